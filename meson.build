@@ -1,0 +1,26 @@
+project('gputap', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wformat=2', '-Wvla', '-Wstrict-prototypes',
+  '-DGPUTAP_VERSION="@0@"'.format(meson.project_version()), language: 'c')
+
+src_include = include_directories('src')
+threads = dependency('threads')
+# Static, so that the executable needs nothing on a GPU node but libduckdb.so beside it.
+jansson = dependency('jansson', static: true)
+
+duckdb_dir = meson.project_source_root() / '.deps' / 'duckdb'
+configure_file(input: duckdb_dir / 'libduckdb.so', output: 'libduckdb.so', copy: true)
+duckdb = declare_dependency(
+  compile_args: ['-isystem', duckdb_dir],
+  link_args: ['-L' + duckdb_dir, '-lduckdb', '-Wl,-rpath,$ORIGIN:$ORIGIN/../lib/gputap'])
+
+subdir('src')
+
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,6 @@
+subdir('base')
+subdir('proc')
+subdir('observe/python')
+subdir('store')
+subdir('analyze')
+subdir('report')

@@ -1,0 +1,173 @@
+#include "proc/process.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/memory.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define PROC_FILE_LIMIT (16 << 20)
+
+int process_open(struct process *process, pid_t pid, struct error *err) {
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d", pid);
+    *process = (struct process){pid, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), -1};
+    if (process->dir_fd >= 0)
+        return 0;
+    if (errno != ENOENT)
+        return error_from_errno(err, "cannot open %s", path);
+    return error_set(err,
+                     "no process has pid %d here; `gputap ps` lists the candidates (a pid seen inside a "
+                     "container differs from the one outside)",
+                     pid);
+}
+
+static int read_yama_scope(void) {
+    AUTO_FREE char *text = file_read(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", 16, NULL);
+    return text ? (int)strtol(text, NULL, 10) : 0;
+}
+
+static bool may_trace_anyone(void) {
+    AUTO(process_close) struct process self;
+    struct process_status status;
+    struct error ignored;
+    return process_open(&self, getpid(), &ignored) == 0 && process_read_status(&self, 0, &status) &&
+           (status.capabilities >> CAP_SYS_PTRACE & 1);
+}
+
+int process_explain_denial(const struct process *process, struct error *err) {
+    pid_t pid = process->pid;
+    struct process_status status;
+    struct stat memory;
+    if (!process_read_status(process, 0, &status) || fstatat(process->dir_fd, "mem", &memory, 0) < 0)
+        return error_set(err, "process %d has exited", pid);
+    int scope = read_yama_scope();
+    if (scope >= 3)
+        return error_set(err,
+                         "no permission to attach to %d: kernel.yama.ptrace_scope is 3, which forbids all "
+                         "tracing; boot the node with a lower value",
+                         pid);
+    if (may_trace_anyone())
+        return error_set(err,
+                         "no permission to attach to %d although gputap has CAP_SYS_PTRACE: a security "
+                         "module, a seccomp profile or a user namespace denies it; run gputap on the host",
+                         pid);
+    const char *remedy = geteuid() == 0 ? "give gputap CAP_SYS_PTRACE (in a container: --cap-add SYS_PTRACE)"
+                                        : "run gputap with sudo";
+    if (status.uid != geteuid())
+        return error_set(err, "no permission to attach to %d: its owner is uid %u and you are uid %u; %s",
+                         pid, status.uid, geteuid(), remedy);
+    /* The kernel hands a non-dumpable process's files to root. */
+    if (memory.st_uid != status.uid)
+        return error_set(err,
+                         "no permission to attach to %d: it has made itself non-dumpable, so only "
+                         "CAP_SYS_PTRACE may trace it; %s",
+                         pid, remedy);
+    if (scope > 0)
+        return error_set(err,
+                         "no permission to attach to %d: kernel.yama.ptrace_scope is %d; %s, or set "
+                         "`sysctl kernel.yama.ptrace_scope=0`",
+                         pid, scope, remedy);
+    return error_set(err,
+                     "no permission to attach to %d: it is non-dumpable, or has a group or capabilities "
+                     "that gputap lacks; %s",
+                     pid, remedy);
+}
+
+int process_open_memory(struct process *process, struct error *err) {
+    process->memory_fd = openat(process->dir_fd, "mem", O_RDWR | O_CLOEXEC);
+    if (process->memory_fd < 0 && (errno == EACCES || errno == EPERM))
+        return process_explain_denial(process, err);
+    if (process->memory_fd < 0 && errno != ESRCH && errno != ENOENT)
+        return error_from_errno(err, "cannot open the memory of %d", process->pid);
+    if (process->memory_fd < 0 || process_program_ended(process))
+        return error_set(err,
+                         "process %d has exited, or is a kernel thread; `gputap ps` lists the candidates",
+                         process->pid);
+    return 0;
+}
+
+void process_close(struct process *process) {
+    cleanup_close(&process->dir_fd);
+    cleanup_close(&process->memory_fd);
+    process->dir_fd = process->memory_fd = -1;
+}
+
+bool process_read(const struct process *process, uint64_t address, void *buffer, size_t size) {
+    return pread(process->memory_fd, buffer, size, (off_t)address) == (ssize_t)size;
+}
+
+bool process_write(const struct process *process, uint64_t address, const void *bytes, size_t size) {
+    return pwrite(process->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+bool process_program_ended(const struct process *process) {
+    /* An unmapped address gives EIO while the address space lives, and end of file after. */
+    char byte;
+    return pread(process->memory_fd, &byte, 1, 0) == 0;
+}
+
+static const char *status_field(const char *text, const char *label, const char *absent) {
+    const char *found = strstr(text, label);
+    return found ? found + strlen(label) : absent;
+}
+
+static pid_t last_number_on_line(const char *line) {
+    const char *last = line + strcspn(line, "\n");
+    while (last > line && last[-1] != '\t')
+        last--;
+    return (pid_t)strtol(last, NULL, 10);
+}
+
+bool process_read_status(const struct process *process, pid_t tid, struct process_status *status) {
+    char path[48] = "status";
+    if (tid)
+        snprintf(path, sizeof path, "task/%d/status", tid);
+    AUTO_FREE char *text = file_read(process->dir_fd, path, PROC_FILE_LIMIT, NULL);
+    if (!text)
+        return false;
+    const char *features = status_field(text, "\nx86_Thread_features:\t", "");
+    *status = (struct process_status){
+        .state = *status_field(text, "\nState:\t", "?"),
+        .group_pid = (pid_t)strtol(status_field(text, "\nTgid:\t", "0"), NULL, 10),
+        .parent_pid = (pid_t)strtol(status_field(text, "\nPPid:\t", "0"), NULL, 10),
+        .tracer_pid = (pid_t)strtol(status_field(text, "\nTracerPid:\t", "0"), NULL, 10),
+        .inner_pid =
+            last_number_on_line(status_field(text, "\nNSpid:\t", status_field(text, "\nPid:\t", "0"))),
+        .uid = (uid_t)strtoul(status_field(text, "\nUid:\t", "0"), NULL, 10),
+        .seccomp_mode = (int)strtol(status_field(text, "\nSeccomp:\t", "0"), NULL, 10),
+        .seccomp_filters = (int)strtol(status_field(text, "\nSeccomp_filters:\t", "-1"), NULL, 10),
+        .has_shadow_stack = strncmp(features, "shstk", 5) == 0,
+        .caught_signals = strtoull(status_field(text, "\nSigCgt:\t", "0"), NULL, 16),
+        .capabilities = strtoull(status_field(text, "\nCapEff:\t", "0"), NULL, 16),
+    };
+    const char *name = status_field(text, "Name:\t", "");
+    snprintf(status->name, sizeof status->name, "%.*s", (int)strcspn(name, "\n"), name);
+    return true;
+}
+
+char *process_command(const struct process *process) {
+    size_t size;
+    char *command = file_read(process->dir_fd, "cmdline", PROC_FILE_LIMIT, &size);
+    if (!command)
+        return must_strdup("");
+    /* A process that renames itself pads the rest with NULs. */
+    while (size && command[size - 1] == '\0')
+        size--;
+    for (size_t i = 0; i < size; i++)
+        if (command[i] == '\0')
+            command[i] = ' ';
+    return command;
+}
+
+char *process_variable(const struct process *process, const char *name) {
+    size_t size, name_length = strlen(name);
+    AUTO_FREE char *block = file_read(process->dir_fd, "environ", PROC_FILE_LIMIT, &size);
+    for (const char *entry = block; block && entry < block + size; entry += strlen(entry) + 1)
+        if (strncmp(entry, name, name_length) == 0 && entry[name_length] == '=')
+            return must_strdup(entry + name_length + 1);
+    return NULL;
+}

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "base/memory.h"
+#include "proc/process.h"
+
+typedef LIST(pid_t) pid_list;
+
+/* Appends the numeric entries of a /proc folder: the processes of "/proc", the threads of "task". */
+void pids_in_folder(int dir_fd, const char *path, pid_list *pids);
+
+struct thread_ids {
+    pid_t tid;       /* as gputap sees it */
+    pid_t inner_tid; /* as the job sees it, in its own pid namespace */
+    char name[32];
+};
+
+/* The threads seen so far, ended ones included. Zero is the empty map; free(map.items) releases it. */
+typedef LIST(struct thread_ids) thread_map;
+
+/* Finds a thread by the id that the job knows it under, reading /proc again on a miss. The result holds
+ * until the next call. NULL if no such thread lives or was seen. */
+const struct thread_ids *thread_map_find(thread_map *map, const struct process *process, pid_t inner_tid);

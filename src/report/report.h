@@ -1,0 +1,15 @@
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+
+struct report_options {
+    bool json;
+    bool colour;
+    int width; /* columns for text */
+};
+
+/* Opens the profile at `path`, or what a capture that was cut short left there, and prints its report. */
+int report_print(const char *path, const struct report_options *options, FILE *out, struct error *err);

@@ -1,0 +1,65 @@
+#pragma once
+
+/* What a profile says of itself, kept in manifest.json. It owns its strings, which come from malloc and
+ * may be NULL for none. They may hold any bytes; saving makes them valid UTF-8. */
+
+#include "base/memory.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PROFILE_FORMAT 1
+#define UNKNOWN_NUMBER (-1)
+
+enum source_state { SOURCE_OFF, SOURCE_ON, SOURCE_UNAVAILABLE };
+
+struct source_info {
+    char *name; /* "kernels", "cuda", "python" */
+    enum source_state state;
+    char *reason; /* why it is not on, with the fix; for one that is on, what it lacks */
+    int64_t events, dropped;
+    int64_t start_ns, end_ns; /* while it recorded */
+};
+
+struct device_info {
+    uint32_t id; /* as the process numbers it */
+    char *name, *uuid;
+    /* Each may be UNKNOWN_NUMBER. The first two are of the whole card, the third is this process's part. */
+    int64_t memory_total_bytes, memory_used_bytes, process_memory_bytes;
+};
+
+/* What is left in the job after the capture. */
+enum detach_state {
+    DETACH_NOT_NEEDED, /* nothing was loaded */
+    DETACH_CLEAN,      /* every hook is gone */
+    DETACH_PENDING,    /* GPU tracing is still on: `detach_note` says why, and what happens next */
+};
+
+struct process_info {
+    int64_t pid;
+    int64_t rank; /* or UNKNOWN_NUMBER */
+    char *host, *command, *python_version;
+    int64_t start_ns, end_ns;
+    char *end_reason; /* only if it ended before the capture did, such as "the process exited" */
+    enum detach_state detach;
+    char *detach_note;
+    /* How long gputap held a thread of the job: to load the probe, to start GPU tracing, and to stop it.
+     * The last leaves out the wait for GPU work that was already queued, which is `drain_ns`. */
+    int64_t load_pause_ns, start_pause_ns, stop_pause_ns, drain_ns;
+    LIST(struct source_info) sources;
+    LIST(struct device_info) devices;
+};
+
+struct host_info {
+    char *name;
+    int64_t anchor_monotonic_ns, anchor_realtime_ns; /* one instant on both clocks */
+};
+
+struct manifest {
+    char *gputap_version;
+    LIST(struct host_info) hosts;
+    LIST(struct process_info) processes;
+    LIST(char *) warnings;
+};
+
+void manifest_free(struct manifest *manifest);

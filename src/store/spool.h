@@ -1,0 +1,38 @@
+#pragma once
+
+/* Where a capture's rows go while it runs: append-only files, so that memory stays flat and a capture
+ * that is cut short still opens. spool_finish turns them into the profile. */
+
+#include "base/error.h"
+#include "store/manifest.h"
+#include "store/rows.h"
+
+struct spool;
+struct spool_stream;
+
+/* Refuses a `profile_path` that holds anything; an empty folder will do. */
+struct spool *spool_create(const char *profile_path, struct error *err);
+/* Saves what is known so far, atomically, for a capture that never finishes. */
+int spool_save_manifest(struct spool *spool, const struct manifest *manifest, struct error *err);
+
+/* The stream of manifest->processes.items[process_index]. Any thread may open one, and the spool owns
+ * it. Calls on one stream must not overlap. */
+struct spool_stream *spool_open_stream(struct spool *spool, size_t process_index, struct error *err);
+
+/* The text may hold any bytes. */
+uint32_t spool_intern(struct spool_stream *stream, const char *text);
+/* Rows may come in any order of time. After a failed write they are ignored, and spool_flush says so. */
+void spool_add_gpu_event(struct spool_stream *stream, const struct gpu_event_row *row);
+void spool_add_api_call(struct spool_stream *stream, const struct api_call_row *row);
+void spool_add_python_stack(struct spool_stream *stream, const struct python_stack_row *row);
+void spool_add_python_sample(struct spool_stream *stream, const struct python_sample_row *row);
+void spool_add_thread(struct spool_stream *stream, const struct thread_row *row);
+/* Hands buffered rows to the kernel. Fails if any write has failed, as on a full disk. */
+int spool_flush(struct spool_stream *stream, struct error *err);
+
+/* Writes the profile, renames it into place, and frees the spool. It sets each source's `events` to the
+ * rows that are stored, and adds rows lost to a failed write to its `dropped`. If it fails, what was
+ * spooled stays on disk, and profile_open(profile_path) still reads it. */
+int spool_finish(struct spool *spool, struct manifest *manifest, struct error *err);
+/* Removes the spool and frees it, when nothing was recorded. */
+void spool_discard(struct spool *spool);

@@ -1,0 +1,7 @@
+cmocka = dependency('cmocka')
+
+subdir('unit/base')
+subdir('unit/capture')
+subdir('unit/python')
+subdir('unit/store')
+subdir('live')
