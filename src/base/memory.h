@@ -27,6 +27,6 @@ void *list_grow(void *items, size_t count, size_t *capacity, size_t item_size)
     ((list)->items = list_grow((list)->items, (list)->count, &(list)->capacity, sizeof *(list)->items), \
      &(list)->items[(list)->count++])
 
-#define LIST_EACH(item, list)                                \
-    for (__typeof__(&(list)->items[0]) item = (list)->items; \
-         (item) && (item) < (list)->items + (list)->count; (item)++)
+#define LIST_EACH(item, list)                                                                                \
+    for (__typeof__(*(list)->items) *item = (list)->items; (item) && (item) < (list)->items + (list)->count; \
+         (item)++)
