@@ -1,0 +1,117 @@
+#!/usr/bin/env bash
+# Installs what is missing for one purpose; does nothing when all of it is there.
+# Usage: scripts/setup.sh build|demo|test|lint
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+deps=$root/.deps
+
+say() { echo "setup: $*" >&2; }
+fail() { say "$@"; exit 1; }
+
+# An entry is PACKAGE, or PACKAGE:COMMAND where a command installed another way serves as well.
+is_installed() {
+    if [[ $1 == *:* ]]; then
+        command -v "${1#*:}" >/dev/null
+    else
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
+    fi
+}
+
+install_apt() {
+    if ! command -v apt-get >/dev/null; then
+        say "no apt here; assuming that the equivalents of these are installed: ${*%%:*}"
+        return
+    fi
+    local entry missing=() as_root=()
+    for entry in "$@"; do
+        is_installed "$entry" || missing+=("${entry%%:*}")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        as_root=(sudo)
+        if ! command -v sudo >/dev/null || ! sudo true; then
+            fail "packages are missing; run as root: apt-get update && apt-get install -y ${missing[*]}"
+        fi
+    fi
+    say "installing ${missing[*]}"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# unpack_npm PACKAGE SHA256 FOLDER MEMBER...: puts the members of a checked npm archive directly in FOLDER.
+unpack_npm() {
+    local package=$1 sha256=$2 folder=$3 archive
+    shift 3
+    archive=$folder/$(cd "$folder" && npm pack --loglevel=error "$package" | tail -n 1)
+    sha256sum --check --status <<<"$sha256  $archive" ||
+        fail "$package does not have the pinned checksum $sha256; check npm's registry setting"
+    tar -xzf "$archive" -C "$folder" --no-same-owner --transform 's|.*/||' "$@"
+    rm "$archive"
+}
+
+install_duckdb() {
+    [[ -f $deps/duckdb/libduckdb.so && -f $deps/duckdb/duckdb.h && -f $deps/duckdb/LICENSE ]] && return
+    install_apt npm:npm ca-certificates
+    say "fetching DuckDB"
+    local partial=$deps/duckdb.partial
+    rm -rf "$partial"
+    mkdir -p "$partial"
+    unpack_npm duckdb@1.4.4 5bb967dcbcd517670ba5f169f238fb9d6787e53752c60ebe24386169d76941ed \
+        "$partial" package/src/duckdb/src/include/duckdb.h
+    unpack_npm @duckdb/node-bindings-linux-x64@1.4.4-r.4 \
+        732fac4dc6b8f198870b9c4bb6ddf13544466daca00ad28ba2f1d80de5d7aa4b \
+        "$partial" package/libduckdb.so package/LICENSE
+    rm -rf "$deps/duckdb"
+    mv "$partial" "$deps/duckdb"
+}
+
+# install_conda NAME SPEC...: makes .deps/NAME. The stamp is written last, so an interrupted install is redone.
+install_conda() {
+    local name=$1 prefix=$deps/$1 action=create
+    shift
+    [[ $(cat "$prefix/.specs" 2>/dev/null) == "$*" ]] && return
+    if ! command -v micromamba >/dev/null; then
+        say "micromamba is not installed, so .deps/$name is left out and what needs it is skipped"
+        return
+    fi
+    say "installing $* into .deps/$name"
+    [[ -d $prefix/conda-meta ]] && action=install
+    micromamba "$action" --quiet --yes --prefix "$prefix" -c conda-forge "$@" >&2
+    echo "$*" >"$prefix/.specs"
+}
+
+setup_build() {
+    install_apt gcc:gcc libc6-dev binutils:objcopy meson:meson ninja-build:ninja pkg-config:pkg-config \
+        libjansson-dev
+    install_duckdb
+}
+
+setup_demo() {
+    install_apt python3:python3
+}
+
+setup_test() {
+    install_apt libcmocka-dev python3-pytest g++ musl-tools runc libjemalloc2 util-linux clang libclang-rt-dev
+    local version
+    for version in 3.8 3.9 3.10 3.11 3.12 3.13 3.14; do
+        install_conda "python$version" "python=$version"
+    done
+    install_conda torch python=3.12 pytorch-cpu=2.10.0 numpy=2 pyarrow pandas
+    install_conda cuda12 cuda-version=12.9 cuda-cupti-dev cuda-cudart-dev cuda-nvml-dev cuda-crt-dev_linux-64
+    install_conda cuda13 cuda-version=13.2 cuda-cupti-dev cuda-cudart-dev cuda-nvml-dev cuda-crt-dev_linux-64
+}
+
+setup_lint() {
+    install_apt clang-format:clang-format clang-tidy:clang-tidy
+    install_conda lint python=3.12 ruff=0.15.9 mypy=1.20.0
+}
+
+case ${1-} in
+build) setup_build ;;
+demo) setup_demo ;;
+test) setup_test ;;
+lint) setup_lint ;;
+*) echo "usage: $0 build|demo|test|lint" >&2; exit 2 ;;
+esac
