@@ -1,0 +1,1 @@
+executable('dump_stacks', 'dump_stacks.c', dependencies: [python_sampler, jansson])

@@ -1,0 +1,74 @@
+#include "observe/python/task.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "observe/python/text.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#define MAX_KEPT_FD 4096
+/* Only stat shows that a thread was woken and now waits for a CPU, and it costs four times what schedstat
+ * does. */
+#define STATE_LIFETIME_NS (10 * MILLISECOND_NS)
+
+void python_task_init(struct python_task *task, pid_t tid) {
+    *task = (struct python_task){.tid = tid, .stat_fd = -1, .schedstat_fd = -1};
+}
+
+void python_task_close(struct python_task *task) {
+    cleanup_close(&task->stat_fd);
+    cleanup_close(&task->schedstat_fd);
+    python_task_init(task, 0);
+}
+
+int python_task_fd_limit(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        return 0;
+    return limit.rlim_cur / 2 < MAX_KEPT_FD ? (int)(limit.rlim_cur / 2) : MAX_KEPT_FD;
+}
+
+static bool read_start(const struct process *process, pid_t tid, const char *file, int *fd, int fd_limit,
+                       char *text, size_t size) {
+    if (*fd < 0) {
+        char path[48];
+        snprintf(path, sizeof path, "task/%d/%s", tid, file);
+        *fd = openat(process->dir_fd, path, O_RDONLY | O_CLOEXEC);
+    }
+    ssize_t length = *fd < 0 ? -1 : pread(*fd, text, size - 1, 0);
+    if (*fd >= fd_limit)
+        close(take_fd(fd));
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+/* tid (name) state ...; the name may hold brackets of its own. */
+static bool read_state(struct python_task *task, const struct process *process, int fd_limit) {
+    char text[96];
+    if (!read_start(process, task->tid, "stat", &task->stat_fd, fd_limit, text, sizeof text))
+        return false;
+    const char *open = strchr(text, '('), *close = strrchr(text, ')');
+    if (!open || !close || close < open || !close[1])
+        return false;
+    snprintf(task->name, sizeof task->name, "%.*s", (int)(close - open - 1), open + 1);
+    python_text_repair(task->name);
+    task->on_cpu = close[2] == 'R';
+    return true;
+}
+
+enum python_task_news python_task_poll(struct python_task *task, const struct process *process, int fd_limit,
+                                       int64_t now_ns) {
+    /* A kernel without scheduler statistics lacks the file, or fills it with zeros. */
+    char schedule[sizeof task->schedule] = {0};
+    bool is_still = read_start(process, task->tid, "schedstat", &task->schedstat_fd, fd_limit, schedule,
+                               sizeof schedule) &&
+                    schedule[0] != '0' && !task->on_cpu && strcmp(schedule, task->schedule) == 0;
+    if (is_still && now_ns - task->state_read_ns < STATE_LIFETIME_NS)
+        return PYTHON_TASK_STILL;
+    memcpy(task->schedule, schedule, sizeof schedule);
+    task->state_read_ns = now_ns;
+    if (!read_state(task, process, fd_limit))
+        return PYTHON_TASK_GONE;
+    return is_still && !task->on_cpu ? PYTHON_TASK_STILL : PYTHON_TASK_MOVED;
+}

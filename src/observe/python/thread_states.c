@@ -1,0 +1,59 @@
+#include "observe/python/thread_states.h"
+
+#define MAX_INTERPRETERS 1024
+
+/* The address of the thread state that holds the interpreter's GIL, or 0. */
+static uint64_t read_gil_holder(const struct python_reader *reader, const struct python_offsets *at,
+                                uint64_t runtime, uint64_t interpreter) {
+    uint64_t gil = runtime + at->runtime_gil;
+    if (!at->runtime_gil && !python_read_word(reader, interpreter + at->interpreter_gil, &gil))
+        return 0;
+    size_t holder = at->gil_holder - at->gil_start, locked = at->gil_locked - at->gil_start;
+    uint8_t copy[PYTHON_MAX_HEADER_SIZE];
+    if (!python_read(reader, gil, copy, (holder > locked ? holder : locked) + sizeof(uint64_t)))
+        return 0;
+    return int_at(copy, locked) > 0 ? word_at(copy, holder) : 0;
+}
+
+static bool read_threads(const struct python_reader *reader, const struct python_layout *layout,
+                         uint64_t interpreter, uint64_t gil_holder, bool is_main,
+                         struct python_thread_states *states) {
+    const struct python_offsets *at = &layout->at;
+    uint64_t thread;
+    if (!python_read_word(reader, interpreter + at->interpreter_threads, &thread))
+        return false;
+    struct cycle_guard guard = {0};
+    uint8_t copy[PYTHON_MAX_HEADER_SIZE];
+    for (; thread; thread = word_at(copy, at->thread_next)) {
+        if (states->count == PYTHON_MAX_THREADS || cycle_guard_trips(&guard, thread) ||
+            !python_read(reader, thread, copy, layout->thread_size) ||
+            word_at(copy, at->thread_interpreter) != interpreter)
+            return false;
+        states->items[states->count++] = (struct python_thread_state){
+            .address = thread,
+            .pthread = word_at(copy, at->thread_pthread),
+            .serial = word_at(copy, at->thread_serial),
+            .holds_gil = thread == gil_holder,
+            .in_main_interpreter = is_main,
+        };
+    }
+    return true;
+}
+
+bool python_thread_states_read(const struct python_reader *reader, const struct python_layout *layout,
+                               uint64_t runtime, struct python_thread_states *states) {
+    const struct python_offsets *at = &layout->at;
+    states->count = 0;
+    uint64_t interpreter, next;
+    if (!python_read_word(reader, runtime + at->runtime_interpreters, &interpreter))
+        return false;
+    struct cycle_guard guard = {0};
+    for (int count = 0; interpreter; interpreter = next, count++) {
+        if (count == MAX_INTERPRETERS || cycle_guard_trips(&guard, interpreter) ||
+            !python_read_word(reader, interpreter + at->interpreter_next, &next) ||
+            !read_threads(reader, layout, interpreter, read_gil_holder(reader, at, runtime, interpreter),
+                          !next, states))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,22 @@
+#pragma once
+
+/* Lists the thread states of all interpreters in a process. Allocates nothing. */
+
+#include "observe/python/layout.h"
+
+#define PYTHON_MAX_THREADS 4096
+
+struct python_thread_state {
+    uint64_t address, pthread, serial;
+    bool holds_gil;
+    bool in_main_interpreter;
+};
+
+struct python_thread_states {
+    struct python_thread_state items[PYTHON_MAX_THREADS]; /* newest interpreter first, then newest thread */
+    size_t count;
+};
+
+/* False if a list changed under the walk or is too long; `states` then has those found until there. */
+bool python_thread_states_read(const struct python_reader *reader, const struct python_layout *layout,
+                               uint64_t runtime, struct python_thread_states *states);

@@ -1,0 +1,41 @@
+#pragma once
+
+/* Follows one thread's chain of frames from the innermost outwards. Needs only a read callback, and allocates
+ * nothing. */
+
+#include "observe/python/layout.h"
+
+#define PYTHON_PAGE_SIZE 4096
+#define PYTHON_WALK_PAGES 4
+
+struct python_raw_frame {
+    uint64_t address, code;
+    uint64_t instruction; /* an address, or a frame object's count */
+    uint32_t bytecode_index;
+    /* Its state is rare in a running frame, and usual in one that was left just before it was read. */
+    bool is_doubtful;
+};
+
+enum python_step {
+    PYTHON_STEP_FRAME,
+    PYTHON_STEP_END,
+    PYTHON_STEP_BROKEN,
+};
+
+struct python_walk {
+    const struct python_reader *reader;
+    const struct python_layout *layout;
+    uint64_t next;
+    bool was_called_inline; /* the frame before was entered from Python code, with no C in between */
+    struct cycle_guard guard;
+    /* Neighbouring frames share a page, which one read fetches. */
+    uint64_t page_addresses[PYTHON_WALK_PAGES];
+    size_t pages_read;
+    uint8_t pages[PYTHON_WALK_PAGES][PYTHON_PAGE_SIZE];
+};
+
+/* `thread` is the address of a PyThreadState. False if it cannot be read. */
+bool python_walk_start(struct python_walk *walk, const struct python_reader *reader,
+                       const struct python_layout *layout, uint64_t thread);
+/* Passes over entry shims. */
+enum python_step python_walk_next(struct python_walk *walk, struct python_raw_frame *frame);
