@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing for one purpose; does nothing when all of it is there.
-# Usage: scripts/setup.sh build|demo|test|lint
+# Usage: scripts/setup.sh build|python|test|lint
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -88,7 +88,7 @@ setup_build() {
     install_duckdb
 }
 
-setup_demo() {
+setup_python() {
     install_apt python3:python3
 }
 
@@ -110,8 +110,8 @@ setup_lint() {
 
 case ${1-} in
 build) setup_build ;;
-demo) setup_demo ;;
+python) setup_python ;;
 test) setup_test ;;
 lint) setup_lint ;;
-*) echo "usage: $0 build|demo|test|lint" >&2; exit 2 ;;
+*) echo "usage: $0 build|python|test|lint" >&2; exit 2 ;;
 esac

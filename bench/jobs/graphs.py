@@ -28,7 +28,7 @@ class Stream:
 
 
 class Graph:
-    """A function captured on a stream, in the default, global error mode: no other thread may use CUDA then."""
+    """A function captured in the default, global error mode: no other thread may use CUDA meanwhile."""
 
     def __init__(self, function: Callable[[], Tensor], stream: Stream) -> None:
         self._function = function

@@ -122,7 +122,9 @@ def _read_commands(lines: queue.SimpleQueue[list[str] | None]) -> None:
     lines.put(None)
 
 
-def serve(steps: Sequence[Step], options: argparse.Namespace, extra_commands: Mapping[str, Command]) -> NoReturn:
+def serve(
+    steps: Sequence[Step], options: argparse.Namespace, extra_commands: Mapping[str, Command]
+) -> NoReturn:
     """Runs one lane per step function. Each step must wait for its own GPU work."""
     job = _Job(steps, options.step_log)
     commands: dict[str, Command] = {

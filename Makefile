@@ -1,0 +1,45 @@
+PREFIX ?= /usr/local
+# Options for bench/run.py, such as BENCH="--jobs graph --only timing".
+BENCH ?=
+
+MAKEFLAGS += --no-print-directory
+.PHONY: all demo test lint bench install clean setup-build setup-python setup-test setup-lint
+.NOTPARALLEL:
+
+all: setup-build build/build.ninja
+	@ninja -C build
+
+demo: all setup-python
+	@scripts/demo.sh build/gputap build/demo-profile
+
+test: setup-build setup-test build/test/build.ninja build/sanitize/build.ninja
+	@ninja -C build/test
+	@ninja -C build/sanitize
+	@/usr/bin/python3 scripts/run_tests.py --plain build/test --sanitized build/sanitize
+
+# clang-tidy reads the test build's compiler flags and generated files.
+lint: setup-build setup-test setup-lint build/test/build.ninja
+	@ninja -C build/test
+	@scripts/lint.sh build/test
+
+bench: all setup-python
+	@python3 bench/run.py --gputap build/gputap $(BENCH)
+
+install: all
+	meson configure build --prefix '$(abspath $(PREFIX))'
+	meson install -C build
+
+clean:
+	rm -rf build
+
+setup-build setup-python setup-test setup-lint:
+	@scripts/setup.sh $(@:setup-%=%)
+
+build/build.ninja:
+	meson setup build
+
+build/test/build.ninja:
+	meson setup build/test -Dtests=true
+
+build/sanitize/build.ninja:
+	meson setup build/sanitize -Dtests=true -Db_sanitize=address,undefined

@@ -1,0 +1,1 @@
+"""Starts the benchmark jobs, attaches to them and measures what that costs."""

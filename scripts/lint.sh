@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Runs every linter, even after one has failed.
+# Usage: scripts/lint.sh BUILD, where BUILD has been built with -Dtests=true
+set -uo pipefail
+
+build=$(realpath "${1:?usage: $0 BUILD}")
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+PATH=$PATH:$PWD/.deps/lint/bin
+failed=()
+
+check() {
+    echo "== $1"
+    "${@:2}" || failed+=("$1")
+}
+
+files_named() {
+    local pattern
+    for pattern in "$@"; do
+        find src tests bench examples scripts -name "$pattern" -print0
+    done
+}
+
+c_format() {
+    files_named '*.[ch]' '*.cc' '*.cpp' '*.cu' | xargs -0 -r clang-format --dry-run --Werror
+}
+
+c_tidy() {
+    # The build's flags are gcc's, and its warnings are gcc's to give.
+    files_named '*.c' '*.cc' '*.cpp' |
+        xargs -0 -r -n 4 -P "$(nproc)" clang-tidy --quiet -p "$build" --extra-arg=-w \
+            --extra-arg=-Qunused-arguments --extra-arg=-fno-caret-diagnostics \
+            --extra-arg=-idirafter"$PWD/.deps/cuda13/targets/x86_64-linux/include"
+}
+
+check clang-format c_format
+check clang-tidy c_tidy
+check "ruff check" ruff check .
+check "ruff format" ruff format --check .
+check mypy mypy bench/run.py scripts
+# Apart, because the jobs are run as scripts and import each other by their bare names.
+check "mypy with PyTorch" mypy --python-executable .deps/torch/bin/python --python-version 3.12 bench/jobs examples
+
+if ((${#failed[@]})); then
+    printf 'lint failed: %s\n' "${failed[@]}"
+    exit 1
+fi

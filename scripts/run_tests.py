@@ -1,0 +1,110 @@
+"""Runs the cmocka and pytest suites on built folders, and ends with one line of totals over their cases."""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.etree import ElementTree
+
+ROOT = Path(__file__).resolve().parent.parent
+TAP_CASE = re.compile(r"^(?P<failed>not )?ok \d+ (?:- |(?P<skipped># SKIP ))(?P<name>.*)$", re.MULTILINE)
+TEST_VARIABLES = {
+    "CMOCKA_MESSAGE_OUTPUT": "TAP",
+    # Without this, undefined behaviour is printed and the test still passes.
+    "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
+}
+
+
+@dataclass
+class Results:
+    passed: int = 0
+    failed: list[str] = field(default_factory=list)
+    skip_reasons: list[str] = field(default_factory=list)
+
+
+def run_suite(command: list[str], build: Path, log: Path) -> int:
+    """Removes the log first, so that a suite which crashes cannot be counted from its last run."""
+    log.unlink(missing_ok=True)
+    print(f"== {' '.join(command)}", flush=True)
+    variables = {**TEST_VARIABLES, **os.environ, "GPUTAP_BUILD": str(build)}
+    return subprocess.run(command, cwd=ROOT, env=variables, check=False).returncode
+
+
+def count_program(results: Results, label: str, outcome: str, output: str) -> None:
+    """A program that prints no cases is one case. One that fails outside its cases adds a failure."""
+    cases = list(TAP_CASE.finditer(output))
+    failed_before = len(results.failed)
+    for case in cases:
+        if case["skipped"]:
+            results.skip_reasons.append(f"{label}: {case['name']}")
+        elif case["failed"]:
+            results.failed.append(f"{label}: {case['name']}")
+        else:
+            results.passed += 1
+    if outcome not in ("OK", "SKIP"):
+        if len(results.failed) == failed_before:
+            results.failed.append(f"{label}: {outcome}")
+    elif not cases and outcome == "SKIP":
+        results.skip_reasons.append(f"{label}: {output.strip()}")
+    elif not cases:
+        results.passed += 1
+
+
+def run_cmocka(results: Results, build: Path) -> None:
+    log = build / "meson-logs/testlog.json"
+    failed_before = len(results.failed)
+    status = run_suite(["meson", "test", "-C", str(build), "--no-rebuild", "--print-errorlogs"], build, log)
+    programs = log.read_text(errors="replace").splitlines() if log.exists() else []
+    for program in map(json.loads, programs):
+        count_program(
+            results, f"{build.name}: {program['name']}", program["result"], program.get("stdout", "")
+        )
+    if (status or not programs) and len(results.failed) == failed_before:
+        results.failed.append(
+            f"{build.name}: meson test ran {len(programs)} programs, and exited with {status}"
+        )
+
+
+def run_pytest(results: Results, build: Path, options: list[str]) -> None:
+    log = build / "meson-logs/pytest.xml"
+    failed_before = len(results.failed)
+    status = run_suite([sys.executable, "-m", "pytest", "tests", f"--junitxml={log}", *options], build, log)
+    for case in ElementTree.parse(log).iter("testcase") if log.exists() else ():
+        if case.find("failure") is not None or case.find("error") is not None:
+            results.failed.append(f"{build.name}: {case.get('classname')}::{case.get('name')}")
+        elif (skipped := case.find("skipped")) is not None:
+            results.skip_reasons.append(skipped.get("message", "no reason given"))
+        else:
+            results.passed += 1
+    if status and len(results.failed) == failed_before:
+        results.failed.append(f"{build.name}: pytest exited with {status}")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--plain", type=Path, metavar="BUILD", help="gets every test")
+    parser.add_argument("--sanitized", type=Path, metavar="BUILD", help="gets all but the soak tests")
+    options = parser.parse_args()
+    if not options.plain and not options.sanitized:
+        parser.error("name a build folder")
+
+    results = Results()
+    for build, pytest_options in ((options.plain, []), (options.sanitized, ["-m", "not soak"])):
+        if build:
+            run_cmocka(results, build.resolve())
+            run_pytest(results, build.resolve(), pytest_options)
+    for reason, count in Counter(results.skip_reasons).items():
+        print(f"SKIPPED ({count}) {reason}")
+    for name in results.failed:
+        print(f"FAILED {name}")
+    print(f"{results.passed} passed, {len(results.failed)} failed, {len(results.skip_reasons)} skipped")
+    return 1 if results.failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
