@@ -96,7 +96,7 @@ def start_jobs(bench: Bench, roles: Collection[Role]) -> None:
 
 def finish_job(_: Bench, lineup: Lineup) -> None:
     """A job that was attached to must still be able to exit cleanly."""
-    if (job := lineup.jobs[Role.GPUTAP]).alive:
+    if not (job := lineup.jobs[Role.GPUTAP]).lost:
         job.finish()
 
 

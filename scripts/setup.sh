@@ -37,7 +37,7 @@ install_apt() {
     say "installing ${missing[*]}"
     "${as_root[@]}" apt-get update -qq
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+        apt-get install -y -qq --no-remove --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # unpack_npm PACKAGE SHA256 FOLDER MEMBER...: puts the members of a checked npm archive directly in FOLDER.
@@ -73,7 +73,7 @@ install_conda() {
     shift
     [[ $(cat "$prefix/.specs" 2>/dev/null) == "$*" ]] && return
     if ! command -v micromamba >/dev/null; then
-        say "micromamba is not installed, so .deps/$name is left out and what needs it is skipped"
+        say "micromamba is not installed, so .deps/$name is left out; tests that need it are skipped"
         return
     fi
     say "installing $* into .deps/$name"
@@ -93,12 +93,13 @@ setup_python() {
 }
 
 setup_test() {
-    install_apt libcmocka-dev python3-pytest g++ musl-tools runc libjemalloc2 util-linux clang libclang-rt-dev
+    install_apt libcmocka-dev python3-pytest g++ musl-tools runc:runc libjemalloc2 util-linux clang \
+        libclang-rt-dev
     local version
     for version in 3.8 3.9 3.10 3.11 3.12 3.13 3.14; do
         install_conda "python$version" "python=$version"
     done
-    install_conda torch python=3.12 pytorch-cpu=2.10.0 numpy=2 pyarrow pandas
+    install_conda torch python=3.12 pytorch-cpu=2.10.0 numpy=2.5 pyarrow=24 pandas=3.0
     install_conda cuda12 cuda-version=12.9 cuda-cupti-dev cuda-cudart-dev cuda-nvml-dev cuda-crt-dev_linux-64
     install_conda cuda13 cuda-version=13.2 cuda-cupti-dev cuda-cudart-dev cuda-nvml-dev cuda-crt-dev_linux-64
 }

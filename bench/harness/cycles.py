@@ -82,20 +82,25 @@ def _survive(bench: Bench, lineup: Lineup) -> None:
 
 
 def _time_afterwards(bench: Bench, lineup: Lineup) -> None:
-    job = lineup.jobs[Role.GPUTAP]
-    if not job.alive or job.baseline_step_ns is None:
+    """Only for processes whose step time the timing part took before any capture."""
+    baselines_ns = {
+        role: job.baseline_step_ns
+        for role in (Role.GPUTAP, Role.CONTROL)
+        if (job := lineup.jobs.get(role)) and not job.lost and job.baseline_step_ns
+    }
+    if Role.GPUTAP not in baselines_ns:
         return
-    with job.running():
-        windows_ns = [measure_window(job) for _ in range(bench.settings.rounds)]
+    windows_ns: dict[Role, list[float]] = {role: [] for role in baselines_ns}
+    for _ in range(bench.settings.rounds):
+        for role, windows in windows_ns.items():
+            with lineup.jobs[role].running():
+                windows.append(measure_window(lineup.jobs[role]))
+    cells = {role.value: ratio_text(windows, baselines_ns[role]) for role, windows in windows_ns.items()}
+    met = ratio(windows_ns[Role.GPUTAP], baselines_ns[Role.GPUTAP]) <= AFTER_LIMIT
+    data = {role.value: windows for role, windows in windows_ns.items()}
+    text = cells.pop(Role.GPUTAP.value)
     bench.table.add(
-        Row(
-            lineup.name,
-            "step time after all cycles",
-            ratio_text(windows_ns, job.baseline_step_ns),
-            f"≤ ×{AFTER_LIMIT}",
-            ratio(windows_ns, job.baseline_step_ns) <= AFTER_LIMIT,
-            data={"windows_ns": windows_ns, "baseline_ns": job.baseline_step_ns},
-        )
+        Row(lineup.name, "step time after all cycles", text, f"≤ ×{AFTER_LIMIT}", met, cells, data)
     )
 
 

@@ -34,6 +34,8 @@ class Job:
         self.log = StepLog(self.scratch / "steps")
         self.fresh = Footprint(0, 0, 0)
         self.peak_rss_bytes = 0
+        # Set once a failure has been raised for it, so that each death is reported, and only once.
+        self.lost = False
         self.baseline_step_ns: float | None = None
         self._stderr = self.scratch / "stderr"
         with self._stderr.open("wb") as stderr:
@@ -48,10 +50,6 @@ class Job:
         self.pid = self._process.pid
         self._lines: queue.SimpleQueue[list[str] | None] = queue.SimpleQueue()
         threading.Thread(target=self._read_lines, daemon=True).start()
-
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
 
     def warm_up(self) -> None:
         """Waits until the job is ready and each of its threads has run, then notes its footprint."""
@@ -73,7 +71,8 @@ class Job:
             self.await_steps(1)
             yield
         finally:
-            self.ask("pause")
+            if not self.lost:
+                self.ask("pause")
 
     def await_steps(self, count: int) -> None:
         wanted = self.log.count() + count
@@ -81,12 +80,14 @@ class Job:
         while self.log.count() < wanted:
             self.check_alive()
             if time.monotonic() > deadline:
-                raise self._give_up(f"made no progress for {STEP_DEADLINE_S} s")
+                raise self._lose(f"made no progress for {STEP_DEADLINE_S} s")
             time.sleep(0.005)
 
     def check_alive(self) -> None:
-        if not self.alive:
-            raise failure(f"{self.name} died with status {self._process.returncode}", self._stderr)
+        if self.lost:
+            raise BenchError(f"{self.name} was lost")
+        if self._process.poll() is not None:
+            raise self._lose(f"died with status {self._process.returncode}")
 
     def footprint(self) -> Footprint:
         self.check_alive()
@@ -96,7 +97,7 @@ class Job:
                 self.sample_rss(), len(os.listdir(folder / "task")), len(os.listdir(folder / "fd"))
             )
         except OSError as error:
-            raise failure(f"{self.name} cannot be inspected: {error}", self._stderr) from error
+            raise self._lose(f"cannot be inspected: {error}") from error
 
     def sample_rss(self) -> int:
         """Also keeps the peak. A job that has ended has none."""
@@ -122,9 +123,9 @@ class Job:
         try:
             status = self._process.wait(ANSWER_DEADLINE_S)
         except subprocess.TimeoutExpired:
-            raise self._give_up(f"did not exit in {ANSWER_DEADLINE_S} s") from None
+            raise self._lose(f"did not exit in {ANSWER_DEADLINE_S} s") from None
         if status:
-            raise failure(f"{self.name} exited with status {status}", self._stderr)
+            raise self._lose(f"exited with status {status}")
 
     def kill(self) -> None:
         self._process.kill()
@@ -146,15 +147,16 @@ class Job:
             try:
                 words = self._lines.get(timeout=max(0, deadline - time.monotonic()))
             except queue.Empty:
-                raise self._give_up(f"did not finish {occasion} in {deadline_s:g} s") from None
+                raise self._lose(f"did not finish {occasion} in {deadline_s:g} s") from None
             if words is None:
                 self.reap()
-                raise failure(f"{self.name} died with status {self._process.returncode}", self._stderr)
+                raise self._lose(f"died with status {self._process.returncode}")
             if words[:1] == [word]:
                 return words[1:]
 
-    def _give_up(self, reason: str) -> BenchError:
+    def _lose(self, reason: str) -> BenchError:
         """A hung job is ended, so that it takes no GPU time from the next measurement."""
+        self.lost = True
         self.kill()
         self.reap()
         return failure(f"{self.name} {reason}", self._stderr)

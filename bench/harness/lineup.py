@@ -41,7 +41,7 @@ class Lineup:
         """A copy that an earlier measurement lost, and reported, is replaced."""
         if role in self.start_failures:
             raise self.start_failures[role]
-        if not self.jobs[role].alive:
+        if self.jobs[role].lost:
             self._start(role)
         return self.jobs[role]
 

@@ -189,7 +189,8 @@ def _measure(bench: Bench, lineup: Lineup) -> None:
     rounds = bench.settings.rounds
     for _ in range(rounds):
         _take_turns(bench, lineup, trials, Trial.measure_before)
-    subject.job.baseline_step_ns = subject.baseline_ns
+    for trial in trials.values():
+        trial.job.baseline_step_ns = None if trial.error else trial.baseline_ns
     for number in range(1, rounds + 1):
         _take_turns(bench, lineup, trials, partial(_measure_round, last=number == rounds))
     for row in _Comparison(lineup, subject, peers).rows():
