@@ -14,7 +14,7 @@ struct python_chain {
     struct python_walk walk, second_walk;
 };
 
-/* The whole chain. False if its innermost frame returned meanwhile. */
+/* The whole chain. False if its innermost frame returned meanwhile, or any frame is doubtful. */
 bool python_chain_read(struct python_chain *chain, const struct python_reader *reader,
                        const struct python_layout *layout, uint64_t thread);
 /* The chain without those inner frames that returned meanwhile. False if none stayed. */

@@ -21,7 +21,7 @@ struct python_offsets {
     uint32_t gil_holder, gil_locked;
     uint32_t thread_next, thread_interpreter, thread_frame, thread_pthread;
     uint32_t thread_serial; /* the kernel's id of the thread if has_native_id, else a counter */
-    uint32_t cframe_frame;
+    uint32_t cframe_frame, cframe_previous;
     uint32_t frame_caller, frame_code, frame_instruction;
     uint32_t frame_state;          /* f_executing, f_state or owner */
     uint32_t frame_stack_top;      /* optional */

@@ -1,7 +1,7 @@
 #include "observe/python/native_id.h"
 
-/* Of the tid in struct pthread: glibc; musl from 1.2.2; musl before. Where glibc's lies, musl has the job's
- * data, and where musl's lie, glibc has random guard words. */
+/* Where struct pthread keeps the tid: in glibc, then in newer and older musl. A value counts only if the
+ * process has such a thread. */
 static const uint32_t tid_offsets[] = {720, 48, 56};
 
 #define MAX_TID (1 << 22)

@@ -35,6 +35,7 @@ struct python_sampler {
     int identifications_missed;
     int fd_limit;
     thread_map tids;
+    size_t tids_limit; /* the map keeps ended threads, so it is emptied when it outgrows this */
     thread_list threads, earlier_threads;
     pid_list reported_tids;
     struct python_thread_states states;
@@ -135,16 +136,16 @@ static bool identify(struct python_sampler *sampler, struct thread *thread, int6
     return false;
 }
 
-static bool is_in_python(struct python_sampler *sampler, const struct thread *thread) {
+static bool may_be_in_python(struct python_sampler *sampler, const struct thread *thread) {
     struct python_walk *walk = &sampler->stacks.chain.walk;
-    return python_walk_start(walk, &sampler->reader, &sampler->runtime.layout, thread->state.address) &&
+    return !python_walk_start(walk, &sampler->reader, &sampler->runtime.layout, thread->state.address) ||
            walk->next;
 }
 
 /* Brings the thread's frames up to date. False if its stack is lost to this sample. */
 static bool update_thread(struct python_sampler *sampler, struct thread *thread, int64_t now_ns) {
-    if (!thread->task.tid && !is_in_python(sampler, thread))
-        return sampler->pages_left > 0;
+    if (!thread->task.tid && !may_be_in_python(sampler, thread))
+        return true;
     if (!identify(sampler, thread, now_ns))
         return false;
     enum python_task_news news = python_task_poll(&thread->task, sampler->process, sampler->fd_limit, now_ns);
@@ -153,7 +154,7 @@ static bool update_thread(struct python_sampler *sampler, struct thread *thread,
         sampler->tids.count = 0;
         python_task_close(&thread->task);
         thread->frames.count = 0;
-        return !is_in_python(sampler, thread);
+        return !may_be_in_python(sampler, thread);
     }
     /* Any thread may borrow the state of a subinterpreter. */
     if (news == PYTHON_TASK_STILL && thread->has_frames_read && thread->state.in_main_interpreter &&
@@ -161,7 +162,12 @@ static bool update_thread(struct python_sampler *sampler, struct thread *thread,
         return true;
     thread->has_frames_read =
         python_stack_reader_read(&sampler->stacks, thread->state.address, now_ns, &thread->frames);
-    return thread->has_frames_read;
+    if (python_thread_state_is_current(&sampler->reader, &sampler->runtime.layout, &thread->state))
+        return thread->has_frames_read;
+    /* The thread started or ended since it was listed. */
+    thread->has_frames_read = false;
+    thread->frames.count = 0;
+    return sampler->pages_left > 0;
 }
 
 /* A thread that has entered a subinterpreter has a state in each; the newest comes first, and stands for it.
@@ -190,6 +196,13 @@ static struct python_stack describe(struct python_sampler *sampler, const struct
                                  .depth = depth};
 }
 
+static void trim_tids(struct python_sampler *sampler) {
+    if (!sampler->tids_limit && sampler->tids.count)
+        sampler->tids_limit = sampler->tids.count + MAX_ENDED_THREADS_KEPT;
+    if (sampler->tids.count > sampler->tids_limit)
+        sampler->tids.count = sampler->tids_limit = 0;
+}
+
 size_t python_sampler_sample(struct python_sampler *sampler, python_stack_callback *callback, void *context) {
     sampler->pages_left = SAMPLE_BUDGET_PAGES;
     sampler->identifications_missed = 0;
@@ -204,8 +217,7 @@ size_t python_sampler_sample(struct python_sampler *sampler, python_stack_callba
             callback(context, &stack);
         }
     }
-    if (sampler->tids.count > sampler->threads.count + MAX_ENDED_THREADS_KEPT)
-        sampler->tids.count = 0;
+    trim_tids(sampler);
     return dropped && process_program_ended(sampler->process) ? 0 : dropped;
 }
 

@@ -5,7 +5,7 @@
 /* Each further attempt moves the sample towards whatever lasts long, so the whole stack gets few. After
  * those, the time of calls too short to read goes to their caller. */
 #define WHOLE_ATTEMPTS 2
-#define ATTEMPTS 8
+#define ATTEMPTS 12
 #define CODE_UNIT_SIZE 2
 
 void python_stack_reader_init(struct python_stack_reader *stacks, const struct python_reader *reader,
@@ -46,6 +46,12 @@ static bool find_offset(const struct python_code_cache *codes, const struct pyth
     return *offset >= -CODE_UNIT_SIZE && *offset < (int64_t)code->header.code_units * CODE_UNIT_SIZE;
 }
 
+static int line_at(const struct python_code *code, int64_t offset) {
+    if (offset < 0)
+        return code->header.first_line > 0 ? code->header.first_line : 0;
+    return python_lines_find(code->lines.items, code->lines.count, (uint32_t)offset);
+}
+
 static bool name_frames(struct python_stack_reader *stacks, python_frame_list *frames) {
     const struct python_chain *chain = &stacks->chain;
     frames->count = 0;
@@ -57,11 +63,12 @@ static bool name_frames(struct python_stack_reader *stacks, python_frame_list *f
             return false;
         /* Python's own tracebacks also omit a frame that has not begun, and with it the helper frame that
          * checks what __init__ returns. */
-        if (offset < (int64_t)code->header.first_traceable * CODE_UNIT_SIZE)
+        if (!stacks->codes.layout->has_frame_objects &&
+            offset < (int64_t)code->header.first_traceable * CODE_UNIT_SIZE)
             continue;
         *LIST_APPEND(frames) = (struct python_frame){
             .function_id = code->function_id,
-            .line = python_lines_find(code->lines.items, code->lines.count, (uint32_t)offset),
+            .line = line_at(code, offset),
         };
     }
     if (chain->is_cut)

@@ -57,3 +57,11 @@ bool python_thread_states_read(const struct python_reader *reader, const struct 
     }
     return true;
 }
+
+bool python_thread_state_is_current(const struct python_reader *reader, const struct python_layout *layout,
+                                    const struct python_thread_state *state) {
+    uint8_t copy[PYTHON_MAX_HEADER_SIZE];
+    return python_read(reader, state->address, copy, layout->thread_size) &&
+           word_at(copy, layout->at.thread_pthread) == state->pthread &&
+           word_at(copy, layout->at.thread_serial) == state->serial;
+}

@@ -20,3 +20,6 @@ struct python_thread_states {
 /* False if a list changed under the walk or is too long; `states` then has those found until there. */
 bool python_thread_states_read(const struct python_reader *reader, const struct python_layout *layout,
                                uint64_t runtime, struct python_thread_states *states);
+/* False once the address serves another thread. A new thread's state bears its parent's id at first. */
+bool python_thread_state_is_current(const struct python_reader *reader, const struct python_layout *layout,
+                                    const struct python_thread_state *state);

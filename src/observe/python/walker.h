@@ -9,11 +9,12 @@
 #define PYTHON_WALK_PAGES 4
 
 struct python_raw_frame {
-    uint64_t address, code;
+    uint64_t address, caller, code;
     uint64_t instruction; /* an address, or a frame object's count */
     uint32_t bytecode_index;
     /* Its state is rare in a running frame, and usual in one that was left just before it was read. */
     bool is_doubtful;
+    bool disowns_callee; /* the frame further in names it as its caller, yet it is in no call */
 };
 
 enum python_step {
@@ -26,6 +27,7 @@ struct python_walk {
     const struct python_reader *reader;
     const struct python_layout *layout;
     uint64_t next;
+    uint64_t cframe;        /* the innermost, until the walk leaves its frames */
     bool was_called_inline; /* the frame before was entered from Python code, with no C in between */
     struct cycle_guard guard;
     /* Neighbouring frames share a page, which one read fetches. */
