@@ -1,0 +1,7 @@
+report_sources = files(
+  'headline.c', 'json_report.c', 'kernel_name.c', 'page.c', 'report.c', 'text_capture.c', 'text_gpu.c', 'text_job.c',
+  'text_python.c', 'text_table.c', 'wording.c')
+
+report = declare_dependency(
+  dependencies: analyze,
+  link_with: static_library('report', report_sources, c_args: wrapping_sums, dependencies: analyze))

@@ -9,6 +9,8 @@ struct report_options {
     bool json;
     bool colour;
     int width; /* columns for text */
+    /* If set, warnings are printed here and the text report leaves them out. JSON always holds them. */
+    FILE *warnings;
 };
 
 /* Opens the profile at `path`, or what a capture that was cut short left there, and prints its report. */

@@ -4,6 +4,7 @@
  * may be NULL for none. They may hold any bytes; saving makes them valid UTF-8. */
 
 #include "base/memory.h"
+#include "store/schema.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -35,6 +36,12 @@ enum detach_state {
     DETACH_PENDING,    /* GPU tracing is still on: `detach_note` says why, and what happens next */
 };
 
+/* A process's part files of one table. The store fills it in. */
+struct table_info {
+    bool listed; /* false in a profile older than the table */
+    int64_t rows, parts, bytes;
+};
+
 struct process_info {
     int64_t pid;
     int64_t rank; /* or UNKNOWN_NUMBER */
@@ -48,6 +55,7 @@ struct process_info {
     int64_t load_pause_ns, start_pause_ns, stop_pause_ns, drain_ns;
     LIST(struct source_info) sources;
     LIST(struct device_info) devices;
+    struct table_info tables[TABLE_COUNT];
 };
 
 struct host_info {
@@ -63,3 +71,8 @@ struct manifest {
 };
 
 void manifest_free(struct manifest *manifest);
+
+/* NULL if the process lists no such source. */
+struct source_info *process_find_source(const struct process_info *process, const char *name);
+const char *source_state_name(enum source_state state);
+const char *detach_state_name(enum detach_state state);

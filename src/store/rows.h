@@ -3,7 +3,13 @@
 /* The rows of a profile's tables. Times are nanoseconds on the host's CLOCK_MONOTONIC. A name is an id
  * from spool_intern, which is unique within one process. Id 0 always stands for none. */
 
+#include <stdbool.h>
 #include <stdint.h>
+
+/* A driver gives the time 0 to work whose time it lost. A row with such times is dropped and counted. */
+static inline bool row_times_are_valid(int64_t start_ns, int64_t end_ns) {
+    return start_ns > 0 && end_ns >= start_ns;
+}
 
 enum gpu_event_kind { GPU_EVENT_KERNEL, GPU_EVENT_MEMCPY, GPU_EVENT_MEMSET };
 

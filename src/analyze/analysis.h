@@ -1,0 +1,28 @@
+#pragma once
+
+/* Every view of one process. Its texts and rows hold until analysis_free, while the profile is open. */
+
+#include "analyze/api_calls.h"
+#include "analyze/gpu_time.h"
+#include "analyze/idle.h"
+#include "analyze/kernels.h"
+#include "analyze/python.h"
+
+struct analysis {
+    const struct process_info *process;
+    bool capture_ended; /* as profile_capture_ended */
+    struct gpu_time_view gpu;
+    struct kernel_view kernels;
+    struct row_list api_calls; /* api_call */
+    struct python_view python;
+    struct idle_view idle;
+
+    /* What the views point into. */
+    struct names names;
+    struct summary summary;
+    struct stack_tree stacks;
+};
+
+/* The analysis needs freeing even if it fails. */
+int analysis_build(struct analysis *analysis, struct profile *profile, size_t process, struct error *err);
+void analysis_free(struct analysis *analysis);

@@ -1,0 +1,99 @@
+#include "analyze/overview.h"
+
+#include "base/cleanup.h"
+
+/* Processes whose shares of their span differ by less than this tell the same story. */
+#define NOTABLE_DIFFERENCE 0.02
+
+static double busy_share(const struct process_digest *digest) {
+    return (double)digest->gpu.busy_ns / (double)digest->gpu.span_ns;
+}
+
+static double comm_share(const struct process_digest *digest) {
+    return (double)digest->gpu.comm_ns / (double)digest->gpu.span_ns;
+}
+
+static int compare_busy(const void *left, const void *right) {
+    const struct process_digest *a = *(const struct process_digest *const *)left;
+    const struct process_digest *b = *(const struct process_digest *const *)right;
+    int order = (busy_share(a) > busy_share(b)) - (busy_share(a) < busy_share(b));
+    return order ? order : (a > b) - (a < b);
+}
+
+/* Fills in the least and most busy. Returns the median by busy share or, without GPUs, the one whose Python
+ * ran most. */
+static const struct process_digest *find_typical(struct overview *overview) {
+    AUTO_FREE const struct process_digest **ranked = must_calloc(overview->processes.count, sizeof *ranked);
+    const struct process_digest *most_python = overview->processes.items;
+    size_t count = 0;
+    LIST_EACH (digest, &overview->processes) {
+        if (digest->gpu.span_ns > 0)
+            ranked[count++] = digest;
+        if (digest->python_on_cpu_ns > most_python->python_on_cpu_ns || !most_python->python_ns)
+            most_python = digest;
+    }
+    overview->gpu_processes = count;
+    if (!count)
+        return most_python;
+    rows_sort(ranked, count, sizeof *ranked, compare_busy);
+    overview->least_busy = ranked[0];
+    overview->most_busy = ranked[count - 1];
+    return ranked[(count - 1) / 2];
+}
+
+static int add_example(struct overview *overview, struct profile *profile,
+                       const struct process_digest *digest, const char *why, struct error *err) {
+    for (size_t i = 0; i < overview->example_count; i++)
+        if (overview->examples[i].analysis.process == digest->process)
+            return 0;
+    struct example *example = &overview->examples[overview->example_count++];
+    example->why = why;
+    return analysis_build(&example->analysis, profile, digest - overview->processes.items, err);
+}
+
+static int choose_examples(struct overview *overview, struct profile *profile,
+                           const struct process_digest *typical, struct error *err) {
+    if (!overview->gpu_processes)
+        return add_example(overview, profile, typical, "the one whose Python ran most", err);
+    if (add_example(overview, profile, typical, "a typical one", err) < 0)
+        return -1;
+    if (busy_share(overview->least_busy) < busy_share(typical) - NOTABLE_DIFFERENCE &&
+        add_example(overview, profile, overview->least_busy, "the one whose GPU is most idle", err) < 0)
+        return -1;
+    /* The rank that reaches collectives last waits least in them. */
+    const struct process_digest *least_comm = typical;
+    LIST_EACH (digest, &overview->processes)
+        if (digest->gpu.span_ns > 0 && digest->gpu.comm_ns > 0 && comm_share(digest) < comm_share(least_comm))
+            least_comm = digest;
+    if (comm_share(least_comm) < comm_share(typical) - NOTABLE_DIFFERENCE)
+        return add_example(overview, profile, least_comm, "the one that spends least in communication", err);
+    return 0;
+}
+
+int overview_build(struct overview *overview, struct profile *profile, struct error *err) {
+    *overview = (struct overview){.manifest = profile_manifest(profile),
+                                  .capture_ended = profile_capture_ended(profile)};
+    size_t count = overview->manifest->processes.count;
+    bool show_all = count <= OVERVIEW_EXAMPLES;
+    for (size_t i = 0; i < count; i++) {
+        AUTO(analysis_free) struct analysis passing = {0};
+        struct analysis *analysis =
+            show_all ? &overview->examples[overview->example_count++].analysis : &passing;
+        if (analysis_build(analysis, profile, i, err) < 0)
+            return -1;
+        *LIST_APPEND(&overview->processes) = (struct process_digest){
+            analysis->process, analysis->gpu.total, analysis->python.total_ns, analysis->python.on_cpu_ns};
+        gpu_time_add(&overview->gpu, &analysis->gpu.total);
+    }
+    if (!count)
+        return 0;
+    const struct process_digest *typical = find_typical(overview);
+    overview->typical = &overview->examples[show_all ? typical - overview->processes.items : 0].analysis;
+    return show_all ? 0 : choose_examples(overview, profile, typical, err);
+}
+
+void overview_free(struct overview *overview) {
+    for (size_t i = 0; i < overview->example_count; i++)
+        analysis_free(&overview->examples[i].analysis);
+    free(overview->processes.items);
+}

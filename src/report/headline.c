@@ -1,0 +1,204 @@
+/* The few sentences that open a report. */
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "report/kernel_name.h"
+#include "report/text_report.h"
+#include "report/wording.h"
+
+#include <sys/param.h>
+
+/* In thousandths of the span. */
+#define NOTABLE_SHARE 50
+#define MIN_IDLE_SAMPLES 3
+#define MAX_KERNEL_WIDTH 70
+
+/* "" for a lone process, else such as " on rank 3 (pid 12)". */
+static char *describe_where(const struct overview *overview, const struct process_info *process) {
+    AUTO_FREE char *name = describe_process(process);
+    return overview->processes.count > 1 ? must_format(" on %s", name) : must_strdup("");
+}
+
+static char *describe_exposed(struct gpu_shares shares) {
+    if (shares.comm < NOTABLE_SHARE && shares.memory < NOTABLE_SHARE)
+        return must_strdup("");
+    bool comm = shares.comm >= shares.memory;
+    return must_format("; for %s of the time %s", describe_share(comm ? shares.comm : shares.memory).text,
+                       comm ? "communication ran with no compute beside it" : "only copies and memsets ran");
+}
+
+static void tell_lone_gpu_time(const struct page *page, const struct analysis *analysis) {
+    const struct gpu_time *total = &analysis->gpu.total;
+    struct gpu_shares shares = gpu_time_shares(total);
+    AUTO_FREE char *exposed = describe_exposed(shares);
+    size_t devices = analysis->gpu.devices.count;
+    int64_t longest_ns = 0;
+    LIST_EACH (device, &analysis->gpu.devices)
+        longest_ns = MAX(longest_ns, device->span_ns);
+    AUTO_FREE char *subject =
+        devices > 1 ? must_format("The %zu GPUs were", devices) : must_strdup("The GPU was");
+    page_paragraph(page, 0, PAGE_STRONG, "%s busy for %s of %s and idle for %s%s.", subject,
+                   describe_share(1000 - shares.idle).text, units_duration(longest_ns).text,
+                   describe_share(shares.idle).text, exposed);
+}
+
+static void tell_job_gpu_time(const struct page *page, const struct overview *overview) {
+    struct gpu_shares shares = gpu_time_shares(&overview->gpu);
+    AUTO_FREE char *exposed = describe_exposed(shares);
+    AUTO_FREE char *least = describe_process(overview->least_busy->process);
+    AUTO_FREE char *most = describe_process(overview->most_busy->process);
+    page_paragraph(page, 0, PAGE_STRONG,
+                   "The GPUs of %zu processes were busy for %s of the time, from %s on %s to %s on %s%s.",
+                   overview->gpu_processes, describe_share(1000 - shares.idle).text,
+                   describe_share(1000 - gpu_time_shares(&overview->least_busy->gpu).idle).text, least,
+                   describe_share(1000 - gpu_time_shares(&overview->most_busy->gpu).idle).text, most,
+                   exposed);
+}
+
+/* Shares are of the span from the first GPU event to the last, which hides a job that stalled. */
+static void tell_short_span(const struct page *page, const struct overview *overview) {
+    const struct analysis *analysis = overview->typical;
+    const struct source_info *source = process_find_source(analysis->process, "kernels");
+    int64_t recorded_ns = source && source->start_ns > 0 ? source->end_ns - source->start_ns : 0,
+            longest_ns = 0;
+    LIST_EACH (device, &analysis->gpu.devices)
+        longest_ns = MAX(longest_ns, device->span_ns);
+    if (longest_ns >= recorded_ns - recorded_ns / 5)
+        return;
+    AUTO_FREE char *where = describe_where(overview, analysis->process);
+    page_paragraph(page, 0, PAGE_STRONG,
+                   "That work spans only %s of the %s recorded%s: before and after it, no GPU work was seen.",
+                   units_duration(longest_ns).text, units_duration(recorded_ns).text, where);
+}
+
+static void tell_top_kernel(const struct page *page, const struct overview *overview) {
+    const struct kernel_view *view = &overview->typical->kernels;
+    if (!view->kernels.count)
+        return;
+    const struct kernel *top = &view->kernels.items[0];
+    AUTO_FREE char *name = kernel_name_shorten(top->name);
+    AUTO_FREE char *shown = text_fit(name, MAX_KERNEL_WIDTH, TEXT_CUT_MIDDLE);
+    AUTO_FREE char *where = describe_where(overview, overview->typical->process);
+    page_paragraph(page, 0, PAGE_STRONG, "The top kernel%s is %s, with %s of kernel time in %s %s.", where,
+                   shown, units_percent(top->times->total_ns, view->kernel_ns).text,
+                   units_count(top->times->count).text, plural(top->times->count, "launch", "launches"));
+}
+
+static char *describe_line(const struct python_line *line) {
+    AUTO_FREE char *subject = describe_code(line_subject(line));
+    AUTO_FREE char *innermost = describe_innermost(line);
+    return must_format("%s%s%s", subject, innermost ? ", " : "", innermost ? innermost : "");
+}
+
+static void tell_idle(const struct page *page, const struct overview *overview) {
+    const struct analysis *analysis = overview->typical;
+    for (size_t i = 0; i < overview->example_count; i++)
+        if (overview->examples[i].analysis.process == overview->least_busy->process)
+            analysis = &overview->examples[i].analysis;
+    const struct gpu_time *total = &analysis->gpu.total;
+    const struct python_line *top = analysis->idle.lines.items;
+    if (gpu_time_shares(total).idle < NOTABLE_SHARE)
+        return;
+    AUTO_FREE char *where = describe_where(overview, analysis->process);
+    if (total->queued_idle_ns > total->idle_ns / 2) {
+        page_paragraph(
+            page, 0, PAGE_STRONG,
+            "For %s of the idle time%s the next work was already launched, so the GPU was not waiting for "
+            "the host.",
+            units_percent(total->queued_idle_ns, total->idle_ns).text, where);
+    } else if (top && top->samples >= MIN_IDLE_SAMPLES) {
+        AUTO_FREE char *line = describe_line(top);
+        page_paragraph(page, 0, PAGE_STRONG, "For about %s of the idle time%s, Python was at %s.",
+                       units_percent(top->total_ns, total->idle_ns).text, where, line);
+    }
+}
+
+static void tell_python(const struct page *page, const struct overview *overview) {
+    const struct analysis *analysis = overview->typical;
+    const struct python_view *view = &analysis->python;
+    AUTO_FREE char *where = describe_where(overview, analysis->process);
+    if (!view->lines.count) {
+        AUTO_FREE char *why = why_source_is_empty(analysis, "python");
+        page_paragraph(page, 0, PAGE_STRONG, "No Python stacks were recorded%s: %s.", where, why);
+        return;
+    }
+    const struct python_line *top = view->lines.items;
+    AUTO_FREE char *line = describe_line(top);
+    page_paragraph(page, 0, PAGE_STRONG, "Python%s spent %s of its time at %s, %s.", where,
+                   units_percent(top->total_ns, view->total_ns).text, line,
+                   top->on_cpu_ns > top->total_ns / 2 ? "running on the CPU" : "waiting");
+}
+
+static void tell_no_gpu_time(const struct page *page, const struct overview *overview) {
+    const struct analysis *analysis = overview->typical;
+    AUTO_FREE char *where = describe_where(overview, analysis->process);
+    if (analysis->gpu.total.all_events) {
+        page_paragraph(page, 0, PAGE_STRONG, "The GPU work recorded%s took no measurable time.", where);
+        return;
+    }
+    AUTO_FREE char *why = why_source_is_empty(analysis, "kernels");
+    page_paragraph(page, 0, PAGE_STRONG, "No GPU work was recorded%s: %s.", where, why);
+}
+
+/* The processes that share one trouble: the first is named, and the rest are counted. */
+struct trouble {
+    const struct process_info *first;
+    size_t count;
+};
+
+static void note_trouble(struct trouble *trouble, const struct process_info *process, bool has_it) {
+    if (has_it && !trouble->count++)
+        trouble->first = process;
+}
+
+static void tell_trouble(const struct page *page, const struct trouble *trouble, const char *what,
+                         const char *detail) {
+    AUTO_FREE char *name = describe_process(trouble->first);
+    AUTO_FREE char *others =
+        trouble->count > 1 ? must_format(" and %zu more", trouble->count - 1) : must_strdup("");
+    page_paragraph(page, 0, PAGE_ALERT, "%s %s%s%s%s.", what, name, others, detail ? ": " : "",
+                   detail ? detail : "");
+}
+
+static void tell_troubles(const struct page *page, const struct overview *overview) {
+    struct trouble pending = {0}, ended = {0}, lossy = {0}, still = {0};
+    LIST_EACH (digest, &overview->processes) {
+        const struct process_info *process = digest->process;
+        const struct source_info *kernels = process_find_source(process, "kernels");
+        note_trouble(&pending, process, process->detach == DETACH_PENDING);
+        note_trouble(&ended, process, process->end_reason);
+        note_trouble(&lossy, process, kernels && kernels->dropped > 0);
+        note_trouble(&still, process,
+                     overview->gpu_processes && kernels && kernels->state == SOURCE_ON &&
+                         !digest->gpu.all_events);
+    }
+    if (still.count)
+        tell_trouble(page, &still, "No GPU work was seen from", NULL);
+    if (lossy.count)
+        tell_trouble(page, &lossy, "GPU events were dropped from",
+                     "counts are too low, and idle time too high");
+    if (ended.count)
+        tell_trouble(page, &ended, "The capture ended early for", ended.first->end_reason);
+    if (pending.count)
+        tell_trouble(page, &pending, "GPU tracing is still on in", pending.first->detach_note);
+}
+
+void print_headline(const struct page *page, const struct overview *overview) {
+    if (!overview->typical) {
+        page_paragraph(page, 0, PAGE_STRONG, "This profile holds no process.");
+    } else if (!overview->gpu_processes) {
+        tell_python(page, overview);
+        tell_no_gpu_time(page, overview);
+    } else {
+        if (overview->gpu_processes > 1)
+            tell_job_gpu_time(page, overview);
+        else
+            tell_lone_gpu_time(page, overview->typical);
+        tell_short_span(page, overview);
+        tell_top_kernel(page, overview);
+        tell_idle(page, overview);
+    }
+    tell_troubles(page, overview);
+    if (!overview->capture_ended)
+        page_paragraph(page, 0, PAGE_ALERT, "The capture is unfinished, so this covers only its start.");
+}

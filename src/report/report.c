@@ -1,0 +1,63 @@
+#include "report/report.h"
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "report/json_report.h"
+#include "report/text_report.h"
+
+#include <sys/param.h>
+
+#define DEFAULT_WIDTH 110
+#define MIN_WIDTH 60
+#define MAX_WIDTH 200
+
+static int print_text(struct profile *profile, const struct report_options *options, FILE *out,
+                      struct error *err) {
+    AUTO(overview_free) struct overview overview = {0};
+    if (overview_build(&overview, profile, err) < 0)
+        return -1;
+    struct page page = {
+        .out = out,
+        .width = options->width > 0 ? MAX(MIN_WIDTH, MIN(MAX_WIDTH, options->width)) : DEFAULT_WIDTH,
+        .colour = options->colour,
+    };
+    print_headline(&page, &overview);
+    if (!options->warnings)
+        print_warnings(&page, overview.manifest);
+    if (!overview.processes.count)
+        return 0;
+    print_processes(&page, &overview);
+    print_cards(&page, &overview);
+    for (size_t i = 0; i < overview.example_count; i++) {
+        const struct analysis *analysis = &overview.examples[i].analysis;
+        if (overview.processes.count > 1)
+            print_process_title(&page, &overview.examples[i]);
+        print_gpu_time(&page, analysis);
+        print_kernels(&page, analysis);
+        print_transfers(&page, analysis);
+        print_api_calls(&page, analysis);
+        print_python(&page, analysis);
+        print_idle(&page, analysis);
+    }
+    if (overview.processes.count > 1)
+        page_title(&page, "The capture");
+    print_sources(&page, &overview);
+    print_cost(&page, &overview);
+    return 0;
+}
+
+int report_print(const char *path, const struct report_options *options, FILE *out, struct error *err) {
+    struct profile *profile = profile_open(path, err);
+    if (!profile)
+        return -1;
+    if (options->warnings)
+        LIST_EACH (warning, &profile_manifest(profile)->warnings) {
+            AUTO_FREE char *shown = text_printable(*warning);
+            fprintf(options->warnings, "gputap: warning: %s\n", shown);
+        }
+    int status = options->json ? print_json(profile, out, err) : print_text(profile, options, out, err);
+    profile_close(profile);
+    if (status == 0 && (fflush(out) != 0 || ferror(out)))
+        return error_from_errno(err, "cannot write the report of %s", path);
+    return status;
+}

@@ -1,0 +1,111 @@
+/* How the capture went: its sources, and what it cost the job. */
+
+#include "base/cleanup.h"
+#include "report/text_report.h"
+#include "report/text_table.h"
+#include "report/wording.h"
+
+#include <sys/param.h>
+
+/* The processes in which a source has the same state for the same reason. */
+struct source_group {
+    const struct source_info *source;
+    const struct process_info *first;
+    size_t processes;
+    int64_t events, dropped;
+};
+
+static struct row_list group_sources(const struct manifest *manifest) {
+    struct tally groups = {0};
+    LIST_EACH (process, &manifest->processes)
+        LIST_EACH (source, &process->sources) {
+            AUTO_FREE char *key = NULL;
+            int size = asprintf(&key, "%d%s%c%s", source->state, source->name, 0,
+                                source->reason ? source->reason : "");
+            struct source_group *group = tally_row(&groups, key, MAX(size, 0), sizeof *group);
+            if (!group->processes++) {
+                group->source = source;
+                group->first = process;
+            }
+            group->events += source->events;
+            group->dropped += source->dropped;
+        }
+    return tally_take_rows(&groups);
+}
+
+static char *describe_members(const struct source_group *group, size_t all) {
+    if (all == 1)
+        return NULL;
+    if (group->processes == 1)
+        return describe_process(group->first);
+    return must_format("%zu of %zu processes", group->processes, all);
+}
+
+void print_sources(const struct page *page, const struct overview *overview) {
+    static const struct text_column columns[] = {
+        {"source", CELL_TEXT},    {"state", CELL_WORD}, {"events", CELL_NUMBER},
+        {"dropped", CELL_NUMBER}, {"in", CELL_TEXT},
+    };
+    page_heading(page, "Sources", NULL);
+    struct row_list groups = group_sources(overview->manifest);
+    if (!groups.count)
+        page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "None had started.");
+    struct text_table table = TEXT_TABLE(columns);
+    for (EACH_ROW(const struct source_group, group, &groups)) {
+        bool on = group->source->state == SOURCE_ON;
+        AUTO_FREE char *members = describe_members(group, overview->processes.count);
+        struct units_text dropped =
+            overview->capture_ended ? units_count(group->dropped) : (struct units_text){"unknown"};
+        TABLE_ADD_ROW(&table, group->source->name, source_state_name(group->source->state),
+                      on || group->events ? units_count(group->events).text : NULL,
+                      on || group->dropped ? dropped.text : NULL, members);
+        text_table_add_note(&table, group->source->reason);
+    }
+    text_table_print(&table, page);
+    free(groups.items);
+}
+
+static void print_pauses(const struct page *page, const struct overview *overview) {
+    static const struct text_column columns[] = {{"held for", CELL_NUMBER}, {"to", CELL_TEXT}};
+    int64_t longest_ns[4] = {0};
+    LIST_EACH (process, &overview->manifest->processes) {
+        const int64_t pauses_ns[] = {process->load_pause_ns, process->start_pause_ns, process->drain_ns,
+                                     process->stop_pause_ns};
+        for (size_t i = 0; i < COUNT_OF(pauses_ns); i++)
+            longest_ns[i] = MAX(longest_ns[i], pauses_ns[i]);
+    }
+    static const char *const purposes[] = {"load the probe", "start GPU tracing",
+                                           "let the GPU finish the work already queued", "stop GPU tracing"};
+    struct text_table table = TEXT_TABLE(columns);
+    for (size_t i = 0; i < COUNT_OF(purposes); i++)
+        if (longest_ns[i])
+            TABLE_ADD_ROW(&table, units_duration(longest_ns[i]).text, purposes[i]);
+    text_table_print(&table, page);
+}
+
+void print_cost(const struct page *page, const struct overview *overview) {
+    size_t counts[DETACH_PENDING + 1] = {0}, all = overview->processes.count;
+    LIST_EACH (process, &overview->manifest->processes)
+        counts[process->detach]++;
+    page_heading(page, "Attach and detach",
+                 all > 1 && counts[DETACH_NOT_NEEDED] < all ? "the longest over all processes" : NULL);
+    print_pauses(page, overview);
+    LIST_EACH (process, &overview->manifest->processes) {
+        AUTO_FREE char *name = describe_process(process);
+        const char *note = process->detach_note;
+        if (process->detach == DETACH_PENDING)
+            page_paragraph(page, PAGE_INDENT, PAGE_ALERT, "Detach is pending for %s%s%s.", name,
+                           note ? ": " : "", note ? note : "");
+        else if (note)
+            page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "For %s: %s.", name, note);
+    }
+    if (!overview->capture_ended)
+        page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "Not known: " DETACH_UNKNOWN_NOTE ".");
+    else if (counts[DETACH_NOT_NEEDED] == all)
+        page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "Nothing in the job needed removing.");
+    else if (!counts[DETACH_PENDING])
+        page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "Detached cleanly: every hook is gone from the job.");
+    else if (counts[DETACH_CLEAN])
+        page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "Detached cleanly from %zu other %s.",
+                       counts[DETACH_CLEAN], plural(counts[DETACH_CLEAN], "process", "processes"));
+}

@@ -1,0 +1,29 @@
+#pragma once
+
+/* The sections of the text report, in their order. */
+
+#include "analyze/overview.h"
+#include "report/page.h"
+
+/* headline.c */
+void print_headline(const struct page *page, const struct overview *overview);
+
+/* text_job.c */
+void print_warnings(const struct page *page, const struct manifest *manifest);
+void print_processes(const struct page *page, const struct overview *overview);
+void print_cards(const struct page *page, const struct overview *overview);
+void print_process_title(const struct page *page, const struct example *example);
+
+/* text_gpu.c */
+void print_gpu_time(const struct page *page, const struct analysis *analysis);
+void print_kernels(const struct page *page, const struct analysis *analysis);
+void print_transfers(const struct page *page, const struct analysis *analysis);
+void print_api_calls(const struct page *page, const struct analysis *analysis);
+
+/* text_python.c */
+void print_python(const struct page *page, const struct analysis *analysis);
+void print_idle(const struct page *page, const struct analysis *analysis);
+
+/* text_capture.c */
+void print_sources(const struct page *page, const struct overview *overview);
+void print_cost(const struct page *page, const struct overview *overview);

@@ -1,0 +1,26 @@
+#include "store/json.h"
+
+#include "base/text.h"
+
+json_t *json_text_or_null(const char *text) {
+    if (!text)
+        return json_null();
+    AUTO_FREE char *valid = text_valid_utf8(text);
+    return json_string_nocheck(valid);
+}
+
+json_t *json_number_or_null(int64_t number) {
+    return number == UNKNOWN_NUMBER ? json_null() : json_integer(number);
+}
+
+json_t *json_devices(const struct process_info *process) {
+    json_t *devices = json_array();
+    LIST_EACH (device, &process->devices)
+        json_array_append_new(
+            devices, json_pack("{sI so so so so so}", "id", (json_int_t)device->id, "name",
+                               json_text_or_null(device->name), "uuid", json_text_or_null(device->uuid),
+                               "memory_total_bytes", json_number_or_null(device->memory_total_bytes),
+                               "memory_used_bytes", json_number_or_null(device->memory_used_bytes),
+                               "process_memory_bytes", json_number_or_null(device->process_memory_bytes)));
+    return devices;
+}

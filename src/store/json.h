@@ -1,0 +1,14 @@
+#pragma once
+
+/* JSON values that the manifest and the report share. */
+
+#include "base/cleanup.h"
+#include "store/manifest.h"
+
+#include <jansson.h>
+
+/* Takes any bytes, and makes NULL null. */
+json_t *json_text_or_null(const char *text);
+/* Makes UNKNOWN_NUMBER null. */
+json_t *json_number_or_null(int64_t number);
+json_t *json_devices(const struct process_info *process);

@@ -1,0 +1,53 @@
+#include "store/manifest.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void process_free(struct process_info *process) {
+    LIST_EACH (source, &process->sources) {
+        free(source->name);
+        free(source->reason);
+    }
+    LIST_EACH (device, &process->devices) {
+        free(device->name);
+        free(device->uuid);
+    }
+    free(process->sources.items);
+    free(process->devices.items);
+    free(process->host);
+    free(process->command);
+    free(process->python_version);
+    free(process->end_reason);
+    free(process->detach_note);
+}
+
+void manifest_free(struct manifest *manifest) {
+    LIST_EACH (host, &manifest->hosts)
+        free(host->name);
+    LIST_EACH (process, &manifest->processes)
+        process_free(process);
+    LIST_EACH (warning, &manifest->warnings)
+        free(*warning);
+    free(manifest->hosts.items);
+    free(manifest->processes.items);
+    free(manifest->warnings.items);
+    free(manifest->gputap_version);
+    *manifest = (struct manifest){0};
+}
+
+struct source_info *process_find_source(const struct process_info *process, const char *name) {
+    LIST_EACH (source, &process->sources)
+        if (source->name && strcmp(source->name, name) == 0)
+            return source;
+    return NULL;
+}
+
+const char *source_state_name(enum source_state state) {
+    static const char *const names[] = {"off", "on", "unavailable"};
+    return names[state];
+}
+
+const char *detach_state_name(enum detach_state state) {
+    static const char *const names[] = {"not_needed", "clean", "pending"};
+    return names[state];
+}

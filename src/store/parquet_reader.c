@@ -1,0 +1,126 @@
+#include "store/parquet_reader.h"
+
+#include "base/cleanup.h"
+#include "base/memory.h"
+
+#include <string.h>
+
+struct parquet_reader {
+    int fd;
+    const struct table *table;
+    duckdb_connection connection;
+    duckdb_prepared_statement statement;
+    duckdb_result result;
+    char *rows;
+    LIST(char *) texts;
+};
+
+/* The casts pin each vector's type, whatever the file holds. */
+static char *select_sql(const struct table *table, int fd) {
+    static const char *const types[] = {
+        [COLUMN_INT32] = "INTEGER",  [COLUMN_UINT32] = "UINTEGER", [COLUMN_INT64] = "BIGINT",
+        [COLUMN_UINT64] = "UBIGINT", [COLUMN_LABEL] = "VARCHAR",   [COLUMN_TEXT] = "VARCHAR",
+    };
+    char *sql;
+    size_t size;
+    FILE *out = open_memstream(&sql, &size);
+    for (size_t i = 0; i < table->column_count; i++)
+        fprintf(out, "%s \"%s\"::%s", i ? "," : "SELECT", table->columns[i].name,
+                types[table->columns[i].type]);
+    fprintf(out, " FROM read_parquet('" DATABASE_FILES "%d')", fd);
+    fclose(out);
+    return sql;
+}
+
+struct parquet_reader *parquet_reader_open(duckdb_database database, int fd, const struct table *table,
+                                           struct error *err) {
+    struct parquet_reader *reader = must_calloc(1, sizeof *reader);
+    reader->fd = fd;
+    reader->table = table;
+    reader->rows = must_calloc(duckdb_vector_size(), table->row_size);
+    duckdb_connect(database, &reader->connection);
+    AUTO_FREE char *sql = select_sql(table, fd);
+    if (duckdb_prepare(reader->connection, sql, &reader->statement) != DuckDBSuccess)
+        database_error(err, duckdb_prepare_error(reader->statement));
+    else if (duckdb_execute_prepared_streaming(reader->statement, &reader->result) != DuckDBSuccess)
+        database_error(err, duckdb_result_error(&reader->result));
+    else
+        return reader;
+    parquet_reader_close(reader);
+    return NULL;
+}
+
+static uint32_t find_label(const struct labels *labels, duckdb_string_t *text) {
+    size_t length = duckdb_string_t_length(*text);
+    for (uint32_t i = 0; i < labels->count; i++)
+        if (strlen(labels->texts[i]) == length &&
+            memcmp(labels->texts[i], duckdb_string_t_data(text), length) == 0)
+            return i;
+    return labels->fallback;
+}
+
+static char *keep_text(struct parquet_reader *reader, duckdb_string_t *text) {
+    char *copy = must_format("%.*s", (int)duckdb_string_t_length(*text), duckdb_string_t_data(text));
+    *LIST_APPEND(&reader->texts) = copy;
+    return copy;
+}
+
+static void read_vector(struct parquet_reader *reader, duckdb_vector vector, const struct column *column,
+                        size_t count) {
+    void *values = duckdb_vector_get_data(vector);
+    uint64_t *validity = duckdb_vector_get_validity(vector);
+    duckdb_string_t no_text = {0};
+    for (size_t i = 0; i < count; i++) {
+        void *field = reader->rows + i * reader->table->row_size + column->offset;
+        bool valid = !validity || duckdb_validity_row_is_valid(validity, i);
+        switch (column->type) {
+        case COLUMN_INT32:
+        case COLUMN_UINT32:
+            *(uint32_t *)field = valid ? ((const uint32_t *)values)[i] : 0;
+            break;
+        case COLUMN_INT64:
+        case COLUMN_UINT64:
+            *(uint64_t *)field = valid ? ((const uint64_t *)values)[i] : 0;
+            break;
+        case COLUMN_LABEL:
+            *(uint32_t *)field = find_label(column->labels, valid ? (duckdb_string_t *)values + i : &no_text);
+            break;
+        case COLUMN_TEXT:
+            *(char **)field = keep_text(reader, valid ? (duckdb_string_t *)values + i : &no_text);
+            break;
+        }
+    }
+}
+
+static void release_texts(struct parquet_reader *reader) {
+    LIST_EACH (text, &reader->texts)
+        free(*text);
+    reader->texts.count = 0;
+}
+
+int parquet_read(struct parquet_reader *reader, const void **rows_ret, struct error *err) {
+    release_texts(reader);
+    AUTO(duckdb_destroy_data_chunk) duckdb_data_chunk chunk = duckdb_fetch_chunk(reader->result);
+    if (!chunk) {
+        const char *message = duckdb_result_error(&reader->result);
+        return message ? database_error(err, message) : 0;
+    }
+    size_t count = duckdb_data_chunk_get_size(chunk);
+    for (size_t i = 0; i < reader->table->column_count; i++)
+        read_vector(reader, duckdb_data_chunk_get_vector(chunk, i), &reader->table->columns[i], count);
+    *rows_ret = reader->rows;
+    return (int)count;
+}
+
+void parquet_reader_close(struct parquet_reader *reader) {
+    if (!reader)
+        return;
+    duckdb_destroy_result(&reader->result);
+    duckdb_destroy_prepare(&reader->statement);
+    duckdb_disconnect(&reader->connection);
+    close(reader->fd);
+    release_texts(reader);
+    free(reader->texts.items);
+    free(reader->rows);
+    free(reader);
+}

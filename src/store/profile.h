@@ -1,0 +1,17 @@
+#pragma once
+
+/* A profile that is open for reading: a whole one, or what an unfinished capture has left. Reading never
+ * writes, and never leaves the profile's folder. */
+
+#include "base/error.h"
+#include "store/manifest.h"
+
+struct profile;
+
+/* Takes the profile's path, or its spool's. For an unfinished capture it fills in the manifest from the rows
+ * that it finds, and adds a warning. */
+struct profile *profile_open(const char *path, struct error *err);
+const struct manifest *profile_manifest(const struct profile *profile);
+/* False if the recorder never got to say how the capture ended, so that drops and detach are not known. */
+bool profile_capture_ended(const struct profile *profile);
+void profile_close(struct profile *profile);

@@ -1,0 +1,78 @@
+#pragma once
+
+/* A profile's tables. Adding one is a row struct, an id here, and its columns in schema.c. */
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum table_id {
+    /* What was recorded. A table comes after those that its rows refer to. */
+    TABLE_NAMES,
+    TABLE_THREADS,
+    TABLE_PYTHON_STACKS,
+    TABLE_PYTHON_SAMPLES,
+    TABLE_API_CALLS,
+    TABLE_GPU_EVENTS,
+    /* What is derived from it. */
+    TABLE_DEVICE_SUMMARY,
+    TABLE_KERNEL_SUMMARY,
+    TABLE_API_SUMMARY,
+    TABLE_PYTHON_SUMMARY,
+    TABLE_GPU_GAPS,
+    TABLE_IDLE_STACKS,
+    TABLE_COUNT,
+};
+
+#define FIRST_SUMMARY_TABLE TABLE_DEVICE_SUMMARY
+
+enum column_type {
+    COLUMN_INT32,
+    COLUMN_UINT32,
+    COLUMN_INT64,
+    COLUMN_UINT64,
+    COLUMN_LABEL, /* an enum in a uint32_t, stored as its label */
+    COLUMN_TEXT,
+};
+
+struct labels {
+    const char *const *texts;
+    uint32_t count;
+    uint32_t fallback; /* stands for any value or label that this release does not know */
+};
+
+struct column {
+    const char *name;
+    enum column_type type;
+    size_t offset;
+    const struct labels *labels;
+};
+
+struct table {
+    const char *name;
+    size_t row_size;
+    const struct column *columns;
+    size_t column_count;
+    const char *source; /* whose events its rows are, or NULL. Such a row begins with its time. */
+};
+
+extern const struct table schema[TABLE_COUNT];
+extern const struct labels api_call_kind_labels, gpu_class_labels, gap_thread_labels;
+
+static inline uint32_t labels_known(const struct labels *labels, uint32_t value) {
+    return value < labels->count ? value : labels->fallback;
+}
+
+static inline const char *labels_text(const struct labels *labels, uint32_t value) {
+    return labels->texts[labels_known(labels, value)];
+}
+
+/* The time by which a table is sorted. Rows that have none stay in the order of their arrival. */
+static inline int64_t table_row_time_ns(const struct table *table, const void *row) {
+    return table->source ? *(const int64_t *)row : 0;
+}
+
+struct name_row {
+    uint32_t id;
+    char *text;
+};

@@ -1,0 +1,22 @@
+#pragma once
+
+/* Finds each device's longest gaps, and what Python was doing in all of them. Samples and events must come
+ * in one order of time. */
+
+#include "store/summary/devices.h"
+
+struct device_gaps;
+
+struct gaps {
+    LIST(struct device_gaps *) devices; /* in the order of struct devices */
+    struct tally activity;              /* how long each thread ran over the whole capture */
+    struct tally other_stacks;          /* idle_stack_row, for the gaps that are not among the longest */
+};
+
+void gaps_start(struct gaps *gaps, const struct row_list *python_summary);
+void gaps_add_sample(struct gaps *gaps, const struct devices *devices,
+                     const struct python_sample_row *sample);
+/* The event ends a gap on its device, and is not yet added to it. `launch` may be NULL. */
+void gaps_close(struct gaps *gaps, const struct devices *devices, const struct device_sweep *device,
+                const struct gpu_event_row *event, const struct launch *launch);
+void gaps_finish(struct gaps *gaps, struct row_list *gap_rows, struct row_list *stack_rows);

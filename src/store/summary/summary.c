@@ -1,0 +1,116 @@
+#include "store/summary/summary.h"
+
+#include "store/cursor.h"
+#include "store/profile_internal.h"
+#include "store/summary/calls.h"
+#include "store/summary/devices.h"
+#include "store/summary/gaps.h"
+#include "store/summary/kernels.h"
+#include "store/summary/quantiles.h"
+
+#include <stdlib.h>
+
+/* The GPU's clock is converted to the host's, so work can seem to start a little before its launch. */
+#define CLOCK_SKEW_NS 20000000
+
+static int summarise_python(struct profile *profile, size_t process, struct row_list *rows,
+                            struct error *err) {
+    struct tally stacks = {0};
+    struct cursor *cursor = cursor_open(profile, process, TABLE_PYTHON_SAMPLES, CURSOR_ANY_ORDER);
+    for (const struct python_sample_row *sample; (sample = cursor_next(cursor));) {
+        uint32_t key[] = {sample->tid, sample->stack_id};
+        struct python_summary_row *row = TALLY_ROW(&stacks, struct python_summary_row, key);
+        row->tid = sample->tid;
+        row->stack_id = sample->stack_id;
+        row->samples++;
+        row->total_ns += sample->weight_ns;
+        row->on_cpu_ns += sample->on_cpu ? sample->weight_ns : 0;
+        row->gil_ns += sample->holds_gil ? sample->weight_ns : 0;
+    }
+    *rows = tally_take_rows(&stacks);
+    return cursor_close(cursor, err);
+}
+
+/* One walk through time over the GPU's events, the calls that launched them, and the Python samples. */
+struct sweep {
+    struct cursor *call_cursor, *sample_cursor;
+    const struct api_call_row *next_call;
+    const struct python_sample_row *next_sample;
+    struct calls calls;
+    struct devices devices;
+    struct kernels kernels;
+    struct gaps gaps;
+};
+
+static void take_calls(struct sweep *sweep, int64_t until_ns) {
+    for (; sweep->next_call && sweep->next_call->start_ns - CLOCK_SKEW_NS <= until_ns;
+         sweep->next_call = cursor_next(sweep->call_cursor))
+        calls_add(&sweep->calls, sweep->next_call);
+}
+
+static void take_samples(struct sweep *sweep, int64_t before_ns) {
+    for (; sweep->next_sample && sweep->next_sample->time_ns < before_ns;
+         sweep->next_sample = cursor_next(sweep->sample_cursor))
+        gaps_add_sample(&sweep->gaps, &sweep->devices, sweep->next_sample);
+}
+
+static void take_event(struct sweep *sweep, const struct gpu_event_row *event) {
+    take_calls(sweep, event->start_ns);
+    take_samples(sweep, event->start_ns);
+    const struct launch *launch = calls_link(&sweep->calls, event);
+    struct device_sweep *device = devices_find(&sweep->devices, event);
+    if (event->start_ns > device->row.end_ns)
+        gaps_close(&sweep->gaps, &sweep->devices, device, event, launch);
+    device_add(device, event, kernels_add(&sweep->kernels, event), launch);
+}
+
+static int derive(struct profile *profile, size_t process, const struct names *names, struct summary *summary,
+                  struct error *err) {
+    struct row_list *tables = summary->tables;
+    if (summarise_python(profile, process, &tables[TABLE_PYTHON_SUMMARY], err) < 0)
+        return -1;
+    struct sweep sweep = {
+        .call_cursor = cursor_open(profile, process, TABLE_API_CALLS, CURSOR_BY_TIME),
+        .sample_cursor = cursor_open(profile, process, TABLE_PYTHON_SAMPLES, CURSOR_BY_TIME),
+        .kernels.names = names,
+    };
+    sweep.next_call = cursor_next(sweep.call_cursor);
+    sweep.next_sample = cursor_next(sweep.sample_cursor);
+    gaps_start(&sweep.gaps, &tables[TABLE_PYTHON_SUMMARY]);
+
+    struct cursor *events = cursor_open(profile, process, TABLE_GPU_EVENTS, CURSOR_BY_TIME);
+    for (const struct gpu_event_row *event; (event = cursor_next(events));)
+        if (row_times_are_valid(event->start_ns, event->end_ns))
+            take_event(&sweep, event);
+    take_calls(&sweep, INT64_MAX);
+
+    gaps_finish(&sweep.gaps, &tables[TABLE_GPU_GAPS], &tables[TABLE_IDLE_STACKS]);
+    tables[TABLE_DEVICE_SUMMARY] = devices_finish(&sweep.devices);
+    tables[TABLE_API_SUMMARY] = calls_finish(&sweep.calls);
+    int status = cursor_close(events, err);
+    status |= cursor_close(sweep.call_cursor, err);
+    status |= cursor_close(sweep.sample_cursor, err);
+    if (status == 0)
+        status = quantiles_find(profile, process, &sweep.kernels, err);
+    tables[TABLE_KERNEL_SUMMARY] = kernels_finish(&sweep.kernels);
+    return status;
+}
+
+int summary_get(struct profile *profile, size_t process, const struct names *names, struct summary *summary,
+                struct error *err) {
+    bool stored = profile->state == PROFILE_COMPLETE;
+    for (enum table_id table = FIRST_SUMMARY_TABLE; table < TABLE_COUNT; table++)
+        stored &= profile->manifest.processes.items[process].tables[table].listed;
+    if (!stored)
+        return derive(profile, process, names, summary, err);
+    for (enum table_id table = FIRST_SUMMARY_TABLE; table < TABLE_COUNT; table++)
+        if (cursor_load(profile, process, table, &summary->tables[table], err) < 0)
+            return -1;
+    return 0;
+}
+
+void summary_free(struct summary *summary) {
+    for (size_t table = 0; table < TABLE_COUNT; table++)
+        free(summary->tables[table].items);
+    *summary = (struct summary){0};
+}

@@ -1,0 +1,17 @@
+#pragma once
+
+/* A process's summaries: all that a report needs of its events, in a size that does not grow with them. */
+
+#include "store/names.h"
+#include "store/row_list.h"
+#include "store/summary_rows.h"
+
+struct summary {
+    struct row_list tables[TABLE_COUNT]; /* from FIRST_SUMMARY_TABLE on */
+};
+
+/* Reads the stored summaries, or derives them from the events where the profile has none. The summary needs
+ * freeing even if it fails. */
+int summary_get(struct profile *profile, size_t process, const struct names *names, struct summary *summary,
+                struct error *err);
+void summary_free(struct summary *summary);

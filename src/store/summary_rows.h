@@ -1,0 +1,72 @@
+#pragma once
+
+/* The rows of the small tables that the store derives from a process's events. docs/profile-format.md says
+ * what each column means. */
+
+#include <stdint.h>
+
+enum gpu_class { GPU_CLASS_COMPUTE, GPU_CLASS_COMM, GPU_CLASS_MEMCPY, GPU_CLASS_MEMSET, GPU_CLASS_COUNT };
+
+/* One per device that ran anything. */
+struct device_summary_row {
+    int64_t start_ns, end_ns;
+    int64_t busy_ns, compute_ns, comm_ns, memory_ns, exposed_comm_ns, exposed_memory_ns, overlap_ns;
+    int64_t queued_idle_ns; /* idle although the call that launched the next work had returned */
+    int64_t events[GPU_CLASS_COUNT];
+    int64_t linked_events;
+    uint32_t device;
+};
+
+struct launch_shape {
+    uint32_t grid[3], block[3];
+    uint32_t registers, shared_bytes;
+};
+
+/* One per name and class, over all devices. Copies and memsets are here too. */
+struct kernel_summary_row {
+    int64_t count, graph_count, bytes;
+    int64_t total_ns, min_ns, median_ns, p99_ns, max_ns;
+    uint32_t name;
+    uint32_t class;            /* enum gpu_class */
+    struct launch_shape shape; /* the one that took the most time */
+};
+
+/* One per name, kind and thread. */
+struct api_summary_row {
+    int64_t count, failed, total_ns, max_ns, bytes;
+    int64_t gpu_events, gpu_ns; /* the work that these calls caused */
+    uint32_t name, kind, tid;
+};
+
+/* One per thread and stack. */
+struct python_summary_row {
+    int64_t samples, total_ns, on_cpu_ns, gil_ns;
+    uint32_t tid, stack_id;
+};
+
+/* Why a gap's samples were taken from one thread, best reason first. */
+enum gap_thread {
+    GAP_THREAD_NONE,       /* no sample fell in the gap */
+    GAP_THREAD_LAUNCHER,   /* it launched the work that ended the gap */
+    GAP_THREAD_GIL_HOLDER, /* it held the GIL for most of the gap */
+    GAP_THREAD_RUNNING,    /* it ran for most of the gap */
+    GAP_THREAD_BUSIEST,    /* every thread mostly waited; this one ran most over the whole capture */
+};
+
+#define GAPS_PER_DEVICE 20
+
+/* One for each of a device's longest gaps. */
+struct gpu_gap_row {
+    int64_t start_ns, end_ns;
+    int64_t launched_ns; /* when the call that launched the next work returned; 0 if it is unknown */
+    uint32_t id, device;
+    uint32_t previous_name, next_name;
+    uint32_t tid;
+    uint32_t chosen_as; /* enum gap_thread */
+};
+
+/* One per gap and stack: the samples that fell in it. Gap 0 stands for all that are not among the longest. */
+struct idle_stack_row {
+    int64_t samples, weight_ns;
+    uint32_t gap_id, stack_id;
+};
