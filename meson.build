@@ -21,6 +21,11 @@ duckdb = declare_dependency(
 
 subdir('src')
 
+gputap = executable('gputap', cli_sources, dependencies: [record, report], install: true)
+install_data(duckdb_dir / 'libduckdb.so', install_dir: 'lib/gputap')
+install_data('LICENSE', install_dir: 'share/doc/gputap')
+install_data(duckdb_dir / 'LICENSE', install_dir: 'share/doc/gputap', rename: 'LICENSE.duckdb')
+
 if get_option('tests')
   subdir('tests')
 endif

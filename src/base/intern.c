@@ -1,18 +1,9 @@
 #include "base/intern.h"
 
+#include "base/hash.h"
+
 #include <stdlib.h>
 #include <string.h>
-
-static uint64_t hash_bytes(const char *bytes, size_t size) {
-    uint64_t hash = size;
-    for (size_t at = 0; at < size; at += 8) {
-        uint64_t word = 0;
-        memcpy(&word, bytes + at, size - at < 8 ? size - at : 8);
-        hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-        hash ^= hash >> 32;
-    }
-    return hash;
-}
 
 /* The slot that holds the key, or the free one where it belongs. */
 static uint32_t *find_slot(const struct intern_table *table, uint64_t hash, const void *key, size_t size) {

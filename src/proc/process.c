@@ -38,6 +38,27 @@ static bool may_trace_anyone(void) {
            (status.capabilities >> CAP_SYS_PTRACE & 1);
 }
 
+static const char *remedy_for_no_right(void) {
+    return geteuid() == 0 ? "give gputap CAP_SYS_PTRACE (in a container: --cap-add SYS_PTRACE)"
+                          : "run gputap with sudo";
+}
+
+int process_check_right_to_trace(struct error *err) {
+    int scope = read_yama_scope();
+    if (scope >= 3)
+        return error_set(
+            err,
+            "kernel.yama.ptrace_scope is 3, which forbids all tracing; boot the node with a lower value");
+    if (may_trace_anyone())
+        return 0;
+    const char *allowed = scope == 0   ? "only to your own processes"
+                          : scope == 1 ? "only to `record -- COMMAND`"
+                                       : "to no process";
+    return error_set(err,
+                     "gputap may attach %s (no CAP_SYS_PTRACE, kernel.yama.ptrace_scope %d); for others, %s",
+                     allowed, scope, remedy_for_no_right());
+}
+
 int process_explain_denial(const struct process *process, struct error *err) {
     pid_t pid = process->pid;
     struct process_status status;
@@ -55,8 +76,7 @@ int process_explain_denial(const struct process *process, struct error *err) {
                          "no permission to attach to %d although gputap has CAP_SYS_PTRACE: a security "
                          "module, a seccomp profile or a user namespace denies it; run gputap on the host",
                          pid);
-    const char *remedy = geteuid() == 0 ? "give gputap CAP_SYS_PTRACE (in a container: --cap-add SYS_PTRACE)"
-                                        : "run gputap with sudo";
+    const char *remedy = remedy_for_no_right();
     if (status.uid != geteuid())
         return error_set(err, "no permission to attach to %d: its owner is uid %u and you are uid %u; %s",
                          pid, status.uid, geteuid(), remedy);

@@ -51,3 +51,5 @@ char *process_command(const struct process *process);
 char *process_variable(const struct process *process, const char *name);
 /* The error for an access that the kernel denied: which rule denies it, and the remedy. */
 int process_explain_denial(const struct process *process, struct error *err);
+/* Fails if gputap may not attach to every process, and says which it may and the remedy. */
+int process_check_right_to_trace(struct error *err);

@@ -5,6 +5,13 @@
 #include <fcntl.h>
 #include <string.h>
 
+bool pid_list_has(const pid_list *pids, pid_t pid) {
+    LIST_EACH (held, pids)
+        if (*held == pid)
+            return true;
+    return false;
+}
+
 void pids_in_folder(int dir_fd, const char *path, pid_list *pids) {
     int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_CLOSEDIR DIR *dir = fd < 0 ? NULL : fdopendir(fd);

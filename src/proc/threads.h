@@ -5,6 +5,7 @@
 
 typedef LIST(pid_t) pid_list;
 
+bool pid_list_has(const pid_list *pids, pid_t pid);
 /* Appends the numeric entries of a /proc folder: the processes of "/proc", the threads of "task". */
 void pids_in_folder(int dir_fd, const char *path, pid_list *pids);
 

@@ -1,0 +1,83 @@
+#include "attach/survey.h"
+
+#include "base/cleanup.h"
+#include "proc/image.h"
+
+#include <string.h>
+
+/* The first match wins, so a framework stands before those that it builds on. */
+static const struct {
+    const char *path_part, *name;
+} frameworks[] = {
+    {"/vllm/", "vLLM"},
+    {"/sgl_kernel/", "SGLang"},
+    {"/libtensorrt_llm", "TensorRT-LLM"},
+    {"/libtorch", "PyTorch"},
+    {"/jaxlib/", "JAX"},
+    {"/libtensorflow", "TensorFlow"},
+    {"/cupy/", "CuPy"},
+    {"/libonnxruntime", "ONNX Runtime"},
+    {"/libnvinfer", "TensorRT"},
+};
+
+static bool maps_path_containing(const struct maps *maps, const char *part) {
+    LIST_EACH (mapping, &maps->mappings)
+        if (strstr(mapping->path, part))
+            return true;
+    return false;
+}
+
+static bool is_python(const struct process *process, const struct maps *maps) {
+    struct image program;
+    return maps_find_file(maps, "libpython[23]*") || maps_find_file(maps, "python*") ||
+           (image_open_program(process, maps, &program) && image_find_symbol(&program, "_PyRuntime"));
+}
+
+int survey_process(const struct process *process, struct survey *survey, struct error *err) {
+    AUTO(maps_free) struct maps maps;
+    if (maps_read(process, &maps, err) < 0)
+        return -1;
+    *survey = (struct survey){
+        .is_python = is_python(process, &maps),
+        .has_gpu_driver = maps_find_file(&maps, "libcuda.so*"),
+    };
+    survey->maps_gpu_device = survey->has_gpu_driver && maps_path_containing(&maps, "/dev/nvidia");
+    for (size_t i = 0; i < COUNT_OF(frameworks) && !survey->framework; i++)
+        if (maps_path_containing(&maps, frameworks[i].path_part))
+            survey->framework = frameworks[i].name;
+    return 0;
+}
+
+static int64_t rank_in_environment(const struct process *process) {
+    static const char *const names[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        AUTO_FREE char *value = process_variable(process, names[i]);
+        char *end;
+        long rank = value ? strtol(value, &end, 10) : -1;
+        if (rank >= 0 && rank <= INT32_MAX && end != value && !*end)
+            return rank;
+    }
+    return -1;
+}
+
+/* A rank's data loaders inherit its variables. A shell that sets them up is not the rank, though. */
+static bool inherits_rank(const struct process *process, int64_t rank) {
+    struct process_status status;
+    struct survey survey;
+    struct error ignored;
+    if (!process_read_status(process, 0, &status))
+        return false;
+    AUTO(process_close) struct process parent;
+    if (process_open(&parent, status.parent_pid, &ignored) < 0 || rank_in_environment(&parent) != rank)
+        return false;
+    /* Under Slurm a launcher has the rank of its node, which a worker's may equal. */
+    AUTO_FREE char *own = process_variable(process, "RANK");
+    AUTO_FREE char *parents = process_variable(&parent, "RANK");
+    return !own == !parents && survey_process(&parent, &survey, &ignored) == 0 &&
+           (survey.is_python || survey.has_gpu_driver);
+}
+
+int64_t survey_rank(const struct process *process) {
+    int64_t rank = rank_in_environment(process);
+    return rank >= 0 && inherits_rank(process, rank) ? -1 : rank;
+}

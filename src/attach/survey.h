@@ -1,0 +1,17 @@
+#pragma once
+
+/* What kind of job a process is, judged from /proc alone. */
+
+#include "proc/process.h"
+
+struct survey {
+    bool is_python;
+    bool has_gpu_driver;   /* loaded, which importing PyTorch is enough for */
+    bool maps_gpu_device;  /* in use; a forked child does not inherit this */
+    const char *framework; /* NULL if none is known */
+};
+
+/* The process must have its memory open. */
+int survey_process(const struct process *process, struct survey *survey, struct error *err);
+/* Its rank in a distributed job, or -1. */
+int64_t survey_rank(const struct process *process);

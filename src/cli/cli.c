@@ -1,0 +1,110 @@
+#include "cli/cli.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#define DEFAULT_WIDTH 110
+#define LONGEST_DURATION_NS (7 * 86400 * SECOND_NS)
+
+static void print_message(const char *label, const char *text) {
+    AUTO_FREE char *printable = text_printable(text);
+    fprintf(stderr, "gputap: %s%s\n", label, printable);
+}
+
+int cli_usage_error(const struct subcommand *command, const char *format, ...) {
+    struct error err;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(err.message, sizeof err.message, format, args);
+    va_end(args);
+    error_set(&err, "%s (see `gputap %s%s--help`)", err.message, command ? command->name : "",
+              command ? " " : "");
+    print_message("", err.message);
+    return EXIT_USAGE;
+}
+
+int cli_fail(const struct error *err) {
+    print_message("", err->message);
+    return EXIT_FAILURE;
+}
+
+void cli_warn(const char *text) {
+    print_message("warning: ", text);
+}
+
+int cli_next_option(const struct subcommand *command, int argc, char **argv, const char *short_options,
+                    const struct option *long_options) {
+    int option = getopt_long(argc, argv, short_options, long_options, NULL);
+    if (option == 'h') {
+        fputs(command->help, stdout);
+        exit(EXIT_SUCCESS);
+    }
+    if (option == ':')
+        exit(cli_usage_error(command, "%s needs a value", argv[optind - 1]));
+    if (option == '?' && optopt && strncmp(argv[optind - 1], "--", 2) != 0)
+        exit(cli_usage_error(command, "there is no option -%c", optopt));
+    if (option == '?')
+        exit(cli_usage_error(command, "there is no option %s", argv[optind - 1]));
+    return option;
+}
+
+int cli_parse_pids(const char *text, pid_list *pids, struct error *err) {
+    /* Spaces and newlines separate too, so that -p "$(pgrep python)" works. */
+    static const char separators[] = ", \n";
+    const char *at = text + strspn(text, separators);
+    do {
+        char *end;
+        long pid = strtol(at, &end, 10);
+        if (pid <= 0 || pid > INT32_MAX || (*end && !strchr(separators, *end)))
+            return error_set(err, "'%s' is not a pid or a list of pids, such as 1234 or 1234,1240", text);
+        *LIST_APPEND(pids) = (pid_t)pid;
+        at = end + strspn(end, separators);
+    } while (*at);
+    return 0;
+}
+
+int cli_parse_duration(const char *text, int64_t *ns_ret, struct error *err) {
+    static const struct {
+        const char *suffix;
+        int64_t ns;
+    } units[] = {{"", SECOND_NS},       {"ms", MILLISECOND_NS},  {"s", SECOND_NS},
+                 {"m", 60 * SECOND_NS}, {"min", 60 * SECOND_NS}, {"h", 3600 * SECOND_NS}};
+    char *suffix;
+    double number = strtod(text, &suffix);
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        double ns = number * (double)units[i].ns;
+        if (strcmp(suffix, units[i].suffix) == 0 && ns >= MILLISECOND_NS && ns <= LONGEST_DURATION_NS) {
+            *ns_ret = (int64_t)(ns + 0.5);
+            return 0;
+        }
+    }
+    return error_set(err, "'%s' is not a duration from 1ms to 168h, such as 500ms, 5s or 2m", text);
+}
+
+int cli_terminal_width(int fd) {
+    struct winsize size;
+    if (!isatty(fd))
+        return 0;
+    return ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : DEFAULT_WIDTH;
+}
+
+bool cli_wants_colour(int fd) {
+    const char *refusal = getenv("NO_COLOR");
+    return isatty(fd) && !(refusal && *refusal);
+}
+
+int cli_print_report(const char *path, bool json) {
+    int width = cli_terminal_width(STDOUT_FILENO);
+    struct report_options options = {
+        .json = json,
+        .colour = cli_wants_colour(STDOUT_FILENO),
+        .width = width ? width : DEFAULT_WIDTH,
+    };
+    struct error err;
+    return report_print(path, &options, stdout, &err) < 0 ? cli_fail(&err) : EXIT_SUCCESS;
+}

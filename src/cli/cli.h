@@ -1,0 +1,39 @@
+#pragma once
+
+/* What the subcommands share. Results go to standard output, all else to standard error. */
+
+#include "base/error.h"
+#include "proc/threads.h"
+#include "report/report.h"
+
+#include <getopt.h>
+
+enum { EXIT_USAGE = 2 };
+
+struct subcommand {
+    const char *name, *summary, *help;
+    int (*run)(int argc, char **argv);
+};
+
+extern const struct subcommand record_command, report_command, ps_command, doctor_command;
+
+/* getopt_long, which ends the program on --help, an unknown option or a missing value. `short_options`
+ * starts with ":h", after a "+" if options end at the first other word. */
+int cli_next_option(const struct subcommand *command, int argc, char **argv, const char *short_options,
+                    const struct option *long_options);
+
+/* Each prints one line, and returns the exit status. */
+int cli_usage_error(const struct subcommand *command, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+int cli_fail(const struct error *err);
+void cli_warn(const char *text);
+
+/* Appends "PID[,PID...]". */
+int cli_parse_pids(const char *text, pid_list *pids, struct error *err);
+/* Such as 5s, 250ms, 1.5m; a bare number is seconds. */
+int cli_parse_duration(const char *text, int64_t *ns_ret, struct error *err);
+
+/* Columns of the terminal at `fd`, or 0 if it is none. */
+int cli_terminal_width(int fd);
+bool cli_wants_colour(int fd);
+int cli_print_report(const char *path, bool json);

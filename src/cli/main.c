@@ -1,0 +1,46 @@
+#include "cli/cli.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const struct subcommand *const subcommands[] = {&ps_command, &doctor_command, &record_command,
+                                                       &report_command};
+
+static void print_help(FILE *out) {
+    fputs("gputap profiles an AI job that is already running, with no code change or restart.\n\n"
+          "Usage: gputap COMMAND [OPTIONS]\n\n",
+          out);
+    for (size_t i = 0; i < COUNT_OF(subcommands); i++)
+        fprintf(out, "  %-8s %s\n", subcommands[i]->name, subcommands[i]->summary);
+    fputs("\nStart with:  gputap ps\n"
+          "             gputap record -p PID -o prof\n\n"
+          "`gputap COMMAND --help` explains each; `gputap --version` prints the version.\n",
+          out);
+}
+
+static int dispatch(int argc, char **argv) {
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    const char *word = argv[1];
+    for (size_t i = 0; i < COUNT_OF(subcommands); i++)
+        if (strcmp(word, subcommands[i]->name) == 0)
+            return subcommands[i]->run(argc - 1, argv + 1);
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0)
+        print_help(stdout);
+    else if (strcmp(word, "--version") == 0)
+        puts("gputap " GPUTAP_VERSION);
+    else
+        return cli_usage_error(NULL, "there is no command '%s'", word);
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv) {
+    int status = dispatch(argc, argv);
+    if (status != EXIT_SUCCESS || (fflush(stdout) == 0 && !ferror(stdout)))
+        return status;
+    struct error err;
+    error_from_errno(&err, "cannot write to standard output");
+    return cli_fail(&err);
+}

@@ -1,0 +1,112 @@
+#include "observe/cards.h"
+
+#include "observe/nvml_abi.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#define MAX_USERS 1024
+#define HOST_PID_NAMESPACE_INODE 0xeffffffcU /* the kernel's PROC_PID_INIT_INO */
+
+static struct {
+    int (*init)(void);
+    const char *(*describe)(int result);
+    int (*driver_version)(char *text_ret, unsigned size);
+    int (*cuda_version)(int *version_ret);
+    int (*count)(unsigned *count_ret);
+    int (*handle)(unsigned index, void **device_ret);
+    int (*uuid)(void *device, char *text_ret, unsigned size);
+    int (*name)(void *device, char *text_ret, unsigned size);
+    int (*memory)(void *device, struct nv_ml_memory *memory);
+    int (*processes)(void *device, unsigned *count, struct nv_ml_process *processes_ret);
+} nvml;
+
+static int load_nvml(struct error *err) {
+    static bool loaded;
+    if (loaded)
+        return 0;
+    void *library = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
+    if (!library)
+        return error_set(err, "libnvidia-ml.so.1 is not installed; it comes with the NVIDIA driver");
+    if (!(nvml.init = dlsym(library, "nvmlInit_v2")) ||
+        !(nvml.describe = dlsym(library, "nvmlErrorString")) ||
+        !(nvml.driver_version = dlsym(library, "nvmlSystemGetDriverVersion")) ||
+        !(nvml.cuda_version = dlsym(library, "nvmlSystemGetCudaDriverVersion_v2")) ||
+        !(nvml.count = dlsym(library, "nvmlDeviceGetCount_v2")) ||
+        !(nvml.handle = dlsym(library, "nvmlDeviceGetHandleByIndex_v2")) ||
+        !(nvml.uuid = dlsym(library, "nvmlDeviceGetUUID")) ||
+        !(nvml.name = dlsym(library, "nvmlDeviceGetName")) ||
+        !(nvml.memory = dlsym(library, "nvmlDeviceGetMemoryInfo_v2")) ||
+        !(nvml.processes = dlsym(library, "nvmlDeviceGetComputeRunningProcesses_v3")))
+        return error_set(err, "the NVIDIA driver is too old (%s); install one for CUDA 12 or later",
+                         dlerror());
+    int result = nvml.init();
+    if (result != NV_ML_SUCCESS)
+        return error_set(err, "NVML does not start (%s); check that nvidia-smi works", nvml.describe(result));
+    loaded = true;
+    return 0;
+}
+
+static void read_card(void *device, struct card *card) {
+    nvml.uuid(device, card->uuid, sizeof card->uuid);
+    nvml.name(device, card->name, sizeof card->name);
+    struct nv_ml_memory memory = {.version = NV_ML_MEMORY_VERSION};
+    bool known = nvml.memory(device, &memory) == NV_ML_SUCCESS;
+    card->memory_total_bytes = known ? (int64_t)memory.total : -1;
+    card->memory_used_bytes = known ? (int64_t)memory.used : -1;
+    struct nv_ml_process processes[MAX_USERS];
+    unsigned count = MAX_USERS;
+    if (nvml.processes(device, &count, processes) != NV_ML_SUCCESS)
+        return;
+    for (unsigned i = 0; i < count; i++)
+        *LIST_APPEND(&card->users) =
+            (struct card_user){(pid_t)processes[i].pid, (int64_t)processes[i].used_bytes};
+}
+
+static bool pids_are_ours(const struct cards *cards, bool (*uses_gpu)(pid_t pid)) {
+    struct stat namespace;
+    if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino == HOST_PID_NAMESPACE_INODE)
+        return true;
+    LIST_EACH (card, &cards->list)
+        LIST_EACH (user, &card->users)
+            if (!uses_gpu(user->pid))
+                return false;
+    return true;
+}
+
+int cards_read(struct cards *cards, bool (*uses_gpu)(pid_t pid), struct error *err) {
+    *cards = (struct cards){0};
+    if (load_nvml(err) < 0)
+        return -1;
+    unsigned count = 0;
+    nvml.count(&count);
+    nvml.driver_version(cards->driver_version, sizeof cards->driver_version);
+    nvml.cuda_version(&cards->cuda_major);
+    cards->cuda_major /= 1000;
+    for (unsigned i = 0; i < count; i++) {
+        void *device;
+        struct card *card = LIST_APPEND(&cards->list);
+        card->memory_total_bytes = card->memory_used_bytes = -1;
+        if (nvml.handle(i, &device) == NV_ML_SUCCESS)
+            read_card(device, card);
+    }
+    cards->pids_are_foreign = !pids_are_ours(cards, uses_gpu);
+    LIST_EACH (card, &cards->list)
+        card->users.count = cards->pids_are_foreign ? 0 : card->users.count;
+    return 0;
+}
+
+void cards_free(struct cards *cards) {
+    LIST_EACH (card, &cards->list)
+        free(card->users.items);
+    free(cards->list.items);
+    *cards = (struct cards){0};
+}
+
+const struct card_user *card_find_user(const struct card *card, pid_t pid) {
+    LIST_EACH (user, &card->users)
+        if (user->pid == pid)
+            return user;
+    return NULL;
+}

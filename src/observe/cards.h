@@ -1,0 +1,35 @@
+#pragma once
+
+/* The node's GPUs and who uses them, from the host's NVML. */
+
+#include "base/error.h"
+#include "base/memory.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct card_user {
+    pid_t pid;
+    int64_t memory_bytes; /* -1 if the driver does not say */
+};
+
+struct card {
+    char uuid[96], name[96];
+    int64_t memory_total_bytes, memory_used_bytes;
+    LIST(struct card_user) users;
+};
+
+struct cards {
+    LIST(struct card) list; /* in nvidia-smi's order */
+    char driver_version[96];
+    int cuda_major;
+    /* NVML's pids are of the host's pid namespace or of ours, depending on the driver. If they may be
+     * foreign, no card has users. */
+    bool pids_are_foreign;
+};
+
+/* `uses_gpu` vouches for a pid: it is asked only where gputap runs in a pid namespace. */
+int cards_read(struct cards *cards, bool (*uses_gpu)(pid_t pid), struct error *err);
+void cards_free(struct cards *cards);
+const struct card_user *card_find_user(const struct card *card, pid_t pid);

@@ -1,0 +1,5 @@
+subdir('python')
+
+observe = declare_dependency(
+  dependencies: [python_sampler, dependency('dl')],
+  link_with: static_library('observe', 'cards.c', dependencies: base))

@@ -1,0 +1,95 @@
+#include "probe/gpu/nvidia/cupti.h"
+
+#include "probe/channel.h"
+#include "probe/gpu/nvidia/driver.h"
+#include "probe/libraries.h"
+#include "wire/cupti_search.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* cuptiGetVersion counts releases up to 12.9, and from 13.0 spells the version out. */
+#define FIRST_KNOWN_VERSION 18
+#define FIRST_UNKNOWN_VERSION 140000
+
+struct cupti cupti;
+
+static const struct {
+    const char *name;
+    size_t offset;
+} functions[] = {
+    {"cuptiGetVersion", offsetof(struct cupti, get_version)},
+    {"cuptiGetResultString", offsetof(struct cupti, describe_result)},
+    {"cuptiSubscribe", offsetof(struct cupti, subscribe)},
+    {"cuptiUnsubscribe", offsetof(struct cupti, unsubscribe)},
+    {"cuptiEnableCallback", offsetof(struct cupti, enable_callback)},
+    {"cuptiEnableDomain", offsetof(struct cupti, enable_domain)},
+    {"cuptiGetCallbackName", offsetof(struct cupti, name_callback)},
+    {"cuptiActivityRegisterTimestampCallback", offsetof(struct cupti, set_clock)},
+    {"cuptiActivityRegisterCallbacks", offsetof(struct cupti, set_buffer_callbacks)},
+    {"cuptiActivityEnable", offsetof(struct cupti, enable_activity)},
+    {"cuptiActivityFlushAll", offsetof(struct cupti, flush)},
+    {"cuptiActivityGetNextRecord", offsetof(struct cupti, next_record)},
+    {"cuptiActivityGetNumDroppedRecords", offsetof(struct cupti, count_dropped)},
+    {"cuptiFinalize", offsetof(struct cupti, finalize)},
+};
+
+static bool try_to_open(const char *path, void *library_ret) {
+    *(void **)library_ret = libraries_open(path, 0);
+    return *(void **)library_ret;
+}
+
+static void *find_library(char *why) {
+    char path[PATH_MAX] = "";
+    /* Two copies in one process would each take itself for the only one. */
+    if (libraries_find("libcupti*.so*", path, sizeof path))
+        return libraries_open(path, RTLD_NOLOAD);
+    void *library = NULL;
+    const char *chosen = session->orders.tracer_path;
+    if (*chosen) {
+        if (!try_to_open(chosen, &library))
+            channel_explain(why, "the job cannot load the CUPTI given with --cupti: %s", dlerror());
+        return library;
+    }
+    libraries_find("libcudart*.so*", path, sizeof path);
+    int runtime_major = cupti_major_of_runtime(path), driver_major = driver_cuda_major();
+    if (!cupti_search(path, runtime_major, driver_major, try_to_open, &library))
+        channel_explain(why, CUPTI_MISSING_FORMAT, runtime_major ? runtime_major : driver_major);
+    return library;
+}
+
+bool cupti_load(char *why) {
+    static bool loaded;
+    if (loaded)
+        return true;
+    channel_explain(why, "the job's CUPTI library cannot be opened; try again");
+    void *library = find_library(why);
+    if (!library)
+        return false;
+    for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
+        void *function = libraries_symbol(library, functions[i].name);
+        if (!function) {
+            channel_explain(why, "the job's CUPTI lacks %s; gputap needs that of CUDA 12 or 13",
+                            functions[i].name);
+            return false;
+        }
+        memcpy((char *)&cupti + functions[i].offset, &function, sizeof function);
+    }
+    uint32_t version = 0;
+    cupti.get_version(&version);
+    loaded = version >= FIRST_KNOWN_VERSION && version < FIRST_UNKNOWN_VERSION;
+    if (!loaded)
+        channel_explain(why,
+                        "the job's CUPTI has version %u, whose records gputap cannot read; it needs that of "
+                        "CUDA 12 or 13",
+                        version);
+    return loaded;
+}
+
+const char *cupti_result_text(int result) {
+    const char *text = NULL;
+    cupti.describe_result(result, &text);
+    return text ? text : "an unknown error";
+}

@@ -1,0 +1,19 @@
+#pragma once
+
+/* The sources `kernels` and `cuda` for any vendor: when to start, and how to stop without harm. It reports
+ * into the session. For the probe's thread. */
+
+#include <stdbool.h>
+
+void gpu_tracing_begin(void);
+/* Starts tracing once the job uses a GPU, then collects. False if the capture must end now. */
+bool gpu_tracing_tick(void);
+/* Removes every hook, or if that is not safe now, leaves tracing on and says so in the detach note. */
+void gpu_tracing_stop(void);
+
+/* Between captures, while tracing could not be stopped. */
+bool gpu_tracing_is_on(void);
+void gpu_tracing_discard(void);
+
+/* In a forked child, which can neither use the GPU nor stop the tracer. */
+void gpu_tracing_forget(void);

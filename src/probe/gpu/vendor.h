@@ -1,0 +1,34 @@
+#pragma once
+
+/* One maker's GPUs. Every function runs on the probe's thread. One that fails writes the cause and the fix
+ * into `why`. */
+
+#include "wire/session.h"
+
+struct gpu_vendor {
+    /* Whether the job has this vendor's driver loaded. */
+    bool (*is_loaded)(void);
+    /* Routes the job's calls into the driver through the gate. */
+    bool (*install_gate)(char *why);
+    /* Whether the job has begun to use the driver. The probe never does so in its place. */
+    bool (*is_initialised)(void);
+    /* Does all of starting that can be done while the job runs. */
+    bool (*prepare)(char *why);
+    /* With the gate closed. On failure nothing is left on. */
+    bool (*start)(char *why);
+    /* Begins a capture on tracing that is on, also if it is left over from an earlier capture. */
+    void (*resume)(void);
+    /* Sends finished records; with `flush`, also those that the tracer still holds. */
+    void (*collect)(bool flush);
+    /* Whether the job has asked for the tracer itself, and is waiting for us to leave. */
+    bool (*is_wanted_by_job)(void);
+    /* With the gate closed: whether all traced work has finished. It never waits for the GPU. */
+    bool (*is_drained)(void);
+    /* With the gate closed and the GPU drained: removes the tracer. */
+    void (*stop)(void);
+    /* Ends a capture while tracing stays on: sends what is finished and counts the rest as dropped. */
+    void (*abandon)(void);
+    void (*describe_devices)(struct session_device *devices);
+};
+
+extern const struct gpu_vendor nvidia_vendor;

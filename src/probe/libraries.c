@@ -1,0 +1,167 @@
+#include "probe/libraries.h"
+
+#include "base/clock.h"
+
+#include <dlfcn.h>
+#include <fnmatch.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+#define PAGE_BYTES ((uintptr_t)4096)
+
+static pthread_mutex_t loader_guard = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static _Thread_local bool fork_holds_guard;
+
+void libraries_before_fork(void) {
+    /* Bounded: the forking thread may hold the very loader lock that the probe waits for. */
+    struct timespec deadline = clock_to_timespec(clock_read_ns(CLOCK_REALTIME) + SECOND_NS);
+    fork_holds_guard = pthread_mutex_timedlock(&loader_guard, &deadline) == 0;
+}
+
+void libraries_after_fork(void) {
+    /* In the child the owner has another id, and the unlock is refused. */
+    if (fork_holds_guard && pthread_mutex_unlock(&loader_guard) != 0)
+        loader_guard = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+}
+
+static int each_library(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context) {
+    pthread_mutex_lock(&loader_guard);
+    int result = dl_iterate_phdr(visit, context);
+    pthread_mutex_unlock(&loader_guard);
+    return result;
+}
+
+struct search {
+    const char *pattern;
+    char *path;
+    size_t size;
+};
+
+static int match_library(struct dl_phdr_info *library, size_t info_size, void *context) {
+    (void)info_size;
+    const struct search *search = context;
+    if (fnmatch(search->pattern, basename(library->dlpi_name), 0) != 0)
+        return 0;
+    snprintf(search->path, search->size, "%s", library->dlpi_name);
+    return 1;
+}
+
+bool libraries_find(const char *pattern, char *path_ret, size_t size) {
+    return each_library(match_library, &(struct search){pattern, path_ret, size});
+}
+
+void *libraries_open(const char *path, int flags) {
+    pthread_mutex_lock(&loader_guard);
+    void *library = dlopen(path, RTLD_LAZY | flags);
+    pthread_mutex_unlock(&loader_guard);
+    return library;
+}
+
+void *libraries_symbol(void *library, const char *name) {
+    pthread_mutex_lock(&loader_guard);
+    void *symbol = dlsym(library, name);
+    pthread_mutex_unlock(&loader_guard);
+    return symbol;
+}
+
+static int classify_address(struct dl_phdr_info *library, size_t info_size, void *context) {
+    (void)info_size;
+    uintptr_t address = (uintptr_t)context - library->dlpi_addr;
+    enum memory_kind kind = MEMORY_OTHER;
+    for (const Elf64_Phdr *segment = library->dlpi_phdr; segment < library->dlpi_phdr + library->dlpi_phnum;
+         segment++) {
+        uintptr_t end = segment->p_vaddr + segment->p_memsz;
+        if (address < segment->p_vaddr || address >= end)
+            continue;
+        /* The loader protects whole pages only. */
+        if (segment->p_type == PT_GNU_RELRO && address < end - end % PAGE_BYTES)
+            return MEMORY_RELOCATED;
+        if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_W | PF_X)))
+            kind = segment->p_flags & PF_W ? MEMORY_DATA : MEMORY_CODE;
+    }
+    return (int)kind;
+}
+
+enum memory_kind libraries_memory_kind(const void *address) {
+    return each_library(classify_address, (void *)address);
+}
+
+static uintptr_t dynamic_value(const Elf64_Dyn *entry, Elf64_Sxword tag) {
+    while (entry->d_tag != DT_NULL && entry->d_tag != tag)
+        entry++;
+    return entry->d_tag == tag ? entry->d_un.d_val : 0;
+}
+
+/* glibc adds the bias in place, except where the dynamic section is read-only, as in the vDSO. */
+static const void *dynamic_table(const Elf64_Dyn *dynamic, uintptr_t bias, Elf64_Sxword tag) {
+    uintptr_t address = dynamic_value(dynamic, tag);
+    return (const void *)(address && address < bias ? address + bias : address);
+}
+
+/* ELF states it nowhere but in the hash tables. */
+static size_t count_symbols(const struct link_map *map) {
+    const uint32_t *sysv = dynamic_table(map->l_ld, map->l_addr, DT_HASH);
+    const uint32_t *gnu = dynamic_table(map->l_ld, map->l_addr, DT_GNU_HASH);
+    if (sysv || !gnu)
+        return sysv ? sysv[1] : 0;
+    uint32_t bucket_count = gnu[0], first_symbol = gnu[1], last = 0;
+    const uint32_t *buckets = gnu + 4 + 2 * (size_t)gnu[2], *chains = buckets + bucket_count;
+    for (uint32_t i = 0; i < bucket_count; i++)
+        last = buckets[i] > last ? buckets[i] : last;
+    while (last && !(chains[last - first_symbol] & 1))
+        last++;
+    return last + 1;
+}
+
+void libraries_each_export(void *library, export_visitor *visit, void *context) {
+    struct link_map *map;
+    if (dlinfo(library, RTLD_DI_LINKMAP, &map) < 0)
+        return;
+    const Elf64_Sym *symbols = dynamic_table(map->l_ld, map->l_addr, DT_SYMTAB);
+    const char *names = dynamic_table(map->l_ld, map->l_addr, DT_STRTAB);
+    for (size_t i = 0, count = count_symbols(map); i < count; i++)
+        if (symbols[i].st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC)
+            visit(names + symbols[i].st_name, (const unsigned char *)(map->l_addr + symbols[i].st_value),
+                  symbols[i].st_size, context);
+}
+
+struct import_search {
+    const char *prefix;
+    import_visitor *visit;
+};
+
+static void visit_relocations(const struct import_search *search, const Elf64_Dyn *dynamic, uintptr_t bias,
+                              Elf64_Sxword table_tag, Elf64_Sxword size_tag, size_t first) {
+    const Elf64_Rela *table = dynamic_table(dynamic, bias, table_tag);
+    const Elf64_Sym *symbols = dynamic_table(dynamic, bias, DT_SYMTAB);
+    const char *names = dynamic_table(dynamic, bias, DT_STRTAB);
+    size_t count = dynamic_value(dynamic, size_tag) / sizeof *table, prefix_length = strlen(search->prefix);
+    for (size_t i = first; table && i < count; i++) {
+        unsigned type = ELF64_R_TYPE(table[i].r_info);
+        if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT)
+            continue;
+        const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
+        if (symbol->st_shndx == SHN_UNDEF &&
+            strncmp(names + symbol->st_name, search->prefix, prefix_length) == 0)
+            search->visit(names + symbol->st_name, (void **)(bias + table[i].r_offset));
+    }
+}
+
+static int visit_imports(struct dl_phdr_info *library, size_t info_size, void *context) {
+    (void)info_size;
+    for (int i = 0; i < library->dlpi_phnum; i++) {
+        if (library->dlpi_phdr[i].p_type != PT_DYNAMIC)
+            continue;
+        const Elf64_Dyn *dynamic = (const void *)(library->dlpi_addr + library->dlpi_phdr[i].p_vaddr);
+        visit_relocations(context, dynamic, library->dlpi_addr, DT_JMPREL, DT_PLTRELSZ, 0);
+        /* The relative ones come first, and are nearly all. */
+        visit_relocations(context, dynamic, library->dlpi_addr, DT_RELA, DT_RELASZ,
+                          dynamic_value(dynamic, DT_RELACOUNT));
+    }
+    return 0;
+}
+
+void libraries_each_import(const char *prefix, import_visitor *visit) {
+    each_library(visit_imports, &(struct import_search){prefix, visit});
+}

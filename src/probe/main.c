@@ -1,0 +1,117 @@
+/* The probe's thread: it lives for one capture, and leaves only the inert library behind. */
+
+#include "base/clock.h"
+#include "probe/channel.h"
+#include "probe/gpu/gate.h"
+#include "probe/gpu/tracing.h"
+#include "probe/libraries.h"
+#include "probe/lifecycle.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#define TICK_NS (5 * MILLISECOND_NS)
+/* How long a capture may take to notice that its recorder has died, and then to stop. */
+#define NOTICE_PATIENCE_MS 500
+#define STOP_PATIENCE_MS 2500
+#define FIRST_RETRY_NS (2 * SECOND_NS)
+#define LONGEST_RETRY_NS (600 * SECOND_NS)
+
+enum turn { TURN_FREE, TURN_RECORDING, TURN_STOPPING };
+
+static _Atomic int turn;
+static _Atomic int threads_in_line;
+
+static void become_inert_in_child(void) {
+    libraries_after_fork();
+    gpu_tracing_forget();
+    channel_disconnect();
+    turn = TURN_FREE;
+    threads_in_line = 0;
+}
+
+static void set_up_once(void) {
+    static bool done;
+    if (done)
+        return;
+    done = true;
+    pthread_atfork(libraries_before_fork, libraries_after_fork, become_inert_in_child);
+    /* A debugger opens each library by this name, and /proc/self/fd/N would be one of its own files. */
+    Dl_info info;
+    struct link_map *self;
+    if (dladdr1(&done, &info, (void **)&self, RTLD_DL_LINKMAP) &&
+        strlen(self->l_name) >= sizeof PROBE_THREAD_NAME)
+        strcpy(self->l_name, PROBE_THREAD_NAME);
+}
+
+/* One capture at a time. */
+static bool take_turn(void) {
+    threads_in_line++;
+    bool taken = false;
+    for (int waited_ms = 0; waited_ms < STOP_PATIENCE_MS; waited_ms++) {
+        int seen = TURN_FREE;
+        taken = atomic_compare_exchange_strong(&turn, &seen, TURN_RECORDING);
+        if (taken || (seen == TURN_RECORDING && waited_ms >= NOTICE_PATIENCE_MS))
+            break;
+        clock_sleep_ns(MILLISECOND_NS);
+    }
+    threads_in_line--;
+    return taken;
+}
+
+static void answer_busy(int session_fd) {
+    struct session *other = mmap(NULL, sizeof *other, PROT_READ | PROT_WRITE, MAP_SHARED, session_fd, 0);
+    if (other == MAP_FAILED)
+        return;
+    other->phase = PROBE_BUSY;
+    munmap(other, sizeof *other);
+}
+
+static void record(void) {
+    while (!session->orders.stop && channel_lease_holds() && !lifecycle_job_is_exiting() &&
+           gpu_tracing_tick())
+        clock_sleep_ns(TICK_NS);
+}
+
+/* Tracing could not be stopped safely. Try again ever more rarely, until a new capture takes it over. */
+static void keep_trying_to_stop(void) {
+    int64_t interval_ns = FIRST_RETRY_NS, next_try_ns = clock_now_ns() + interval_ns;
+    while (gpu_tracing_is_on() && !threads_in_line && !lifecycle_job_is_exiting()) {
+        gpu_tracing_discard();
+        clock_sleep_ns(TICK_NS);
+        if (clock_now_ns() < next_try_ns)
+            continue;
+        gpu_tracing_stop();
+        interval_ns = interval_ns < LONGEST_RETRY_NS / 2 ? 2 * interval_ns : LONGEST_RETRY_NS;
+        next_try_ns = clock_now_ns() + interval_ns;
+    }
+}
+
+__attribute__((visibility("default"))) void gputap_probe_run(int session_fd);
+
+void gputap_probe_run(int session_fd) {
+    prctl(PR_SET_NAME, PROBE_THREAD_NAME);
+    if (!take_turn()) {
+        answer_busy(session_fd);
+        close(session_fd);
+        return;
+    }
+    set_up_once();
+    bool connected = channel_connect(session_fd);
+    close(session_fd);
+    if (connected) {
+        lifecycle_guard_exit();
+        gpu_tracing_begin();
+        record();
+        turn = TURN_STOPPING;
+        gpu_tracing_stop();
+        session->phase = PROBE_DONE;
+        channel_disconnect();
+        keep_trying_to_stop();
+        lifecycle_release();
+    }
+    turn = TURN_FREE;
+}

@@ -1,0 +1,12 @@
+probe_library = shared_module('gputap-probe',
+  'channel.c', 'hook.c', 'hook_thunks.S', 'libraries.c', 'lifecycle.c', 'main.c',
+  'gpu/gate.c', 'gpu/tracing.c',
+  'gpu/nvidia/activity.c', 'gpu/nvidia/call_table.c', 'gpu/nvidia/calls.c', 'gpu/nvidia/cupti.c',
+  'gpu/nvidia/driver.c', 'gpu/nvidia/nvidia.c', 'gpu/nvidia/rivals.c',
+  include_directories: src_include,
+  c_args: ['-include', 'probe/old_glibc.h'],
+  gnu_symbol_visibility: 'hidden',
+  link_args: ['-Wl,-soname,gputap-probe-XXXXXXXXXXXXXXXX', '-Wl,-z,now,-z,nodelete,-z,noexecstack,-z,defs',
+    '-Wl,--strip-debug', '-Wl,--version-script,' + meson.current_source_dir() / 'exports.map'],
+  link_depends: 'exports.map',
+  override_options: ['b_sanitize=none'])

@@ -1,0 +1,13 @@
+#pragma once
+
+/* Included ahead of every file of the probe. These functions moved into libc, under a new version, in glibc
+ * 2.32 to 2.34; asking for the first version keeps the probe loadable back to 2.17. */
+
+#ifndef __ASSEMBLER__
+__asm__(".symver dlopen, dlopen@GLIBC_2.2.5\n"
+        ".symver dlsym, dlsym@GLIBC_2.2.5\n"
+        ".symver dlerror, dlerror@GLIBC_2.2.5\n"
+        ".symver dladdr1, dladdr1@GLIBC_2.3.3\n"
+        ".symver dlinfo, dlinfo@GLIBC_2.3.3\n"
+        ".symver pthread_mutex_timedlock, pthread_mutex_timedlock@GLIBC_2.2.5\n");
+#endif

@@ -1,0 +1,82 @@
+#include "record/candidates.h"
+
+#include "base/cleanup.h"
+#include "proc/threads.h"
+
+#include <fcntl.h>
+
+static bool maps_gpu_device(pid_t pid) {
+    AUTO(process_close) struct process process;
+    struct survey survey;
+    struct error ignored;
+    return process_open(&process, pid, &ignored) == 0 && survey_process(&process, &survey, &ignored) == 0 &&
+           survey.maps_gpu_device;
+}
+
+int candidates_read_cards(struct cards *cards, struct error *err) {
+    return cards_read(cards, maps_gpu_device, err);
+}
+
+static bool is_on_a_card(const struct cards *cards, pid_t pid) {
+    LIST_EACH (card, &cards->list)
+        if (card_find_user(card, pid))
+            return true;
+    return false;
+}
+
+static void consider(struct candidates *candidates, pid_t pid) {
+    AUTO(process_close) struct process process;
+    struct process_status status;
+    struct survey survey;
+    struct error ignored;
+    if (process_open(&process, pid, &ignored) < 0 || !process_read_status(&process, 0, &status))
+        return;
+    AUTO_FREE char *command = process_command(&process);
+    if (!*command)
+        return;
+    /* The map alone needs less privilege than the memory, and tells nearly as much. */
+    process_open_memory(&process, &ignored);
+    if (survey_process(&process, &survey, &ignored) < 0) {
+        candidates->hidden_count++;
+        return;
+    }
+    if (!survey.is_python && !survey.has_gpu_driver)
+        return;
+    struct candidate *candidate = LIST_APPEND(&candidates->list);
+    *candidate = (struct candidate){
+        .pid = pid,
+        .uid = status.uid,
+        .rank = survey_rank(&process),
+        .command = must_strdup(command),
+        .uses_gpu =
+            survey.maps_gpu_device || (survey.has_gpu_driver && is_on_a_card(&candidates->cards, pid)),
+        .survey = survey,
+    };
+    container_of_process(&process, &candidate->container);
+}
+
+static int compare_candidates(const void *left, const void *right) {
+    const struct candidate *a = left, *b = right;
+    return a->uses_gpu != b->uses_gpu ? b->uses_gpu - a->uses_gpu : a->pid - b->pid;
+}
+
+void candidates_find(struct candidates *candidates) {
+    *candidates = (struct candidates){0};
+    struct error ignored;
+    candidates_read_cards(&candidates->cards, &ignored);
+    pid_list pids = {0};
+    pids_in_folder(AT_FDCWD, "/proc", &pids);
+    LIST_EACH (pid, &pids)
+        if (*pid != getpid())
+            consider(candidates, *pid);
+    free(pids.items);
+    if (candidates->list.count)
+        qsort(candidates->list.items, candidates->list.count, sizeof(struct candidate), compare_candidates);
+}
+
+void candidates_free(struct candidates *candidates) {
+    LIST_EACH (candidate, &candidates->list)
+        free(candidate->command);
+    free(candidates->list.items);
+    cards_free(&candidates->cards);
+}

@@ -1,0 +1,253 @@
+#include "record/capture.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "record/candidates.h"
+#include "record/card_memory.h"
+#include "record/command.h"
+#include "record/roster.h"
+
+#include <string.h>
+
+#define TICK_NS (2 * MILLISECOND_NS)
+#define SAVE_INTERVAL_NS (500 * MILLISECOND_NS)
+#define CARDS_INTERVAL_NS (2 * SECOND_NS)
+/* A command's processes are looked for more often: their first moments are part of what was asked for. */
+#define REFRESH_INTERVAL_NS (250 * MILLISECOND_NS)
+#define COMMAND_REFRESH_INTERVAL_NS (20 * MILLISECOND_NS)
+/* A command that has shown no Python or GPU process by then is recorded for what it is. */
+#define COMMAND_GRACE_NS SECOND_NS
+
+struct capture {
+    const struct capture_options *options;
+    struct target_settings settings;
+    struct manifest manifest;
+    struct roster roster;
+    pid_t command_pid;
+    struct capture_progress progress;
+    int64_t began_ns, recording_since_ns, next_refresh_ns, next_save_ns, next_cards_ns;
+};
+
+static int open_named_process(pid_t pid, struct process *process, struct error *err) {
+    struct process_status status;
+    if (process_open(process, pid, err) < 0)
+        return -1;
+    if (process_read_status(process, 0, &status) && status.group_pid != pid) {
+        process_close(process);
+        return open_named_process(status.group_pid, process, err);
+    }
+    if (pid == getpid())
+        return error_set(err, "process %d is this gputap; `gputap ps` lists the candidates", pid);
+    return process_open_memory(process, err);
+}
+
+static void close_processes(process_list *processes) {
+    LIST_EACH (process, processes)
+        process_close(process);
+    free(processes->items);
+}
+
+static int start_targets(struct capture *capture, process_list *named, struct error *err) {
+    const struct capture_options *options = capture->options;
+    if (options->command) {
+        if (command_start(options->command, &options->command_signals, options->command_output_to_stderr,
+                          &capture->command_pid, err) < 0)
+            return -1;
+        family_add_root(&capture->roster.family, capture->command_pid);
+        return 0;
+    }
+    LIST_EACH (process, named)
+        if (!pid_list_has(&capture->roster.family.members, process->pid))
+            roster_add(&capture->roster, (struct process){process->pid, take_fd(&process->dir_fd),
+                                                          take_fd(&process->memory_fd)});
+    roster_refresh(&capture->roster, true);
+    return 0;
+}
+
+static void refresh_roster(struct capture *capture, int64_t now) {
+    roster_refresh(&capture->roster, false);
+    capture->next_refresh_ns =
+        now + (capture->command_pid ? COMMAND_REFRESH_INTERVAL_NS : REFRESH_INTERVAL_NS);
+    if (!capture->command_pid || capture->roster.targets.count || capture->roster.refused.count ||
+        now < capture->began_ns + COMMAND_GRACE_NS)
+        return;
+    struct process process;
+    struct error ignored;
+    if (open_named_process(capture->command_pid, &process, &ignored) == 0)
+        roster_add(&capture->roster, process);
+    else
+        process_close(&process);
+}
+
+static void read_card_memory(struct capture *capture) {
+    AUTO(cards_free) struct cards cards;
+    struct error ignored; /* the report shows the figures as unknown, and `doctor` says why */
+    if (candidates_read_cards(&cards, &ignored) < 0)
+        return;
+    LIST_EACH (each, &capture->roster.targets) {
+        struct target *target = *each;
+        pthread_mutex_lock(&target->info_lock);
+        if (target->stage != TARGET_ATTACHING && !process_program_ended(&target->process))
+            card_memory_apply(&cards, &target->info);
+        pthread_mutex_unlock(&target->info_lock);
+    }
+}
+
+struct tally {
+    size_t in_stage[TARGET_DONE + 1];
+    size_t attached;
+    const struct error *write_error;
+};
+
+static struct tally show_progress(struct capture *capture) {
+    struct tally tally = {0};
+    struct capture_progress *progress = &capture->progress;
+    memset(progress->events, 0, sizeof progress->events);
+    progress->dropped = 0;
+    LIST_EACH (each, &capture->roster.targets) {
+        const struct target *target = *each;
+        tally.in_stage[target->stage]++;
+        tally.attached += target->attached;
+        if (target->write_failed)
+            tally.write_error = &target->write_error;
+        for (int id = 0; id < SOURCE_ID_COUNT; id++) {
+            progress->events[id] += target->events[id];
+            progress->dropped += target->dropped[id];
+        }
+    }
+    progress->process_count = capture->roster.targets.count;
+    capture->options->show_progress(progress);
+    return tally;
+}
+
+static void do_chores(struct capture *capture, int64_t now) {
+    size_t known = capture->roster.targets.count;
+    if (now >= capture->next_refresh_ns)
+        refresh_roster(capture, now);
+    if (now >= capture->next_save_ns || known != capture->roster.targets.count) {
+        struct error ignored; /* a full disk shows in the streams, and the older manifest stays */
+        roster_save_manifest(&capture->roster, &ignored);
+        capture->next_save_ns = now + SAVE_INTERVAL_NS;
+    }
+    /* For a job that exits before the capture ends. */
+    if (capture->progress.stage == CAPTURE_RECORDING && now >= capture->next_cards_ns) {
+        read_card_memory(capture);
+        capture->next_cards_ns = now + CARDS_INTERVAL_NS;
+    }
+}
+
+static bool nothing_is_left(const struct capture *capture, struct tally tally) {
+    return tally.in_stage[TARGET_DONE] == capture->roster.targets.count &&
+           (!capture->command_pid || command_has_ended(capture->command_pid));
+}
+
+static void record(struct capture *capture) {
+    struct capture_progress *progress = &capture->progress;
+    for (; !*capture->options->interruptions; clock_sleep_ns(TICK_NS)) {
+        struct tally tally = show_progress(capture);
+        int64_t now = clock_now_ns();
+        if (tally.write_error) {
+            *LIST_APPEND(&capture->manifest.warnings) =
+                must_format("the capture ended early: %s", tally.write_error->message);
+            return;
+        }
+        if (nothing_is_left(capture, tally))
+            return;
+        if (progress->stage == CAPTURE_ATTACHING && tally.in_stage[TARGET_RECORDING] &&
+            !tally.in_stage[TARGET_ATTACHING]) {
+            progress->stage = CAPTURE_RECORDING;
+            capture->recording_since_ns = now;
+            capture->next_save_ns = now;
+            capture->next_cards_ns = now + SAVE_INTERVAL_NS;
+        } else if (progress->stage == CAPTURE_RECORDING || capture->command_pid) {
+            progress->elapsed_ns = now - (capture->recording_since_ns ? capture->recording_since_ns
+                                                                      : capture->began_ns + COMMAND_GRACE_NS);
+            if (progress->duration_ns && progress->elapsed_ns >= progress->duration_ns)
+                return;
+        }
+        do_chores(capture, now);
+    }
+}
+
+/* Returns how many processes were reached. */
+static size_t detach(struct capture *capture) {
+    int interruptions = *capture->options->interruptions ? 1 : 0;
+    capture->progress.stage = CAPTURE_DETACHING;
+    capture->settings.order = ORDER_STOP;
+    struct tally tally;
+    while ((tally = show_progress(capture)).in_stage[TARGET_DONE] < capture->roster.targets.count) {
+        if (*capture->options->interruptions > interruptions)
+            capture->settings.order = ORDER_STOP_WITHOUT_WAITING;
+        clock_sleep_ns(TICK_NS);
+    }
+    /* Last, so that the tracer's own memory on the card is not counted. */
+    read_card_memory(capture);
+    roster_finish(&capture->roster);
+    char *fate = capture->command_pid ? command_describe_fate(capture->command_pid) : NULL;
+    if (fate)
+        *LIST_APPEND(&capture->manifest.warnings) = fate;
+    return tally.attached;
+}
+
+static int explain_nothing_recorded(const struct capture *capture, struct error *err) {
+    LIST_EACH (warning, &capture->manifest.warnings)
+        capture->options->warn(*warning);
+    if (capture->command_pid && !capture->manifest.processes.count)
+        return error_set(err,
+                         "nothing was recorded: the command ran no Python or GPU process for long enough to "
+                         "attach to; give it more work");
+    LIST_EACH (process, &capture->manifest.processes)
+        LIST_EACH (source, &process->sources) {
+            bool repeats = source > process->sources.items && source[-1].reason && source->reason &&
+                           strcmp(source[-1].reason, source->reason) == 0;
+            if (source->state == SOURCE_UNAVAILABLE && source->reason && !repeats)
+                capture->options->warn(source->reason);
+        }
+    return error_set(err, "nothing was recorded: no source could start, for the reasons above");
+}
+
+static void begin_manifest(struct manifest *manifest) {
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    manifest->gputap_version = must_strdup(GPUTAP_VERSION);
+    *LIST_APPEND(&manifest->hosts) =
+        (struct host_info){must_strdup(host), clock_now_ns(), clock_read_ns(CLOCK_REALTIME)};
+}
+
+static int run(struct capture *capture, process_list *named, struct error *err) {
+    if (start_targets(capture, named, err) < 0)
+        return -1;
+    record(capture);
+    return detach(capture) ? 0 : explain_nothing_recorded(capture, err);
+}
+
+int capture_run(const struct capture_options *options, struct error *err) {
+    AUTO(close_processes) process_list named = {0};
+    LIST_EACH (pid, &options->pids)
+        if (open_named_process(*pid, LIST_APPEND(&named), err) < 0)
+            return -1;
+    struct spool *spool = spool_create(options->profile_path, err);
+    if (!spool)
+        return -1;
+    struct capture capture = {
+        .options = options,
+        .settings = {.sources = options->sources, .cupti_path = options->cupti_path},
+        .roster = {.spool = spool, .settings = &capture.settings, .manifest = &capture.manifest},
+        .progress = {.duration_ns = options->duration_ns, .runs_command = options->command},
+        .began_ns = clock_now_ns(),
+    };
+    begin_manifest(&capture.manifest);
+    int result = run(&capture, &named, err);
+    if (result < 0) {
+        spool_discard(spool);
+    } else {
+        capture.progress.stage = CAPTURE_SAVING;
+        show_progress(&capture);
+        /* The spool still opens, so the report can be printed. */
+        if (spool_finish(spool, &capture.manifest, err) < 0)
+            options->warn(err->message);
+    }
+    roster_free(&capture.roster);
+    manifest_free(&capture.manifest);
+    return result;
+}

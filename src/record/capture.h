@@ -1,0 +1,36 @@
+#pragma once
+
+/* One capture, from attach to stored profile. */
+
+#include "proc/threads.h"
+#include "record/sources.h"
+
+#include <signal.h>
+
+enum capture_stage { CAPTURE_ATTACHING, CAPTURE_RECORDING, CAPTURE_DETACHING, CAPTURE_SAVING };
+
+struct capture_progress {
+    enum capture_stage stage;
+    int64_t elapsed_ns, duration_ns; /* of recording; a duration of 0 is until the command ends */
+    size_t process_count;
+    bool runs_command;
+    int64_t events[SOURCE_ID_COUNT], dropped;
+};
+
+struct capture_options {
+    pid_list pids;
+    char *const *command;     /* in place of pids, or NULL */
+    sigset_t command_signals; /* that gputap ignores and the command must not */
+    bool command_output_to_stderr;
+    const char *profile_path;
+    int64_t duration_ns;
+    struct source_choice sources;
+    const char *cupti_path;
+    /* A signal handler counts here. The first ends the capture; the second also cuts the wait for detach. */
+    const volatile sig_atomic_t *interruptions;
+    void (*show_progress)(const struct capture_progress *progress);
+    void (*warn)(const char *text);
+};
+
+/* On success the report of profile_path can be printed. It fails if no process could be reached. */
+int capture_run(const struct capture_options *options, struct error *err);

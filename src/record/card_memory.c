@@ -1,0 +1,33 @@
+#include "record/card_memory.h"
+
+#include <string.h>
+
+static struct device_info *find_device(struct process_info *process, const char *uuid) {
+    LIST_EACH (device, &process->devices)
+        if (strcmp(device->uuid, uuid) == 0)
+            return device;
+    return NULL;
+}
+
+void card_memory_apply(const struct cards *cards, struct process_info *process) {
+    bool probe_names_devices = process->devices.count > 0 || process->detach != DETACH_NOT_NEEDED;
+    LIST_EACH (card, &cards->list) {
+        const struct card_user *user = card_find_user(card, (pid_t)process->pid);
+        struct device_info *device = find_device(process, card->uuid);
+        if (!device && user && !probe_names_devices) {
+            device = LIST_APPEND(&process->devices);
+            *device = (struct device_info){.id = card - cards->list.items,
+                                           .name = must_strdup(card->name),
+                                           .uuid = must_strdup(card->uuid),
+                                           .memory_total_bytes = UNKNOWN_NUMBER,
+                                           .memory_used_bytes = UNKNOWN_NUMBER};
+        }
+        if (!device)
+            continue;
+        if (card->memory_total_bytes >= 0) {
+            device->memory_total_bytes = card->memory_total_bytes;
+            device->memory_used_bytes = card->memory_used_bytes;
+        }
+        device->process_memory_bytes = user ? user->memory_bytes : UNKNOWN_NUMBER;
+    }
+}

@@ -1,0 +1,146 @@
+#include "record/checkup.h"
+
+#include "attach/borrow.h"
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "observe/python/sampler.h"
+#include "record/candidates.h"
+#include "wire/cupti_search.h"
+
+#include <fcntl.h>
+
+#define NEWEST_KNOWN_CUDA 13
+
+static void add(check_list *checks, const char *subject, bool ok, char *detail) {
+    *LIST_APPEND(checks) = (struct check){subject, ok, detail};
+}
+
+static void add_gpu_sources(check_list *checks, bool ok, char *detail) {
+    add(checks, "kernels", ok, detail);
+    add(checks, "cuda", ok, must_strdup(ok ? "comes through CUPTI too" : "needs what kernels needs"));
+}
+
+struct library_search {
+    const struct process *process;
+    char found[PATH_MAX];
+};
+
+static bool exists_in_job(struct library_search *search, const char *folder, const char *path) {
+    AUTO_FREE char *outside = must_format("root/%s/%s", folder, path);
+    if (faccessat(search->process->dir_fd, outside, R_OK, 0) < 0)
+        return false;
+    snprintf(search->found, sizeof search->found, "%s%s%s", folder, *folder ? "/" : "", path);
+    return true;
+}
+
+/* A bare name is looked up as the job's loader would: in its LD_LIBRARY_PATH, then in its cache. */
+static bool job_can_find(const char *path, void *context) {
+    struct library_search *search = context;
+    if (strchr(path, '/'))
+        return exists_in_job(search, "", path);
+    AUTO_FREE char *folders = process_variable(search->process, "LD_LIBRARY_PATH");
+    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));)
+        if (exists_in_job(search, folder, path))
+            return true;
+    size_t size;
+    AUTO_FREE char *cache = file_read(search->process->dir_fd, "root/etc/ld.so.cache", 16 << 20, &size);
+    snprintf(search->found, sizeof search->found, "%s", path);
+    return cache && memmem(cache, size, path, strlen(path) + 1);
+}
+
+static void check_cupti(const struct process *process, const struct maps *maps, int driver_major,
+                        check_list *checks) {
+    const struct mapping *loaded = maps_find_file(maps, "libcupti*.so*");
+    const struct mapping *runtime = maps_find_file(maps, "libcudart*.so*");
+    const char *runtime_path = runtime ? runtime->path : "";
+    int runtime_major = cupti_major_of_runtime(runtime_path);
+    driver_major = driver_major ? driver_major : NEWEST_KNOWN_CUDA;
+    struct library_search search = {.process = process};
+    if (loaded || cupti_search(runtime_path, runtime_major, driver_major, job_can_find, &search))
+        add_gpu_sources(checks, true,
+                        must_format("through %s, unless another profiler holds it",
+                                    loaded ? loaded->path : search.found));
+    else
+        add_gpu_sources(checks, false,
+                        must_format(CUPTI_MISSING_FORMAT, runtime_major ? runtime_major : driver_major));
+}
+
+/* Returns the driver's CUDA major, or 0. */
+static int check_cards(check_list *checks) {
+    AUTO(cards_free) struct cards cards;
+    struct error err;
+    if (candidates_read_cards(&cards, &err) < 0)
+        add(checks, "GPU memory", false, must_strdup(err.message));
+    else if (cards.pids_are_foreign)
+        add(checks, "GPU memory", false,
+            must_strdup("known for each card but not for each process, as NVML's pids are of another pid "
+                        "namespace; run gputap on the host, or with --pid=host"));
+    else
+        add(checks, "GPU memory", true,
+            must_format("%zu NVIDIA card%s, driver %s for CUDA %d", cards.list.count,
+                        cards.list.count == 1 ? "" : "s", cards.driver_version, cards.cuda_major));
+    return cards.cuda_major;
+}
+
+void checkup_node(check_list *checks) {
+    struct error err;
+    bool any = process_check_right_to_trace(&err) == 0;
+    add(checks, "attach", any, must_strdup(any ? "gputap may attach to any process" : err.message));
+    if (!check_cards(checks))
+        add_gpu_sources(checks, false,
+                        must_strdup("this node shows no NVIDIA driver; install it, or in a container "
+                                    "pass the GPUs in (--gpus all)"));
+    else
+        add_gpu_sources(checks, true,
+                        must_strdup("for jobs that have CUPTI, as PyTorch's and JAX's packages do; "
+                                    "`gputap doctor -p PID` checks one"));
+    add(checks, "python", true, must_strdup("for CPython 3.8 to 3.14; it needs nothing installed"));
+}
+
+static void check_probe(const struct process *process, int driver_major, check_list *checks) {
+    AUTO(landing_free) struct landing landing;
+    AUTO(maps_free) struct maps maps = {0};
+    struct error err;
+    if (landing_find(process, &landing, &err) < 0 || borrow_check_process(process, &err) < 0 ||
+        maps_read(process, &maps, &err) < 0) {
+        add(checks, "probe", false, must_strdup(err.message));
+        add_gpu_sources(checks, false, must_strdup("needs the probe"));
+        return;
+    }
+    add(checks, "probe", true, must_strdup("can be loaded"));
+    if (maps_find_file(&maps, "libcuda.so*"))
+        check_cupti(process, &maps, driver_major, checks);
+    else
+        add_gpu_sources(checks, false,
+                        must_strdup("the process uses no GPU: it has not loaded the CUDA driver. "
+                                    "For a launcher, check one of its workers"));
+}
+
+static void check_python(const struct process *process, check_list *checks) {
+    struct python_sampler *sampler;
+    struct error err;
+    enum python_search search = python_sampler_open(process, &sampler, &err);
+    if (search != PYTHON_FOUND) {
+        add(checks, "python", false,
+            must_strdup(search == PYTHON_ABSENT ? "the process does not run Python" : err.message));
+        return;
+    }
+    add(checks, "python", true, must_format("CPython %s", python_sampler_version(sampler)));
+    python_sampler_close(sampler);
+}
+
+int checkup_process(pid_t pid, check_list *checks, struct error *err) {
+    AUTO(process_close) struct process process;
+    if (process_open(&process, pid, err) < 0 || process_open_memory(&process, err) < 0)
+        return -1;
+    add(checks, "attach", true, must_format("gputap may attach to process %d", pid));
+    check_probe(&process, check_cards(checks), checks);
+    check_python(&process, checks);
+    return 0;
+}
+
+void checkup_free(check_list *checks) {
+    LIST_EACH (check, checks)
+        free(check->detail);
+    free(checks->items);
+}

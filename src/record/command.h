@@ -1,0 +1,16 @@
+#pragma once
+
+/* The job of `record -- COMMAND`, started as it would be without gputap. */
+
+#include "base/error.h"
+
+#include <signal.h>
+#include <stdbool.h>
+
+/* `restored_signals` are those that gputap ignores, and the command must not. */
+int command_start(char *const *argv, const sigset_t *restored_signals, bool output_to_stderr, pid_t *pid_ret,
+                  struct error *err);
+/* It does not reap: a wait for the child could swallow a stop that the loader is waiting for. */
+bool command_has_ended(pid_t pid);
+/* Reaps it if it has ended. Returns what the user should know of it, or NULL. The caller frees. */
+char *command_describe_fate(pid_t pid);

@@ -1,0 +1,213 @@
+/* The sources that come through the probe: loads it, keeps its lease, and relays what it reports. */
+
+#include "attach/loader.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "record/probe_rows.h"
+
+#include <fcntl.h>
+
+#define POLL_NS (2 * MILLISECOND_NS)
+#define STATUS_INTERVAL_NS (250 * MILLISECOND_NS)
+/* Longer than the probe's own patience, so that its reason is the one shown. */
+#define START_LIMIT_NS (10 * SECOND_NS)
+#define STOP_LIMIT_NS (6 * SECOND_NS)
+#define STOPPED_JOB_LIMIT_NS (300 * MILLISECOND_NS)
+#define MAX_FINAL_BATCHES 64
+
+static const enum source_id source_ids[PROBE_SOURCE_COUNT] = {
+    [PROBE_SOURCE_KERNELS] = SOURCE_ID_KERNELS,
+    [PROBE_SOURCE_CALLS] = SOURCE_ID_CUDA,
+};
+
+struct probe_state {
+    struct target *target;
+    struct probe_link link;
+    struct probe_rows rows;
+    uint32_t phase;
+    int64_t opened_ns, next_status_ns, stop_ordered_ns;
+    bool job_is_stopped;
+};
+
+static void set_sources(struct target *target, enum source_state state, const char *reason, int64_t start_ns,
+                        int64_t end_ns) {
+    for (int i = 0; i < PROBE_SOURCE_COUNT; i++)
+        target_set_source(target, source_ids[i], state, reason, start_ns, end_ns);
+}
+
+/* "monotonic SECONDS NANOSECONDS" */
+static int64_t read_clock_offset(int dir_fd, const char *path) {
+    AUTO_FREE char *text = file_read(dir_fd, path, 4096, NULL);
+    char *at = text ? strstr(text, "monotonic") : NULL;
+    if (!at)
+        return 0;
+    int64_t seconds = strtoll(at + strlen("monotonic"), &at, 10);
+    return seconds * SECOND_NS + strtoll(at, NULL, 10);
+}
+
+static int connect_probe(struct probe_state *state, struct error *err) {
+    const struct target_settings *settings = state->target->settings;
+    struct session_orders orders = {0};
+    if (getenv("GPUTAP_X"))
+        orders.experiment = atoi(getenv("GPUTAP_X"));
+    for (int i = 0; i < PROBE_SOURCE_COUNT; i++)
+        orders.wanted[i] = settings->sources.wanted[source_ids[i]];
+    snprintf(orders.tracer_path, sizeof orders.tracer_path, "%s",
+             settings->cupti_path ? settings->cupti_path : "");
+    if (probe_link_open(&state->target->process, &orders, &state->link, err) < 0)
+        return -1;
+    if (state->link.session->phase != PROBE_BUSY)
+        return 0;
+    probe_link_close(&state->link);
+    return error_set(err,
+                     "another gputap is recording process %d, or still detaching from it; record again "
+                     "once it has finished",
+                     state->target->process.pid);
+}
+
+static void *open_probe(struct target *target) {
+    const bool *wanted = target->settings->sources.wanted;
+    if (!wanted[SOURCE_ID_KERNELS] && !wanted[SOURCE_ID_CUDA])
+        return NULL;
+    struct probe_state *state = must_calloc(1, sizeof *state);
+    state->target = target;
+    struct error err;
+    if (connect_probe(state, &err) < 0) {
+        set_sources(target, SOURCE_UNAVAILABLE, err.message, 0, 0);
+        free(state);
+        return NULL;
+    }
+    state->opened_ns = clock_now_ns();
+    state->rows = (struct probe_rows){
+        .target = target,
+        .session = state->link.session,
+        .clock_offset_ns = read_clock_offset(target->process.dir_fd, "timens_offsets") -
+                           read_clock_offset(AT_FDCWD, "/proc/self/timens_offsets"),
+    };
+    return state;
+}
+
+static char *format_uuid(const uint8_t *b) {
+    return must_format("GPU-%02x%02x%02x%02x-%02x%02x-%02x%02x-%02x%02x-%02x%02x%02x%02x%02x%02x", b[0], b[1],
+                       b[2], b[3], b[4], b[5], b[6], b[7], b[8], b[9], b[10], b[11], b[12], b[13], b[14],
+                       b[15]);
+}
+
+static void add_device(struct process_info *info, uint32_t id, const struct session_device *device) {
+    LIST_EACH (known, &info->devices)
+        if (known->id == id)
+            return;
+    *LIST_APPEND(&info->devices) = (struct device_info){
+        .id = id,
+        .name = must_format("%.*s", (int)sizeof device->name, device->name),
+        .uuid = format_uuid(device->uuid),
+        .memory_total_bytes = (int64_t)(device->memory_total_bytes & INT64_MAX),
+        .memory_used_bytes = UNKNOWN_NUMBER,
+        .process_memory_bytes = UNKNOWN_NUMBER,
+    };
+}
+
+static int64_t to_our_clock(const struct probe_state *state, int64_t job_ns) {
+    return job_ns > 0 && job_ns < INT64_MAX / 4 ? job_ns - state->rows.clock_offset_ns : 0;
+}
+
+/* Returns a checked copy of what the probe says. */
+static struct session_status relay_status(struct probe_state *state) {
+    struct target *target = state->target;
+    const struct session *session = state->link.session;
+    struct session_status status = session->status;
+    status.gpu_reason[SESSION_TEXT_SIZE - 1] = status.detach_note[SESSION_TEXT_SIZE - 1] = '\0';
+    status.start_ns = to_our_clock(state, status.start_ns);
+    status.end_ns = to_our_clock(state, status.end_ns);
+    target->traces_gpu = status.start_ns != 0;
+    if (status.start_ns || *status.gpu_reason)
+        set_sources(target, status.start_ns ? SOURCE_ON : SOURCE_UNAVAILABLE, status.gpu_reason,
+                    status.start_ns, status.start_ns ? status.end_ns : 0);
+    for (int i = 0; i < PROBE_SOURCE_COUNT; i++)
+        if (target->settings->sources.wanted[source_ids[i]])
+            target->dropped[source_ids[i]] =
+                (int64_t)(session->dropped[i] & (INT64_MAX / 4)) + state->rows.rejected[i];
+    pthread_mutex_lock(&target->info_lock);
+    for (uint32_t id = 0; id < SESSION_MAX_DEVICES; id++)
+        if (status.devices[id].in_use && status.devices[id].memory_total_bytes)
+            add_device(&target->info, id, &status.devices[id]);
+    target->info.detach = DETACH_CLEAN;
+    target->info.load_pause_ns = state->link.load_pause_ns;
+    target->info.start_pause_ns = status.start_pause_ns;
+    target->info.stop_pause_ns = status.stop_pause_ns;
+    target->info.drain_ns = status.drain_ns;
+    pthread_mutex_unlock(&target->info_lock);
+    return status;
+}
+
+static int64_t poll_probe(void *context, int64_t now_ns) {
+    struct probe_state *state = context;
+    struct session *session = state->link.session;
+    session->orders.heartbeat++;
+    uint32_t phase = session->phase;
+    if (phase != state->phase || now_ns >= state->next_status_ns) {
+        relay_status(state);
+        state->phase = phase;
+        state->next_status_ns = now_ns + STATUS_INTERVAL_NS;
+    }
+    return probe_rows_drain(&state->rows) ? now_ns : now_ns + POLL_NS;
+}
+
+static bool probe_is_starting(void *context) {
+    const struct probe_state *state = context;
+    return state->phase == PROBE_STARTING && clock_now_ns() < state->opened_ns + START_LIMIT_NS;
+}
+
+static bool try_stop_probe(void *context, int64_t now_ns) {
+    struct probe_state *state = context;
+    state->link.session->orders.stop = true;
+    if (!state->stop_ordered_ns)
+        state->stop_ordered_ns = now_ns;
+    int64_t waited_ns = now_ns - state->stop_ordered_ns;
+    struct process_status status;
+    state->job_is_stopped = waited_ns > STOPPED_JOB_LIMIT_NS &&
+                            process_read_status(&state->target->process, 0, &status) && status.state == 'T';
+    return state->phase == PROBE_DONE || state->job_is_stopped || waited_ns > STOP_LIMIT_NS ||
+           state->target->settings->order == ORDER_STOP_WITHOUT_WAITING;
+}
+
+static const char *what_remains(const struct probe_state *state, const struct session_status *status) {
+    if (state->target->program_ended)
+        return "";
+    if (state->phase == PROBE_DONE)
+        return status->detach_note;
+    return state->job_is_stopped
+               ? "the process is stopped, and gputap leaves it so; the probe removes itself once it is "
+                 "resumed"
+               : "the probe had not finished detaching when gputap left; it goes on by itself";
+}
+
+static void close_probe(void *context) {
+    struct probe_state *state = context;
+    struct target *target = state->target;
+    state->phase = state->link.session->phase;
+    for (int i = 0; i < MAX_FINAL_BATCHES && probe_rows_drain(&state->rows);)
+        i++;
+    struct session_status status = relay_status(state);
+    if (status.start_ns && state->phase != PROBE_DONE)
+        set_sources(target, SOURCE_ON,
+                    "the last GPU work, about 0.2 s of it, was still in the job's buffers and is missing", 0,
+                    clock_now_ns());
+    const char *note = what_remains(state, &status);
+    pthread_mutex_lock(&target->info_lock);
+    target->info.detach = *note ? DETACH_PENDING : DETACH_CLEAN;
+    target->info.detach_note = *note ? must_strdup(note) : NULL;
+    pthread_mutex_unlock(&target->info_lock);
+    probe_link_close(&state->link);
+    probe_rows_free(&state->rows);
+    free(state);
+}
+
+const struct feed probe_feed = {
+    .open = open_probe,
+    .poll = poll_probe,
+    .is_starting = probe_is_starting,
+    .try_stop = try_stop_probe,
+    .close = close_probe,
+};

@@ -1,0 +1,118 @@
+/* The source `python`: samples become rows, and their stacks one shared tree. */
+
+#include "base/clock.h"
+#include "observe/python/sampler.h"
+#include "record/target.h"
+
+#include <stdlib.h>
+
+/* GPU gaps are short, so naming the line behind one needs a faster beat than a CPU profile does. */
+#define GPU_INTERVAL_NS MILLISECOND_NS
+#define CPU_INTERVAL_NS (5 * MILLISECOND_NS)
+/* A sample stands for the time since the one before, unless the recorder was kept from running. */
+#define LONGEST_WEIGHT_NS (100 * MILLISECOND_NS)
+/* Past this the tree is forgotten and its nodes are written again under new ids, so memory stays flat. */
+#define MAX_REMEMBERED_NODES 200000
+
+struct node_key {
+    uint32_t parent_id, function_id;
+    int32_t line;
+};
+
+struct python_state {
+    struct target *target;
+    struct python_sampler *sampler;
+    struct intern_table nodes;
+    uint32_t forgotten_nodes;
+    int64_t last_ns, next_ns, weight_ns;
+    unsigned random_state;
+};
+
+static uint32_t store_stack(struct python_state *state, const struct python_stack *stack) {
+    struct spool_stream *stream = state->target->stream;
+    if (state->nodes.keys.count > MAX_REMEMBERED_NODES) {
+        state->forgotten_nodes += state->nodes.keys.count;
+        intern_free(&state->nodes);
+    }
+    uint32_t id = 0;
+    for (const struct python_frame *frame = stack->frames; frame < stack->frames + stack->depth; frame++) {
+        struct node_key key = {id, frame->function_id, frame->line};
+        bool is_new;
+        id = state->forgotten_nodes + intern_add(&state->nodes, &key, sizeof key, &is_new);
+        if (is_new)
+            spool_add_python_stack(stream, &(struct python_stack_row){
+                                               .id = id,
+                                               .parent_id = key.parent_id,
+                                               .function = spool_intern(stream, frame->function),
+                                               .file = spool_intern(stream, frame->file),
+                                               .first_line = frame->first_line,
+                                               .line = frame->line,
+                                           });
+    }
+    return id;
+}
+
+static void store_sample(void *context, const struct python_stack *stack) {
+    struct python_state *state = context;
+    target_name_thread(state->target, stack->tid, stack->thread_name);
+    spool_add_python_sample(state->target->stream, &(struct python_sample_row){
+                                                       .time_ns = stack->time_ns,
+                                                       .weight_ns = state->weight_ns,
+                                                       .tid = stack->tid,
+                                                       .stack_id = store_stack(state, stack),
+                                                       .holds_gil = stack->holds_gil,
+                                                       .on_cpu = stack->on_cpu,
+                                                   });
+    state->target->events[SOURCE_ID_PYTHON]++;
+}
+
+static void *open_python(struct target *target) {
+    if (!target->settings->sources.wanted[SOURCE_ID_PYTHON])
+        return NULL;
+    struct python_sampler *sampler;
+    struct error err;
+    enum python_search search = python_sampler_open(&target->process, &sampler, &err);
+    if (search != PYTHON_FOUND) {
+        target_set_source(target, SOURCE_ID_PYTHON, SOURCE_UNAVAILABLE,
+                          search == PYTHON_ABSENT ? "the process does not run Python" : err.message, 0, 0);
+        return NULL;
+    }
+    struct python_state *state = must_calloc(1, sizeof *state);
+    *state = (struct python_state){.target = target, .sampler = sampler, .last_ns = clock_now_ns()};
+    pthread_mutex_lock(&target->info_lock);
+    target->info.python_version = must_strdup(python_sampler_version(sampler));
+    pthread_mutex_unlock(&target->info_lock);
+    target_set_source(target, SOURCE_ID_PYTHON, SOURCE_ON, NULL, state->last_ns, 0);
+    return state;
+}
+
+static int64_t poll_python(void *context, int64_t now_ns) {
+    struct python_state *state = context;
+    if (now_ns < state->next_ns)
+        return state->next_ns;
+    int64_t interval_ns = state->target->traces_gpu ? GPU_INTERVAL_NS : CPU_INTERVAL_NS;
+    state->weight_ns = now_ns - state->last_ns;
+    if (state->weight_ns > LONGEST_WEIGHT_NS) {
+        state->target->dropped[SOURCE_ID_PYTHON] += state->weight_ns / interval_ns;
+        state->weight_ns = interval_ns;
+    }
+    state->last_ns = now_ns;
+    state->target->dropped[SOURCE_ID_PYTHON] +=
+        (int64_t)python_sampler_sample(state->sampler, store_sample, state);
+    /* Uneven, so that it cannot fall into step with the job's loop; and slower for a job with so many
+     * threads that sampling would take over half of the time. */
+    int64_t cost_ns = clock_now_ns() - now_ns;
+    interval_ns = interval_ns > 2 * cost_ns ? interval_ns : 2 * cost_ns;
+    state->next_ns = now_ns + interval_ns * 3 / 4 + rand_r(&state->random_state) % (interval_ns / 2);
+    return state->next_ns;
+}
+
+static void close_python(void *context) {
+    struct python_state *state = context;
+    target_set_source(state->target, SOURCE_ID_PYTHON, SOURCE_ON, NULL, 0, state->last_ns);
+    python_sampler_close(state->sampler);
+    intern_free(&state->nodes);
+    free(state);
+}
+
+const struct feed python_feed = {.open = open_python, .poll = poll_python, .close = close_python};

@@ -1,0 +1,98 @@
+#include "record/roster.h"
+
+#include "attach/survey.h"
+#include "base/cleanup.h"
+
+static void refuse(struct roster *roster, pid_t pid, const char *why) {
+    *LIST_APPEND(&roster->refused) = pid;
+    *LIST_APPEND(&roster->manifest->warnings) = must_format("process %d is left out: %s", pid, why);
+}
+
+void roster_add(struct roster *roster, struct process process) {
+    struct error err;
+    family_add_root(&roster->family, process.pid);
+    struct spool_stream *stream = spool_open_stream(roster->spool, roster->targets.count, &err);
+    struct target *target = stream ? target_start(process, stream, roster->settings, &err) : NULL;
+    if (target)
+        *LIST_APPEND(&roster->targets) = target;
+    else
+        refuse(roster, process.pid, err.message);
+    if (!stream)
+        process_close(&process);
+}
+
+/* A process that has run exec is a new program, to be judged afresh. */
+static bool is_recorded(const struct roster *roster, pid_t pid) {
+    LIST_EACH (target, &roster->targets)
+        if ((*target)->process.pid == pid && !((*target)->stage == TARGET_DONE && (*target)->program_ended))
+            return true;
+    return false;
+}
+
+static void consider(struct roster *roster, pid_t pid) {
+    AUTO(process_close) struct process process;
+    struct survey survey;
+    struct error err;
+    if (process_open(&process, pid, &err) < 0)
+        return;
+    if (process_open_memory(&process, &err) < 0) {
+        AUTO_FREE char *command = process_command(&process);
+        if (*command)
+            refuse(roster, pid, err.message);
+        return;
+    }
+    if (survey_process(&process, &survey, &err) < 0 || !(survey.is_python || survey.has_gpu_driver))
+        return;
+    roster_add(roster, (struct process){pid, take_fd(&process.dir_fd), take_fd(&process.memory_fd)});
+    if (roster->targets.count == ROSTER_LIMIT)
+        *LIST_APPEND(&roster->manifest->warnings) =
+            must_format("a capture takes at most %d processes, and any more are left out; name fewer with -p",
+                        ROSTER_LIMIT);
+}
+
+void roster_refresh(struct roster *roster, bool eager) {
+    family_refresh(&roster->family);
+    pid_list members = {0};
+    LIST_EACH (pid, &roster->family.members)
+        *LIST_APPEND(&members) = *pid;
+    LIST_EACH (pid, &members)
+        if (roster->targets.count < ROSTER_LIMIT && (eager || pid_list_has(&roster->seen_before, *pid)) &&
+            !is_recorded(roster, *pid) && !pid_list_has(&roster->refused, *pid))
+            consider(roster, *pid);
+    free(roster->seen_before.items);
+    roster->seen_before = members;
+}
+
+static void list_processes(struct roster *roster) {
+    LIST_EACH (target, &roster->targets) {
+        for (int id = 0; id < SOURCE_ID_COUNT; id++)
+            (*target)->info.sources.items[id].dropped = (*target)->dropped[id];
+        *LIST_APPEND(&roster->manifest->processes) = (*target)->info;
+    }
+}
+
+int roster_save_manifest(struct roster *roster, struct error *err) {
+    LIST_EACH (target, &roster->targets)
+        pthread_mutex_lock(&(*target)->info_lock);
+    list_processes(roster);
+    int result = spool_save_manifest(roster->spool, roster->manifest, err);
+    roster->manifest->processes.count = 0; /* they were only lent */
+    LIST_EACH (target, &roster->targets)
+        pthread_mutex_unlock(&(*target)->info_lock);
+    return result;
+}
+
+void roster_finish(struct roster *roster) {
+    LIST_EACH (target, &roster->targets)
+        pthread_join((*target)->thread, NULL);
+    list_processes(roster);
+}
+
+void roster_free(struct roster *roster) {
+    LIST_EACH (target, &roster->targets)
+        target_free(*target);
+    free(roster->targets.items);
+    free(roster->seen_before.items);
+    free(roster->refused.items);
+    family_free(&roster->family);
+}

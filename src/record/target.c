@@ -1,0 +1,149 @@
+#include "record/target.h"
+
+#include "attach/survey.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+
+#include <string.h>
+
+#define FLUSH_INTERVAL_NS (100 * MILLISECOND_NS)
+#define LONGEST_NAP_NS (5 * MILLISECOND_NS)
+
+/* The probe comes first: loading it takes a moment, which would be a hole in the samples. */
+static const struct feed *const feeds[] = {&probe_feed, &python_feed};
+
+void target_set_source(struct target *target, enum source_id id, enum source_state state, const char *reason,
+                       int64_t start_ns, int64_t end_ns) {
+    if (!target->settings->sources.wanted[id])
+        return;
+    pthread_mutex_lock(&target->info_lock);
+    struct source_info *source = &target->info.sources.items[id];
+    source->state = state;
+    free(source->reason);
+    source->reason = reason && *reason ? must_strdup(reason) : NULL;
+    source->start_ns = start_ns ? start_ns : source->start_ns;
+    source->end_ns = end_ns ? end_ns : source->end_ns;
+    pthread_mutex_unlock(&target->info_lock);
+}
+
+void target_name_thread(struct target *target, pid_t tid, const char *name) {
+    bool is_new;
+    intern_add(&target->named_threads, &tid, sizeof tid, &is_new);
+    if (is_new)
+        spool_add_thread(target->stream, &(struct thread_row){tid, spool_intern(target->stream, name)});
+}
+
+static void flush(struct target *target) {
+    if (!target->write_failed && spool_flush(target->stream, &target->write_error) < 0)
+        target->write_failed = true;
+}
+
+/* Polls every feed once. Returns when to come back, or 0 once all have stopped. */
+static int64_t serve_feeds(struct target *target, void *const *states) {
+    int64_t now = clock_now_ns(), next_ns = now + LONGEST_NAP_NS;
+    bool starting = false, stopping = target->settings->order != ORDER_RECORD, stopped = stopping;
+    for (size_t i = 0; i < COUNT_OF(feeds); i++) {
+        if (!states[i])
+            continue;
+        int64_t due_ns = feeds[i]->poll(states[i], clock_now_ns());
+        next_ns = due_ns < next_ns ? due_ns : next_ns;
+        starting |= feeds[i]->is_starting && feeds[i]->is_starting(states[i]);
+        if (stopping && feeds[i]->try_stop)
+            stopped &= feeds[i]->try_stop(states[i], now);
+    }
+    if (!starting)
+        target->stage = TARGET_RECORDING;
+    return stopped ? 0 : next_ns;
+}
+
+static void record(struct target *target, void *const *states) {
+    for (int64_t next_flush_ns = 0, next_ns; (next_ns = serve_feeds(target, states));) {
+        target->program_ended = process_program_ended(&target->process);
+        if (target->program_ended)
+            return;
+        if (next_ns > next_flush_ns) {
+            flush(target);
+            next_flush_ns = next_ns + FLUSH_INTERVAL_NS;
+        }
+        struct timespec next = clock_to_timespec(next_ns);
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &next, NULL);
+    }
+}
+
+/* After exec the same pid has a new address space; after exit it has none. */
+static const char *how_program_ended(const struct process *process) {
+    struct process successor = {process->pid, dup(process->dir_fd), -1};
+    struct error ignored;
+    bool lives_on = process_open_memory(&successor, &ignored) == 0;
+    process_close(&successor);
+    return lives_on ? "the process replaced its program with exec" : "the process exited";
+}
+
+static void *run_target(void *argument) {
+    struct target *target = argument;
+    void *states[COUNT_OF(feeds)];
+    for (size_t i = 0; i < COUNT_OF(feeds); i++) {
+        states[i] = feeds[i]->open(target);
+        target->attached |= states[i] != NULL;
+    }
+    if (target->attached)
+        record(target, states);
+    target->program_ended = process_program_ended(&target->process);
+    for (size_t i = 0; i < COUNT_OF(feeds); i++)
+        if (states[i])
+            feeds[i]->close(states[i]);
+    flush(target);
+    pthread_mutex_lock(&target->info_lock);
+    target->info.end_ns = clock_now_ns();
+    if (target->program_ended)
+        target->info.end_reason = must_strdup(how_program_ended(&target->process));
+    pthread_mutex_unlock(&target->info_lock);
+    target->stage = TARGET_DONE;
+    return NULL;
+}
+
+static void describe(struct target *target) {
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    target->info = (struct process_info){
+        .pid = target->process.pid,
+        .rank = survey_rank(&target->process),
+        .host = must_strdup(host),
+        .command = process_command(&target->process),
+        .start_ns = clock_now_ns(),
+    };
+    for (int id = 0; id < SOURCE_ID_COUNT; id++) {
+        bool wanted = target->settings->sources.wanted[id];
+        *LIST_APPEND(&target->info.sources) = (struct source_info){
+            .name = must_strdup(source_name(id)),
+            .state = wanted ? SOURCE_UNAVAILABLE : SOURCE_OFF,
+            .reason = wanted ? must_strdup("the capture ended before it had started")
+                             : must_format("not chosen; add --with %s", source_name(id)),
+        };
+    }
+}
+
+struct target *target_start(struct process process, struct spool_stream *stream,
+                            const struct target_settings *settings, struct error *err) {
+    struct target *target = must_calloc(1, sizeof *target);
+    target->process = process;
+    target->stream = stream;
+    target->settings = settings;
+    pthread_mutex_init(&target->info_lock, NULL);
+    describe(target);
+    errno = pthread_create(&target->thread, NULL, run_target, target);
+    if (errno == 0)
+        return target;
+    error_from_errno(err, "cannot start a thread to record process %d", process.pid);
+    struct manifest owner = {0};
+    *LIST_APPEND(&owner.processes) = target->info;
+    manifest_free(&owner);
+    target_free(target);
+    return NULL;
+}
+
+void target_free(struct target *target) {
+    process_close(&target->process);
+    intern_free(&target->named_threads);
+    free(target);
+}

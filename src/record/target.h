@@ -1,0 +1,71 @@
+#pragma once
+
+/* One process of a capture, recorded by a thread of its own. */
+
+#include "base/intern.h"
+#include "proc/threads.h"
+#include "record/sources.h"
+#include "store/spool.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum capture_order { ORDER_RECORD, ORDER_STOP, ORDER_STOP_WITHOUT_WAITING };
+
+/* What all targets of a capture have in common. */
+struct target_settings {
+    struct source_choice sources;
+    const char *cupti_path; /* or NULL */
+    _Atomic int order;
+};
+
+enum target_stage { TARGET_ATTACHING, TARGET_RECORDING, TARGET_DONE };
+
+struct target {
+    struct process process;
+    const struct target_settings *settings;
+    struct spool_stream *stream;
+    pthread_t thread;
+
+    _Atomic int stage;
+    _Atomic bool attached; /* some feed has reached the process */
+    _Atomic bool traces_gpu;
+    _Atomic bool program_ended; /* by exit or exec, before the capture did */
+    _Atomic bool write_failed;  /* set after write_error */
+    _Atomic int64_t events[SOURCE_ID_COUNT], dropped[SOURCE_ID_COUNT];
+    struct error write_error;
+
+    /* The capture's thread reads `info` while the target's changes it. Sources are in source_id order. */
+    pthread_mutex_t info_lock;
+    struct process_info info;
+
+    /* For the target's thread alone. */
+    struct intern_table named_threads;
+};
+
+/* One way of getting rows out of a process. Each runs on the target's thread. */
+struct feed {
+    /* Returns its state, or NULL after saying why its sources are not on. */
+    void *(*open)(struct target *target);
+    /* Does what is due, and returns when to be called next. */
+    int64_t (*poll)(void *state, int64_t now_ns);
+    /* Whether it is still switching on. May be NULL. */
+    bool (*is_starting)(void *state);
+    /* Called between polls once the capture ends, until it returns true. May be NULL. */
+    bool (*try_stop)(void *state, int64_t now_ns);
+    void (*close)(void *state);
+};
+
+extern const struct feed probe_feed, python_feed;
+
+/* Takes over a process whose memory is open, and starts recording it. */
+struct target *target_start(struct process process, struct spool_stream *stream,
+                            const struct target_settings *settings, struct error *err);
+/* After the thread was joined. `info` is left to the caller. */
+void target_free(struct target *target);
+
+/* For feeds. `reason` may be NULL; times of 0 change nothing. */
+void target_set_source(struct target *target, enum source_id id, enum source_state state, const char *reason,
+                       int64_t start_ns, int64_t end_ns);
+/* Stores a thread's name, the first time that it is seen. */
+void target_name_thread(struct target *target, pid_t tid, const char *name);

@@ -1,0 +1,71 @@
+#pragma once
+
+/* The memory that recorder and probe share for one capture. Both come from one build, so the layout needs
+ * no version. The job can write anything here: the recorder copies, then checks. */
+
+#include "wire/records.h"
+
+#define PROBE_ENTRY_NAME "gputap_probe_run"
+/* The recorder puts a hash of the probe in place of the Xs, so that two releases can share a process. */
+#define PROBE_SONAME_TEMPLATE "gputap-probe-XXXXXXXXXXXXXXXX"
+
+#define SESSION_TEXT_SIZE 512
+#define SESSION_MAX_DEVICES 64
+#define SESSION_NAMES_SIZE (8 << 20)
+
+/* How long the probe goes on for a recorder that lives but has stopped beating. */
+#define LEASE_SECONDS 10
+
+enum probe_source { PROBE_SOURCE_KERNELS, PROBE_SOURCE_CALLS, PROBE_SOURCE_COUNT };
+
+enum probe_phase {
+    PROBE_LOADING,
+    PROBE_BUSY,     /* another recorder's capture is running; final */
+    PROBE_STARTING, /* the job may have a GPU, and tracing is being switched on */
+    PROBE_WATCHING, /* nothing to trace, for now or for good: see gpu_reason */
+    PROBE_TRACING,
+    PROBE_DONE, /* every record is in the rings; final */
+};
+
+struct session_device {
+    uint32_t in_use;
+    uint64_t memory_total_bytes;
+    uint8_t uuid[16];
+    char name[96];
+};
+
+struct session_orders {
+    /* A robust futex: it holds the id of a recorder thread, which the kernel clears when that dies. */
+    _Atomic uint32_t recorder_tid;
+    _Atomic uint32_t heartbeat;
+    _Atomic uint32_t stop;
+    uint32_t experiment;
+    uint32_t wanted[PROBE_SOURCE_COUNT];
+    char tracer_path[1024]; /* the vendor's tracing library, where the user names it */
+};
+
+/* The probe fills these in before it moves `phase` on. */
+struct session_status {
+    int64_t start_ns, end_ns; /* of tracing; 0 if it never started, or never ended */
+    int64_t start_pause_ns, stop_pause_ns, drain_ns;
+    char gpu_reason[SESSION_TEXT_SIZE];  /* why tracing is off, or ended early */
+    char detach_note[SESSION_TEXT_SIZE]; /* what remains in the job; empty if nothing does */
+    struct session_device devices[SESSION_MAX_DEVICES];
+};
+
+struct session {
+    struct session_orders orders;
+    _Atomic uint32_t phase;
+    _Atomic uint64_t dropped[PROBE_SOURCE_COUNT];
+    struct session_status status;
+    struct {
+        struct ring_counters counters;
+        struct gpu_record records[1 << 16];
+    } gpu_ring;
+    struct {
+        struct ring_counters counters;
+        struct call_record records[1 << 16];
+    } call_ring;
+    /* NUL-ended names, appended and never changed. Offset 0 is the empty name. */
+    char names[SESSION_NAMES_SIZE];
+};
