@@ -1,0 +1,40 @@
+"""Fixtures for the tests that run gputap against real processes."""
+
+import contextlib
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.child import Child  # noqa: E402
+from support.gputap import Gputap  # noqa: E402
+
+
+@pytest.fixture
+def start(tmp_path_factory):
+    """start(*command, env=..., **popen_options) gives a Child, which never outlives the test."""
+    with contextlib.ExitStack() as stack:
+
+        def start_child(*command, **options):
+            child = Child(command, tmp_path_factory.mktemp("output"), **options)
+            stack.callback(child.end)
+            return child
+
+        yield start_child
+
+
+@pytest.fixture
+def start_job(start):
+    """As `start`, and waits for the job's line that begins with "ready"."""
+
+    def start_ready_job(*command, **options):
+        job = start(*command, **options)
+        job.wait_for_line("ready")
+        return job
+
+    return start_ready_job
+
+
+@pytest.fixture
+def gputap(start, tmp_path):
+    return Gputap(start, tmp_path)
