@@ -10,7 +10,7 @@
 #define MAX_KEPT_FD 4096
 /* Only stat shows that a thread was woken and now waits for a CPU, and it costs four times what schedstat
  * does. */
-#define STATE_LIFETIME_NS (10 * MILLISECOND_NS)
+#define STATE_LIFETIME_NS (50 * MILLISECOND_NS)
 
 void python_task_init(struct python_task *task, pid_t tid) {
     *task = (struct python_task){.tid = tid, .stat_fd = -1, .schedstat_fd = -1};

@@ -20,10 +20,19 @@ static const uint8_t *fetch_page(struct python_walk *walk, uint64_t address) {
     return walk->pages[slot];
 }
 
-/* Frame objects are scattered over the heap, so their pages are not worth fetching. */
+/* Frame objects may be scattered over the heap, so a page of them is fetched only for its second frame. */
+static bool is_first_touch(struct python_walk *walk, uint64_t page) {
+    for (size_t i = 0; i < PYTHON_WALK_PAGES && i < walk->pages_touched; i++)
+        if (walk->touched_pages[i] == page)
+            return false;
+    walk->touched_pages[walk->pages_touched++ % PYTHON_WALK_PAGES] = page;
+    return true;
+}
+
 static const uint8_t *fetch_frame(struct python_walk *walk, uint64_t address, uint8_t *copy) {
     size_t size = walk->layout->frame_size, offset = address % PYTHON_PAGE_SIZE;
-    if (walk->layout->has_frame_objects || offset + size > PYTHON_PAGE_SIZE)
+    if (offset + size > PYTHON_PAGE_SIZE ||
+        (walk->layout->has_frame_objects && is_first_touch(walk, address - offset)))
         return python_read(walk->reader, address, copy, size) ? copy : NULL;
     const uint8_t *page = fetch_page(walk, address - offset);
     return page ? page + offset : NULL;
@@ -51,7 +60,7 @@ bool python_walk_start(struct python_walk *walk, const struct python_reader *rea
     walk->layout = layout;
     walk->was_called_inline = false;
     walk->guard = (struct cycle_guard){0};
-    walk->pages_read = 0;
+    walk->pages_read = walk->pages_touched = 0;
     if (!python_read_word(reader, thread + layout->at.thread_frame, &walk->next))
         return false;
     walk->cframe = layout->has_cframe ? walk->next : 0;

@@ -6,7 +6,7 @@
 #include "observe/python/layout.h"
 
 #define PYTHON_PAGE_SIZE 4096
-#define PYTHON_WALK_PAGES 4
+#define PYTHON_WALK_PAGES 8
 
 struct python_raw_frame {
     uint64_t address, caller, code;
@@ -33,6 +33,8 @@ struct python_walk {
     /* Neighbouring frames share a page, which one read fetches. */
     uint64_t page_addresses[PYTHON_WALK_PAGES];
     size_t pages_read;
+    uint64_t touched_pages[PYTHON_WALK_PAGES]; /* by the last frame objects that were read alone */
+    size_t pages_touched;
     uint8_t pages[PYTHON_WALK_PAGES][PYTHON_PAGE_SIZE];
 };
 
