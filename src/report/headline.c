@@ -77,7 +77,7 @@ static void tell_top_kernel(const struct page *page, const struct overview *over
         return;
     const struct kernel *top = &view->kernels.items[0];
     AUTO_FREE char *name = kernel_name_shorten(top->name);
-    AUTO_FREE char *shown = text_fit(name, MAX_KERNEL_WIDTH, TEXT_CUT_MIDDLE);
+    AUTO_FREE char *shown = text_fit(name, MAX_KERNEL_WIDTH, TEXT_CUT_END);
     AUTO_FREE char *where = describe_where(overview, overview->typical->process);
     page_paragraph(page, 0, PAGE_STRONG, "The top kernel%s is %s, with %s of kernel time in %s %s.", where,
                    shown, units_percent(top->times->total_ns, view->kernel_ns).text,
@@ -153,11 +153,8 @@ static void note_trouble(struct trouble *trouble, const struct process_info *pro
 
 static void tell_trouble(const struct page *page, const struct trouble *trouble, const char *what,
                          const char *detail) {
-    AUTO_FREE char *name = describe_process(trouble->first);
-    AUTO_FREE char *others =
-        trouble->count > 1 ? must_format(" and %zu more", trouble->count - 1) : must_strdup("");
-    page_paragraph(page, 0, PAGE_ALERT, "%s %s%s%s%s.", what, name, others, detail ? ": " : "",
-                   detail ? detail : "");
+    AUTO_FREE char *names = describe_processes(trouble->first, trouble->count);
+    page_paragraph(page, 0, PAGE_ALERT, "%s %s%s%s.", what, names, detail ? ": " : "", detail ? detail : "");
 }
 
 static void tell_troubles(const struct page *page, const struct overview *overview) {

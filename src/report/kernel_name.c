@@ -46,6 +46,11 @@ static const char *const plumbing[] = {
     "false",
 };
 
+/* Number types, which go after the words that name the operation. */
+static const char *const number_types[] = {"float",    "double",        "long",      "short",
+                                           "bool",     "Half",          "__half",    "half_t",
+                                           "BFloat16", "__nv_bfloat16", "bfloat16_t"};
+
 struct word {
     const char *text;
     int length;
@@ -66,13 +71,16 @@ static bool words_equal(struct word left, struct word right) {
     return left.length == right.length && memcmp(left.text, right.text, left.length) == 0;
 }
 
+static bool is_among(struct word word, const char *const *list, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (words_equal(word, word_at(list[i])))
+            return true;
+    return false;
+}
+
 static bool tells_something(struct word word) {
-    if (isdigit((unsigned char)word.text[0]) || strncmp(word.text + word.length, "::", 2) == 0)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(plumbing); i++)
-        if (words_equal(word, word_at(plumbing[i])))
-            return false;
-    return true;
+    return !isdigit((unsigned char)word.text[0]) && strncmp(word.text + word.length, "::", 2) != 0 &&
+           !is_among(word, plumbing, COUNT_OF(plumbing));
 }
 
 /* Collects the words of the template arguments that open at `text`. */
@@ -128,8 +136,13 @@ char *kernel_name_shorten(const char *name) {
     size_t count = *arguments == '<' ? collect_words(arguments, words) : 0;
     char *text = must_calloc(strlen(name) + 2 * MAX_WORDS + 2, 1);
     char *end = mempcpy(text, function.text, function.length);
-    for (size_t i = 0; i < count; i++)
-        end = mempcpy(stpcpy(end, i ? ", " : "<"), words[i].text, words[i].length);
+    const char *separator = "<";
+    for (int types = 0; types <= 1; types++)
+        for (size_t i = 0; i < count; i++)
+            if (is_among(words[i], number_types, COUNT_OF(number_types)) == types) {
+                end = mempcpy(stpcpy(end, separator), words[i].text, words[i].length);
+                separator = ", ";
+            }
     if (count)
         *end = '>';
     return text;

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -41,10 +42,17 @@ void page_heading(const struct page *page, const char *name, const char *remark)
         page_paragraph(page, PAGE_INDENT, PAGE_FAINT, "%s", remark);
 }
 
-/* The last space up to `end` that does not part a number from its unit, or NULL. */
+static bool binds_tightly(const char *line, const char *space) {
+    bool before_unit = isdigit((unsigned char)space[-1]) && strcspn(space + 1, " ,.;") <= strlen("GiB");
+    bool after_label =
+        space - line >= 4 && (strncmp(space - 4, "rank", 4) == 0 || strncmp(space - 3, "pid", 3) == 0);
+    return before_unit || after_label;
+}
+
+/* The last space up to `end` at which a line may break, or NULL. */
 static const char *find_break(const char *line, const char *end) {
     for (const char *at = end; at > line; at--)
-        if (*at == ' ' && (at[-1] < '0' || at[-1] > '9'))
+        if (*at == ' ' && !binds_tightly(line, at))
             return at;
     return NULL;
 }

@@ -5,35 +5,40 @@
 #include "report/text_table.h"
 #include "report/wording.h"
 
+#include <string.h>
 #include <sys/param.h>
 
-/* The processes in which a source has the same state for the same reason. */
-struct source_group {
-    const struct source_info *source;
+/* Processes of which the same can be said. */
+struct process_group {
     const struct process_info *first;
     size_t processes;
+    const struct source_info *source;
     int64_t events, dropped;
 };
+
+static struct process_group *join_group(struct tally *groups, const char *key,
+                                        const struct process_info *process) {
+    struct process_group *group = tally_row(groups, key, strlen(key), sizeof *group);
+    if (!group->processes++)
+        group->first = process;
+    return group;
+}
 
 static struct row_list group_sources(const struct manifest *manifest) {
     struct tally groups = {0};
     LIST_EACH (process, &manifest->processes)
         LIST_EACH (source, &process->sources) {
-            AUTO_FREE char *key = NULL;
-            int size = asprintf(&key, "%d%s%c%s", source->state, source->name, 0,
-                                source->reason ? source->reason : "");
-            struct source_group *group = tally_row(&groups, key, MAX(size, 0), sizeof *group);
-            if (!group->processes++) {
-                group->source = source;
-                group->first = process;
-            }
+            AUTO_FREE char *key =
+                must_format("%d%s: %s", source->state, source->name, source->reason ? source->reason : "");
+            struct process_group *group = join_group(&groups, key, process);
+            group->source = source;
             group->events += source->events;
             group->dropped += source->dropped;
         }
     return tally_take_rows(&groups);
 }
 
-static char *describe_members(const struct source_group *group, size_t all) {
+static char *describe_members(const struct process_group *group, size_t all) {
     if (all == 1)
         return NULL;
     if (group->processes == 1)
@@ -51,7 +56,7 @@ void print_sources(const struct page *page, const struct overview *overview) {
     if (!groups.count)
         page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "None had started.");
     struct text_table table = TEXT_TABLE(columns);
-    for (EACH_ROW(const struct source_group, group, &groups)) {
+    for (EACH_ROW(const struct process_group, group, &groups)) {
         bool on = group->source->state == SOURCE_ON;
         AUTO_FREE char *members = describe_members(group, overview->processes.count);
         struct units_text dropped =
@@ -83,6 +88,25 @@ static void print_pauses(const struct page *page, const struct overview *overvie
     text_table_print(&table, page);
 }
 
+/* Once for all the processes that share a note. */
+static void print_detach_notes(const struct page *page, const struct manifest *manifest) {
+    AUTO(tally_free) struct tally groups = {0};
+    LIST_EACH (process, &manifest->processes) {
+        if (process->detach != DETACH_PENDING && !process->detach_note)
+            continue;
+        AUTO_FREE char *key =
+            must_format("%d%s", process->detach, process->detach_note ? process->detach_note : "");
+        join_group(&groups, key, process);
+    }
+    for (EACH_ROW(const struct process_group, group, &groups.rows)) {
+        AUTO_FREE char *names = describe_processes(group->first, group->processes);
+        bool pending = group->first->detach == DETACH_PENDING;
+        const char *note = group->first->detach_note;
+        page_paragraph(page, PAGE_INDENT, pending ? PAGE_ALERT : PAGE_PLAIN, "%s %s%s%s.",
+                       pending ? "Detach is pending for" : "For", names, note ? ": " : "", note ? note : "");
+    }
+}
+
 void print_cost(const struct page *page, const struct overview *overview) {
     size_t counts[DETACH_PENDING + 1] = {0}, all = overview->processes.count;
     LIST_EACH (process, &overview->manifest->processes)
@@ -90,15 +114,7 @@ void print_cost(const struct page *page, const struct overview *overview) {
     page_heading(page, "Attach and detach",
                  all > 1 && counts[DETACH_NOT_NEEDED] < all ? "the longest over all processes" : NULL);
     print_pauses(page, overview);
-    LIST_EACH (process, &overview->manifest->processes) {
-        AUTO_FREE char *name = describe_process(process);
-        const char *note = process->detach_note;
-        if (process->detach == DETACH_PENDING)
-            page_paragraph(page, PAGE_INDENT, PAGE_ALERT, "Detach is pending for %s%s%s.", name,
-                           note ? ": " : "", note ? note : "");
-        else if (note)
-            page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "For %s: %s.", name, note);
-    }
+    print_detach_notes(page, overview->manifest);
     if (!overview->capture_ended)
         page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "Not known: " DETACH_UNKNOWN_NOTE ".");
     else if (counts[DETACH_NOT_NEEDED] == all)

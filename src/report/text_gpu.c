@@ -65,7 +65,7 @@ static void print_kernel_totals(const struct page *page, const struct kernel_vie
                                 size_t count) {
     static const struct text_column columns[] = {
         {"#", CELL_NUMBER},     {"share", CELL_NUMBER}, {"total", CELL_NUMBER},
-        {"count", CELL_NUMBER}, {"kernel", CELL_NAME},
+        {"count", CELL_NUMBER}, {"kernel", CELL_TEXT},
     };
     struct text_table table = TEXT_TABLE(columns);
     int64_t rest_ns = view->kernel_ns, rest_count = view->launches;

@@ -55,7 +55,7 @@ void print_processes(const struct page *page, const struct overview *overview) {
     static const struct text_column columns[] = {
         {"rank", CELL_NUMBER},    {"pid", CELL_NUMBER},   {"host", CELL_NAME},     {"recorded", CELL_NUMBER},
         {"compute", CELL_NUMBER}, {"comm", CELL_NUMBER},  {"memory", CELL_NUMBER}, {"idle", CELL_NUMBER},
-        {"Python", CELL_WORD},    {"command", CELL_TEXT},
+        {"Python", CELL_TEXT},    {"command", CELL_TEXT},
     };
     AUTO_FREE char *remark = describe_place_and_time(overview->manifest);
     page_heading(page, plural(overview->processes.count, "Process", "Processes"), remark);

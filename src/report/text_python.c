@@ -13,7 +13,7 @@
 #define LINE_ROWS 5
 #define GAP_ROWS 5
 #define IDLE_THREADS_NAMED 3
-#define MAX_KERNEL_WIDTH 48
+#define MAX_KERNEL_WIDTH 52
 
 static void print_idle_threads(const struct page *page, const struct python_view *view) {
     const struct python_thread *idle =
@@ -138,7 +138,7 @@ static void add_gap(struct text_table *table, const struct analysis *analysis, c
     AUTO_FREE char *innermost = gap->samples ? describe_innermost(&gap->line) : NULL;
     text_table_add_note(table, innermost);
     AUTO_FREE char *next = kernel_name_shorten(gap->next);
-    AUTO_FREE char *shown = text_fit(next, MAX_KERNEL_WIDTH, TEXT_CUT_MIDDLE);
+    AUTO_FREE char *shown = text_fit(next, MAX_KERNEL_WIDTH, TEXT_CUT_END);
     AUTO_FREE char *note = must_format(
         "until %s%s", shown, gap->queued_ns > gap->duration_ns / 2 ? ", which was already launched" : "");
     text_table_add_note(table, note);

@@ -16,6 +16,11 @@ char *describe_process(const struct process_info *process) {
     return must_format("rank %jd (pid %jd)", (intmax_t)process->rank, (intmax_t)process->pid);
 }
 
+char *describe_processes(const struct process_info *first, size_t count) {
+    AUTO_FREE char *name = describe_process(first);
+    return count > 1 ? must_format("%s and %zu more", name, count - 1) : must_strdup(name);
+}
+
 static const char *shorten_path(const char *file) {
     const char *library = library_relative_path(file);
     if (library)

@@ -10,6 +10,8 @@
 
 /* "rank 3 (pid 12)", or "pid 12". */
 char *describe_process(const struct process_info *process);
+/* "rank 3 (pid 12) and 4 more", for `count` processes in all. */
+char *describe_processes(const struct process_info *first, size_t count);
 /* "torch/nn/modules/linear.py:125": a library's path from its package on, and the user's last two parts. */
 char *describe_file_line(const char *file, int line);
 /* "forward (model.py:31)". */

@@ -46,7 +46,7 @@ struct python_summary_row {
 
 /* Why a gap's samples were taken from one thread, best reason first. */
 enum gap_thread {
-    GAP_THREAD_NONE,       /* no sample fell in the gap */
+    GAP_THREAD_NONE,       /* no sample of a thread that qualifies fell in the gap */
     GAP_THREAD_LAUNCHER,   /* it launched the work that ended the gap */
     GAP_THREAD_GIL_HOLDER, /* it held the GIL for most of the gap */
     GAP_THREAD_RUNNING,    /* it ran for most of the gap */

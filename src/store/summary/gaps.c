@@ -2,6 +2,8 @@
 
 #include "base/cleanup.h"
 
+#include <sys/param.h>
+
 /* Every sample is held against every device, so a file that claims thousands must not count in full. */
 #define MAX_DEVICES 256
 
@@ -31,7 +33,16 @@ static void sum_by_thread(struct tally *threads, const struct row_list *stacks) 
 }
 
 void gaps_start(struct gaps *gaps, const struct row_list *python_summary) {
-    sum_by_thread(&gaps->activity, python_summary);
+    sum_by_thread(&gaps->threads, python_summary);
+    int64_t most_ns = -1;
+    for (EACH_ROW(const struct python_summary_row, thread, &gaps->threads.rows)) {
+        int64_t active_ns = thread->on_cpu_ns + thread->gil_ns;
+        if (active_ns > most_ns || (active_ns == most_ns && thread->tid < gaps->busiest_tid)) {
+            most_ns = active_ns;
+            gaps->busiest_tid = thread->tid;
+        }
+        gaps->longest_sampled_ns = MAX(gaps->longest_sampled_ns, thread->total_ns);
+    }
 }
 
 static struct device_gaps *find_device(struct gaps *gaps, const struct devices *devices,
@@ -64,25 +75,32 @@ void gaps_add_sample(struct gaps *gaps, const struct devices *devices,
     }
 }
 
-/* How a thread qualifies for a gap, and by how much against others that qualify alike. */
-static enum gap_thread qualify(struct gaps *gaps, const struct python_summary_row *thread,
+/* Whether the thread is in Python code for most of the capture, unlike the autograd engine's, say. */
+static bool lives_in_python(const struct gaps *gaps, uint32_t tid) {
+    uint32_t id = intern_find(&gaps->threads.keys, &tid, sizeof tid);
+    const struct python_summary_row *threads = gaps->threads.rows.items;
+    return id && threads[id - 1].total_ns > gaps->longest_sampled_ns / 2;
+}
+
+/* How a thread qualifies for a gap, and by how much against others that qualify alike. Threads are read one
+ * after another, so a short gap may catch only a bystander's sample, which must not take the blame. */
+static enum gap_thread qualify(const struct gaps *gaps, const struct python_summary_row *thread,
                                const struct launch *launch, int64_t *strength_ret) {
     *strength_ret = thread->gil_ns;
     if (launch && launch->tid == thread->tid)
         return GAP_THREAD_LAUNCHER;
+    if (launch && lives_in_python(gaps, launch->tid))
+        return GAP_THREAD_NONE;
     if (thread->gil_ns > 0 && 2 * thread->gil_ns >= thread->total_ns)
         return GAP_THREAD_GIL_HOLDER;
     *strength_ret = thread->on_cpu_ns;
     if (thread->on_cpu_ns > 0 && 2 * thread->on_cpu_ns >= thread->total_ns)
         return GAP_THREAD_RUNNING;
-    const struct python_summary_row *whole =
-        TALLY_ROW(&gaps->activity, struct python_summary_row, thread->tid);
-    *strength_ret = whole->on_cpu_ns + whole->gil_ns;
-    return GAP_THREAD_BUSIEST;
+    return thread->tid == gaps->busiest_tid ? GAP_THREAD_BUSIEST : GAP_THREAD_NONE;
 }
 
 /* Sets the gap's thread and stacks from the samples that fell in it. */
-static void choose_thread(struct gaps *gaps, struct long_gap *gap, const struct row_list *samples,
+static void choose_thread(const struct gaps *gaps, struct long_gap *gap, const struct row_list *samples,
                           const struct launch *launch) {
     AUTO(tally_free) struct tally threads = {0};
     sum_by_thread(&threads, samples);
@@ -90,6 +108,8 @@ static void choose_thread(struct gaps *gaps, struct long_gap *gap, const struct 
     for (EACH_ROW(const struct python_summary_row, thread, &threads.rows)) {
         int64_t strength;
         enum gap_thread reason = qualify(gaps, thread, launch, &strength);
+        if (reason == GAP_THREAD_NONE)
+            continue;
         if (!gap->row.chosen_as || reason < gap->row.chosen_as ||
             (reason == gap->row.chosen_as && strength > best)) {
             gap->row.chosen_as = reason;
@@ -98,7 +118,7 @@ static void choose_thread(struct gaps *gaps, struct long_gap *gap, const struct 
         }
     }
     for (EACH_ROW(const struct python_summary_row, row, samples))
-        if (row->tid == gap->row.tid)
+        if (gap->row.chosen_as && row->tid == gap->row.tid)
             *(struct python_summary_row *)row_list_append(&gap->stacks, sizeof *row) = *row;
 }
 
@@ -165,5 +185,5 @@ void gaps_finish(struct gaps *gaps, struct row_list *gap_rows, struct row_list *
         free(*state);
     }
     free(gaps->devices.items);
-    tally_free(&gaps->activity);
+    tally_free(&gaps->threads);
 }

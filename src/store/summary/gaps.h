@@ -9,8 +9,10 @@ struct device_gaps;
 
 struct gaps {
     LIST(struct device_gaps *) devices; /* in the order of struct devices */
-    struct tally activity;              /* how long each thread ran over the whole capture */
-    struct tally other_stacks;          /* idle_stack_row, for the gaps that are not among the longest */
+    struct tally threads;               /* python_summary_row, over the whole capture */
+    uint32_t busiest_tid;
+    int64_t longest_sampled_ns;
+    struct tally other_stacks; /* idle_stack_row, for the gaps that are not among the longest */
 };
 
 void gaps_start(struct gaps *gaps, const struct row_list *python_summary);
