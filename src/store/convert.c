@@ -46,6 +46,7 @@ struct worker {
     struct conversion *conversion;
     pthread_t thread;
     struct folder_path draft;
+    int64_t draft_checksum;
     struct parquet_writer *writer;
     struct batch batch;
     struct error err;
@@ -60,6 +61,9 @@ static int write_draft(struct worker *worker, enum table_id table, const void *c
         return error_from_errno(&worker->err, "cannot write %s", schema[table].name);
     if (parquet_write(worker->writer, fd, &schema[table], rows, count, &worker->err) < 0)
         return error_set(&worker->err, "cannot write %s (%s)", schema[table].name, worker->err.message);
+    worker->draft_checksum = folder_checksum(worker->conversion->profile->dir_fd, worker->draft.text);
+    if (worker->draft_checksum < 0)
+        return error_from_errno(&worker->err, "cannot read %s back", schema[table].name);
     return 0;
 }
 
@@ -79,6 +83,7 @@ static int publish_draft(struct worker *worker, size_t process, enum table_id ta
     info->parts++;
     info->rows += (int64_t)rows;
     info->bytes += size;
+    info->checksum += worker->draft_checksum;
     return 0;
 }
 

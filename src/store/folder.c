@@ -63,6 +63,19 @@ int64_t folder_file_size(int dir_fd, const char *path) {
     return fd >= 0 && fstat(fd, &status) == 0 ? status.st_size : -1;
 }
 
+int64_t folder_checksum(int dir_fd, const char *path) {
+    AUTO_CLOSE int fd = folder_open(dir_fd, path, O_RDONLY);
+    if (fd < 0)
+        return -1;
+    uint32_t hash = 2166136261U;
+    unsigned char bytes[65536];
+    ssize_t got;
+    while ((got = read(fd, bytes, sizeof bytes)) > 0)
+        for (ssize_t i = 0; i < got; i++)
+            hash = (hash ^ bytes[i]) * 16777619U;
+    return got < 0 ? -1 : (int64_t)hash;
+}
+
 char *folder_read(int dir_fd, const char *path, size_t limit, size_t *size_ret) {
     AUTO_CLOSE int fd = folder_open(dir_fd, path, O_RDONLY);
     struct stat status;

@@ -26,6 +26,8 @@ char *folder_unfinished_path(const char *profile_path);
 /* Opens a plain file, or a folder with O_DIRECTORY. With O_CREAT it makes the folders on the way. */
 int folder_open(int dir_fd, const char *path, int flags);
 int64_t folder_file_size(int dir_fd, const char *path);
+/* The 32-bit FNV-1a hash of the file. */
+int64_t folder_checksum(int dir_fd, const char *path);
 /* The whole file, followed by a NUL. The caller frees. */
 char *folder_read(int dir_fd, const char *path, size_t limit, size_t *size_ret);
 /* `mode` is O_TRUNC or O_APPEND. */

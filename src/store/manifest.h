@@ -40,6 +40,7 @@ enum detach_state {
 struct table_info {
     bool listed; /* false in a profile older than the table */
     int64_t rows, parts, bytes;
+    int64_t checksum; /* the sum of each part's folder_checksum, or UNKNOWN_NUMBER */
 };
 
 struct process_info {

@@ -30,9 +30,9 @@ static json_t *tables_to_json(const struct process_info *process) {
     for (size_t id = 0; id < TABLE_COUNT; id++) {
         const struct table_info *info = &process->tables[id];
         if (info->listed)
-            json_object_set_new(
-                tables, schema[id].name,
-                json_pack("{sI sI sI}", "rows", info->rows, "parts", info->parts, "bytes", info->bytes));
+            json_object_set_new(tables, schema[id].name,
+                                json_pack("{sI sI sI sI}", "rows", info->rows, "parts", info->parts, "bytes",
+                                          info->bytes, "checksum", info->checksum));
     }
     return tables;
 }
@@ -162,6 +162,7 @@ static void read_tables(struct reader *reader, const json_t *json, struct proces
             .rows = read_number(reader, table, "rows", 0),
             .parts = read_number(reader, table, "parts", 0),
             .bytes = read_number(reader, table, "bytes", 0),
+            .checksum = read_number(reader, table, "checksum", UNKNOWN_NUMBER),
         };
     }
 }

@@ -72,6 +72,12 @@ static void an_overwritten_summary_is_refused(void **state) {
     size_t size = folder_file_size(dir_fd, KERNELS);
     AUTO_FREE char *zeros = must_calloc(size, 1);
     assert_int_equal(folder_write(dir_fd, KERNELS, O_TRUNC, zeros, size), 0);
+    assert_contains(capture_refusal(capture, capture->path), "its bytes have changed");
+
+    AUTO_FREE char *path = must_format("%s/manifest.json", capture->path);
+    json_auto_t *manifest = json_load_file(path, 0, NULL);
+    json_object_del(json_at(manifest, "processes/0/tables/kernel_summary"), "checksum");
+    assert_int_equal(json_dump_file(manifest, path, 0), 0);
     assert_contains(capture_refusal(capture, capture->path), KERNELS " is damaged");
 }
 
