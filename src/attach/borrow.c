@@ -5,6 +5,7 @@
 #include "attach/seccomp.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "boot/write_rest.h"
 #include "proc/threads.h"
 
 #include <pthread.h>
@@ -91,6 +92,24 @@ static bool divert(const struct attempt *attempt, struct user_regs_struct r, uin
     return true;
 }
 
+/* As with the detour, one register write commits this. */
+static void resume_write(const struct attempt *attempt, struct user_regs_struct r) {
+    uint64_t routine = attempt->landing->code_address + embedded_boot_code().size - WRITE_REST_CODE_SIZE;
+    bool was_resumed_before = r.rip == routine + SYSCALL_INSTRUCTION_SIZE;
+    if (!was_resumed_before) {
+        struct write_rest_frame frame = {r.rsi, r.rdx, r.rip};
+        r.rsp -= BOOT_RED_ZONE + sizeof frame;
+        if (!process_write(attempt->process, r.rsp, &frame, sizeof frame))
+            return;
+    }
+    r.rsi += r.rax;
+    r.rdx -= r.rax;
+    r.rax = r.orig_rax;
+    r.orig_rax = -1;
+    r.rip = routine;
+    ptrace(PTRACE_SETREGS, attempt->tid, 0, &r);
+}
+
 static enum outcome use_stopped_thread(const struct attempt *attempt, int stop) {
     bool is_group_stop = stop != INTERRUPT_STOP && stop >> 8 == PTRACE_EVENT_STOP;
     struct user_regs_struct regs;
@@ -102,8 +121,7 @@ static enum outcome use_stopped_thread(const struct attempt *attempt, int stop) 
         ptrace(PTRACE_SETREGS, attempt->tid, 0, &regs);
     }
     struct process_status status;
-    if (stop != INTERRUPT_STOP || !safe_point_reached(attempt->process, attempt->landing, &regs) ||
-        !process_read_status(attempt->process, attempt->tid, &status))
+    if (stop != INTERRUPT_STOP || !process_read_status(attempt->process, attempt->tid, &status))
         return TRY_ANOTHER;
     if (status.has_shadow_stack) {
         error_set(attempt->err,
@@ -112,6 +130,10 @@ static enum outcome use_stopped_thread(const struct attempt *attempt, int stop) 
                   attempt->process->pid);
         return FAILED;
     }
+    if (safe_point_cut_write_short(&regs))
+        resume_write(attempt, regs);
+    if (!safe_point_reached(attempt->process, attempt->landing, &regs))
+        return TRY_ANOTHER;
     if (seccomp_check_thread(attempt->tid, &status, attempt->err) < 0)
         return FAILED;
     return divert(attempt, regs, status.caught_signals) ? DIVERTED : TRY_ANOTHER;

@@ -158,3 +158,8 @@ bool safe_point_broke_wait(const struct user_regs_struct *regs) {
             return (long)regs->rax == -EINTR;
     return false;
 }
+
+bool safe_point_cut_write_short(const struct user_regs_struct *regs) {
+    return regs->cs == USER_CODE_SEGMENT && (regs->orig_rax == SYS_write || regs->orig_rax == SYS_sendto) &&
+           (long)regs->rax > 0 && regs->rax < regs->rdx;
+}

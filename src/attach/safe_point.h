@@ -23,6 +23,8 @@ bool safe_point_reached(const struct process *process, const struct landing *lan
                         const struct user_regs_struct *regs);
 /* Whether the stop made a wait fail with EINTR that may simply be issued again. */
 bool safe_point_broke_wait(const struct user_regs_struct *regs);
+/* Whether the thread is leaving a write that has bytes to go, which the stop may be the cause of. */
+bool safe_point_cut_write_short(const struct user_regs_struct *regs);
 
 /* The kernel's private results for a system call that it means to restart (include/linux/errno.h). */
 enum {

@@ -1,6 +1,6 @@
 /* One run of position-independent code that starts at boot_entry. */
 SECTIONS {
-    .text 0 : { *(.text.entry) *(.text*) *(.rodata*) }
+    .text 0 : { *(.text.entry) *(.text*) *(.rodata*) *(.last) }
     .data : { *(.data*) *(.bss*) *(.got*) }
     /DISCARD/ : { *(.note*) *(.comment) *(.eh_frame) }
 }

@@ -1,5 +1,5 @@
 # Code that runs in the job is never sanitized: the job has no sanitizer runtime.
-boot_elf = executable('boot.elf', 'entry.S', 'boot.c',
+boot_elf = executable('boot.elf', 'entry.S', 'boot.c', 'write_rest.S',
   include_directories: src_include,
   c_args: ['-fPIC', '-fvisibility=hidden', '-ffreestanding', '-fno-stack-protector', '-fcf-protection=none', '-mgeneral-regs-only',
     '-fno-asynchronous-unwind-tables'],
