@@ -14,6 +14,7 @@
 
 #define PROGRAM_LOAD_LIMIT_NS (2 * SECOND_NS)
 #define BOOT_LIMIT_NS (3 * SECOND_NS)
+#define USUAL_BOOT_NS (100 * MILLISECOND_NS)
 #define MEMFD_PATH "/memfd:gputap"
 
 struct handover {
@@ -27,9 +28,7 @@ static int find_landing_once_loaded(const struct process *process, struct landin
     int64_t deadline = clock_now_ns() + PROGRAM_LOAD_LIMIT_NS;
     while (landing_find(process, landing, err) < 0) {
         landing_free(landing);
-        if (process_program_ended(process))
-            return error_set(err, "process %d ended before the probe was loaded", process->pid);
-        if (err->number != EAGAIN || clock_now_ns() > deadline)
+        if (err->number != EAGAIN || clock_now_ns() > deadline || process_program_ended(process))
             return -1;
         clock_sleep_ns(MILLISECOND_NS);
     }
@@ -60,17 +59,20 @@ static int explain_silence(const struct process *process, struct error *err) {
         process->pid, (int)(BOOT_LIMIT_NS / SECOND_NS));
 }
 
-static bool may_wait_on(const struct process *process, int64_t deadline) {
+static bool may_wait_on(const struct process *process, int64_t since_ns) {
     clock_sleep_ns(200 * MICROSECOND_NS);
-    return clock_now_ns() < deadline && !process_program_ended(process);
+    int64_t waited_ns = clock_now_ns() - since_ns;
+    struct process_status status;
+    bool is_stopped =
+        waited_ns > USUAL_BOOT_NS && process_read_status(process, 0, &status) && status.state == 'T';
+    return waited_ns < BOOT_LIMIT_NS && !is_stopped && !process_program_ended(process);
 }
 
 static int await_descriptors(struct handover *handover, struct error *err) {
     pid_t pid = handover->process->pid;
     int32_t state;
-    for (int64_t deadline = clock_now_ns() + BOOT_LIMIT_NS;
-         (state = read_mailbox(handover)) == BOOT_STARTING;)
-        if (!may_wait_on(handover->process, deadline))
+    for (int64_t since_ns = clock_now_ns(); (state = read_mailbox(handover)) == BOOT_STARTING;)
+        if (!may_wait_on(handover->process, since_ns))
             return explain_silence(handover->process, err);
     const struct boot_mailbox *mailbox = &handover->mailbox;
     if (state != BOOT_WANTS_PROBE)
@@ -194,10 +196,10 @@ static int explain_load_failure(const struct handover *handover, struct error *e
 }
 
 static int await_probe(struct handover *handover, const struct session *session, struct error *err) {
-    for (int64_t deadline = clock_now_ns() + BOOT_LIMIT_NS; session->phase == PROBE_LOADING;) {
+    for (int64_t since_ns = clock_now_ns(); session->phase == PROBE_LOADING;) {
         if (read_mailbox(handover) == BOOT_LOAD_FAILED)
             return explain_load_failure(handover, err);
-        if (!may_wait_on(handover->process, deadline))
+        if (!may_wait_on(handover->process, since_ns))
             return explain_silence(handover->process, err);
     }
     return 0;
@@ -215,9 +217,8 @@ static int hand_over(struct handover *handover, const struct session_orders *ord
     return await_probe(handover, link->session, err);
 }
 
-int probe_link_open(const struct process *process, const struct session_orders *orders,
-                    struct probe_link *link, struct error *err) {
-    *link = (struct probe_link){0};
+static int load(const struct process *process, const struct session_orders *orders, struct probe_link *link,
+                struct error *err) {
     AUTO(landing_free) struct landing landing;
     if (find_landing_once_loaded(process, &landing, err) < 0 ||
         borrow_thread(process, &landing, &link->load_pause_ns, err) < 0)
@@ -228,6 +229,18 @@ int probe_link_open(const struct process *process, const struct session_orders *
     if (read_mailbox(&handover) != BOOT_STARTING)
         answer(&handover, BOOT_QUIT);
     probe_link_close(link);
+    return -1;
+}
+
+int probe_link_open(const struct process *process, const struct session_orders *orders,
+                    struct probe_link *link, struct error *err) {
+    *link = (struct probe_link){0};
+    if (load(process, orders, link, err) == 0)
+        return 0;
+    /* Whichever step noticed that first would blame something else. */
+    if (process_program_ended(process))
+        error_set(err, "process %d ended, or ran exec, before the probe was loaded; record again if it runs",
+                  process->pid);
     return -1;
 }
 

@@ -73,8 +73,11 @@ static void *open_python(struct target *target) {
     struct error err;
     enum python_search search = python_sampler_open(&target->process, &sampler, &err);
     if (search != PYTHON_FOUND) {
-        target_set_source(target, SOURCE_ID_PYTHON, SOURCE_UNAVAILABLE,
-                          search == PYTHON_ABSENT ? "the process does not run Python" : err.message, 0, 0);
+        if (process_program_ended(&target->process))
+            error_set(&err, "the process ended, or ran exec, before it could be sampled");
+        else if (search == PYTHON_ABSENT)
+            error_set(&err, "the process does not run Python");
+        target_set_source(target, SOURCE_ID_PYTHON, SOURCE_UNAVAILABLE, err.message, 0, 0);
         return NULL;
     }
     struct python_state *state = must_calloc(1, sizeof *state);
