@@ -18,6 +18,8 @@ static int examine(const pid_list *pids) {
     struct error err;
     if (pids->count > 1)
         return cli_usage_error(&doctor_command, "name one process at a time");
+    if (process_check_namespace(&err) < 0)
+        return cli_fail(&err);
     if (!pids->count)
         checkup_node(&checks);
     else if (checkup_process(pids->items[0], &checks, &err) < 0)

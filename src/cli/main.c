@@ -1,7 +1,9 @@
 #include "cli/cli.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct subcommand *const subcommands[] = {&ps_command, &doctor_command, &record_command,
                                                        &report_command};
@@ -36,7 +38,16 @@ static int dispatch(int argc, char **argv) {
     return EXIT_SUCCESS;
 }
 
+/* Else a job's memory could be opened as standard error, and be written to. Writes to these fail, and a
+ * command does not inherit them. */
+static void occupy_closed_streams(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) != fd)
+            exit(EXIT_FAILURE);
+}
+
 int main(int argc, char **argv) {
+    occupy_closed_streams();
     int status = dispatch(argc, argv);
     if (status != EXIT_SUCCESS || (fflush(stdout) == 0 && !ferror(stdout)))
         return status;

@@ -68,6 +68,9 @@ static int run(int argc, char **argv) {
     cli_next_option(&ps_command, argc, argv, ":h", options);
     if (optind < argc)
         return cli_usage_error(&ps_command, "'%s' is not expected: ps takes no arguments", argv[optind]);
+    struct error err;
+    if (process_check_namespace(&err) < 0)
+        return cli_fail(&err);
     AUTO(candidates_free) struct candidates candidates;
     candidates_find(&candidates);
     struct text_table table = TEXT_TABLE(columns);

@@ -23,17 +23,26 @@ static void count_interruption(int signal) {
     interruptions++;
 }
 
+static void find_ignored_signals(sigset_t *ignored) {
+    sigemptyset(ignored);
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            sigaddset(ignored, number);
+    }
+}
+
 /* Ctrl-Z is ignored: a recorder that is suspended while it holds a thread would keep the job waiting. */
-static void take_signals(sigset_t *newly_ignored) {
+static void take_signals(sigset_t *ignored_before) {
     static const int ending[] = {SIGINT, SIGTERM, SIGHUP}, ignored[] = {SIGTSTP, SIGTTOU, SIGPIPE, SIGXFSZ};
     struct sigaction action = {.sa_handler = count_interruption, .sa_flags = SA_RESTART};
+    find_ignored_signals(ignored_before);
     for (size_t i = 0; i < COUNT_OF(ending); i++)
-        if (ending[i] != SIGHUP || signal(SIGHUP, SIG_IGN) != SIG_IGN) /* nohup holds */
+        if (ending[i] != SIGHUP || !sigismember(ignored_before, SIGHUP)) /* nohup holds */
             sigaction(ending[i], &action, NULL);
-    sigemptyset(newly_ignored);
     for (size_t i = 0; i < COUNT_OF(ignored); i++)
-        if (signal(ignored[i], SIG_IGN) != SIG_IGN)
-            sigaddset(newly_ignored, ignored[i]);
+        signal(ignored[i], SIG_IGN);
+    signal(SIGCHLD, SIG_DFL); /* ignoring it would discard a command's exit status */
 }
 
 static void warn(const char *text) {
@@ -122,7 +131,8 @@ static void raise_open_file_limit(void) {
 
 static int record(struct request *request) {
     struct error err;
-    if (request->all_gpu && find_gpu_processes(&request->capture.pids, &err) < 0)
+    if (process_check_namespace(&err) < 0 ||
+        (request->all_gpu && find_gpu_processes(&request->capture.pids, &err) < 0))
         return cli_fail(&err);
     if (!request->capture.command)
         raise_open_file_limit();

@@ -142,6 +142,17 @@ static pid_t last_number_on_line(const char *line) {
     return (pid_t)strtol(last, NULL, 10);
 }
 
+int process_check_namespace(struct error *err) {
+    AUTO_FREE char *text = file_read(AT_FDCWD, "/proc/self/status", PROC_FILE_LIMIT, NULL);
+    /* One pid for each namespace, from that of /proc down to ours. */
+    const char *pids = text ? status_field(text, "\nNSpid:\t", "") : NULL;
+    if (pids && pids[strcspn(pids, "\t\n")] != '\t')
+        return 0;
+    return error_set(err,
+                     "/proc is missing, or is of another pid namespace, where a pid means another process; "
+                     "mount this namespace's own (unshare --mount-proc, or nsenter --pid --mount)");
+}
+
 bool process_read_status(const struct process *process, pid_t tid, struct process_status *status) {
     char path[48] = "status";
     if (tid)

@@ -32,6 +32,8 @@ struct process_status {
     uint64_t capabilities;   /* effective */
 };
 
+/* Fails unless a pid means the same process in /proc as in a system call. */
+int process_check_namespace(struct error *err);
 int process_open(struct process *process, pid_t pid, struct error *err);
 /* Needs the right to trace the process. The error names what denies it. */
 int process_open_memory(struct process *process, struct error *err);

@@ -20,7 +20,7 @@ struct capture_progress {
 struct capture_options {
     pid_list pids;
     char *const *command;     /* in place of pids, or NULL */
-    sigset_t command_signals; /* that gputap ignores and the command must not */
+    sigset_t command_signals; /* those that were ignored when gputap started */
     bool command_output_to_stderr;
     const char *profile_path;
     int64_t duration_ns;

@@ -3,26 +3,39 @@
 #include "base/cleanup.h"
 #include "base/memory.h"
 
-#include <spawn.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/wait.h>
 
-int command_start(char *const *argv, const sigset_t *restored_signals, bool output_to_stderr, pid_t *pid_ret,
-                  struct error *err) {
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, restored_signals);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
-    posix_spawn_file_actions_init(&actions);
+/* Returns only if the command cannot be run. */
+static void become_command(char *const *argv, const sigset_t *ignored_signals, bool output_to_stderr) {
+    for (int number = 1; number < NSIG; number++)
+        signal(number, sigismember(ignored_signals, number) ? SIG_IGN : SIG_DFL);
     if (output_to_stderr)
-        posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    int failure = posix_spawnp(pid_ret, argv[0], &actions, &attributes, argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    if (failure)
-        return error_set(err, "cannot run '%s': %s; check the command after --", argv[0], strerror(failure));
-    return 0;
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    execvp(argv[0], argv);
+}
+
+/* Not posix_spawn: it cannot ignore a signal that gputap handles, and it leaves glibc's own ignored. */
+int command_start(char *const *argv, const sigset_t *ignored_signals, bool output_to_stderr, pid_t *pid_ret,
+                  struct error *err) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_from_errno(err, "cannot start '%s'", argv[0]);
+    AUTO_CLOSE int failure_fd = ends[0];
+    *pid_ret = fork();
+    if (*pid_ret == 0) {
+        become_command(argv, ignored_signals, output_to_stderr);
+        _exit(write(ends[1], &errno, sizeof errno) < 0);
+    }
+    cleanup_close(&ends[1]);
+    if (*pid_ret < 0)
+        return error_from_errno(err, "cannot start '%s'", argv[0]);
+    int failure;
+    if (read(failure_fd, &failure, sizeof failure) != sizeof failure)
+        return 0;
+    waitpid(*pid_ret, NULL, 0);
+    return error_set(err, "cannot run '%s': %s; check the command after --", argv[0], strerror(failure));
 }
 
 bool command_has_ended(pid_t pid) {

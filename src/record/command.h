@@ -7,8 +7,8 @@
 #include <signal.h>
 #include <stdbool.h>
 
-/* `restored_signals` are those that gputap ignores, and the command must not. */
-int command_start(char *const *argv, const sigset_t *restored_signals, bool output_to_stderr, pid_t *pid_ret,
+/* The command ignores `ignored_signals`, and takes the default action for all others. */
+int command_start(char *const *argv, const sigset_t *ignored_signals, bool output_to_stderr, pid_t *pid_ret,
                   struct error *err);
 /* It does not reap: a wait for the child could swallow a stop that the loader is waiting for. */
 bool command_has_ended(pid_t pid);
