@@ -97,8 +97,9 @@ static void print_cells(const struct text_table *table, const struct layout *lay
 void text_table_print(struct text_table *table, const struct page *page) {
     struct layout layout = measure(table, page->width);
     shrink(table, &layout, page->width);
-    int last_column = layout.total - layout.widths[table->column_count - 1];
-    int note_indent = page->width - last_column >= MIN_NOTE_WIDTH ? last_column + GUTTER : 3 * PAGE_INDENT;
+    int last_width = layout.widths[table->column_count - 1], last_column = layout.total - last_width;
+    bool under_last = last_width && page->width - last_column >= MIN_NOTE_WIDTH;
+    int note_indent = under_last ? last_column + GUTTER : 3 * PAGE_INDENT;
     if (table->rows.count)
         print_cells(table, &layout, page, NULL);
     LIST_EACH (row, &table->rows) {
