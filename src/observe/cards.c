@@ -3,7 +3,9 @@
 #include "observe/nvml_abi.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #define MAX_USERS 1024
@@ -19,6 +21,7 @@ static struct {
     int (*uuid)(void *device, char *text_ret, unsigned size);
     int (*name)(void *device, char *text_ret, unsigned size);
     int (*memory)(void *device, struct nv_ml_memory *memory);
+    int (*utilisation)(void *device, struct nv_ml_utilisation *utilisation_ret);
     int (*processes)(void *device, unsigned *count, struct nv_ml_process *processes_ret);
 } nvml;
 
@@ -38,6 +41,7 @@ static int load_nvml(struct error *err) {
         !(nvml.uuid = dlsym(library, "nvmlDeviceGetUUID")) ||
         !(nvml.name = dlsym(library, "nvmlDeviceGetName")) ||
         !(nvml.memory = dlsym(library, "nvmlDeviceGetMemoryInfo_v2")) ||
+        !(nvml.utilisation = dlsym(library, "nvmlDeviceGetUtilizationRates")) ||
         !(nvml.processes = dlsym(library, "nvmlDeviceGetComputeRunningProcesses_v3")))
         return error_set(err, "the NVIDIA driver is too old (%s); install one for CUDA 12 or later",
                          dlerror());
@@ -59,6 +63,9 @@ static void read_card(void *device, struct card *card) {
     unsigned count = MAX_USERS;
     if (nvml.processes(device, &count, processes) != NV_ML_SUCCESS)
         return;
+    struct nv_ml_utilisation busy = {0};
+    card->is_saturated_by_one =
+        count == 1 && nvml.utilisation(device, &busy) == NV_ML_SUCCESS && busy.kernel_percent >= 99;
     for (unsigned i = 0; i < count; i++)
         *LIST_APPEND(&card->users) =
             (struct card_user){(pid_t)processes[i].pid, (int64_t)processes[i].used_bytes};
@@ -77,7 +84,11 @@ static bool pids_are_ours(const struct cards *cards, bool (*uses_gpu)(pid_t pid)
 
 int cards_read(struct cards *cards, bool (*uses_gpu)(pid_t pid), struct error *err) {
     *cards = (struct cards){0};
-    if (load_nvml(err) < 0)
+    static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&loading);
+    int loaded = load_nvml(err);
+    pthread_mutex_unlock(&loading);
+    if (loaded < 0)
         return -1;
     unsigned count = 0;
     nvml.count(&count);
@@ -109,4 +120,21 @@ const struct card_user *card_find_user(const struct card *card, pid_t pid) {
         if (user->pid == pid)
             return user;
     return NULL;
+}
+
+char *card_uuid_format(const uint8_t bytes[16]) {
+    const uint8_t *b = bytes;
+    return must_format("GPU-%02x%02x%02x%02x-%02x%02x-%02x%02x-%02x%02x-%02x%02x%02x%02x%02x%02x", b[0], b[1],
+                       b[2], b[3], b[4], b[5], b[6], b[7], b[8], b[9], b[10], b[11], b[12], b[13], b[14],
+                       b[15]);
+}
+
+void card_uuid_parse(const char *text, uint8_t bytes_ret[16]) {
+    text += strcspn(text, "-");
+    for (int i = 0; i < 16 && *text; i++) {
+        text += *text == '-';
+        char pair[3] = "";
+        text += stpncpy(pair, text, 2) - pair;
+        bytes_ret[i] = (uint8_t)strtoul(pair, NULL, 16);
+    }
 }

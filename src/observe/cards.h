@@ -17,6 +17,7 @@ struct card_user {
 struct card {
     char uuid[96], name[96];
     int64_t memory_total_bytes, memory_used_bytes;
+    bool is_saturated_by_one; /* one process uses it, and it had no idle moment in the last sample */
     LIST(struct card_user) users;
 };
 
@@ -33,3 +34,7 @@ struct cards {
 int cards_read(struct cards *cards, bool (*uses_gpu)(pid_t pid), struct error *err);
 void cards_free(struct cards *cards);
 const struct card_user *card_find_user(const struct card *card, pid_t pid);
+
+/* Between a UUID's bytes and NVML's text for it, GPU-xxxxxxxx-xxxx-... The caller frees the text. */
+char *card_uuid_format(const uint8_t bytes[16]);
+void card_uuid_parse(const char *text, uint8_t bytes_ret[16]);

@@ -18,3 +18,7 @@ struct nv_ml_process {
     uint64_t used_bytes; /* all ones if unknown */
     uint32_t gpu_instance, compute_instance;
 };
+
+struct nv_ml_utilisation {
+    uint32_t kernel_percent, memory_percent;
+};

@@ -77,10 +77,10 @@ uint32_t channel_intern(const char *name) {
     return *slot;
 }
 
-void channel_send_gpu_record(const struct gpu_record *record, bool may_wait) {
+void channel_send_gpu_record(const struct gpu_record *record) {
     for (int waited_ms = 0; !ring_write(RING_OF(session->gpu_ring), record); waited_ms++) {
         channel.recorder_is_stuck |= waited_ms == ROOM_PATIENCE_MS;
-        if (!may_wait || channel.recorder_is_stuck || !channel_lease_holds()) {
+        if (channel.recorder_is_stuck || !channel_lease_holds()) {
             session->dropped[PROBE_SOURCE_KERNELS]++;
             return;
         }

@@ -15,8 +15,8 @@ bool channel_lease_holds(void);
 
 /* The name's offset in session->names, or 0 if they are full. For the probe's thread. */
 uint32_t channel_intern(const char *name);
-/* Waits a little for room, if `may_wait`; else drops and counts. For the probe's thread. */
-void channel_send_gpu_record(const struct gpu_record *record, bool may_wait);
+/* Waits a little for room, then drops and counts. For the probe's thread. */
+void channel_send_gpu_record(const struct gpu_record *record);
 
 /* For any thread. It never waits. */
 static inline void channel_send_call(const struct call_record *record) {

@@ -65,6 +65,16 @@ void *libraries_symbol(void *library, const char *name) {
     return symbol;
 }
 
+const char *libraries_bind(void *library, const struct library_function *functions, void *pointers) {
+    for (; functions->name; functions++) {
+        void *function = libraries_symbol(library, functions->name);
+        if (!function)
+            return functions->name;
+        memcpy((char *)pointers + functions->offset, &function, sizeof function);
+    }
+    return NULL;
+}
+
 static int classify_address(struct dl_phdr_info *library, size_t info_size, void *context) {
     (void)info_size;
     uintptr_t address = (uintptr_t)context - library->dlpi_addr;

@@ -17,6 +17,15 @@ bool libraries_find(const char *pattern, char *path_ret, size_t size);
 void *libraries_open(const char *path, int flags);
 void *libraries_symbol(void *library, const char *name);
 
+struct library_function {
+    const char *name;
+    size_t offset; /* of its pointer in the caller's struct */
+};
+
+/* Fills a struct of pointers from a list that ends in a null name. Returns the first missing name, or NULL.
+ */
+const char *libraries_bind(void *library, const struct library_function *functions, void *pointers);
+
 enum memory_kind {
     MEMORY_OTHER,
     MEMORY_CODE,

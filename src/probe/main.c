@@ -82,9 +82,9 @@ static void keep_trying_to_stop(void) {
     while (gpu_tracing_is_on() && !threads_in_line && !lifecycle_job_is_exiting()) {
         gpu_tracing_discard();
         clock_sleep_ns(TICK_NS);
-        if (clock_now_ns() < next_try_ns)
+        if (clock_now_ns() < next_try_ns && !gpu_tracing_is_wanted_by_job())
             continue;
-        gpu_tracing_stop();
+        gpu_tracing_retry_stop();
         interval_ns = interval_ns < LONGEST_RETRY_NS / 2 ? 2 * interval_ns : LONGEST_RETRY_NS;
         next_try_ns = clock_now_ns() + interval_ns;
     }

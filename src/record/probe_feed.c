@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "record/candidates.h"
 #include "record/probe_rows.h"
 
 #include <fcntl.h>
@@ -46,11 +47,22 @@ static int64_t read_clock_offset(int dir_fd, const char *path) {
     return seconds * SECOND_NS + strtoll(at, NULL, 10);
 }
 
+static void list_saturated_cards(const struct process *process, struct session_orders *orders) {
+    AUTO(cards_free) struct cards cards = {0};
+    struct survey survey;
+    struct error ignored;
+    if (survey_process(process, &survey, &ignored) < 0 || !survey.has_gpu_driver ||
+        candidates_read_cards(&cards, &ignored) < 0)
+        return;
+    for (size_t i = 0; i < cards.list.count && i < SESSION_MAX_DEVICES; i++)
+        if (cards.list.items[i].is_saturated_by_one)
+            card_uuid_parse(cards.list.items[i].uuid, orders->saturated_cards[i]);
+}
+
 static int connect_probe(struct probe_state *state, struct error *err) {
     const struct target_settings *settings = state->target->settings;
     struct session_orders orders = {0};
-    if (getenv("GPUTAP_X"))
-        orders.experiment = atoi(getenv("GPUTAP_X"));
+    list_saturated_cards(&state->target->process, &orders);
     for (int i = 0; i < PROBE_SOURCE_COUNT; i++)
         orders.wanted[i] = settings->sources.wanted[source_ids[i]];
     snprintf(orders.tracer_path, sizeof orders.tracer_path, "%s",
@@ -88,12 +100,6 @@ static void *open_probe(struct target *target) {
     return state;
 }
 
-static char *format_uuid(const uint8_t *b) {
-    return must_format("GPU-%02x%02x%02x%02x-%02x%02x-%02x%02x-%02x%02x-%02x%02x%02x%02x%02x%02x", b[0], b[1],
-                       b[2], b[3], b[4], b[5], b[6], b[7], b[8], b[9], b[10], b[11], b[12], b[13], b[14],
-                       b[15]);
-}
-
 static void add_device(struct process_info *info, uint32_t id, const struct session_device *device) {
     LIST_EACH (known, &info->devices)
         if (known->id == id)
@@ -101,7 +107,7 @@ static void add_device(struct process_info *info, uint32_t id, const struct sess
     *LIST_APPEND(&info->devices) = (struct device_info){
         .id = id,
         .name = must_format("%.*s", (int)sizeof device->name, device->name),
-        .uuid = format_uuid(device->uuid),
+        .uuid = card_uuid_format(device->uuid),
         .memory_total_bytes = (int64_t)(device->memory_total_bytes & INT64_MAX),
         .memory_used_bytes = UNKNOWN_NUMBER,
         .process_memory_bytes = UNKNOWN_NUMBER,
@@ -191,8 +197,7 @@ static void close_probe(void *context) {
         i++;
     struct session_status status = relay_status(state);
     if (status.start_ns && state->phase != PROBE_DONE)
-        set_sources(target, SOURCE_ON,
-                    "the last GPU work, about 0.2 s of it, was still in the job's buffers and is missing", 0,
+        set_sources(target, SOURCE_ON, "the last GPU work was still in the job's buffers, and is missing", 0,
                     clock_now_ns());
     const char *note = what_remains(state, &status);
     pthread_mutex_lock(&target->info_lock);

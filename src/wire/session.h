@@ -39,8 +39,9 @@ struct session_orders {
     _Atomic uint32_t recorder_tid;
     _Atomic uint32_t heartbeat;
     _Atomic uint32_t stop;
-    uint32_t experiment;
     uint32_t wanted[PROBE_SOURCE_COUNT];
+    /* Cards that were busy without a pause for their only user, by UUID; the rest are zero. */
+    uint8_t saturated_cards[SESSION_MAX_DEVICES][16];
     char tracer_path[1024]; /* the vendor's tracing library, where the user names it */
 };
 

@@ -5,77 +5,73 @@
 #include "probe/gpu/gate.h"
 #include "probe/gpu/vendor.h"
 #include "probe/lifecycle.h"
-#include <stdio.h>
 
 /* For calls that entered the driver before the gate was there, and so are not counted. */
 #define GATE_SETTLE_NS (100 * MILLISECOND_NS)
+/* For graph captures that began before the gate was there: marking would break one. */
+#define MARK_SETTLE_NS (300 * MILLISECOND_NS)
 #define FLUSH_INTERVAL_NS (200 * MILLISECOND_NS)
 #define POLL_NS (50 * MICROSECOND_NS)
 
-/* The job is held for at most `hold_ns` at a time, and then runs for as long again. Ranks that wait on each
- * other's collectives get free that way. */
+/* While the probe waits for quiet, the job is held for at most `hold_ns` at a time and then runs for as long
+ * again, which frees ranks that wait on each other's collectives. The probe gives up after `total_ns`. */
 struct patience {
     int64_t hold_ns, total_ns;
+    bool needs_drain;
 };
 
-static const struct patience start_patience = {100 * MILLISECOND_NS, 2 * SECOND_NS};
-static const struct patience stop_patience = {1 * SECOND_NS, 4 * SECOND_NS};
+static const struct patience to_start = {200 * MILLISECOND_NS, 2 * SECOND_NS, false};
+static const struct patience to_stop = {1 * SECOND_NS, 4 * SECOND_NS, true};
+static const struct patience to_retry = {250 * MILLISECOND_NS, 250 * MILLISECOND_NS, true};
 
 static const struct gpu_vendor *const vendors[] = {&nvidia_vendor};
 
-enum stage { STAGE_NO_DRIVER, STAGE_GATED, STAGE_PREPARED, STAGE_ON, STAGE_GIVEN_UP };
+enum stage { STAGE_OFF, STAGE_NO_DRIVER, STAGE_GATED, STAGE_PREPARED, STAGE_MARKED, STAGE_READY, STAGE_ON };
 
 static struct {
     enum stage stage;
     const struct gpu_vendor *vendor;
-    int64_t gated_ns, next_flush_ns;
+    int64_t gated_ns, marked_ns, next_flush_ns;
 } tracing;
 
-static const char *describe_obstacle(enum gate_obstacle obstacle) {
-    if (obstacle == GATE_OPEN_CAPTURE)
-        return "a graph capture stayed open";
-    return obstacle == GATE_CALL_IN_FLIGHT ? "a call into the GPU driver did not return"
-                                           : "GPU work that was queued did not finish";
-}
-
+/* How long the job has been held since `earliest_ns`. */
 static int64_t held_since(int64_t earliest_ns) {
     int64_t first_ns = gate_first_held_ns();
     return first_ns ? clock_now_ns() - (first_ns > earliest_ns ? first_ns : earliest_ns) : 0;
 }
 
-static bool must_give_up(enum gate_purpose purpose, int64_t deadline_ns) {
-    return clock_now_ns() > deadline_ns || lifecycle_job_is_exiting() ||
-           (purpose == GATE_FOR_START && session->orders.stop);
+static bool must_give_up(int64_t deadline_ns) {
+    bool start_is_moot = tracing.stage != STAGE_ON && (session->orders.stop || !channel_lease_holds());
+    return clock_now_ns() > deadline_ns || lifecycle_job_is_exiting() || start_is_moot;
 }
 
-static void keep_collecting_for(int64_t span_ns) {
-    clock_sleep_ns(span_ns);
+static void collect_after(int64_t nap_ns) {
+    clock_sleep_ns(nap_ns);
     if (tracing.stage == STAGE_ON)
         tracing.vendor->collect(false);
 }
 
-/* Returns NULL with the gate closed, and for a stop the GPU drained; else what stood in the way. */
-static const char *close_gate(enum gate_purpose purpose, struct patience patience) {
-    int64_t deadline_ns = clock_now_ns() + patience.total_ns;
-    enum gate_obstacle obstacle = GATE_NO_OBSTACLE;
+/* Returns NULL with the gate closed and clear; else opens it and says what stood in the way. */
+static const char *wait_for_quiet(const struct patience *patience) {
+    int64_t deadline_ns = clock_now_ns() + patience->total_ns;
+    const char *obstacle;
     do {
-        gate_start_closing();
-        bool closed = false;
+        gate_close();
         do {
-            if (!closed) {
-                obstacle = gate_try_close(purpose);
-                closed = obstacle == GATE_NO_OBSTACLE;
-            }
-            if (closed && (purpose == GATE_FOR_START || tracing.vendor->is_drained()))
+            if (!gate_is_clear())
+                obstacle = "a call into the GPU driver did not return";
+            else if (patience->needs_drain && !tracing.vendor->is_drained())
+                obstacle = "queued GPU work did not finish";
+            else
                 return NULL;
-            keep_collecting_for(POLL_NS);
-        } while (held_since(0) < patience.hold_ns && !must_give_up(purpose, deadline_ns));
+            collect_after(POLL_NS);
+        } while (held_since(0) < patience->hold_ns && !must_give_up(deadline_ns));
         gate_open();
-        for (int64_t until = clock_now_ns() + patience.hold_ns;
-             clock_now_ns() < until && !must_give_up(purpose, deadline_ns);)
-            keep_collecting_for(MILLISECOND_NS);
-    } while (!must_give_up(purpose, deadline_ns));
-    return describe_obstacle(obstacle);
+        for (int64_t until = clock_now_ns() + patience->hold_ns;
+             clock_now_ns() < until && !must_give_up(deadline_ns);)
+            collect_after(MILLISECOND_NS);
+    } while (!must_give_up(deadline_ns));
+    return obstacle;
 }
 
 static void enter_stage(enum stage stage, enum probe_phase phase) {
@@ -83,10 +79,16 @@ static void enter_stage(enum stage stage, enum probe_phase phase) {
     session->phase = phase;
 }
 
-static void give_up(void) {
+static void remove_hooks(void) {
     hook_remove_all();
-    gate_reset();
-    enter_stage(STAGE_GIVEN_UP, PROBE_WATCHING);
+    if (tracing.vendor)
+        tracing.vendor->release();
+    tracing.stage = STAGE_OFF;
+}
+
+static void give_up(void) {
+    remove_hooks();
+    session->phase = PROBE_WATCHING;
 }
 
 static void begin_recording(void) {
@@ -101,47 +103,78 @@ static void look_for_driver(void) {
         if (!vendors[i]->is_loaded())
             continue;
         tracing.vendor = vendors[i];
-        tracing.gated_ns = clock_now_ns();
         if (tracing.vendor->install_gate(session->status.gpu_reason))
             tracing.stage = STAGE_GATED;
         else
             give_up();
+        tracing.gated_ns = clock_now_ns();
         return;
     }
-    channel_explain(session->status.gpu_reason, "the process uses no GPU: it has not loaded the CUDA driver");
+    channel_explain(session->status.gpu_reason,
+                    "the process uses no GPU (it has not loaded the CUDA driver)");
     session->phase = PROBE_WATCHING;
 }
 
 static void prepare_once_initialised(void) {
+    char *why = session->status.gpu_reason;
     if (!tracing.vendor->is_initialised()) {
-        channel_explain(session->status.gpu_reason,
-                        "the process uses no GPU: it has loaded the driver, but not initialised it");
+        channel_explain(why,
+                        "the process uses no GPU (it has loaded the CUDA driver, but not initialised it)");
         session->phase = PROBE_WATCHING;
         return;
     }
-    channel_explain(session->status.gpu_reason,
-                    "the capture ended before GPU tracing had started; record for longer");
+    channel_explain(why, "the capture ended before GPU tracing had started; record for longer");
     enter_stage(STAGE_PREPARED, PROBE_STARTING);
     lifecycle_guard_exit();
     tracing.vendor->describe_devices(session->status.devices);
-    if (!tracing.vendor->prepare(session->status.gpu_reason))
+    if (!tracing.vendor->prepare(why))
         give_up();
 }
 
-static void try_to_start(void) {
-    const char *obstacle = close_gate(GATE_FOR_START, start_patience);
-    if (obstacle) {
-        channel_explain(session->status.gpu_reason, "GPU tracing could not start safely: %s; try again",
-                        obstacle);
-        session->phase = PROBE_WATCHING;
-        return;
+static bool quiet_to_start(void) {
+    const char *obstacle = wait_for_quiet(&to_start);
+    if (!obstacle)
+        return true;
+    if (session->orders.stop && session->phase == PROBE_WATCHING)
+        return false; /* keep the reason of the try that had its full time */
+    channel_explain(session->status.gpu_reason,
+                    "GPU tracing could not start safely, because %s: the job may be hung, or its kernels run "
+                    "for seconds; record for longer",
+                    obstacle);
+    session->phase = PROBE_WATCHING;
+    return false;
+}
+
+static void mark_work_if_in_doubt(void) {
+    if (!tracing.vendor->may_have_endless_work()) {
+        tracing.stage = STAGE_READY;
+    } else if (clock_now_ns() >= tracing.gated_ns + MARK_SETTLE_NS && quiet_to_start()) {
+        tracing.vendor->mark_queued_work();
+        gate_open();
+        tracing.marked_ns = clock_now_ns();
+        tracing.stage = STAGE_MARKED;
     }
-    int64_t t0 = clock_now_ns();
+}
+
+static void await_marked_work(void) {
+    if (tracing.vendor->is_marked_work_done()) {
+        tracing.stage = STAGE_READY;
+    } else if (clock_now_ns() > tracing.marked_ns + to_start.total_ns) {
+        channel_explain(
+            session->status.gpu_reason,
+            "GPU work that was queued before the attach has not finished: the job is hung, as in a "
+            "collective, or runs a persistent kernel. Starting CUPTI would freeze its other threads, "
+            "so tracing stayed off; if the work does end, record for longer");
+        session->phase = PROBE_WATCHING;
+    }
+}
+
+static void try_to_start(void) {
+    if (!quiet_to_start())
+        return;
     bool started = tracing.vendor->start(session->status.gpu_reason);
     if (started)
         begin_recording();
-    if (session->orders.experiment & 128)
-        fprintf(stderr, "start took %ld us\n", (clock_now_ns() - t0) / 1000);
     session->status.start_pause_ns = held_since(0);
     gate_open();
     lifecycle_guard_exit();
@@ -160,17 +193,15 @@ void gpu_tracing_begin(void) {
     } else if (wanted[PROBE_SOURCE_KERNELS] || wanted[PROBE_SOURCE_CALLS]) {
         enter_stage(STAGE_NO_DRIVER, PROBE_STARTING);
     } else {
-        enter_stage(STAGE_GIVEN_UP, PROBE_WATCHING);
+        enter_stage(STAGE_OFF, PROBE_WATCHING);
     }
 }
 
 static void collect(void) {
-    bool flush = clock_now_ns() >= tracing.next_flush_ns && !(session->orders.experiment & 32);
+    bool flush = clock_now_ns() >= tracing.next_flush_ns;
     tracing.vendor->collect(flush);
-    if (!flush)
-        return;
-    tracing.vendor->describe_devices(session->status.devices);
-    tracing.next_flush_ns = clock_now_ns() + FLUSH_INTERVAL_NS;
+    if (flush)
+        tracing.next_flush_ns = clock_now_ns() + FLUSH_INTERVAL_NS;
 }
 
 bool gpu_tracing_tick(void) {
@@ -179,52 +210,66 @@ bool gpu_tracing_tick(void) {
     if (tracing.stage == STAGE_GATED)
         prepare_once_initialised();
     if (tracing.stage == STAGE_PREPARED && clock_now_ns() >= tracing.gated_ns + GATE_SETTLE_NS)
+        mark_work_if_in_doubt();
+    if (tracing.stage == STAGE_MARKED)
+        await_marked_work();
+    if (tracing.stage == STAGE_READY)
         try_to_start();
     if (tracing.stage != STAGE_ON)
         return true;
     collect();
     if (!tracing.vendor->is_wanted_by_job())
         return true;
-    channel_explain(
-        session->status.gpu_reason,
-        "the job started a profiler of its own, such as torch.profiler, so gputap handed CUPTI over "
-        "to it; later GPU work is missing here");
+    channel_explain(session->status.gpu_reason,
+                    "the job started a profiler of its own, such as torch.profiler, so gputap handed CUPTI "
+                    "over to it; later GPU work is missing here");
     return false;
 }
 
-static void stop_tracer(void) {
+/* The tracer goes down with the job, so it is only emptied. Work in flight gets a moment to finish. */
+static void collect_before_exit(void) {
+    int64_t deadline_ns = clock_now_ns() + FLUSH_INTERVAL_NS;
+    while (!tracing.vendor->is_drained() && clock_now_ns() < deadline_ns)
+        clock_sleep_ns(MILLISECOND_NS);
+    tracing.vendor->abandon();
+}
+
+static bool stop_tracer(void) {
     struct session_status *status = &session->status;
-    tracing.vendor->collect(true);
-    const char *obstacle = close_gate(GATE_FOR_STOP, stop_patience);
-    int64_t drained_ns = clock_now_ns();
-    status->end_ns = drained_ns;
-    if (obstacle) {
-        tracing.vendor->abandon();
-        if (!lifecycle_job_is_exiting())
-            channel_explain(status->detach_note,
-                            "GPU tracing is still on, which can slow the job: it could not be removed safely "
-                            "because %s. The probe keeps trying by itself",
-                            obstacle);
-        return;
-    }
-    status->drain_ns = held_since(0);
-    tracing.vendor->stop();
-    status->stop_pause_ns = held_since(drained_ns);
-    gate_open();
-    if (session->orders.experiment & 128)
-        fprintf(stderr, "stop took %ld us, drain %ld us\n", (clock_now_ns() - drained_ns) / 1000,
-                status->drain_ns / 1000);
-    tracing.stage = STAGE_GIVEN_UP;
     tracing.vendor->describe_devices(status->devices);
+    tracing.vendor->collect(true);
+    const char *obstacle = lifecycle_job_is_exiting() ? "exit" : wait_for_quiet(&to_stop);
+    int64_t quiet_ns = clock_now_ns();
+    if (!obstacle) {
+        status->drain_ns = held_since(0);
+        tracing.vendor->stop(status->detach_note);
+        status->stop_pause_ns = held_since(quiet_ns);
+        gate_open();
+    } else if (lifecycle_job_is_exiting()) {
+        collect_before_exit();
+    } else {
+        tracing.vendor->abandon();
+        channel_explain(status->detach_note,
+                        "GPU tracing is still on, which can slow the job: it could not be removed safely, "
+                        "because %s. The probe keeps trying by itself",
+                        obstacle);
+    }
+    status->end_ns = obstacle ? clock_now_ns() : quiet_ns;
+    return !obstacle;
 }
 
 void gpu_tracing_stop(void) {
-    if (tracing.stage == STAGE_ON)
-        stop_tracer();
-    if (tracing.stage == STAGE_ON)
+    if (tracing.stage != STAGE_ON || stop_tracer())
+        remove_hooks();
+}
+
+void gpu_tracing_retry_stop(void) {
+    /* While work that an earlier try waited for still runs, the job need not be held to learn that. */
+    if (!tracing.vendor->is_marked_work_done() || wait_for_quiet(&to_retry))
         return;
-    hook_remove_all();
-    gate_reset();
+    tracing.vendor->stop(session->status.detach_note);
+    gate_open();
+    remove_hooks();
 }
 
 bool gpu_tracing_is_on(void) {
@@ -235,7 +280,11 @@ void gpu_tracing_discard(void) {
     tracing.vendor->collect(false);
 }
 
+bool gpu_tracing_is_wanted_by_job(void) {
+    return tracing.vendor->is_wanted_by_job();
+}
+
 void gpu_tracing_forget(void) {
-    tracing.stage = STAGE_GIVEN_UP;
-    gate_reset();
+    tracing.stage = STAGE_OFF;
+    gate_open();
 }

@@ -13,7 +13,9 @@ void gpu_tracing_stop(void);
 
 /* Between captures, while tracing could not be stopped. */
 bool gpu_tracing_is_on(void);
+void gpu_tracing_retry_stop(void);
 void gpu_tracing_discard(void);
+bool gpu_tracing_is_wanted_by_job(void);
 
 /* In a forked child, which can neither use the GPU nor stop the tracer. */
 void gpu_tracing_forget(void);

@@ -14,6 +14,12 @@ struct gpu_vendor {
     bool (*is_initialised)(void);
     /* Does all of starting that can be done while the job runs. */
     bool (*prepare)(char *why);
+    /* Starting waits for all queued GPU work, with no deadline, and freezes the job's other threads until
+     * then. These tell beforehand whether that work ends. The first says if there is doubt; the second, with
+     * the gate closed, marks the work queued so far; the third never waits. */
+    bool (*may_have_endless_work)(void);
+    void (*mark_queued_work)(void);
+    bool (*is_marked_work_done)(void);
     /* With the gate closed. On failure nothing is left on. */
     bool (*start)(char *why);
     /* Begins a capture on tracing that is on, also if it is left over from an earlier capture. */
@@ -24,10 +30,12 @@ struct gpu_vendor {
     bool (*is_wanted_by_job)(void);
     /* With the gate closed: whether all traced work has finished. It never waits for the GPU. */
     bool (*is_drained)(void);
-    /* With the gate closed and the GPU drained: removes the tracer. */
-    void (*stop)(void);
+    /* With the gate closed and the GPU drained: removes the tracer, or writes what remains into `note`. */
+    void (*stop)(char *note);
     /* Ends a capture while tracing stays on: sends what is finished and counts the rest as dropped. */
     void (*abandon)(void);
+    /* Once the hooks are gone, whether or not tracing ever started. */
+    void (*release)(void);
     void (*describe_devices)(struct session_device *devices);
 };
 

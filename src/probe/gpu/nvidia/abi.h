@@ -8,6 +8,10 @@
 
 enum {
     NV_SUCCESS = 0,
+    NV_NOT_READY = 600,
+    NV_EVENT_NO_TIMING = 2,
+    NV_CAPTURE_MODE_RELAXED = 2,
+
     NV_CUPTI_ANOTHER_SUBSCRIBER = 39,
 
     NV_ACTIVITY_MEMCPY = 1,
@@ -20,8 +24,6 @@ enum {
     NV_DOMAIN_DRIVER = 1,
     NV_DOMAIN_RUNTIME = 2,
     NV_SITE_ENTER = 0,
-
-    NV_STREAM_PER_THREAD = 2,
 };
 
 struct nv_kernel_activity {

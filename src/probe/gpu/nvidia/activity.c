@@ -7,16 +7,28 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-/* 96 MiB, of which only what is needed gets touched: 460,000 kernels can be queued or unread. */
-#define BUFFER_SIZE (256 << 10)
-#define BUFFER_COUNT 384
+/* CUPTI takes a buffer for each launching thread. Large ones cost the job 2 % less than small ones, which
+ * are there for jobs with many threads. 96 MiB hold 460,000 kernels; only what is needed gets touched. */
+#define LARGE_SIZE ((size_t)2 << 20)
+#define LARGE_COUNT 32
+#define SMALL_SIZE ((size_t)64 << 10)
+#define BUFFER_COUNT (LARGE_COUNT + 512)
 
 enum buffer_state { BUFFER_FREE, BUFFER_LENT, BUFFER_FILLED };
 
-static uint8_t (*buffers)[BUFFER_SIZE];
+static uint8_t *pool;
 static _Atomic int states[BUFFER_COUNT];
 static size_t used_bytes[BUFFER_COUNT];
 static _Atomic bool is_ours;
+
+/* Not the kind KERNEL, nor GRAPH_TRACE: enabled late, either crashes a job that has graphs. */
+static const uint32_t kinds[] = {NV_ACTIVITY_CONCURRENT_KERNEL, NV_ACTIVITY_MEMCPY, NV_ACTIVITY_MEMSET,
+                                 NV_ACTIVITY_PEER_MEMCPY};
+
+static size_t offset_of_buffer(size_t index) {
+    return index < LARGE_COUNT ? index * LARGE_SIZE
+                               : LARGE_COUNT * LARGE_SIZE + (index - LARGE_COUNT) * SMALL_SIZE;
+}
 
 /* CUPTI keeps this for good. A profiler after us that sets no clock expects CUPTI's default. */
 static uint64_t read_clock(void) {
@@ -30,8 +42,8 @@ static void lend_buffer(uint8_t **buffer_ret, size_t *size_ret, size_t *max_reco
     for (int i = 0; i < BUFFER_COUNT; i++) {
         int expected = BUFFER_FREE;
         if (states[i] == BUFFER_FREE && atomic_compare_exchange_strong(&states[i], &expected, BUFFER_LENT)) {
-            *buffer_ret = buffers[i];
-            *size_ret = BUFFER_SIZE;
+            *buffer_ret = pool + offset_of_buffer(i);
+            *size_ret = i < LARGE_COUNT ? LARGE_SIZE : SMALL_SIZE;
             return;
         }
     }
@@ -39,30 +51,29 @@ static void lend_buffer(uint8_t **buffer_ret, size_t *size_ret, size_t *max_reco
 
 static void take_buffer_back(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t used) {
     (void)context, (void)stream, (void)size;
-    uintptr_t index = ((uintptr_t)buffer - (uintptr_t)buffers) / BUFFER_SIZE;
-    if (index >= BUFFER_COUNT)
-        return;
-    used_bytes[index] = used;
-    states[index] = BUFFER_FILLED;
+    for (int i = 0; i < BUFFER_COUNT; i++) {
+        if (buffer == pool + offset_of_buffer(i)) {
+            used_bytes[i] = used;
+            states[i] = BUFFER_FILLED;
+            return;
+        }
+    }
 }
 
 bool activity_prepare(char *why) {
-    if (buffers)
+    if (pool)
         return true;
-    void *memory = mmap(NULL, BUFFER_COUNT * sizeof *buffers, PROT_READ | PROT_WRITE,
+    void *memory = mmap(NULL, offset_of_buffer(BUFFER_COUNT), PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED) {
         channel_explain(why, "the job has no memory to spare for tracing buffers; raise its memory limit");
         return false;
     }
-    buffers = memory;
+    pool = memory;
     return true;
 }
 
 int activity_start(void) {
-    /* Not the kind KERNEL, nor GRAPH_TRACE: enabled late, either crashes a job that has graphs. */
-    static const uint32_t kinds[] = {NV_ACTIVITY_CONCURRENT_KERNEL, NV_ACTIVITY_MEMCPY, NV_ACTIVITY_MEMSET,
-                                     NV_ACTIVITY_PEER_MEMCPY};
     is_ours = true;
     int result = cupti.set_clock(read_clock);
     if (result == NV_SUCCESS)
@@ -70,6 +81,11 @@ int activity_start(void) {
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds && result == NV_SUCCESS; i++)
         result = cupti.enable_activity(kinds[i]);
     return result;
+}
+
+void activity_disable(void) {
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+        cupti.disable_activity(kinds[i]);
 }
 
 static const char *memory_kind_name(unsigned kind) {
@@ -147,7 +163,7 @@ static void send_buffer(uint8_t *buffer, size_t used) {
             continue;
         if (record.device < SESSION_MAX_DEVICES)
             session->status.devices[record.device].in_use = true;
-        channel_send_gpu_record(&record, true);
+        channel_send_gpu_record(&record);
     }
 }
 
@@ -156,7 +172,7 @@ void activity_collect(bool send) {
         if (states[i] != BUFFER_FILLED)
             continue;
         if (send)
-            send_buffer(buffers[i], used_bytes[i]);
+            send_buffer(pool + offset_of_buffer(i), used_bytes[i]);
         states[i] = BUFFER_FREE;
     }
 }
@@ -172,5 +188,5 @@ void activity_release(void) {
     is_ours = false;
     for (int i = 0; i < BUFFER_COUNT; i++)
         states[i] = BUFFER_FREE;
-    madvise(buffers, BUFFER_COUNT * sizeof *buffers, MADV_DONTNEED);
+    madvise(pool, offset_of_buffer(BUFFER_COUNT), MADV_DONTNEED);
 }

@@ -8,9 +8,10 @@
 bool activity_prepare(char *why);
 /* Returns CUPTI's result. */
 int activity_start(void);
+void activity_disable(void);
 /* Sends the records of the buffers that CUPTI has given back, or throws them away. */
 void activity_collect(bool send);
 /* Whether CUPTI holds no buffer, and so no record of unfinished work. */
 bool activity_all_returned(void);
-/* After CUPTI is finalized. */
+/* Once CUPTI is finalized or disabled, and holds no buffer. */
 void activity_release(void);

@@ -40,19 +40,20 @@ void calls_prepare(void) {
         }
 }
 
-void calls_record(void *subscriber, bool on) {
-    recording = false;
-    for (uint32_t domain = NV_DOMAIN_DRIVER;
-         domain <= (session->orders.experiment & 8 ? NV_DOMAIN_DRIVER : NV_DOMAIN_RUNTIME); domain++)
+void calls_start_sending(void *subscriber) {
+    for (uint32_t domain = NV_DOMAIN_DRIVER; domain <= NV_DOMAIN_RUNTIME; domain++)
         for (uint32_t id = 1; id < MAX_CALL_ID; id++) {
             struct known_call *call = find_call(domain, id);
             if (!call->shape)
                 continue;
-            if (on)
-                call->name = channel_intern(call->shape->name);
-            cupti.enable_callback(on, subscriber, domain, id);
+            call->name = channel_intern(call->shape->name);
+            cupti.enable_callback(true, subscriber, domain, id);
         }
-    recording = on;
+    recording = true;
+}
+
+void calls_stop_sending(void) {
+    recording = false;
 }
 
 static void send_call(const struct known_call *call, const struct nv_callback_data *data) {

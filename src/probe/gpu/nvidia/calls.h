@@ -8,7 +8,8 @@
 
 /* Learns the ids of the calls from the job's CUPTI. */
 void calls_prepare(void);
-/* Begins or ends sending calls to the present session. */
-void calls_record(void *subscriber, bool on);
+/* To the present session. The callbacks stay enabled until CUPTI is finalized. */
+void calls_start_sending(void *subscriber);
+void calls_stop_sending(void);
 
 nv_callback calls_on_callback;

@@ -16,24 +16,25 @@
 
 struct cupti cupti;
 
-static const struct {
-    const char *name;
-    size_t offset;
-} functions[] = {
-    {"cuptiGetVersion", offsetof(struct cupti, get_version)},
-    {"cuptiGetResultString", offsetof(struct cupti, describe_result)},
-    {"cuptiSubscribe", offsetof(struct cupti, subscribe)},
-    {"cuptiUnsubscribe", offsetof(struct cupti, unsubscribe)},
-    {"cuptiEnableCallback", offsetof(struct cupti, enable_callback)},
-    {"cuptiEnableDomain", offsetof(struct cupti, enable_domain)},
-    {"cuptiGetCallbackName", offsetof(struct cupti, name_callback)},
-    {"cuptiActivityRegisterTimestampCallback", offsetof(struct cupti, set_clock)},
-    {"cuptiActivityRegisterCallbacks", offsetof(struct cupti, set_buffer_callbacks)},
-    {"cuptiActivityEnable", offsetof(struct cupti, enable_activity)},
-    {"cuptiActivityFlushAll", offsetof(struct cupti, flush)},
-    {"cuptiActivityGetNextRecord", offsetof(struct cupti, next_record)},
-    {"cuptiActivityGetNumDroppedRecords", offsetof(struct cupti, count_dropped)},
-    {"cuptiFinalize", offsetof(struct cupti, finalize)},
+#define FUNCTION(field, name) \
+    { name, offsetof(struct cupti, field) }
+
+static const struct library_function functions[] = {
+    FUNCTION(get_version, "cuptiGetVersion"),
+    FUNCTION(describe_result, "cuptiGetResultString"),
+    FUNCTION(subscribe, "cuptiSubscribe"),
+    FUNCTION(unsubscribe, "cuptiUnsubscribe"),
+    FUNCTION(enable_callback, "cuptiEnableCallback"),
+    FUNCTION(disable_activity, "cuptiActivityDisable"),
+    FUNCTION(name_callback, "cuptiGetCallbackName"),
+    FUNCTION(set_clock, "cuptiActivityRegisterTimestampCallback"),
+    FUNCTION(set_buffer_callbacks, "cuptiActivityRegisterCallbacks"),
+    FUNCTION(enable_activity, "cuptiActivityEnable"),
+    FUNCTION(flush, "cuptiActivityFlushAll"),
+    FUNCTION(next_record, "cuptiActivityGetNextRecord"),
+    FUNCTION(count_dropped, "cuptiActivityGetNumDroppedRecords"),
+    FUNCTION(finalize, "cuptiFinalize"),
+    {0},
 };
 
 static bool try_to_open(const char *path, void *library_ret) {
@@ -68,14 +69,10 @@ bool cupti_load(char *why) {
     void *library = find_library(why);
     if (!library)
         return false;
-    for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
-        void *function = libraries_symbol(library, functions[i].name);
-        if (!function) {
-            channel_explain(why, "the job's CUPTI lacks %s; gputap needs that of CUDA 12 or 13",
-                            functions[i].name);
-            return false;
-        }
-        memcpy((char *)&cupti + functions[i].offset, &function, sizeof function);
+    const char *missing = libraries_bind(library, functions, &cupti);
+    if (missing) {
+        channel_explain(why, "the job's CUPTI lacks %s; gputap needs that of CUDA 12 or 13", missing);
+        return false;
     }
     uint32_t version = 0;
     cupti.get_version(&version);

@@ -12,11 +12,11 @@ struct cupti {
     int (*subscribe)(void **subscriber_ret, nv_callback *callback, void *user);
     int (*unsubscribe)(void *subscriber);
     int (*enable_callback)(uint32_t enable, void *subscriber, uint32_t domain, uint32_t id);
-    int (*enable_domain)(uint32_t enable, void *subscriber, uint32_t domain);
     int (*name_callback)(uint32_t domain, uint32_t id, const char **name_ret);
     int (*set_clock)(uint64_t (*read_clock)(void));
     int (*set_buffer_callbacks)(nv_buffer_requested *requested, nv_buffer_completed *completed);
     int (*enable_activity)(uint32_t kind);
+    int (*disable_activity)(uint32_t kind);
     int (*flush)(uint32_t flags);
     int (*next_record)(uint8_t *buffer, size_t used, const uint32_t **record);
     int (*count_dropped)(void *context, uint32_t stream, size_t *count_ret);

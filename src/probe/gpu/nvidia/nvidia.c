@@ -1,41 +1,51 @@
-#include "base/clock.h"
 #include "probe/channel.h"
 #include "probe/gpu/gate.h"
 #include "probe/gpu/nvidia/activity.h"
 #include "probe/gpu/nvidia/calls.h"
 #include "probe/gpu/nvidia/cupti.h"
 #include "probe/gpu/nvidia/driver.h"
+#include "probe/gpu/nvidia/graphs.h"
+#include "probe/gpu/nvidia/marks.h"
 #include "probe/gpu/nvidia/rivals.h"
 #include "probe/gpu/vendor.h"
-#include <stdio.h>
 
-#define X(bit) (session->orders.experiment & (bit))
+/* CUDA 12.6. Finalizing an older CUPTI breaks an open graph capture, and up to 12.4.0 also every graph that
+ * it has traced. */
+#define FIRST_VERSION_SAFE_WITH_GRAPHS 24
 
 static void *subscriber;
 static bool sending_kernels;
+/* A forced flush takes the records of unfinished work, and with them CUPTI's knowledge of it. */
+static enum { WORK_TRACKED, WORK_UNTRACKED, WORK_MARKED } unfinished_work;
 
-static void on_callback(void *user, uint32_t domain, uint32_t id, const struct nv_callback_data *data) {
-    if (X(1) && domain == NV_DOMAIN_RUNTIME && data->site == NV_SITE_ENTER)
-        gate_enter_outer_call();
-    calls_on_callback(user, domain, id, data);
-    if (X(1) && domain == NV_DOMAIN_RUNTIME && data->site != NV_SITE_ENTER)
-        gate_leave_outer_call();
-}
-
+/* It calls nothing of CUPTI that would set CUPTI up: that must happen behind the gate. */
 static bool prepare(char *why) {
     if (!cupti_load(why) || !activity_prepare(why))
         return false;
     calls_prepare();
-    if (X(128))
-        fprintf(stderr, "flush before start gives %d\n", cupti.flush(0));
+    rivals_watch();
     return true;
 }
 
+/* False if CUPTI could only be switched off. */
+static bool remove_cupti(void) {
+    uint32_t version = 0;
+    cupti.get_version(&version);
+    bool may_finalize = version >= FIRST_VERSION_SAFE_WITH_GRAPHS || !graphs_are_used();
+    if (may_finalize) {
+        /* With the kinds still enabled: disabling them first kills a job that has graphs. */
+        cupti.finalize();
+    } else {
+        activity_disable();
+        cupti.flush(NV_FLUSH_FORCED);
+        cupti.unsubscribe(subscriber);
+    }
+    activity_release();
+    return may_finalize;
+}
+
 static bool start(char *why) {
-    int64_t t0 = clock_now_ns();
-    int result = cupti.subscribe(&subscriber, on_callback, NULL);
-    if (X(128))
-        fprintf(stderr, "subscribe %d took %ld us\n", result, (clock_now_ns() - t0) / 1000);
+    int result = cupti.subscribe(&subscriber, calls_on_callback, NULL);
     if (result == NV_CUPTI_ANOTHER_SUBSCRIBER) {
         channel_explain(why,
                         "another profiler holds CUPTI, which serves one at a time: torch.profiler, Nsight or "
@@ -45,29 +55,21 @@ static bool start(char *why) {
     }
     if (result == NV_SUCCESS) {
         result = activity_start();
-        if (result != NV_SUCCESS) {
-            cupti.finalize();
-            activity_release();
-        }
+        if (result != NV_SUCCESS)
+            remove_cupti();
     }
-    if (result != NV_SUCCESS) {
+    if (result != NV_SUCCESS)
         channel_explain(why,
                         "CUPTI refused to start (%s); check that it is no newer than the driver, and that "
                         "the card has free memory",
                         cupti_result_text(result));
-        return false;
-    }
-    if (X(1))
-        cupti.enable_domain(1, subscriber, NV_DOMAIN_RUNTIME);
-    rivals_watch();
-    driver_check_slots("started");
-    return true;
+    return result == NV_SUCCESS;
 }
 
 static void resume(void) {
     sending_kernels = session->orders.wanted[PROBE_SOURCE_KERNELS];
     if (session->orders.wanted[PROBE_SOURCE_CALLS])
-        calls_record(subscriber, true);
+        calls_start_sending(subscriber);
 }
 
 static void collect(bool flush) {
@@ -80,40 +82,47 @@ static void collect(bool flush) {
     activity_collect(sending_kernels);
 }
 
+/* CUPTI keeps a buffer until all the work in it has finished. Unlike a synchronisation, asking that covers
+ * every context, never blocks, and breaks no graph capture. */
 static bool is_drained(void) {
-    if (X(2)) {
-        driver_sync_experiment();
-        return true;
-    }
     collect(true);
-    return activity_all_returned();
+    if (unfinished_work == WORK_UNTRACKED && gate_is_clear() && marks_place())
+        unfinished_work = WORK_MARKED;
+    if (unfinished_work == WORK_MARKED && marks_are_reached())
+        unfinished_work = WORK_TRACKED;
+    return unfinished_work == WORK_TRACKED && activity_all_returned();
 }
 
-static void flush_everything(void) {
+static void abandon(void) {
+    calls_stop_sending();
+    collect(true);
+    if (!activity_all_returned()) {
+        marks_release();
+        unfinished_work = WORK_UNTRACKED;
+    }
     cupti.flush(NV_FLUSH_FORCED);
     collect(true);
     sending_kernels = false;
 }
 
-static void stop(void) {
-    driver_check_slots("stopping");
-    flush_everything();
-    if (X(16))
-        calls_record(subscriber, false);
-    if (X(64))
-        clock_sleep_ns(MILLISECOND_NS);
-    /* With the kinds still enabled: disabling them first kills a job that has graphs. */
-    int64_t t0 = clock_now_ns();
-    int r = cupti.finalize();
-    if (r || X(128))
-        fprintf(stderr, "finalize %d took %ld us\n", r, (clock_now_ns() - t0) / 1000);
-    activity_release();
-    rivals_release();
+static void stop(char *note) {
+    abandon();
+    if (!remove_cupti())
+        channel_explain(note,
+                        "CUPTI is switched off but stays attached, which can slow launches until the job "
+                        "restarts: before CUDA 12.6, removing it kills a job that uses CUDA graphs. Run the "
+                        "job on CUDA 12.6 or later for a full detach");
 }
 
-static void abandon(void) {
-    calls_record(subscriber, false);
-    flush_everything();
+/* A job that is capturing is not hung, so it can go unmarked. */
+static void mark_queued_work(void) {
+    marks_place();
+}
+
+static void release(void) {
+    unfinished_work = WORK_TRACKED;
+    marks_release();
+    rivals_release();
 }
 
 const struct gpu_vendor nvidia_vendor = {
@@ -121,6 +130,9 @@ const struct gpu_vendor nvidia_vendor = {
     .install_gate = driver_install_gate,
     .is_initialised = driver_is_initialised,
     .prepare = prepare,
+    .may_have_endless_work = marks_are_needed,
+    .mark_queued_work = mark_queued_work,
+    .is_marked_work_done = marks_are_reached,
     .start = start,
     .resume = resume,
     .collect = collect,
@@ -128,5 +140,6 @@ const struct gpu_vendor nvidia_vendor = {
     .is_drained = is_drained,
     .stop = stop,
     .abandon = abandon,
+    .release = release,
     .describe_devices = driver_describe_devices,
 };

@@ -17,6 +17,7 @@ static uint64_t wait_for_cupti(const struct hook_call *call) {
     wanted = true;
     for (int i = 0; i < PATIENCE_MS && occupied_pid == getpid(); i++)
         clock_sleep_ns(MILLISECOND_NS);
+    rivals_release(); /* one wait is enough, should the probe be unable to leave */
     return hook_forward(call);
 }
 
@@ -37,7 +38,7 @@ void rivals_watch(void) {
 }
 
 bool rivals_are_waiting(void) {
-    return wanted;
+    return wanted && occupied_pid;
 }
 
 void rivals_release(void) {
