@@ -92,22 +92,23 @@ static bool divert(const struct attempt *attempt, struct user_regs_struct r, uin
     return true;
 }
 
-/* As with the detour, one register write commits this. */
-static void resume_write(const struct attempt *attempt, struct user_regs_struct r) {
+/* As with the detour, one register write commits this. Returns the registers that the thread then has. */
+static struct user_regs_struct resume_write(const struct attempt *attempt, struct user_regs_struct stopped) {
+    struct user_regs_struct r = stopped;
     uint64_t routine = attempt->landing->code_address + embedded_boot_code().size - WRITE_REST_CODE_SIZE;
     bool was_resumed_before = r.rip == routine + SYSCALL_INSTRUCTION_SIZE;
     if (!was_resumed_before) {
         struct write_rest_frame frame = {r.rsi, r.rdx, r.rip};
         r.rsp -= BOOT_RED_ZONE + sizeof frame;
         if (!process_write(attempt->process, r.rsp, &frame, sizeof frame))
-            return;
+            return stopped;
     }
     r.rsi += r.rax;
     r.rdx -= r.rax;
     r.rax = r.orig_rax;
     r.orig_rax = -1;
     r.rip = routine;
-    ptrace(PTRACE_SETREGS, attempt->tid, 0, &r);
+    return ptrace(PTRACE_SETREGS, attempt->tid, 0, &r) == 0 ? r : stopped;
 }
 
 static enum outcome use_stopped_thread(const struct attempt *attempt, int stop) {
@@ -130,9 +131,10 @@ static enum outcome use_stopped_thread(const struct attempt *attempt, int stop) 
                   attempt->process->pid);
         return FAILED;
     }
+    bool is_safe = safe_point_reached(attempt->process, attempt->landing, &regs);
     if (safe_point_cut_write_short(&regs))
-        resume_write(attempt, regs);
-    if (!safe_point_reached(attempt->process, attempt->landing, &regs))
+        regs = resume_write(attempt, regs);
+    if (!is_safe)
         return TRY_ANOTHER;
     if (seccomp_check_thread(attempt->tid, &status, attempt->err) < 0)
         return FAILED;

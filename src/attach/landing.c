@@ -147,7 +147,8 @@ static uint64_t find_mailbox_address(const struct maps *maps) {
     struct address_range hole = {0};
     uint64_t previous_end = 0, random = 0;
     LIST_EACH (mapping, &maps->mappings) {
-        if (mapping->start < USER_SPACE_END && mapping->start - previous_end > hole.end - hole.start)
+        /* Lines can overlap, where the job changed its mappings while they were read. */
+        if (mapping->start < USER_SPACE_END && mapping->start > previous_end + (hole.end - hole.start))
             hole = (struct address_range){previous_end, mapping->start};
         previous_end = mapping->end;
     }

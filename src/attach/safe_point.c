@@ -133,6 +133,9 @@ static bool is_at_rest(const struct process *process, const struct landing *land
     /* malloc and the loader read files too, but those reads never block. */
     if (call.number == SYS_read && result != RESTART_SYS && result != RESTART_NO_HANDLER)
         return false;
+    /* Never stopped on purpose, but safe once it is: only another allocator writes under its locks. */
+    if (call.number == SYS_write || call.number == SYS_sendto)
+        return !landing->has_own_allocator;
     return rate_call(process, landing, &call) != THREAD_UNFIT;
 }
 
