@@ -1,3 +1,4 @@
+import functools
 import shutil
 import tempfile
 from pathlib import Path
@@ -16,11 +17,8 @@ def worker(start_job):
 
 
 @pytest.fixture
-def hammer(start_job, tmp_path_factory):
-    def start_hammer(*activities, program="hammer", **options):
-        return Hammer(start_job, tmp_path_factory.mktemp("hammer") / "board", activities, program, **options)
-
-    return start_hammer
+def hammer(start_job):
+    return functools.partial(Hammer, start_job)
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """The jobs of jobs/, and what the tests expect of every capture."""
 
 import mmap
+import os
 import struct
 import sys
 from pathlib import Path
@@ -74,12 +75,14 @@ def wait_until_asleep(job):
 class Hammer:
     """jobs/hammer, which checks its own results. Its rounds are counted in a file that both sides map."""
 
-    def __init__(self, start_job, board_path, activities, program, **options):
-        board_path.write_bytes(bytes(mmap.PAGESIZE))
-        with board_path.open("r+b") as file:
+    def __init__(self, start_job, *activities, program="hammer", **options):
+        # Not on disk, where a write that waits for the journal would hold up the job's every mmap.
+        with open(os.memfd_create("board"), "r+b") as file:
+            file.truncate(mmap.PAGESIZE)
             self._board = mmap.mmap(file.fileno(), 0)
+            path = f"/proc/{os.getpid()}/fd/{file.fileno()}"
+            self.child = start_job(built(program), path, *activities, **options)
         self.thread_count = len([name for name in activities if name != "storm"])
-        self.child = start_job(built(program), board_path, *activities, **options)
         self.pid = self.child.pid
         self.assert_advances()
 

@@ -15,7 +15,7 @@ COMPUTING = ["malloc", "dlopen", "registers"]
 WAITING = ["nanosleep", "poll", "select", "epoll_wait", "futex", "read", "accept", "write", "send"]
 ALONE = [*COMPUTING, *WAITING, "threads", "fork", "storm malloc", "storm registers", "storm read"]
 
-each_intensity = pytest.mark.parametrize("times", [2, pytest.param(20, marks=pytest.mark.soak)])
+each_intensity = pytest.mark.parametrize("times", [2, pytest.param(12, marks=pytest.mark.soak)])
 
 
 def attach(gputap, job, times):

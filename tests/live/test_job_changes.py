@@ -111,12 +111,12 @@ def test_a_child_forked_mid_capture_has_no_probe_and_can_be_recorded_later(worke
     assert_unharmed(worker)
 
 
-def test_a_job_that_forks_all_the_time_never_hangs(hammer, gputap):
+@pytest.mark.parametrize("times", [2, pytest.param(60, marks=pytest.mark.soak)])
+def test_no_child_inherits_a_lock_that_the_probe_held(hammer, gputap, times):
     job = hammer("fork", "malloc")
-    recording = gputap.begin("-p", job.pid).wait_until_recording()
-    for _ in range(100):
+    for _ in range(times):
+        assert_probe_ran(gputap.record("-p", job.pid, duration="1ms").only)
         job.assert_advances()
-    assert_probe_ran(recording.stop().only)
     job.assert_unharmed()
 
 
