@@ -104,7 +104,7 @@ static void tell_idle(const struct page *page, const struct overview *overview) 
         page_paragraph(
             page, 0, PAGE_STRONG,
             "For %s of the idle time%s the next work was already launched, so the GPU was not waiting for "
-            "the host.",
+            "the host, but for another process on the card, an event, or the start of a kernel.",
             units_percent(total->queued_idle_ns, total->idle_ns).text, where);
     } else if (top && top->samples >= MIN_IDLE_SAMPLES) {
         AUTO_FREE char *line = describe_line(top);
@@ -167,7 +167,7 @@ static void tell_troubles(const struct page *page, const struct overview *overvi
         note_trouble(&lossy, process, kernels && kernels->dropped > 0);
         note_trouble(&still, process,
                      overview->gpu_processes && kernels && kernels->state == SOURCE_ON &&
-                         !digest->gpu.all_events);
+                         process->devices.count && !digest->gpu.all_events);
     }
     if (still.count)
         tell_trouble(page, &still, "No GPU work was seen from", NULL);
@@ -177,7 +177,7 @@ static void tell_troubles(const struct page *page, const struct overview *overvi
     if (ended.count)
         tell_trouble(page, &ended, "The capture ended early for", ended.first->end_reason);
     if (pending.count)
-        tell_trouble(page, &pending, "GPU tracing is still on in", pending.first->detach_note);
+        tell_trouble(page, &pending, "Detach is pending for", pending.first->detach_note);
 }
 
 void print_headline(const struct page *page, const struct overview *overview) {

@@ -42,7 +42,7 @@ static void troubles_are_told_at_the_top(void **state) {
     *strstr(capture->text, "\n\n") = '\0';
     assert_contains(capture->text, "That work spans only 10.0 ms of the 100 ms recorded");
     assert_contains(capture->text, "The capture ended early for pid 100: the process exited.");
-    assert_contains(capture->text, "GPU tracing is still on in pid 100: a graph was being captured.");
+    assert_contains(capture->text, "Detach is pending for pid 100: a graph was being captured.");
 }
 
 static void an_empty_section_says_why(void **state) {
