@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -142,7 +143,7 @@ static int supply_image(struct handover *handover, struct error *err) {
     sprintf(strchr(soname, 'X'), "%016" PRIx64, hash);
     strcpy(handover->mailbox.entry_name, PROBE_ENTRY_NAME);
     if (job_has_probe(handover->process, soname)) {
-        strcpy(handover->mailbox.path, soname);
+        memcpy(handover->mailbox.path, soname, sizeof soname);
         return 0;
     }
     spell_unique_path(handover->mailbox.path, hash, handover->mailbox.image_fd);
@@ -232,10 +233,21 @@ static int load(const struct process *process, const struct session_orders *orde
     return -1;
 }
 
+/* Two recorders that both found no probe would load a copy each, and neither copy would know of the other.
+ * The wait is bounded, as anyone can take this lock. */
+static void await_other_loaders(const struct process *process) {
+    for (int64_t since_ns = clock_now_ns(); flock(process->dir_fd, LOCK_EX | LOCK_NB) < 0;)
+        if (errno != EWOULDBLOCK || !may_wait_on(process, since_ns))
+            return;
+}
+
 int probe_link_open(const struct process *process, const struct session_orders *orders,
                     struct probe_link *link, struct error *err) {
     *link = (struct probe_link){0};
-    if (load(process, orders, link, err) == 0)
+    await_other_loaders(process);
+    int result = load(process, orders, link, err);
+    flock(process->dir_fd, LOCK_UN);
+    if (result == 0)
         return 0;
     /* Whichever step noticed that first would blame something else. */
     if (process_program_ended(process))

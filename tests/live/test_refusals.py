@@ -100,12 +100,16 @@ def test_a_second_gputap_samples_and_leaves_the_first_its_probe(worker, gputap):
 
 
 def test_of_several_gputaps_at_the_same_instant_one_gets_the_probe(worker, gputap):
-    recordings = [gputap.begin("-p", worker.pid) for _ in range(4)]
+    gated = {"wrapper": ["sh", "-c", 'read go; exec "$@"', "sh"]}
+    recordings = [gputap.begin("-p", worker.pid, **gated) for _ in range(4)]
+    for recording in recordings:
+        recording.child.send("go")
     for recording in recordings:
         recording.wait_until_recording()
     reasons = [reason(recording.stop().only, "kernels") for recording in recordings]
     assert sum("uses no GPU" in text for text in reasons) == 1, reasons
     assert sum("another gputap" in text for text in reasons) == 3, reasons
+    assert sum("/memfd:gputap" in line and "r-xp" in line for line in proc.mappings(worker.pid)) == 1
     assert_unharmed(worker)
 
 
