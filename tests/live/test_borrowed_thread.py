@@ -46,8 +46,8 @@ def test_500_attaches_change_no_result_and_leave_nothing_behind(hammer, gputap):
     before = footprint(job)
     attach(gputap, job, 490)
     after = footprint(job)
-    # A page or a descriptor lost with each attach would be far above these.
-    slack = {"descriptors": 2, "mappings": 12, "mapped_kib": 1024, "resident_kib": 1024}
+    # A page or a descriptor lost with each attach would be above these. glibc keeps up to 40 MiB of stacks.
+    slack = {"descriptors": 2, "mappings": 12, "mapped_kib": 41 * 1024, "resident_kib": 1024}
     assert all(after[name] <= before[name] + slack[name] for name in slack), (before, after)
     job.assert_unharmed()
 

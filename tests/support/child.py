@@ -9,6 +9,13 @@ from support import proc
 from support.waiting import PATIENCE_S, wait_for
 
 
+def start_as_a_shell_would():
+    os.setpgrp()
+    # The tests themselves may run in the background, or under nohup.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 class Child:
     """Its input is a pipe. Its output goes to files, so it never waits for the test to read."""
 
@@ -23,7 +30,7 @@ class Child:
                     "stdin": subprocess.PIPE,
                     "stdout": out,
                     "stderr": err,
-                    "preexec_fn": os.setpgrp,
+                    "preexec_fn": start_as_a_shell_would,
                     **options,
                 },
             )
