@@ -104,6 +104,7 @@ int cli_print_report(const char *path, bool json) {
         .json = json,
         .colour = cli_wants_colour(STDOUT_FILENO),
         .width = width ? width : DEFAULT_WIDTH,
+        .warnings = stderr,
     };
     struct error err;
     return report_print(path, &options, stdout, &err) < 0 ? cli_fail(&err) : EXIT_SUCCESS;

@@ -98,6 +98,12 @@ int process_explain_denial(const struct process *process, struct error *err) {
 }
 
 int process_open_memory(struct process *process, struct error *err) {
+    struct process_status status;
+    if (process_read_status(process, 0, &status) && status.state == 'Z' && status.thread_count > 1)
+        return error_set(err,
+                         "the main thread of process %d has exited, and /proc no longer shows its memory; if "
+                         "the job runs on, make its main thread wait instead of calling pthread_exit",
+                         process->pid);
     process->memory_fd = openat(process->dir_fd, "mem", O_RDWR | O_CLOEXEC);
     if (process->memory_fd < 0 && (errno == EACCES || errno == EPERM))
         return process_explain_denial(process, err);
@@ -169,6 +175,7 @@ bool process_read_status(const struct process *process, pid_t tid, struct proces
         .inner_pid =
             last_number_on_line(status_field(text, "\nNSpid:\t", status_field(text, "\nPid:\t", "0"))),
         .uid = (uid_t)strtoul(status_field(text, "\nUid:\t", "0"), NULL, 10),
+        .thread_count = (int)strtol(status_field(text, "\nThreads:\t", "0"), NULL, 10),
         .seccomp_mode = (int)strtol(status_field(text, "\nSeccomp:\t", "0"), NULL, 10),
         .seccomp_filters = (int)strtol(status_field(text, "\nSeccomp_filters:\t", "-1"), NULL, 10),
         .has_shadow_stack = strncmp(features, "shstk", 5) == 0,

@@ -25,6 +25,7 @@ struct process_status {
     pid_t tracer_pid;
     pid_t inner_pid; /* its id in its own pid namespace */
     uid_t uid;
+    int thread_count;
     int seccomp_mode;
     int seccomp_filters; /* -1 where the kernel does not say */
     bool has_shadow_stack;

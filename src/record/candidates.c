@@ -1,9 +1,13 @@
 #include "record/candidates.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "proc/threads.h"
 
 #include <fcntl.h>
+#include <pthread.h>
+
+#define NVML_LIMIT_NS (5 * SECOND_NS)
 
 static bool maps_gpu_device(pid_t pid) {
     AUTO(process_close) struct process process;
@@ -13,8 +17,38 @@ static bool maps_gpu_device(pid_t pid) {
            survey.maps_gpu_device;
 }
 
+struct card_reading {
+    struct cards cards;
+    struct error err;
+    int result;
+};
+
+static void *read_cards(void *argument) {
+    struct card_reading *reading = argument;
+    reading->result = cards_read(&reading->cards, maps_gpu_device, &reading->err);
+    return NULL;
+}
+
+/* On a thread of its own, because NVML can hang on a sick card, which is just when gputap is wanted. */
 int candidates_read_cards(struct cards *cards, struct error *err) {
-    return cards_read(cards, maps_gpu_device, err);
+    static struct card_reading *_Atomic stuck_reading;
+    *cards = (struct cards){0};
+    if (!stuck_reading) {
+        struct card_reading *reading = must_calloc(1, sizeof *reading);
+        struct timespec deadline = clock_to_timespec(clock_read_ns(CLOCK_REALTIME) + NVML_LIMIT_NS);
+        pthread_t thread;
+        if (pthread_create(&thread, NULL, read_cards, reading) == 0 &&
+            pthread_timedjoin_np(thread, NULL, &deadline) == 0) {
+            int result = reading->result;
+            *cards = reading->cards;
+            *err = reading->err;
+            free(reading);
+            return result;
+        }
+        stuck_reading = reading; /* the thread keeps it */
+    }
+    return error_set(err, "NVML did not answer in %d s; check the cards with nvidia-smi and dmesg",
+                     (int)(NVML_LIMIT_NS / SECOND_NS));
 }
 
 static bool is_on_a_card(const struct cards *cards, pid_t pid) {

@@ -54,6 +54,8 @@ static int start_targets(struct capture *capture, process_list *named, struct er
                           &capture->command_pid, err) < 0)
             return -1;
         family_add_root(&capture->roster.family, capture->command_pid);
+        /* So that --duration also ends for a command that nothing can be attached to. */
+        capture->recording_since_ns = capture->began_ns + COMMAND_GRACE_NS;
         return 0;
     }
     LIST_EACH (process, named)
@@ -160,8 +162,7 @@ static void record(struct capture *capture) {
             capture->next_save_ns = now;
             capture->next_cards_ns = now + SAVE_INTERVAL_NS;
         } else if (progress->stage == CAPTURE_RECORDING || capture->command_pid) {
-            progress->elapsed_ns = now - (capture->recording_since_ns ? capture->recording_since_ns
-                                                                      : capture->began_ns + COMMAND_GRACE_NS);
+            progress->elapsed_ns = now - capture->recording_since_ns;
             if (progress->duration_ns && progress->elapsed_ns >= progress->duration_ns)
                 return;
         }

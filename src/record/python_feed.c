@@ -9,6 +9,9 @@
 /* GPU gaps are short, so naming the line behind one needs a faster beat than a CPU profile does. */
 #define GPU_INTERVAL_NS MILLISECOND_NS
 #define CPU_INTERVAL_NS (5 * MILLISECOND_NS)
+/* But a job that launches this fast has gaps too short for any beat, and feels being read the most. */
+#define FAST_LAUNCH_EVENTS_PER_MS 50
+#define FAST_LAUNCH_INTERVAL_NS (4 * MILLISECOND_NS)
 /* A sample stands for the time since the one before, unless the recorder was kept from running. */
 #define LONGEST_WEIGHT_NS (100 * MILLISECOND_NS)
 /* Past this the tree is forgotten and its nodes are written again under new ids, so memory stays flat. */
@@ -24,7 +27,7 @@ struct python_state {
     struct python_sampler *sampler;
     struct intern_table nodes;
     uint32_t forgotten_nodes;
-    int64_t last_ns, next_ns, weight_ns;
+    int64_t start_ns, last_ns, next_ns, weight_ns;
     unsigned random_state;
 };
 
@@ -81,7 +84,8 @@ static void *open_python(struct target *target) {
         return NULL;
     }
     struct python_state *state = must_calloc(1, sizeof *state);
-    *state = (struct python_state){.target = target, .sampler = sampler, .last_ns = clock_now_ns()};
+    *state = (struct python_state){.target = target, .sampler = sampler, .start_ns = clock_now_ns()};
+    state->last_ns = state->start_ns;
     pthread_mutex_lock(&target->info_lock);
     target->info.python_version = must_strdup(python_sampler_version(sampler));
     pthread_mutex_unlock(&target->info_lock);
@@ -89,11 +93,20 @@ static void *open_python(struct target *target) {
     return state;
 }
 
+static int64_t choose_interval(const struct python_state *state, int64_t now_ns) {
+    const struct target *target = state->target;
+    if (!target->traces_gpu)
+        return CPU_INTERVAL_NS;
+    int64_t events = target->events[SOURCE_ID_KERNELS] + target->events[SOURCE_ID_CUDA];
+    bool launches_fast = events > (now_ns - state->start_ns) / MILLISECOND_NS * FAST_LAUNCH_EVENTS_PER_MS;
+    return launches_fast ? FAST_LAUNCH_INTERVAL_NS : GPU_INTERVAL_NS;
+}
+
 static int64_t poll_python(void *context, int64_t now_ns) {
     struct python_state *state = context;
     if (now_ns < state->next_ns)
         return state->next_ns;
-    int64_t interval_ns = state->target->traces_gpu ? GPU_INTERVAL_NS : CPU_INTERVAL_NS;
+    int64_t interval_ns = choose_interval(state, now_ns);
     state->weight_ns = now_ns - state->last_ns;
     if (state->weight_ns > LONGEST_WEIGHT_NS) {
         state->target->dropped[SOURCE_ID_PYTHON] += state->weight_ns / interval_ns;
