@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define PAGE_BYTES ((uintptr_t)4096)
@@ -23,6 +24,12 @@ void libraries_after_fork(void) {
     /* In the child the owner has another id, and the unlock is refused. */
     if (fork_holds_guard && pthread_mutex_unlock(&loader_guard) != 0)
         loader_guard = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+}
+
+void libraries_add_exit_handler(void (*handler)(void)) {
+    pthread_mutex_lock(&loader_guard);
+    atexit(handler);
+    pthread_mutex_unlock(&loader_guard);
 }
 
 static int each_library(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context) {

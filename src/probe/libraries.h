@@ -10,6 +10,8 @@
 /* For the fork handlers: a fork waits, briefly, until the probe is out of the loader. */
 void libraries_before_fork(void);
 void libraries_after_fork(void);
+/* atexit, whose lock a fork would leave held in the same way. */
+void libraries_add_exit_handler(void (*handler)(void));
 
 /* Copies out the path of the first loaded library whose file name matches the shell pattern. */
 bool libraries_find(const char *pattern, char *path_ret, size_t size);

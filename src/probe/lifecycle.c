@@ -1,21 +1,17 @@
 #include "probe/lifecycle.h"
 
 #include "base/clock.h"
+#include "probe/libraries.h"
 
 #include <stdatomic.h>
 #include <unistd.h>
 
 #define EXIT_PATIENCE_MS 2000
 
-/* The C++ ABI's atexit, which unlike C's can be taken back. */
-int __cxa_atexit(void (*handler)(void *), void *argument, void *owner); // NOLINT(*-reserved-identifier)
-void __cxa_finalize(void *owner);                                       // NOLINT(*-reserved-identifier)
-
 static _Atomic pid_t guarded_pid; /* a forked child inherits the handler, and must not wait */
 static _Atomic bool job_is_exiting;
 
-static void wait_for_probe(void *unused) {
-    (void)unused;
+static void wait_for_probe(void) {
     if (guarded_pid != getpid() || atomic_exchange(&job_is_exiting, true))
         return;
     for (int i = 0; i < EXIT_PATIENCE_MS && guarded_pid; i++)
@@ -24,15 +20,15 @@ static void wait_for_probe(void *unused) {
 
 void lifecycle_guard_exit(void) {
     guarded_pid = getpid();
-    __cxa_atexit(wait_for_probe, NULL, (void *)&guarded_pid);
+    libraries_add_exit_handler(wait_for_probe);
 }
 
 bool lifecycle_job_is_exiting(void) {
     return job_is_exiting;
 }
 
+/* The handlers stay, and do nothing. Taking one back waits for any fork under way while holding the lock of
+ * the handlers' list, so that child would hang in exit(). */
 void lifecycle_release(void) {
     guarded_pid = 0;
-    if (!job_is_exiting)
-        __cxa_finalize((void *)&guarded_pid);
 }
