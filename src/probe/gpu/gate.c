@@ -11,9 +11,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A held thread counts naps and not the clock, which runs on while the whole job is suspended. */
+/* A nap counts for at most its length, as the clock runs on while the whole job is suspended, and for less
+ * if a signal cuts it short. */
 #define NAP_NS (10 * MILLISECOND_NS)
-#define MAX_NAPS 1000
+#define LONGEST_HOLD_NS (10 * SECOND_NS)
 
 /* Sequentially consistent: a thread counts itself in and then reads `closed`, the closer writes `closed` and
  * then reads the count, so one of them sees the other. */
@@ -33,17 +34,19 @@ static bool belongs_to_probe(void) {
 static __attribute__((cold, noinline)) void hold(void) {
     int saved_errno = errno;
     bool exempt = belongs_to_probe();
-    for (int naps = 0; closed && !exempt; naps++) {
-        if (naps == MAX_NAPS) {
+    for (int64_t held_ns = 0; closed && !exempt;) {
+        if (held_ns >= LONGEST_HOLD_NS) {
             gate_open(); /* for all, or the next call would be held as long again */
             break;
         }
-        int64_t none = 0;
-        atomic_compare_exchange_strong(&first_held_ns, &none, clock_now_ns());
+        int64_t none = 0, began_ns = clock_now_ns();
+        atomic_compare_exchange_strong(&first_held_ns, &none, began_ns);
         struct timespec nap = clock_to_timespec(NAP_NS);
         calls_inside--;
         syscall(SYS_futex, &closed, FUTEX_WAIT_PRIVATE, true, &nap, NULL, 0);
         calls_inside++;
+        int64_t napped_ns = clock_now_ns() - began_ns;
+        held_ns += napped_ns < NAP_NS ? napped_ns : NAP_NS;
     }
     errno = saved_errno;
 }
