@@ -16,7 +16,7 @@ struct session *session;
 
 static struct {
     uint32_t last_heartbeat;
-    int64_t last_heartbeat_ns;
+    int64_t connected_ns, last_heartbeat_ns;
     bool recorder_is_stuck;
     uint32_t name_count, names_used;
     uint32_t name_slots[NAME_SLOTS];
@@ -42,7 +42,7 @@ bool channel_connect(int session_fd) {
     channel.name_count = 0;
     channel.names_used = 1;
     channel.recorder_is_stuck = false;
-    channel.last_heartbeat_ns = clock_now_ns();
+    channel.connected_ns = channel.last_heartbeat_ns = clock_now_ns();
     return true;
 }
 
@@ -78,6 +78,9 @@ uint32_t channel_intern(const char *name) {
 }
 
 void channel_send_gpu_record(const struct gpu_record *record) {
+    /* A tracer that was left on still holds work from between the captures. */
+    if (record->end_ns && record->end_ns < channel.connected_ns)
+        return;
     for (int waited_ms = 0; !ring_write(RING_OF(session->gpu_ring), record); waited_ms++) {
         channel.recorder_is_stuck |= waited_ms == ROOM_PATIENCE_MS;
         if (channel.recorder_is_stuck || !channel_lease_holds()) {

@@ -44,7 +44,7 @@ static void set_up_once(void) {
     struct link_map *self;
     if (dladdr1(&done, &info, (void **)&self, RTLD_DL_LINKMAP) &&
         strlen(self->l_name) >= sizeof PROBE_THREAD_NAME)
-        strcpy(self->l_name, PROBE_THREAD_NAME);
+        memcpy(self->l_name, PROBE_THREAD_NAME, sizeof PROBE_THREAD_NAME);
 }
 
 /* One capture at a time. */
@@ -74,6 +74,11 @@ static void record(void) {
     while (!session->orders.stop && channel_lease_holds() && !lifecycle_job_is_exiting() &&
            gpu_tracing_tick())
         clock_sleep_ns(TICK_NS);
+    if (!session->orders.stop && !channel_lease_holds())
+        channel_explain(session->status.gpu_reason,
+                        "gputap was stalled or suspended for %d s, so the probe let go of the job; later GPU "
+                        "work is missing here",
+                        LEASE_SECONDS);
 }
 
 /* Tracing could not be stopped safely. Try again ever more rarely, until a new capture takes it over. */

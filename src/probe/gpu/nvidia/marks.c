@@ -22,6 +22,21 @@ bool marks_are_needed(void) {
     return false;
 }
 
+/* Or its queries would break a graph capture that the job begins later. Marks can outlive the thread that
+ * placed them. */
+static void relax_this_thread(void) {
+    static _Thread_local bool is_relaxed;
+    int mode = NV_CAPTURE_MODE_RELAXED;
+    if (!is_relaxed)
+        driver.exchange_capture_mode(&mode);
+    is_relaxed = true;
+}
+
+static bool is_reached(void *event) {
+    relax_this_thread();
+    return driver.query_event(event) != NV_NOT_READY;
+}
+
 static void place(int id) {
     unsigned flags;
     int active = 0;
@@ -42,9 +57,7 @@ static void place(int id) {
 bool marks_place(void) {
     if (graphs_capture_is_open())
         return false;
-    /* Or this thread's queries would break a capture that the job begins later. */
-    int mode = NV_CAPTURE_MODE_RELAXED;
-    driver.exchange_capture_mode(&mode);
+    relax_this_thread();
     int count = 0;
     driver.count_devices(&count);
     for (int id = 0; id < count && id < SESSION_MAX_DEVICES; id++)
@@ -54,7 +67,7 @@ bool marks_place(void) {
 
 bool marks_are_reached(void) {
     for (int id = 0; id < SESSION_MAX_DEVICES; id++)
-        if (marks[id].event && driver.query_event(marks[id].event) == NV_NOT_READY)
+        if (marks[id].event && !is_reached(marks[id].event))
             return false;
     marks_release();
     return true;
