@@ -1,0 +1,12 @@
+#pragma once
+
+/* cmocka, after the headers that it needs. */
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#define TEST(name) static void name(void **state __attribute__((unused)))
