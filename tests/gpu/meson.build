@@ -1,0 +1,2 @@
+subdir('double')
+subdir('job')
