@@ -76,6 +76,14 @@ def test_tracing_stays_off_under_endless_work_on_a_saturated_card(gpu_job, gputa
     job.assert_as_before()
 
 
+def test_a_capture_that_ends_before_tracing_could_start_says_to_record_for_longer(gpu_job, gputap, nvml):
+    job = gpu_job("init launch-endless")
+    recording = gputap.begin("-p", job.pid, env=nvml({job.pid: 1}, SATURATED))
+    job.wait_for_state(lambda state: state.event_queries, "the probe had asked after the work")
+    assert "record for longer" in why_off(recording.stop().only)
+    job.assert_as_before()
+
+
 def test_tracing_starts_on_a_saturated_card_once_the_queued_work_ends(gpu_job, gputap, nvml):
     job = gpu_job("init launch-endless")
     recording = gputap.begin("-p", job.pid, env=nvml({job.pid: 1}, SATURATED))

@@ -44,10 +44,14 @@ static bool try_to_open(const char *path, void *library_ret) {
 
 static void *find_library(char *why) {
     char path[PATH_MAX] = "";
-    /* Two copies in one process would each take itself for the only one. */
-    if (libraries_find("libcupti*.so*", path, sizeof path))
-        return libraries_open(path, RTLD_NOLOAD);
     void *library = NULL;
+    /* Two copies in one process would each take itself for the only one. */
+    if (libraries_find("libcupti*.so*", path, sizeof path)) {
+        library = libraries_open(path, RTLD_NOLOAD);
+        if (!library)
+            channel_explain(why, "the job's CUPTI library cannot be opened; try again");
+        return library;
+    }
     const char *chosen = session->orders.tracer_path;
     if (*chosen) {
         if (!try_to_open(chosen, &library))
@@ -65,7 +69,6 @@ bool cupti_load(char *why) {
     static bool loaded;
     if (loaded)
         return true;
-    channel_explain(why, "the job's CUPTI library cannot be opened; try again");
     void *library = find_library(why);
     if (!library)
         return false;
