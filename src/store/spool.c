@@ -42,14 +42,23 @@ struct spool {
     LIST(struct spool_stream *) streams; /* by process; NULL for one that has none */
 };
 
-static void stream_free(struct spool_stream *stream) {
-    if (!stream)
-        return;
-    for (size_t table = 0; table < COUNT_OF(stream->buffers); table++)
+/* Leaves the counts and the failure, which spool_finish needs. */
+static void release_memory(struct spool_stream *stream) {
+    for (size_t table = 0; table < COUNT_OF(stream->buffers); table++) {
         free(stream->buffers[table].rows);
+        stream->buffers[table].rows = NULL;
+    }
     intern_free(&stream->names);
     intern_free(&stream->mangled_names);
     free(stream->name_of_mangled.items);
+    stream->names = stream->mangled_names = (struct intern_table){0};
+    stream->names_written = 0;
+    memset(&stream->name_of_mangled, 0, sizeof stream->name_of_mangled);
+}
+
+static void stream_free(struct spool_stream *stream) {
+    if (stream)
+        release_memory(stream);
     free(stream);
 }
 
@@ -76,9 +85,17 @@ struct spool *spool_create(const char *profile_path, struct error *err) {
     return spool;
 }
 
+static bool is_out_of_space(int number) {
+    return number == ENOSPC || number == EDQUOT;
+}
+
 static int write_error(const struct spool *spool, int number, struct error *err) {
-    error_set(err, "cannot write to %s: %s; free some space there, or record to another disk with -o",
-              spool->folder.path, strerror(number));
+    const char *advice = "";
+    if (is_out_of_space(number))
+        advice = "; free some space there, or record to another disk with -o";
+    else if (number == EMFILE)
+        advice = "; raise the limit with `ulimit -n`, or record fewer processes";
+    error_set(err, "cannot write to %s: %s%s", spool->folder.path, strerror(number), advice);
     err->number = number;
     return -1;
 }
@@ -201,6 +218,13 @@ int spool_flush(struct spool_stream *stream, struct error *err) {
     return stream->failure ? write_error(stream->spool, stream->failure, err) : 0;
 }
 
+void spool_close_stream(struct spool_stream *stream) {
+    if (!stream)
+        return;
+    write_buffers(stream);
+    release_memory(stream);
+}
+
 /* Counts from the files, since a write that failed may have stored some of its rows. */
 static int count_events(struct spool_stream *stream, struct process_info *process, struct error *err) {
     for (enum table_id table = 0; table < FIRST_SUMMARY_TABLE; table++) {
@@ -240,9 +264,10 @@ static int close_streams(struct spool *spool, struct manifest *manifest, struct 
         *stream = NULL;
     }
     if (failure)
-        *LIST_APPEND(&manifest->warnings) = must_format("writing the capture failed (%s), so later events "
-                                                        "count as dropped; record to a disk with more room",
-                                                        strerror(failure));
+        *LIST_APPEND(&manifest->warnings) = must_format(
+            "writing the capture failed (%s), so later events "
+            "count as dropped%s",
+            strerror(failure), is_out_of_space(failure) ? "; record to a disk with more room" : "");
     return 0;
 }
 

@@ -29,6 +29,9 @@ void spool_add_python_sample(struct spool_stream *stream, const struct python_sa
 void spool_add_thread(struct spool_stream *stream, const struct thread_row *row);
 /* Hands buffered rows to the kernel. Fails if any write has failed, as on a full disk. */
 int spool_flush(struct spool_stream *stream, struct error *err);
+/* Flushes, and releases what the stream holds, once its process is done. Only spool_flush may follow.
+ * spool_finish still stores its rows, and tells of a failed write. NULL is ignored. */
+void spool_close_stream(struct spool_stream *stream);
 
 /* Writes the profile, renames it into place, and frees the spool. It sets each source's `events` to the
  * rows that are stored, and adds rows lost to a failed write to its `dropped`. If it fails, what was

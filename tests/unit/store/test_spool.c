@@ -156,6 +156,27 @@ static void a_discarded_spool_leaves_nothing(void **state) {
     assert_false(exists(capture, "profile") || exists(capture, "profile.partial"));
 }
 
+static void a_closed_stream_is_still_stored(void **state) {
+    struct capture *capture = *state;
+    capture_kernel(capture, "k", 1, 3);
+    capture_kernel(capture, "k", 0, 3);
+    spool_close_stream(capture->stream);
+    assert_true(exists(capture, "profile.partial/spool/0/gpu_events.0"));
+    spool_close_stream(capture->stream);
+    assert_int_equal(spool_flush(capture->stream, &capture->err), 0);
+    assert_reported(capture, "", "{'top_kernels':[{'name':'k', 'count':1}], 'gpu_events_dropped':1}");
+}
+
+static void only_a_full_disk_is_told_to_free_space(void **state) {
+    struct capture *capture = *state;
+    make_folder(capture, "profile.partial/spool");
+    make_folder(capture, "profile.partial/spool/0");
+    make_folder(capture, "profile.partial/spool/0/names");
+    capture_kernel(capture, "k", 1, 3);
+    assert_int_equal(spool_flush(capture->stream, &capture->err), -1);
+    assert_null(strstr(capture->err.message, "free some space"));
+}
+
 static void record_nothing(struct capture *capture) {
     (void)capture;
 }
@@ -247,6 +268,7 @@ static void a_full_disk_still_gives_a_profile(void **state) {
     add_numbered_kernels(capture, 100000);
     assert_int_equal(spool_flush(capture->stream, &capture->err), -1);
     assert_int_equal(capture->err.number, ENOSPC);
+    assert_contains(capture->err.message, "free some space");
     assert_contains(json_string_value(json_at(capture_json(capture), "warnings/0")), strerror(ENOSPC));
     json_int_t stored = json_integer_value(json_at(capture->json, "processes/0/gpu_events/all"));
     assert_in_range(stored, 30000, 50000);
@@ -276,6 +298,8 @@ int main(void) {
         CAPTURE_TEST(any_path_works),
         CAPTURE_TEST(a_path_in_use_is_refused),
         CAPTURE_TEST(a_discarded_spool_leaves_nothing),
+        CAPTURE_TEST(a_closed_stream_is_still_stored),
+        CAPTURE_TEST(only_a_full_disk_is_told_to_free_space),
         CAPTURE_TEST(a_leftover_without_rows_is_used_again),
         CAPTURE_TEST(a_killed_capture_opens_and_is_kept),
         CAPTURE_TEST(torn_tails_and_an_unsaved_manifest_are_tolerated),
