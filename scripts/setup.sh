@@ -84,7 +84,7 @@ install_conda() {
 
 setup_build() {
     install_apt gcc:gcc libc6-dev binutils:objcopy meson:meson ninja-build:ninja pkg-config:pkg-config \
-        libjansson-dev
+        libjansson-dev libiberty-dev
     install_duckdb
 }
 
@@ -105,6 +105,7 @@ setup_test() {
     install_conda torch python=3.12 pytorch-cpu=2.10.0 numpy=2.5 pyarrow=24 pandas=3.0
     install_conda cuda12 cuda-version=12.9 cuda-cupti-dev cuda-cudart-dev cuda-nvml-dev cuda-crt-dev_linux-64
     install_conda cuda13 cuda-version=13.2 cuda-cupti-dev cuda-cudart-dev cuda-nvml-dev cuda-crt-dev_linux-64
+    install_conda cuda-driver --no-deps cuda-compat-impl=575.57.08
 }
 
 setup_lint() {

@@ -2,12 +2,12 @@
 wrapping_sums = ['-fwrapv']
 
 store_sources = files(
-  'convert.c', 'cursor.c', 'database.c', 'folder.c', 'json.c', 'manifest.c', 'manifest_file.c', 'names.c',
-  'parquet_reader.c', 'parquet_writer.c', 'profile.c', 'recover.c', 'row_list.c', 'schema.c', 'segments.c',
-  'sorter.c', 'spool.c', 'spool_folder.c',
+  'convert.c', 'cursor.c', 'database.c', 'demangle.c', 'folder.c', 'json.c', 'manifest.c', 'manifest_file.c',
+  'names.c', 'parquet_reader.c', 'parquet_writer.c', 'profile.c', 'recover.c', 'row_list.c', 'schema.c',
+  'segments.c', 'sorter.c', 'spool.c', 'spool_folder.c',
   'summary/calls.c', 'summary/devices.c', 'summary/gaps.c', 'summary/kernels.c', 'summary/quantiles.c',
   'summary/summary.c')
-store_needs = [base, duckdb, jansson, threads, cc.find_library('stdc++')]
+store_needs = [base, duckdb, jansson, threads, cc.find_library('iberty', static: true)]
 
 store = declare_dependency(
   dependencies: store_needs,

@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "store/convert.h"
+#include "store/demangle.h"
 #include "store/manifest_file.h"
 #include "store/segments.h"
 #include "store/spool_folder.h"
@@ -14,9 +15,6 @@
 
 #define BUFFER_ROWS 2048
 #define MAX_NAME_BYTES 65536
-
-/* From the C++ runtime, which DuckDB needs anyway. */
-char *cxa_demangle(const char *name, char *buffer, size_t *size, int *status) __asm__("__cxa_demangle");
 
 struct table_buffer {
     struct segments segments;
@@ -137,6 +135,10 @@ static uint32_t add_name(struct spool_stream *stream, const char *text) {
     return intern_add(&stream->names, valid, strlen(valid), NULL);
 }
 
+uint32_t spool_intern_plain(struct spool_stream *stream, const char *text) {
+    return text ? add_name(stream, text) : 0;
+}
+
 uint32_t spool_intern(struct spool_stream *stream, const char *text) {
     if (!text)
         return 0;
@@ -146,8 +148,7 @@ uint32_t spool_intern(struct spool_stream *stream, const char *text) {
     bool is_new;
     uint32_t mangled = intern_add(&stream->mangled_names, text, strlen(text), &is_new);
     if (is_new) {
-        int status;
-        AUTO_FREE char *demangled = cxa_demangle(text, NULL, NULL, &status);
+        AUTO_FREE char *demangled = demangle(text);
         *LIST_APPEND(&stream->name_of_mangled) = add_name(stream, demangled ? demangled : text);
     }
     return stream->name_of_mangled.items[mangled - 1];

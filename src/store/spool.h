@@ -19,8 +19,10 @@ int spool_save_manifest(struct spool *spool, const struct manifest *manifest, st
  * it. Calls on one stream must not overlap. */
 struct spool_stream *spool_open_stream(struct spool *spool, size_t process_index, struct error *err);
 
-/* The text may hold any bytes. */
+/* The text may hold any bytes. A mangled C++ name is stored demangled. */
 uint32_t spool_intern(struct spool_stream *stream, const char *text);
+/* For text that is no symbol, such as the name of a Python function, a file or a thread. */
+uint32_t spool_intern_plain(struct spool_stream *stream, const char *text);
 /* Rows may come in any order of time. After a failed write they are ignored, and spool_flush says so. */
 void spool_add_gpu_event(struct spool_stream *stream, const struct gpu_event_row *row);
 void spool_add_api_call(struct spool_stream *stream, const struct api_call_row *row);

@@ -76,8 +76,8 @@ uint32_t capture_frame(struct capture *capture, uint32_t parent, const char *fun
                        int line) {
     struct python_stack_row row = {
         .id = ++capture->stack_count, .parent_id = parent, .first_line = 1, .line = line};
-    row.function = spool_intern(capture->stream, function);
-    row.file = spool_intern(capture->stream, file);
+    row.function = spool_intern_plain(capture->stream, function);
+    row.file = spool_intern_plain(capture->stream, file);
     spool_add_python_stack(capture->stream, &row);
     return row.id;
 }
