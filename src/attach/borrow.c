@@ -16,16 +16,24 @@
 
 #define SEARCH_LIMIT_NS (3 * SECOND_NS)
 #define STOP_LIMIT_NS (200 * MILLISECOND_NS)
+/* The most that a timeout is prolonged by starting over. */
+#define FRESH_WAIT_NS (10 * MILLISECOND_NS)
 #define SYSCALL_INSTRUCTION_SIZE 2
 #define INTERRUPT_STOP (SIGTRAP | PTRACE_EVENT_STOP << 8)
 
 /* How long better threads are looked for before one of this fitness is touched. */
 static const int64_t reluctance_ns[THREAD_UNFIT] = {
     [THREAD_RUNNING] = 5 * MILLISECOND_NS,
+    [THREAD_FRAGILE_WAIT] = 100 * MILLISECOND_NS,
     [THREAD_TIMEOUT_WAIT] = 100 * MILLISECOND_NS,
 };
 
 enum outcome { TRY_ANOTHER, DIVERTED, FAILED };
+
+struct sleeper {
+    pid_t tid;
+    int64_t sleep_count, seen_ns;
+};
 
 struct attempt {
     const struct process *process;
@@ -33,6 +41,7 @@ struct attempt {
     pid_t tid;
     enum outcome outcome;
     int64_t longest_pause_ns;
+    LIST(struct sleeper) sleepers; /* in waits with a timeout */
     struct error *err;
 };
 
@@ -111,6 +120,16 @@ static struct user_regs_struct resume_write(const struct attempt *attempt, struc
     return ptrace(PTRACE_SETREGS, attempt->tid, 0, &r) == 0 ? r : stopped;
 }
 
+static int check_shadow_stack(const struct process_status *status, struct error *err) {
+    if (!status->has_shadow_stack)
+        return 0;
+    return error_set(
+        err,
+        "process %d has a shadow stack, which would kill it for the detour that loads the probe; "
+        "start it with GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK",
+        status->group_pid);
+}
+
 static enum outcome use_stopped_thread(const struct attempt *attempt, int stop) {
     bool is_group_stop = stop != INTERRUPT_STOP && stop >> 8 == PTRACE_EVENT_STOP;
     struct user_regs_struct regs;
@@ -124,19 +143,14 @@ static enum outcome use_stopped_thread(const struct attempt *attempt, int stop) 
     struct process_status status;
     if (stop != INTERRUPT_STOP || !process_read_status(attempt->process, attempt->tid, &status))
         return TRY_ANOTHER;
-    if (status.has_shadow_stack) {
-        error_set(attempt->err,
-                  "process %d has a shadow stack, which would kill it for the detour that loads the probe; "
-                  "start it with GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK",
-                  attempt->process->pid);
+    if (check_shadow_stack(&status, attempt->err) < 0)
         return FAILED;
-    }
     bool is_safe = safe_point_reached(attempt->process, attempt->landing, &regs);
     if (safe_point_cut_write_short(&regs))
         regs = resume_write(attempt, regs);
     if (!is_safe)
         return TRY_ANOTHER;
-    if (seccomp_check_thread(attempt->tid, &status, attempt->err) < 0)
+    if (seccomp_check_thread(attempt->process, attempt->tid, &status, attempt->err) < 0)
         return FAILED;
     return divert(attempt, regs, status.caught_signals) ? DIVERTED : TRY_ANOTHER;
 }
@@ -165,6 +179,28 @@ static void *try_thread(void *argument) {
     return NULL;
 }
 
+/* Whether the thread has gone to sleep anew since a look just now. */
+static bool wait_is_fresh(struct attempt *attempt) {
+    struct process_status status;
+    if (!process_read_status(attempt->process, attempt->tid, &status))
+        return false;
+    struct sleeper now = {attempt->tid, status.sleep_count, clock_now_ns()};
+    LIST_EACH (earlier, &attempt->sleepers) {
+        if (earlier->tid != now.tid)
+            continue;
+        bool is_fresh =
+            earlier->sleep_count != now.sleep_count && now.seen_ns - earlier->seen_ns < FRESH_WAIT_NS;
+        *earlier = now;
+        return is_fresh;
+    }
+    *LIST_APPEND(&attempt->sleepers) = now;
+    return false;
+}
+
+static void forget_sleepers(struct attempt *attempt) {
+    free(attempt->sleepers.items);
+}
+
 /* Newest thread first: the main one is the likeliest to be busy, and to be sent signals. */
 static enum outcome try_threads(struct attempt *attempt, enum thread_fitness fitness) {
     pid_list tids = {0};
@@ -174,6 +210,7 @@ static enum outcome try_threads(struct attempt *attempt, enum thread_fitness fit
         pthread_t tracer;
         attempt->tid = tids.items[i];
         if (safe_point_rate_thread(attempt->process, attempt->landing, attempt->tid) == fitness &&
+            (fitness != THREAD_TIMEOUT_WAIT || wait_is_fresh(attempt)) &&
             pthread_create(&tracer, NULL, try_thread, attempt) == 0)
             pthread_join(tracer, NULL);
     }
@@ -199,7 +236,7 @@ int borrow_check_process(const struct process *process, struct error *err) {
         if (check_running(process, &status, err) < 0)
             return -1;
         if (!status.tracer_pid)
-            return 0;
+            return check_shadow_stack(&status, err);
         clock_sleep_ns(10 * MILLISECOND_NS);
     }
     return error_set(err, "cannot load the probe into %d: process %d is tracing it; stop that debugger",
@@ -216,7 +253,7 @@ int borrow_thread(const struct process *process, const struct landing *landing, 
                                 "cannot write the boot code into process %d (the kernel option "
                                 "proc_mem.force_override must be `always`)",
                                 process->pid);
-    struct attempt attempt = {.process = process, .landing = landing, .err = err};
+    AUTO(forget_sleepers) struct attempt attempt = {.process = process, .landing = landing, .err = err};
     err->number = 0;
     for (int64_t start = clock_now_ns(), waited = 0; waited < SEARCH_LIMIT_NS;
          waited = clock_now_ns() - start) {
@@ -236,6 +273,7 @@ int borrow_thread(const struct process *process, const struct landing *landing, 
     }
     return error_set(err,
                      "no thread of process %d reached a point where it can safely load the probe in %d s: "
-                     "each stayed inside libc, the loader or the kernel, or is frozen; try again",
+                     "each stayed inside libc, the loader, or a wait that a stop would prolong, or is "
+                     "frozen; try again while it is at work",
                      process->pid, (int)(SEARCH_LIMIT_NS / SECOND_NS));
 }

@@ -63,10 +63,11 @@ static enum thread_fitness rate_call(const struct process *process, const struct
         return rest_if(!(args[2] & MSG_WAITALL));
     case SYS_epoll_wait:
     case SYS_epoll_pwait:
-        /* Even one without a timeout fails with EINTR if the recorder dies during the stop. */
-        return call->number == SYS_epoll_pwait && args[4] ? THREAD_UNFIT : THREAD_TIMEOUT_WAIT;
+        if (call->number == SYS_epoll_pwait && args[4])
+            return THREAD_UNFIT;
+        return (int)args[3] < 0 ? THREAD_FRAGILE_WAIT : THREAD_TIMEOUT_WAIT;
     case SYS_rt_sigtimedwait:
-        return THREAD_TIMEOUT_WAIT;
+        return args[2] ? THREAD_TIMEOUT_WAIT : THREAD_FRAGILE_WAIT;
     case SYS_sched_yield:
         return landing->has_own_allocator ? THREAD_UNFIT : THREAD_RUNNING;
     default:

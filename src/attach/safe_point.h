@@ -11,7 +11,8 @@
 enum thread_fitness {
     THREAD_RESTING,      /* in a wait that resumes exactly as it was */
     THREAD_RUNNING,      /* must be stopped to be judged */
-    THREAD_TIMEOUT_WAIT, /* in a wait whose timeout would start over */
+    THREAD_FRAGILE_WAIT, /* in a wait that fails with EINTR if the recorder dies during the stop */
+    THREAD_TIMEOUT_WAIT, /* the same, and its timeout starts over: fit only if it has just begun */
     THREAD_UNFIT,
 };
 

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #define THREAD_CLONE_FLAGS                                                                             \
@@ -145,16 +146,29 @@ static const char *find_fatal_call(const struct sock_filter *program, size_t len
     return NULL;
 }
 
-/* gputap started in the job's container has its filter too, and makes the same calls. */
-static bool shares_our_filters(const struct process_status *status) {
-    AUTO(process_close) struct process self;
-    struct process_status ours;
+static bool has_filters_too(pid_t pid, const struct process *job, const struct process_status *job_status) {
+    AUTO(process_close) struct process process;
+    struct process_status status;
+    struct stat mounts, job_mounts;
     struct error ignored;
-    return process_open(&self, getpid(), &ignored) == 0 && process_read_status(&self, 0, &ours) &&
-           ours.seccomp_mode == status->seccomp_mode && ours.seccomp_filters >= status->seccomp_filters;
+    return process_open(&process, pid, &ignored) == 0 && process_read_status(&process, 0, &status) &&
+           status.seccomp_mode == job_status->seccomp_mode &&
+           status.seccomp_filters >= job_status->seccomp_filters &&
+           (pid != getpid() ||
+            (fstatat(process.dir_fd, "ns/mnt", &mounts, 0) == 0 &&
+             fstatat(job->dir_fd, "ns/mnt", &job_mounts, 0) == 0 && mounts.st_ino == job_mounts.st_ino));
 }
 
-int seccomp_check_thread(pid_t tid, const struct process_status *status, struct error *err) {
+/* Inside the job's container no filter can be read. But there the runtime gives one filter to all: to the
+ * container's first process, to the job, and to gputap, which makes the same calls as the probe. A command
+ * that gputap started has gputap's own. */
+static bool shares_our_filters(const struct process *job, const struct process_status *status) {
+    return has_filters_too(getpid(), job, status) &&
+           (status->parent_pid == getpid() || has_filters_too(1, job, status));
+}
+
+int seccomp_check_thread(const struct process *process, pid_t tid, const struct process_status *status,
+                         struct error *err) {
     if (status->seccomp_mode == SECCOMP_MODE_DISABLED)
         return 0;
     if (status->seccomp_mode == SECCOMP_MODE_STRICT)
@@ -165,7 +179,7 @@ int seccomp_check_thread(pid_t tid, const struct process_status *status, struct 
     struct sock_filter program[BPF_MAXINSNS];
     for (long index = 0;; index++) {
         long length = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, program);
-        if (length < 0 && (errno == ENOENT || shares_our_filters(status)))
+        if (length < 0 && (errno == ENOENT || shares_our_filters(process, status)))
             return 0;
         if (length < 0)
             return error_set(err,

@@ -5,8 +5,6 @@
 #include "record/candidates.h"
 #include "wire/session.h"
 
-#include <sys/resource.h>
-
 #define DEFAULT_DURATION_NS (5 * SECOND_NS)
 
 enum { ALL_GPU = 256, PRESET, WITH, WITHOUT, CUPTI, JSON };
@@ -18,9 +16,12 @@ struct request {
 
 static volatile sig_atomic_t interruptions;
 
-static void count_interruption(int signal) {
-    (void)signal;
-    interruptions++;
+/* The third ends gputap outright, which the job and the spool survive. */
+static void count_interruption(int number) {
+    if (++interruptions < 3)
+        return;
+    signal(number, SIG_DFL);
+    raise(number);
 }
 
 static void find_ignored_signals(sigset_t *ignored) {
@@ -121,21 +122,11 @@ static int find_gpu_processes(pid_list *pids, struct error *err) {
                                              : "`gputap ps` lists the others, to record with -p");
 }
 
-/* Each process takes several descriptors. A command would inherit the limit, so it keeps the user's. */
-static void raise_open_file_limit(void) {
-    struct rlimit limit;
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 static int record(struct request *request) {
     struct error err;
     if (process_check_namespace(&err) < 0 ||
         (request->all_gpu && find_gpu_processes(&request->capture.pids, &err) < 0))
         return cli_fail(&err);
-    if (!request->capture.command)
-        raise_open_file_limit();
     take_signals(&request->capture.command_signals);
     int result = capture_run(&request->capture, &err);
     progress_clear();

@@ -176,6 +176,7 @@ bool process_read_status(const struct process *process, pid_t tid, struct proces
             last_number_on_line(status_field(text, "\nNSpid:\t", status_field(text, "\nPid:\t", "0"))),
         .uid = (uid_t)strtoul(status_field(text, "\nUid:\t", "0"), NULL, 10),
         .thread_count = (int)strtol(status_field(text, "\nThreads:\t", "0"), NULL, 10),
+        .sleep_count = strtoll(status_field(text, "\nvoluntary_ctxt_switches:\t", "0"), NULL, 10),
         .seccomp_mode = (int)strtol(status_field(text, "\nSeccomp:\t", "0"), NULL, 10),
         .seccomp_filters = (int)strtol(status_field(text, "\nSeccomp_filters:\t", "-1"), NULL, 10),
         .has_shadow_stack = strncmp(features, "shstk", 5) == 0,

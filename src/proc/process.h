@@ -26,6 +26,7 @@ struct process_status {
     pid_t inner_pid; /* its id in its own pid namespace */
     uid_t uid;
     int thread_count;
+    int64_t sleep_count; /* voluntary context switches */
     int seccomp_mode;
     int seccomp_filters; /* -1 where the kernel does not say */
     bool has_shadow_stack;

@@ -8,6 +8,7 @@
 #include "record/roster.h"
 
 #include <string.h>
+#include <sys/resource.h>
 
 #define TICK_NS (2 * MILLISECOND_NS)
 #define SAVE_INTERVAL_NS (500 * MILLISECOND_NS)
@@ -15,6 +16,8 @@
 /* A command's processes are looked for more often: their first moments are part of what was asked for. */
 #define REFRESH_INTERVAL_NS (250 * MILLISECOND_NS)
 #define COMMAND_REFRESH_INTERVAL_NS (20 * MILLISECOND_NS)
+/* Longer than all the deadlines of a target together. Past it, its thread is stuck in the kernel. */
+#define DETACH_LIMIT_NS (30 * SECOND_NS)
 /* A command that has shown no Python or GPU process by then is recorded for what it is. */
 #define COMMAND_GRACE_NS SECOND_NS
 
@@ -47,12 +50,21 @@ static void close_processes(process_list *processes) {
     free(processes->items);
 }
 
+/* Each process takes several descriptors. Only once a command has started, which keeps the user's limit. */
+static void raise_open_file_limit(void) {
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 static int start_targets(struct capture *capture, process_list *named, struct error *err) {
     const struct capture_options *options = capture->options;
     if (options->command) {
         if (command_start(options->command, &options->command_signals, options->command_output_to_stderr,
                           &capture->command_pid, err) < 0)
             return -1;
+        raise_open_file_limit();
         family_add_root(&capture->roster.family, capture->command_pid);
         /* So that --duration also ends for a command that nothing can be attached to. */
         capture->recording_since_ns = capture->began_ns + COMMAND_GRACE_NS;
@@ -89,7 +101,8 @@ static void read_card_memory(struct capture *capture) {
     LIST_EACH (each, &capture->roster.targets) {
         struct target *target = *each;
         pthread_mutex_lock(&target->info_lock);
-        if (target->stage != TARGET_ATTACHING && !process_program_ended(&target->process))
+        if (target->stage != TARGET_ATTACHING && !target->program_ended &&
+            !process_program_ended(&target->process))
             card_memory_apply(&cards, &target->info);
         pthread_mutex_unlock(&target->info_lock);
     }
@@ -170,24 +183,59 @@ static void record(struct capture *capture) {
     }
 }
 
-/* Returns how many processes were reached. */
-static size_t detach(struct capture *capture) {
+/* False if a target's thread never came back. */
+static bool await_targets(struct capture *capture) {
     int interruptions = *capture->options->interruptions ? 1 : 0;
+    int64_t deadline_ns = clock_now_ns() + DETACH_LIMIT_NS;
     capture->progress.stage = CAPTURE_DETACHING;
     capture->settings.order = ORDER_STOP;
-    struct tally tally;
-    while ((tally = show_progress(capture)).in_stage[TARGET_DONE] < capture->roster.targets.count) {
+    while (show_progress(capture).in_stage[TARGET_DONE] < capture->roster.targets.count) {
         if (*capture->options->interruptions > interruptions)
             capture->settings.order = ORDER_STOP_WITHOUT_WAITING;
+        if (clock_now_ns() > deadline_ns)
+            return false;
         clock_sleep_ns(TICK_NS);
     }
+    return true;
+}
+
+/* The stuck thread still uses the capture, so nothing can be finished or freed. */
+static _Noreturn void abandon(struct capture *capture) {
+    struct error err;
+    roster_save_manifest(&capture->roster, &err);
+    error_set(&err,
+              "reading a process did not return in %d s, as when its memory is locked by a hung driver or "
+              "disk; `gputap report %s` shows what was recorded",
+              (int)(DETACH_LIMIT_NS / SECOND_NS), capture->options->profile_path);
+    capture->options->warn(err.message);
+    _exit(EXIT_FAILURE);
+}
+
+static bool any_source_was_on(const struct manifest *manifest) {
+    LIST_EACH (process, &manifest->processes)
+        LIST_EACH (source, &process->sources)
+            if (source->state == SOURCE_ON)
+                return true;
+    return false;
+}
+
+/* Returns how many processes were reached. */
+static size_t detach(struct capture *capture) {
+    if (!await_targets(capture))
+        abandon(capture);
+    size_t attached = show_progress(capture).attached;
     /* Last, so that the tracer's own memory on the card is not counted. */
     read_card_memory(capture);
     roster_finish(&capture->roster);
-    char *fate = capture->command_pid ? command_describe_fate(capture->command_pid) : NULL;
+    char *fate = capture->command_pid
+                     ? command_describe_fate(capture->command_pid, *capture->options->interruptions)
+                     : NULL;
     if (fate)
         *LIST_APPEND(&capture->manifest.warnings) = fate;
-    return tally.attached;
+    if (attached && !any_source_was_on(&capture->manifest))
+        *LIST_APPEND(&capture->manifest.warnings) =
+            must_strdup("the profile is empty, because no source could record; the report says why for each");
+    return attached;
 }
 
 static int explain_nothing_recorded(const struct capture *capture, struct error *err) {
@@ -224,6 +272,8 @@ static int run(struct capture *capture, process_list *named, struct error *err) 
 
 int capture_run(const struct capture_options *options, struct error *err) {
     AUTO(close_processes) process_list named = {0};
+    if (!options->command)
+        raise_open_file_limit();
     LIST_EACH (pid, &options->pids)
         if (open_named_process(*pid, LIST_APPEND(&named), err) < 0)
             return -1;
@@ -232,7 +282,9 @@ int capture_run(const struct capture_options *options, struct error *err) {
         return -1;
     struct capture capture = {
         .options = options,
-        .settings = {.sources = options->sources, .cupti_path = options->cupti_path},
+        .settings = {.sources = options->sources,
+                     .cupti_path = options->cupti_path,
+                     .awaits_exit = !options->duration_ns},
         .roster = {.spool = spool, .settings = &capture.settings, .manifest = &capture.manifest},
         .progress = {.duration_ns = options->duration_ns, .runs_command = options->command},
         .began_ns = clock_now_ns(),

@@ -107,7 +107,12 @@ static void check_probe(const struct process *process, int driver_major, check_l
         add_gpu_sources(checks, false, must_strdup("needs the probe"));
         return;
     }
-    add(checks, "probe", true, must_strdup("can be loaded"));
+    struct process_status status;
+    bool is_filtered = process_read_status(process, 0, &status) && status.seccomp_mode;
+    add(checks, "probe", true,
+        must_strdup(is_filtered
+                        ? "can be loaded if the job's seccomp filter allows it, which `record` checks first"
+                        : "can be loaded"));
     if (maps_find_file(&maps, "libcuda.so*"))
         check_cupti(process, &maps, driver_major, checks);
     else

@@ -1,11 +1,14 @@
 #include "record/command.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/memory.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <sys/wait.h>
+
+#define INTERRUPT_PATIENCE_MS 1000
 
 /* Returns only if the command cannot be run. */
 static void become_command(char *const *argv, const sigset_t *ignored_signals, bool output_to_stderr) {
@@ -44,7 +47,10 @@ bool command_has_ended(pid_t pid) {
            (info.si_pid && info.si_code != CLD_TRAPPED);
 }
 
-char *command_describe_fate(pid_t pid) {
+char *command_describe_fate(pid_t pid, bool was_interrupted) {
+    /* Ctrl-C reaches the command too, and it may need a moment to end. */
+    for (int ms = 0; was_interrupted && ms < INTERRUPT_PATIENCE_MS && !command_has_ended(pid); ms++)
+        clock_sleep_ns(MILLISECOND_NS);
     int status = 0;
     if (waitpid(pid, &status, WNOHANG) == 0)
         return must_format("the command is still running, as process %d; gputap never ends a job", pid);

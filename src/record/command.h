@@ -13,4 +13,4 @@ int command_start(char *const *argv, const sigset_t *ignored_signals, bool outpu
 /* It does not reap: a wait for the child could swallow a stop that the loader is waiting for. */
 bool command_has_ended(pid_t pid);
 /* Reaps it if it has ended. Returns what the user should know of it, or NULL. The caller frees. */
-char *command_describe_fate(pid_t pid);
+char *command_describe_fate(pid_t pid, bool was_interrupted);

@@ -51,7 +51,7 @@ static void list_saturated_cards(const struct process *process, struct session_o
     AUTO(cards_free) struct cards cards = {0};
     struct survey survey;
     struct error ignored;
-    if (survey_process(process, &survey, &ignored) < 0 || !survey.has_gpu_driver ||
+    if (survey_process(process, &survey, &ignored) < 0 || !survey.maps_gpu_device ||
         candidates_read_cards(&cards, &ignored) < 0)
         return;
     for (size_t i = 0; i < cards.list.count && i < SESSION_MAX_DEVICES; i++)

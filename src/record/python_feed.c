@@ -46,8 +46,8 @@ static uint32_t store_stack(struct python_state *state, const struct python_stac
             spool_add_python_stack(stream, &(struct python_stack_row){
                                                .id = id,
                                                .parent_id = key.parent_id,
-                                               .function = spool_intern(stream, frame->function),
-                                               .file = spool_intern(stream, frame->file),
+                                               .function = spool_intern_plain(stream, frame->function),
+                                               .file = spool_intern_plain(stream, frame->file),
                                                .first_line = frame->first_line,
                                                .line = frame->line,
                                            });
@@ -84,12 +84,10 @@ static void *open_python(struct target *target) {
         return NULL;
     }
     struct python_state *state = must_calloc(1, sizeof *state);
-    *state = (struct python_state){.target = target, .sampler = sampler, .start_ns = clock_now_ns()};
-    state->last_ns = state->start_ns;
+    *state = (struct python_state){.target = target, .sampler = sampler};
     pthread_mutex_lock(&target->info_lock);
     target->info.python_version = must_strdup(python_sampler_version(sampler));
     pthread_mutex_unlock(&target->info_lock);
-    target_set_source(target, SOURCE_ID_PYTHON, SOURCE_ON, NULL, state->last_ns, 0);
     return state;
 }
 
@@ -106,6 +104,11 @@ static int64_t poll_python(void *context, int64_t now_ns) {
     struct python_state *state = context;
     if (now_ns < state->next_ns)
         return state->next_ns;
+    if (!state->start_ns) {
+        state->start_ns = state->last_ns = now_ns;
+        target_set_source(state->target, SOURCE_ID_PYTHON, SOURCE_ON, NULL, now_ns, 0);
+        return state->next_ns = now_ns + GPU_INTERVAL_NS / 2;
+    }
     int64_t interval_ns = choose_interval(state, now_ns);
     state->weight_ns = now_ns - state->last_ns;
     if (state->weight_ns > LONGEST_WEIGHT_NS) {
@@ -125,7 +128,8 @@ static int64_t poll_python(void *context, int64_t now_ns) {
 
 static void close_python(void *context) {
     struct python_state *state = context;
-    target_set_source(state->target, SOURCE_ID_PYTHON, SOURCE_ON, NULL, 0, state->last_ns);
+    if (state->start_ns)
+        target_set_source(state->target, SOURCE_ID_PYTHON, SOURCE_ON, NULL, 0, state->last_ns);
     python_sampler_close(state->sampler);
     intern_free(&state->nodes);
     free(state);

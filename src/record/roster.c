@@ -2,6 +2,12 @@
 
 #include "attach/survey.h"
 #include "base/cleanup.h"
+#include "base/units.h"
+
+/* Ended processes count, as each stays in the profile. Data loaders that restart must not crowd out a rank.
+ */
+#define LIMIT_FOR_ANY_PROCESS 512
+#define LIMIT_FOR_RANKS_AND_GPU_USERS 1024
 
 static void refuse(struct roster *roster, pid_t pid, const char *why) {
     *LIST_APPEND(&roster->refused) = pid;
@@ -43,21 +49,34 @@ static void consider(struct roster *roster, pid_t pid) {
     }
     if (survey_process(&process, &survey, &err) < 0 || !(survey.is_python || survey.has_gpu_driver))
         return;
-    roster_add(roster, (struct process){pid, take_fd(&process.dir_fd), take_fd(&process.memory_fd)});
-    if (roster->targets.count == ROSTER_LIMIT)
-        *LIST_APPEND(&roster->manifest->warnings) =
-            must_format("a capture takes at most %d processes, and any more are left out; name fewer with -p",
-                        ROSTER_LIMIT);
+    size_t count = roster->targets.count;
+    if (count < LIMIT_FOR_ANY_PROCESS ||
+        (count < LIMIT_FOR_RANKS_AND_GPU_USERS && (survey.maps_gpu_device || survey_rank(&process) >= 0))) {
+        roster_add(roster, (struct process){pid, take_fd(&process.dir_fd), take_fd(&process.memory_fd)});
+    } else if (!roster->warned_of_limit) {
+        roster->warned_of_limit = true;
+        *LIST_APPEND(&roster->manifest->warnings) = must_format(
+            "some processes are left out: past %d a capture takes only ranks and GPU users, and past %d "
+            "none; record for a shorter time, or name the ranks with -p",
+            LIMIT_FOR_ANY_PROCESS, LIMIT_FOR_RANKS_AND_GPU_USERS);
+    }
+}
+
+static void release_ended(const struct roster *roster) {
+    LIST_EACH (each, &roster->targets)
+        if ((*each)->stage == TARGET_DONE && (*each)->program_ended)
+            process_close(&(*each)->process);
 }
 
 void roster_refresh(struct roster *roster, bool eager) {
+    release_ended(roster);
     family_refresh(&roster->family);
     pid_list members = {0};
     LIST_EACH (pid, &roster->family.members)
         *LIST_APPEND(&members) = *pid;
     LIST_EACH (pid, &members)
-        if (roster->targets.count < ROSTER_LIMIT && (eager || pid_list_has(&roster->seen_before, *pid)) &&
-            !is_recorded(roster, *pid) && !pid_list_has(&roster->refused, *pid))
+        if ((eager || pid_list_has(&roster->seen_before, *pid)) && !is_recorded(roster, *pid) &&
+            !pid_list_has(&roster->refused, *pid))
             consider(roster, *pid);
     free(roster->seen_before.items);
     roster->seen_before = members;
@@ -83,8 +102,15 @@ int roster_save_manifest(struct roster *roster, struct error *err) {
 }
 
 void roster_finish(struct roster *roster) {
-    LIST_EACH (target, &roster->targets)
-        pthread_join((*target)->thread, NULL);
+    LIST_EACH (each, &roster->targets) {
+        const struct target *target = *each;
+        pthread_join(target->thread, NULL);
+        if (target->suspended_ns)
+            *LIST_APPEND(&roster->manifest->warnings) =
+                must_format("process %d was stopped, as by Ctrl-Z, for about %s of the capture; that shows "
+                            "as waiting and idle time",
+                            target->process.pid, units_duration(target->suspended_ns).text);
+    }
     list_processes(roster);
 }
 

@@ -5,8 +5,6 @@
 #include "attach/family.h"
 #include "record/target.h"
 
-#define ROSTER_LIMIT 512
-
 typedef LIST(struct process) process_list;
 
 /* Zero it, then set the first three. */
@@ -18,6 +16,7 @@ struct roster {
     LIST(struct target *) targets; /* in the order of the spool's streams */
     struct family family;
     pid_list seen_before, refused;
+    bool warned_of_limit;
 };
 
 /* Takes over the process, and records it whatever it runs. */

@@ -30,12 +30,23 @@ void target_name_thread(struct target *target, pid_t tid, const char *name) {
     bool is_new;
     intern_add(&target->named_threads, &tid, sizeof tid, &is_new);
     if (is_new)
-        spool_add_thread(target->stream, &(struct thread_row){tid, spool_intern(target->stream, name)});
+        spool_add_thread(target->stream, &(struct thread_row){tid, spool_intern_plain(target->stream, name)});
 }
 
 static void flush(struct target *target) {
     if (!target->write_failed && spool_flush(target->stream, &target->write_error) < 0)
         target->write_failed = true;
+}
+
+/* The time spent attaching is no part of the recording. */
+static void begin_recording(struct target *target, int64_t now_ns) {
+    pthread_mutex_lock(&target->info_lock);
+    target->info.start_ns = now_ns;
+    LIST_EACH (source, &target->info.sources)
+        if (source->start_ns && source->start_ns < target->info.start_ns)
+            target->info.start_ns = source->start_ns;
+    pthread_mutex_unlock(&target->info_lock);
+    target->stage = TARGET_RECORDING;
 }
 
 /* Polls every feed once. Returns when to come back, or 0 once all have stopped. */
@@ -45,14 +56,17 @@ static int64_t serve_feeds(struct target *target, void *const *states) {
     for (size_t i = 0; i < COUNT_OF(feeds); i++) {
         if (!states[i])
             continue;
+        /* A feed that need not start waits for those that do, so that all cover the same time. */
+        if (starting && target->stage == TARGET_ATTACHING && !stopping)
+            continue;
         int64_t due_ns = feeds[i]->poll(states[i], clock_now_ns());
         next_ns = due_ns < next_ns ? due_ns : next_ns;
         starting |= feeds[i]->is_starting && feeds[i]->is_starting(states[i]);
         if (stopping && feeds[i]->try_stop)
             stopped &= feeds[i]->try_stop(states[i], now);
     }
-    if (!starting)
-        target->stage = TARGET_RECORDING;
+    if (!starting && target->stage == TARGET_ATTACHING)
+        begin_recording(target, now);
     return stopped ? 0 : next_ns;
 }
 
@@ -62,6 +76,9 @@ static void record(struct target *target, void *const *states) {
         if (target->program_ended)
             return;
         if (next_ns > next_flush_ns) {
+            struct process_status status;
+            if (process_read_status(&target->process, 0, &status) && status.state == 'T')
+                target->suspended_ns += FLUSH_INTERVAL_NS;
             flush(target);
             next_flush_ns = next_ns + FLUSH_INTERVAL_NS;
         }
@@ -92,10 +109,11 @@ static void *run_target(void *argument) {
     for (size_t i = 0; i < COUNT_OF(feeds); i++)
         if (states[i])
             feeds[i]->close(states[i]);
+    spool_close_stream(target->stream);
     flush(target);
     pthread_mutex_lock(&target->info_lock);
     target->info.end_ns = clock_now_ns();
-    if (target->program_ended)
+    if (target->program_ended && !target->settings->awaits_exit)
         target->info.end_reason = must_strdup(how_program_ended(&target->process));
     pthread_mutex_unlock(&target->info_lock);
     target->stage = TARGET_DONE;

@@ -16,6 +16,7 @@ enum capture_order { ORDER_RECORD, ORDER_STOP, ORDER_STOP_WITHOUT_WAITING };
 struct target_settings {
     struct source_choice sources;
     const char *cupti_path; /* or NULL */
+    bool awaits_exit;       /* so that a program which ends has not ended early */
     _Atomic int order;
 };
 
@@ -41,6 +42,7 @@ struct target {
 
     /* For the target's thread alone. */
     struct intern_table named_threads;
+    int64_t suspended_ns; /* read once the thread is joined */
 };
 
 /* One way of getting rows out of a process. Each runs on the target's thread. */

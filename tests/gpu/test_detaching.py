@@ -102,6 +102,23 @@ def test_an_old_cupti_is_only_switched_off_in_a_job_with_graphs(gpu_job, trace, 
     job.assert_unharmed()
 
 
+def test_an_old_cupti_spares_a_graph_capture_from_before_the_attach(gpu_job, trace):
+    job = gpu_job("init begin-capture", runtime="12", env=CUDA_12_4)
+    recording = trace(job)
+    job.do("add-to-capture")
+    assert "CUDA 12.6 or later" in what_remains(recording.stop().only)
+    assert job.do("end-capture").finalizes == 0
+
+
+def test_an_old_cupti_gets_graph_launches_one_at_a_time(gpu_job, trace):
+    job = gpu_job("init replayers=4", runtime="12", env=CUDA_12_4)
+    recording = trace(job)
+    for _ in range(10):
+        job.do("await-workers")
+    assert kernel_counts(recording.stop().only)["graph_node"] > 0
+    job.assert_unharmed()
+
+
 def test_the_probe_removes_cupti_by_itself_when_the_recorder_is_killed(gpu_job, trace, gputap):
     job = gpu_job("init launchers=2 replayers=1")
     for cycle in range(3):

@@ -123,6 +123,8 @@ int main(int, char **argv) {
         } else if (command == "begin-capture") {
             own.begin_capture(others.empty() ? cudaStreamCaptureModeGlobal
                                              : cudaStreamCaptureModeThreadLocal);
+        } else if (command == "add-to-capture") {
+            run_until<<<1, 1, 0, own.stream>>>(released);
         } else if (command == "end-capture") {
             own.end_capture();
         } else if (command == "begin-endless") {

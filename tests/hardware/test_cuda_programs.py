@@ -71,11 +71,16 @@ def test_a_graph_capture_that_is_open_at_attach_or_detach_survives(
     assert_works(job)
 
 
-def test_a_capture_that_outlasts_the_whole_recording_survives(gputap, start_job, awkward):
+@every_cupti
+def test_a_capture_that_outlasts_the_whole_recording_survives(gputap, start_job, awkward, cupti):
     job = start_job(awkward, 0)
     job.ask("begin-capture", "ok")
-    process = gputap.record("-p", job.pid).only
-    assert (process["sources"]["kernels"]["state"], process["detach"]["state"]) == ("on", "clean")
+    recording = gputap.begin("-p", job.pid, *cupti).wait_until_recording()
+    if cupti:  # an old one has only this to know the capture by
+        job.ask("add-to-capture", "ok")
+    process = recording.stop().only
+    assert process["sources"]["kernels"]["state"] == "on"
+    assert_removed_or_switched_off(process)
     job.ask("end-capture", "ok")
     assert_works(job)
 
@@ -168,5 +173,21 @@ def test_endless_work_at_the_detach_puts_it_off_until_the_work_ends(gputap, star
     time.sleep(3)  # past the probe's first new try
     assert_other_threads_run(job)
     job.ask("end-endless", "ok")
+    proc.assert_let_go(job.pid)
+    assert_works(job)
+
+
+def test_a_new_capture_takes_over_a_detach_that_endless_work_put_off(gputap, start_job, awkward):
+    job = start_job(awkward, 1)
+    recording = gputap.begin("-p", job.pid).wait_until_recording()
+    job.ask("begin-endless", "ok")
+    assert recording.stop().only["detach"]["state"] == "pending"
+    time.sleep(2.5)  # the probe's first new try leaves an event behind
+    recording = gputap.begin("-p", job.pid).wait_until_recording()
+    assert_other_threads_run(job)
+    for command in ("end-endless", "step", "begin-capture"):
+        job.ask(command, "ok")
+    assert recording.stop().only["gpu_events"]["compute"] > KERNELS_PER_STEP
+    job.ask("end-capture", "ok")
     proc.assert_let_go(job.pid)
     assert_works(job)

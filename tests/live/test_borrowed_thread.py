@@ -3,6 +3,7 @@
 import ctypes.util
 import errno
 import signal
+import sys
 
 import pytest
 
@@ -100,11 +101,16 @@ def test_a_timed_wait_is_neither_cut_short_nor_started_over(start_job, gputap, c
     assert job.lines("result") == ["0"]
 
 
-def test_a_long_epoll_wait_neither_fails_nor_ends_early(start_job, gputap):
-    job = wait_until_asleep(start_job(built("waiter"), "epoll_wait", 1000))
-    assert_probe_ran(gputap.record("-p", job.pid, duration="1ms").only)
-    assert int(job.wait_for_line("waited_ms")) >= 1000
-    assert job.lines("result") == ["0"]
+def test_a_wait_whose_timeout_would_start_over_is_left_alone(start_job, gputap):
+    job = wait_until_asleep(start_job(built("waiter"), "epoll_wait", 3_600_000))
+    sleeps = proc.status(job.pid)["voluntary_ctxt_switches"]
+    assert "a wait that a stop would prolong" in gputap.begin("-p", job.pid).failure()
+    assert proc.status(job.pid)["voluntary_ctxt_switches"] == sleeps
+
+
+def test_an_event_loop_is_borrowed_just_as_it_begins_a_wait(start_job, gputap):
+    loop = "import select\nprint('ready', flush=True)\nwhile True: select.epoll().poll(0.3)"
+    assert_probe_ran(gputap.record("-p", start_job(sys.executable, "-c", loop).pid).only)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +125,7 @@ def test_a_long_epoll_wait_neither_fails_nor_ends_early(start_job, gputap):
 )
 def test_a_signal_at_any_step_acts_as_it_would_without_gputap(start_job, gputap, call, number, result):
     def signal_at(step):
-        job = wait_until_asleep(start_job(built("waiter"), call))
+        job = wait_until_asleep(start_job(built("waiter"), call, *([-1] if call == "epoll_wait" else [])))
         recording = gputap.begin("-p", job.pid, duration="1ms", env=tripwire.armed(step, number, job.pid))
         assert_probe_ran(recording.report().only)
         if tripwire.has_tripped(recording.child):

@@ -166,8 +166,15 @@ def test_a_stopped_job_is_sampled_and_left_stopped(worker, gputap, number):
 def test_a_job_stopped_and_resumed_mid_capture_is_recorded_to_the_end(worker, gputap):
     recording = gputap.begin("-p", worker.pid).wait_until_recording()
     suspend(worker)
+    samples = gputap.report(recording.folder).only["sources"]["python"]["events"]
+    wait_for(
+        lambda: gputap.report(recording.folder).only["sources"]["python"]["events"] > samples + 100,
+        "the recorder to have looked at the stopped job",
+    )
     worker.signal(signal.SIGCONT)
-    assert_probe_ran(recording.stop().only)
+    report = recording.stop()
+    assert_probe_ran(report.only)
+    assert f"process {worker.pid} was stopped" in report["warnings"][0]
     assert_unharmed(worker)
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import sys
 
 import pytest
 
@@ -23,12 +24,13 @@ def test_a_command_is_recorded_until_it_ends(gputap):
     recording, _ = launch(gputap, *WORKER)
     wait_for_samples(gputap, recording).child.send("sys.exit()")
     report = recording.report()
-    assert report["warnings"] == [] and report.only["end_reason"] == "the process exited"
+    assert report["warnings"] == [] and report.only["end_reason"] is None
     assert_probe_ran(report.only)
 
 
 def test_a_command_is_followed_through_a_chain_of_execs(gputap):
-    recording, ready_pid = launch(gputap, "env", "A=1", "sh", "-c", 'exec "$@"', "sh", *WORKER)
+    chain = ("env", "A=1", "sh", "-c", 'exec "$@"', "sh")
+    recording, ready_pid = launch(gputap, *chain, *WORKER, duration="10m")
     pid = int(ready_pid())
     wait_for_samples(gputap, recording).child.send("os.execv(sys.executable, [sys.executable, *sys.argv])")
     wait_for_samples(gputap, recording, count=2).child.send("sys.exit()")
@@ -61,16 +63,24 @@ def test_ctrl_c_reaches_the_command_and_keeps_the_profile(gputap):
     recording, ready_pid = launch(gputap, *WORKER)
     ready_pid()
     os.killpg(wait_for_samples(gputap, recording).child.pid, signal.SIGINT)
-    assert recording.report().only["top_python"]
-    wait_for(lambda: "KeyboardInterrupt" in recording.child.stderr, "the command to be interrupted")
+    report = recording.report()
+    assert report.only["top_python"] and "KeyboardInterrupt" in recording.child.stderr
+    assert "still running" not in " ".join(report["warnings"])
 
 
 def test_a_command_without_python_or_a_gpu_is_recorded_for_what_it_is(gputap):
     recording, _ = launch(gputap, built("simulation"))
     recording.wait_until_recording().child.process.stdin.close()
     report = recording.report()
-    assert report["warnings"] == []
+    assert ["the profile is empty" in warning for warning in report["warnings"]] == [True]
     assert_probe_ran(report.only)
+
+
+def test_ended_children_give_their_descriptors_back(gputap):
+    churn = "import os, time\nfor _ in range(40): os.fork() or time.sleep(0.1) or os._exit(0); os.wait()"
+    recording, _ = launch(gputap, sys.executable, "-c", churn, wrapper=("prlimit", "--nofile=64:64"))
+    report = recording.report()
+    assert report["warnings"] == [] and len(report["processes"]) > 20
 
 
 def test_a_command_that_is_not_found(gputap):

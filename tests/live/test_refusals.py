@@ -152,6 +152,21 @@ def test_a_seccomp_filter_that_allows_the_probe_is_no_obstacle(start_job, gputap
     assert_unharmed(worker)
 
 
+def test_a_filter_of_gputap_s_own_does_not_vouch_for_the_job_s(start_job, gputap):
+    worker = start_job(built("sandbox"), "kill", SYSTEM_CALLS["memfd_create"], *WORKER)
+    process = gputap.record("-p", worker.pid, wrapper=(built("sandbox"), "kill", SYSTEM_CALLS["reboot"])).only
+    assert "cannot read the filter" in reason(process, "kernels")
+    assert_unharmed(worker)
+
+
+@needs_root
+def test_gputap_inside_a_container_shares_the_job_s_filter(start_job, gputap):
+    sandbox = (built("sandbox"), "kill", SYSTEM_CALLS["reboot"])
+    container = start_job("unshare", "--pid", "--fork", "--kill-child", "--mount-proc", *sandbox, *WORKER)
+    inside = ("nsenter", "--target", proc.children(container.pid)[0], "--pid", "--mount", *sandbox)
+    assert_probe_ran(gputap.record("-p", 1, wrapper=inside).only)
+
+
 @needs_root
 class TestWithoutRoot:
     @pytest.fixture

@@ -126,9 +126,10 @@ static void prepare_once_initialised(void) {
     channel_explain(why, "the capture ended before GPU tracing had started; record for longer");
     enter_stage(STAGE_PREPARED, PROBE_STARTING);
     lifecycle_guard_exit();
+    if (tracing.vendor->prepare(why))
+        return;
     tracing.vendor->describe_devices(session->status.devices);
-    if (!tracing.vendor->prepare(why))
-        give_up();
+    give_up();
 }
 
 static bool quiet_to_start(void) {
@@ -178,6 +179,7 @@ static void try_to_start(void) {
     session->status.start_pause_ns = held_since(0);
     gate_open();
     lifecycle_guard_exit();
+    tracing.vendor->describe_devices(session->status.devices);
     if (started)
         enter_stage(STAGE_ON, PROBE_TRACING);
     else

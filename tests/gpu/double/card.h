@@ -66,7 +66,7 @@ struct card {
     pthread_rwlock_t launch_lock;
     _Atomic int64_t busy_until_ns;
     _Atomic int calls_inside, hung_calls, open_captures, graphs, events, context_holds;
-    _Atomic bool is_finalizing, endless_runs, module_load_hangs;
+    _Atomic bool is_finalizing, endless_runs, module_load_hangs, has_old_cupti;
     /* CUPTI's state, where the job can report it without loading CUPTI. */
     _Atomic uint32_t enabled_kinds;
     _Atomic int subscribes, finalizes, event_queries;

@@ -172,6 +172,9 @@ int cuptiSubscribe(void **subscriber_ret, nv_callback *callback, void *user) {
     static const struct tracer tracer = {on_call, on_work};
     (void)user;
     CARD->subscribes++;
+    uint32_t version;
+    cuptiGetVersion(&version);
+    CARD->has_old_cupti = version < CUDA_12_6;
     if (subscriber)
         return NV_CUPTI_ANOTHER_SUBSCRIBER;
     if (!CARD->tracer)
@@ -246,15 +249,13 @@ int cuptiActivityGetNumDroppedRecords(void *context, uint32_t stream, size_t *co
 
 int cuptiFinalize(void) {
     struct card *card = CARD;
-    uint32_t version;
-    cuptiGetVersion(&version);
     card->finalizes++;
     card->is_finalizing = true;
     if (card->calls_inside)
         kill_job("cuptiFinalize ran while a thread was inside the driver");
     if (card->graphs && !card->enabled_kinds)
         kill_job("cuptiFinalize ran with the kinds disabled in a job that has graphs");
-    if (version < CUDA_12_6 && (card->open_captures || has_traced_graph))
+    if (card->has_old_cupti && (card->open_captures || has_traced_graph))
         kill_job("an old CUPTI was finalized in a job that uses graphs");
     swap_tracer_once_idle(NULL);
     clock_sleep_ns(FINALIZE_NS);

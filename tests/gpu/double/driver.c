@@ -267,6 +267,12 @@ FUNCTION(cuStreamBeginCapture_v2, void) {
     return NV_SUCCESS;
 }
 
+FUNCTION(cuStreamIsCapturing, void *stream, int *status_ret) {
+    (void)stream;
+    *status_ret = thread.capture != NULL;
+    return NV_SUCCESS;
+}
+
 FUNCTION(cuStreamEndCapture, struct graph **graph_ret) {
     ENTER(0);
     *graph_ret = thread.capture;
@@ -278,8 +284,14 @@ FUNCTION(cuStreamEndCapture, struct graph **graph_ret) {
 
 FUNCTION(cuGraphLaunch, const struct graph *graph) {
     ENTER(ID_cuGraphLaunch);
+    static _Atomic int launching;
+    if (launching++ && card.enabled_kinds && card.has_old_cupti)
+        kill_job("an old CUPTI traced two graph launches at once");
     for (uint32_t i = 0; i < graph->count; i++)
         run(&graph->nodes[i]);
+    if (card.has_old_cupti)
+        clock_sleep_ns(MILLISECOND_NS);
+    launching--;
     return NV_SUCCESS;
 }
 

@@ -10,6 +10,7 @@ extern const struct kernel scale_kernel;
 void launch(const struct kernel *kernel, long count);
 void launch_through_driver(long count);
 void begin_capture(void);
+void add_to_capture(void);
 void end_capture(void);
 void replay(long count);
 /* Returns the address that it allocated. */

@@ -41,6 +41,10 @@ void begin_capture(void) {
     enqueue(&node_kernel, GRAPH_KERNELS / 2);
 }
 
+void add_to_capture(void) {
+    enqueue(&node_kernel, 1);
+}
+
 void end_capture(void) {
     enqueue(&node_kernel, GRAPH_KERNELS / 2);
     CHECK(cudaStreamEndCapture(&graph) == 0);

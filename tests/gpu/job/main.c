@@ -40,6 +40,8 @@ static bool obey_gpu_command(const char *command, const char *text, long number)
         launch_from_crowd(number);
     else if (IS("begin-capture"))
         begin_capture();
+    else if (IS("add-to-capture"))
+        add_to_capture();
     else if (IS("end-capture"))
         end_capture();
     else if (IS("replay"))

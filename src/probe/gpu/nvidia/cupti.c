@@ -12,9 +12,11 @@
 
 /* cuptiGetVersion counts releases up to 12.9, and from 13.0 spells the version out. */
 #define FIRST_KNOWN_VERSION 18
+#define FIRST_VERSION_SAFE_WITH_GRAPHS 24
 #define FIRST_UNKNOWN_VERSION 140000
 
 struct cupti cupti;
+static uint32_t version;
 
 #define FUNCTION(field, name) \
     { name, offsetof(struct cupti, field) }
@@ -77,7 +79,6 @@ bool cupti_load(char *why) {
         channel_explain(why, "the job's CUPTI lacks %s; gputap needs that of CUDA 12 or 13", missing);
         return false;
     }
-    uint32_t version = 0;
     cupti.get_version(&version);
     loaded = version >= FIRST_KNOWN_VERSION && version < FIRST_UNKNOWN_VERSION;
     if (!loaded)
@@ -86,6 +87,10 @@ bool cupti_load(char *why) {
                         "CUDA 12 or 13",
                         version);
     return loaded;
+}
+
+bool cupti_is_safe_with_graphs(void) {
+    return version >= FIRST_VERSION_SAFE_WITH_GRAPHS;
 }
 
 const char *cupti_result_text(int result) {

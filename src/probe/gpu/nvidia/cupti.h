@@ -27,4 +27,7 @@ struct cupti {
 extern struct cupti cupti;
 
 bool cupti_load(char *why);
+/* From CUDA 12.6. An older one crashes on graph calls from several threads at once, and finalizing it breaks
+ * an open graph capture and, up to 12.4.0, every graph that it has traced. */
+bool cupti_is_safe_with_graphs(void);
 const char *cupti_result_text(int result);

@@ -27,6 +27,7 @@ static const struct library_function functions[] = {
     FUNCTION(release_primary, "cuDevicePrimaryCtxRelease_v2"),
     FUNCTION(set_context, "cuCtxSetCurrent"),
     FUNCTION(exchange_capture_mode, "cuThreadExchangeStreamCaptureMode"),
+    FUNCTION(is_capturing, "cuStreamIsCapturing"),
     FUNCTION(create_event, "cuEventCreate"),
     FUNCTION(record_event, "cuEventRecord"),
     FUNCTION(query_event, "cuEventQuery"),

@@ -15,6 +15,7 @@ struct driver {
     int (*release_primary)(int device);
     int (*set_context)(void *context);
     int (*exchange_capture_mode)(int *mode);
+    int (*is_capturing)(uint64_t stream, int *status_ret);
     int (*create_event)(void **event_ret, unsigned flags);
     int (*record_event)(void *event, void *stream);
     int (*record_context_event)(void *context, void *event); /* NULL before CUDA 12.5 */

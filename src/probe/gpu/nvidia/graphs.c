@@ -1,22 +1,42 @@
 #include "probe/gpu/nvidia/graphs.h"
 
+#include "base/clock.h"
 #include "probe/gpu/gate.h"
 #include "probe/gpu/nvidia/abi.h"
+#include "probe/gpu/nvidia/driver.h"
 
+#include <fnmatch.h>
+#include <pthread.h>
 #include <stdatomic.h>
-#include <string.h>
 
-static _Atomic bool used;
-static _Atomic int open_captures;
+/* A launch can block until another thread's launch has run, so a turn is not waited for without end. */
+#define TURN_PATIENCE_NS (500 * MILLISECOND_NS)
+/* cuLaunchKernel's ninth argument. */
+#define STREAM_STACK_WORD 2
 
-static uint64_t launch(const struct hook_call *call) {
+static _Atomic bool used, takes_turns;
+static _Atomic int open_captures, gate_generation;
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+
+static uint64_t take_turn(const struct hook_call *call) {
+    if (!takes_turns)
+        return hook_forward(call);
+    struct timespec deadline = clock_to_timespec(clock_read_ns(CLOCK_REALTIME) + TURN_PATIENCE_NS);
+    bool has_turn = pthread_mutex_timedlock(&turn, &deadline) == 0;
+    uint64_t result = hook_forward(call);
+    if (has_turn)
+        pthread_mutex_unlock(&turn);
+    return result;
+}
+
+static uint64_t use_graph(const struct hook_call *call) {
     if (!used)
         used = true;
-    return hook_forward(call);
+    return take_turn(call);
 }
 
 static uint64_t begin_capture(const struct hook_call *call) {
-    uint64_t result = launch(call);
+    uint64_t result = use_graph(call);
     if ((int)result == NV_SUCCESS)
         open_captures++;
     return result;
@@ -27,31 +47,51 @@ static uint64_t end_capture(const struct hook_call *call) {
     int open = open_captures;
     while (open > 0 && !atomic_compare_exchange_weak(&open_captures, &open, open - 1))
         continue;
-    return launch(call);
+    return use_graph(call);
 }
 
-static uint64_t pass_launch(const struct hook_call *call) {
-    return gate_pass_to(launch, call);
+/* A capture that began before the gate was there shows in the first launch that its thread makes. */
+static uint64_t launch_kernel(const struct hook_call *call) {
+    static _Thread_local int asked_generation;
+    uint64_t stream = call->stack->words[STREAM_STACK_WORD];
+    if (stream > NV_STREAM_LEGACY && asked_generation != gate_generation) {
+        asked_generation = gate_generation;
+        int is_capturing = 0, none = 0;
+        if (driver.is_capturing(stream, &is_capturing) == NV_SUCCESS && is_capturing) {
+            used = true;
+            atomic_compare_exchange_strong(&open_captures, &none, 1);
+        }
+    }
+    return hook_forward(call);
 }
 
-static uint64_t pass_begin_capture(const struct hook_call *call) {
-    return gate_pass_to(begin_capture, call);
-}
+#define GATED(inner)                                             \
+    static uint64_t pass_##inner(const struct hook_call *call) { \
+        return gate_pass_to(inner, call);                        \
+    }
 
-static uint64_t pass_end_capture(const struct hook_call *call) {
-    return gate_pass_to(end_capture, call);
-}
+GATED(take_turn)
+GATED(use_graph)
+GATED(begin_capture)
+GATED(end_capture)
+GATED(launch_kernel)
 
 hook_handler *graphs_handler_for(const char *name) {
+    /* The first match wins. */
     static const struct {
-        const char *prefix;
+        const char *pattern;
         hook_handler *handler;
-    } routes[] = {{"cuGraphLaunch", pass_launch},
-                  {"cuGraphUpload", pass_launch},
-                  {"cuStreamBeginCapture", pass_begin_capture},
-                  {"cuStreamEndCapture", pass_end_capture}};
+    } routes[] = {
+        {"cuGraphLaunch*", pass_use_graph},
+        {"cuGraphUpload*", pass_use_graph},
+        {"cuGraph[!i]*", pass_take_turn}, /* not cuGraphics */
+        {"cuStreamBeginCapture*", pass_begin_capture},
+        {"cuStreamEndCapture*", pass_end_capture},
+        {"cuLaunchKernel", pass_launch_kernel},
+        {"cuLaunchKernel_ptsz", pass_launch_kernel},
+    };
     for (size_t i = 0; i < sizeof routes / sizeof *routes; i++)
-        if (strncmp(name, routes[i].prefix, strlen(routes[i].prefix)) == 0)
+        if (fnmatch(routes[i].pattern, name, 0) == 0)
             return routes[i].handler;
     return NULL;
 }
@@ -66,4 +106,9 @@ bool graphs_capture_is_open(void) {
 
 void graphs_forget_captures(void) {
     open_captures = 0;
+    gate_generation++;
+}
+
+void graphs_admit_one_at_a_time(void) {
+    takes_turns = true;
 }

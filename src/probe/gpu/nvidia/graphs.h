@@ -8,7 +8,10 @@
 hook_handler *graphs_handler_for(const char *name);
 /* Whether the job has launched or captured a graph during any capture. */
 bool graphs_are_used(void);
-/* Exact while the gate is closed and clear, but for a capture that began before the gate was there. */
+/* With the gate closed and clear. It misses a capture from before the gate that has launched nothing since.
+ */
 bool graphs_capture_is_open(void);
 /* When the gate is installed: ends of captures went unseen without it. */
 void graphs_forget_captures(void);
+/* From now on, calls on graphs take turns while the gate is installed. */
+void graphs_admit_one_at_a_time(void);

@@ -16,6 +16,12 @@ static bool is_saturated(int id) {
 }
 
 bool marks_are_needed(void) {
+    /* Asked only then: the driver does not answer while a job that is starting creates its context, and the
+     * job's first kernels would be missed. */
+    static const uint8_t none[sizeof session->orders.saturated_cards];
+    if (memcmp(session->orders.saturated_cards, none, sizeof none) == 0)
+        return false;
+    driver_describe_devices(session->status.devices);
     for (int id = 0; id < SESSION_MAX_DEVICES; id++)
         if (is_saturated(id))
             return true;

@@ -9,10 +9,6 @@
 #include "probe/gpu/nvidia/rivals.h"
 #include "probe/gpu/vendor.h"
 
-/* CUDA 12.6. Finalizing an older CUPTI breaks an open graph capture, and up to 12.4.0 also every graph that
- * it has traced. */
-#define FIRST_VERSION_SAFE_WITH_GRAPHS 24
-
 static void *subscriber;
 static bool sending_kernels;
 /* A forced flush takes the records of unfinished work, and with them CUPTI's knowledge of it. */
@@ -22,6 +18,8 @@ static enum { WORK_TRACKED, WORK_UNTRACKED, WORK_MARKED } unfinished_work;
 static bool prepare(char *why) {
     if (!cupti_load(why) || !activity_prepare(why))
         return false;
+    if (!cupti_is_safe_with_graphs())
+        graphs_admit_one_at_a_time();
     calls_prepare();
     rivals_watch();
     return true;
@@ -29,9 +27,7 @@ static bool prepare(char *why) {
 
 /* False if CUPTI could only be switched off. */
 static bool remove_cupti(void) {
-    uint32_t version = 0;
-    cupti.get_version(&version);
-    bool may_finalize = version >= FIRST_VERSION_SAFE_WITH_GRAPHS || !graphs_are_used();
+    bool may_finalize = cupti_is_safe_with_graphs() || !graphs_are_used();
     if (may_finalize) {
         /* With the kinds still enabled: disabling them first kills a job that has graphs. */
         cupti.finalize();
