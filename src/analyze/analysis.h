@@ -7,6 +7,7 @@
 #include "analyze/idle.h"
 #include "analyze/kernels.h"
 #include "analyze/python.h"
+#include "analyze/trailing_gap.h"
 
 struct analysis {
     const struct process_info *process;
@@ -16,6 +17,7 @@ struct analysis {
     struct row_list api_calls; /* api_call */
     struct python_view python;
     struct idle_view idle;
+    struct trailing_gap trailing_gap;
 
     /* What the views point into. */
     struct names names;

@@ -1,6 +1,5 @@
 #include "analyze/idle.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 
 static int compare_gaps(const void *left, const void *right) {
@@ -24,12 +23,7 @@ static struct gap describe_gap(const struct gpu_gap_row *row, const struct summa
         if (stack->gap_id == row->id)
             line_tally_add(&tally, stack_tree_find(tree, stack->stack_id), stack->samples, stack->weight_ns,
                            0);
-    struct row_list lines = line_tally_finish(&tally);
-    for (EACH_ROW(const struct python_line, line, &lines))
-        gap.samples += line->samples;
-    if (lines.count)
-        gap.line = *(struct python_line *)lines.items;
-    free(lines.items);
+    gap.line = line_tally_finish_top(&tally, &gap.samples);
     return gap;
 }
 

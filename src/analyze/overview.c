@@ -2,6 +2,8 @@
 
 #include "base/cleanup.h"
 
+#include <sys/param.h>
+
 /* Processes whose shares of their span differ by less than this tell the same story. */
 #define NOTABLE_DIFFERENCE 0.02
 
@@ -41,21 +43,43 @@ static const struct process_digest *find_typical(struct overview *overview) {
     return ranked[(count - 1) / 2];
 }
 
+const struct analysis *overview_find_example(const struct overview *overview,
+                                             const struct process_info *process) {
+    for (size_t i = 0; i < overview->example_count; i++)
+        if (overview->examples[i].analysis.process == process)
+            return &overview->examples[i].analysis;
+    return NULL;
+}
+
 static int add_example(struct overview *overview, struct profile *profile,
                        const struct process_digest *digest, const char *why, struct error *err) {
-    for (size_t i = 0; i < overview->example_count; i++)
-        if (overview->examples[i].analysis.process == digest->process)
-            return 0;
+    if (overview_find_example(overview, digest->process))
+        return 0;
     struct example *example = &overview->examples[overview->example_count++];
     example->why = why;
-    return analysis_build(&example->analysis, profile, digest - overview->processes.items, err);
+    return analysis_build(&example->analysis, profile,
+                          overview->first_process + (digest - overview->processes.items), err);
+}
+
+static int add_stopped_examples(struct overview *overview, struct profile *profile, struct error *err) {
+    const struct process_digest *stalled = NULL, *still = NULL;
+    LIST_EACH (digest, &overview->processes) {
+        if (digest->stall_ns > (stalled ? stalled->stall_ns : 0))
+            stalled = digest;
+        if (digest->still && !still)
+            still = digest;
+    }
+    if (stalled && add_example(overview, profile, stalled, "the one whose GPU work stopped first", err) < 0)
+        return -1;
+    return still ? add_example(overview, profile, still, "one from which no GPU work was seen", err) : 0;
 }
 
 static int choose_examples(struct overview *overview, struct profile *profile,
                            const struct process_digest *typical, struct error *err) {
     if (!overview->gpu_processes)
         return add_example(overview, profile, typical, "the one whose Python ran most", err);
-    if (add_example(overview, profile, typical, "a typical one", err) < 0)
+    if (add_example(overview, profile, typical, "a typical one", err) < 0 ||
+        add_stopped_examples(overview, profile, err) < 0)
         return -1;
     if (busy_share(overview->least_busy) < busy_share(typical) - NOTABLE_DIFFERENCE &&
         add_example(overview, profile, overview->least_busy, "the one whose GPU is most idle", err) < 0)
@@ -70,23 +94,44 @@ static int choose_examples(struct overview *overview, struct profile *profile,
     return 0;
 }
 
-int overview_build(struct overview *overview, struct profile *profile, struct error *err) {
-    *overview = (struct overview){.manifest = profile_manifest(profile),
+static struct process_digest digest_process(const struct analysis *analysis, bool is_first) {
+    const struct process_info *process = analysis->process;
+    const struct source_info *kernels = process_find_source(process, "kernels");
+    struct process_digest digest = {
+        .process = process,
+        .gpu = analysis->gpu.total,
+        .python_ns = analysis->python.total_ns,
+        .python_on_cpu_ns = analysis->python.on_cpu_ns,
+        .gpu_recorded_ns = kernels && kernels->start_ns > 0 ? kernels->end_ns - kernels->start_ns : 0,
+        .stall_ns = analysis->trailing_gap.stalled ? analysis->trailing_gap.duration_ns : 0,
+        .still = kernels && kernels->state == SOURCE_ON && process->devices.count &&
+                 !analysis->gpu.total.all_events,
+        .auxiliary = !is_first && process->rank == UNKNOWN_NUMBER && !process_has_gpu(process),
+    };
+    LIST_EACH (device, &analysis->gpu.devices)
+        digest.longest_span_ns = MAX(digest.longest_span_ns, device->span_ns);
+    return digest;
+}
+
+int overview_build(struct overview *overview, struct profile *profile, struct process_range range,
+                   struct error *err) {
+    *overview = (struct overview){.manifest = *profile_manifest(profile),
+                                  .first_process = range.first,
                                   .capture_ended = profile_capture_ended(profile)};
-    size_t count = overview->manifest->processes.count;
-    bool show_all = count <= OVERVIEW_EXAMPLES;
-    for (size_t i = 0; i < count; i++) {
+    if (!range.count)
+        return 0;
+    overview->manifest.processes.items += range.first;
+    overview->manifest.processes.count = range.count;
+    bool show_all = range.count <= OVERVIEW_FEW;
+    for (size_t i = 0; i < range.count; i++) {
         AUTO(analysis_free) struct analysis passing = {0};
         struct analysis *analysis =
             show_all ? &overview->examples[overview->example_count++].analysis : &passing;
-        if (analysis_build(analysis, profile, i, err) < 0)
+        if (analysis_build(analysis, profile, range.first + i, err) < 0)
             return -1;
-        *LIST_APPEND(&overview->processes) = (struct process_digest){
-            analysis->process, analysis->gpu.total, analysis->python.total_ns, analysis->python.on_cpu_ns};
+        *LIST_APPEND(&overview->processes) = digest_process(analysis, i == 0);
         gpu_time_add(&overview->gpu, &analysis->gpu.total);
     }
-    if (!count)
-        return 0;
     const struct process_digest *typical = find_typical(overview);
     overview->typical = &overview->examples[show_all ? typical - overview->processes.items : 0].analysis;
     return show_all ? 0 : choose_examples(overview, profile, typical, err);

@@ -4,13 +4,20 @@
 
 #include "analyze/analysis.h"
 
-#define OVERVIEW_EXAMPLES 3
+/* Up to this many processes are shown one by one. */
+#define OVERVIEW_FEW 3
+#define OVERVIEW_EXAMPLES 5
 
 /* One row per process, in the manifest's order. */
 struct process_digest {
     const struct process_info *process;
     struct gpu_time gpu; /* over its devices */
     int64_t python_ns, python_on_cpu_ns;
+    int64_t gpu_recorded_ns,
+        longest_span_ns; /* how long the GPU was traced, and the most that a device spans */
+    int64_t stall_ns;    /* its trailing gap, if that is a stall */
+    bool still;          /* its card was traced, and ran nothing */
+    bool auxiliary;      /* it has no rank and no GPU, and is not the first: a data loader's worker, say */
 };
 
 struct example {
@@ -19,7 +26,8 @@ struct example {
 };
 
 struct overview {
-    const struct manifest *manifest;
+    struct manifest manifest; /* borrowed from the profile, and narrowed to the processes in the range */
+    size_t first_process;
     bool capture_ended;
     LIST(struct process_digest) processes;
     struct gpu_time gpu;
@@ -31,5 +39,9 @@ struct overview {
 };
 
 /* The overview needs freeing even if it fails. */
-int overview_build(struct overview *overview, struct profile *profile, struct error *err);
+int overview_build(struct overview *overview, struct profile *profile, struct process_range range,
+                   struct error *err);
+/* NULL for a process that is not among the examples. */
+const struct analysis *overview_find_example(const struct overview *overview,
+                                             const struct process_info *process);
 void overview_free(struct overview *overview);

@@ -103,6 +103,24 @@ static int compare_threads(const void *left, const void *right) {
     return order ? order : compare_numbers(a->tid, b->tid);
 }
 
+static void find_main_line(struct python_view *view, const struct summary *summary,
+                           const struct stack_tree *tree, int64_t pid) {
+    struct line_tally lines = {0};
+    for (EACH_ROW(const struct python_summary_row, row, &summary->tables[TABLE_PYTHON_SUMMARY])) {
+        if (row->tid != pid)
+            continue;
+        view->main_ns += row->total_ns;
+        line_tally_add(&lines, stack_tree_find(tree, row->stack_id), row->samples, row->total_ns,
+                       row->on_cpu_ns);
+    }
+    int64_t samples;
+    view->main_line = line_tally_finish_top(&lines, &samples);
+}
+
+bool python_main_thread_waits(const struct python_view *view) {
+    return view->main_line.total_ns > 0 && view->main_line.on_cpu_ns <= view->main_line.total_ns / 2;
+}
+
 void python_view_build(struct python_view *view, const struct summary *summary, const struct stack_tree *tree,
                        const struct row_list *thread_names, const struct names *names, int64_t pid) {
     struct tally threads = {0}, functions = {0};
@@ -113,6 +131,7 @@ void python_view_build(struct python_view *view, const struct summary *summary, 
             thread->name = names_text(names, row->name);
     }
     choose_threads(view, &threads, pid);
+    find_main_line(view, summary, tree, pid);
 
     AUTO(tally_free) struct tally line_times = {0};
     struct line_tally lines = {0};

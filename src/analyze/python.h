@@ -33,10 +33,15 @@ struct python_view {
     struct row_list lines;     /* python_line */
     size_t counted_threads;
     int64_t total_ns, on_cpu_ns; /* of the counted threads */
+    /* Of the main thread, counted or not: its time, and the line that it was at longest, if any. */
+    int64_t main_ns;
+    struct python_line main_line;
 };
 
 /* `thread_names` holds thread_row. */
 void python_view_build(struct python_view *view, const struct summary *summary, const struct stack_tree *tree,
                        const struct row_list *thread_names, const struct names *names, int64_t pid);
+/* Whether the main thread was mostly off the CPU at its `main_line`. */
+bool python_main_thread_waits(const struct python_view *view);
 /* NULL for a thread that was never sampled. */
 const struct python_thread *python_view_thread(const struct python_view *view, uint32_t tid);

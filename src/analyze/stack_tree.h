@@ -50,3 +50,5 @@ void line_tally_add(struct line_tally *tally, const struct stack_node *stack, in
                     int64_t total_ns, int64_t on_cpu_ns);
 /* Frees the tally. The rows are python_line, most time first. */
 struct row_list line_tally_finish(struct line_tally *tally);
+/* Frees the tally. Returns the line with most time, or an empty one, and the samples of all lines. */
+struct python_line line_tally_finish_top(struct line_tally *tally, int64_t *all_samples_ret);

@@ -99,9 +99,14 @@ bool cli_wants_colour(int fd) {
 }
 
 int cli_print_report(const char *path, bool json) {
+    return cli_print_chosen_report(path, json, (struct process_choice){0});
+}
+
+int cli_print_chosen_report(const char *path, bool json, struct process_choice choice) {
     int width = cli_terminal_width(STDOUT_FILENO);
     struct report_options options = {
         .json = json,
+        .choice = choice,
         .colour = cli_wants_colour(STDOUT_FILENO),
         .width = width ? width : DEFAULT_WIDTH,
         .warnings = stderr,

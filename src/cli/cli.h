@@ -37,3 +37,4 @@ int cli_parse_duration(const char *text, int64_t *ns_ret, struct error *err);
 int cli_terminal_width(int fd);
 bool cli_wants_colour(int fd);
 int cli_print_report(const char *path, bool json);
+int cli_print_chosen_report(const char *path, bool json, struct process_choice choice);

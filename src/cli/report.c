@@ -1,21 +1,48 @@
 #include "cli/cli.h"
 
+#include <ctype.h>
+#include <stdlib.h>
+
+/* Returns the exit status. */
+static int choose(struct process_choice *choice, bool by_pid, const char *text) {
+    if (choice->by != CHOOSE_ALL)
+        return cli_usage_error(&report_command, "name one process, with either --pid or --rank");
+    char *end;
+    *choice = (struct process_choice){by_pid ? CHOOSE_PID : CHOOSE_RANK, strtoll(text, &end, 10)};
+    if (!isdigit((unsigned char)*text) || *end || choice->id > INT32_MAX)
+        return cli_usage_error(&report_command, "'%s' is not a %s", text,
+                               by_pid ? "pid, such as 1234" : "rank, such as 0");
+    return EXIT_SUCCESS;
+}
+
 static int run(int argc, char **argv) {
     static const struct option options[] = {
-        {"json", no_argument, NULL, 'j'}, {"help", no_argument, NULL, 'h'}, {0}};
+        {"json", no_argument, NULL, 'j'},
+        {"pid", required_argument, NULL, 'p'},
+        {"rank", required_argument, NULL, 'r'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
     bool json = false;
-    while (cli_next_option(&report_command, argc, argv, ":h", options) == 'j')
-        json = true;
+    struct process_choice choice = {0};
+    for (int option; (option = cli_next_option(&report_command, argc, argv, ":hp:", options)) != -1;) {
+        if (option == 'j')
+            json = true;
+        else if (choose(&choice, option == 'p', optarg) != EXIT_SUCCESS)
+            return EXIT_USAGE;
+    }
     if (argc - optind != 1)
         return cli_usage_error(&report_command, "name one profile, as in `gputap report prof`");
-    return cli_print_report(argv[optind], json);
+    return cli_print_chosen_report(argv[optind], json, choice);
 }
 
 const struct subcommand report_command = {
     "report",
     "say where the time went in a profile",
-    "Usage: gputap report [--json] PROFILE\n\n"
+    "Usage: gputap report [--json] [--pid PID | --rank N] PROFILE\n\n"
     "Prints the report of a profile, or of what a capture that was cut short left behind.\n\n"
-    "  --json   every figure as JSON, in integer nanoseconds and bytes\n",
+    "  --json          every figure as JSON, in integer nanoseconds and bytes\n"
+    "  -p, --pid PID   only this process, in detail\n"
+    "  --rank N        only the process of this rank, in detail\n",
     run,
 };

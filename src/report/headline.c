@@ -13,12 +13,6 @@
 #define MIN_IDLE_SAMPLES 3
 #define MAX_KERNEL_WIDTH 70
 
-/* "" for a lone process, else such as " on rank 3 (pid 12)". */
-static char *describe_where(const struct overview *overview, const struct process_info *process) {
-    AUTO_FREE char *name = describe_process(process);
-    return overview->processes.count > 1 ? must_format(" on %s", name) : must_strdup("");
-}
-
 static char *describe_exposed(struct gpu_shares shares) {
     if (shares.comm < NOTABLE_SHARE && shares.memory < NOTABLE_SHARE)
         return must_strdup("");
@@ -55,22 +49,6 @@ static void tell_job_gpu_time(const struct page *page, const struct overview *ov
                    exposed);
 }
 
-/* Shares are of the span from the first GPU event to the last, which hides a job that stalled. */
-static void tell_short_span(const struct page *page, const struct overview *overview) {
-    const struct analysis *analysis = overview->typical;
-    const struct source_info *source = process_find_source(analysis->process, "kernels");
-    int64_t recorded_ns = source && source->start_ns > 0 ? source->end_ns - source->start_ns : 0,
-            longest_ns = 0;
-    LIST_EACH (device, &analysis->gpu.devices)
-        longest_ns = MAX(longest_ns, device->span_ns);
-    if (longest_ns >= recorded_ns - recorded_ns / 5)
-        return;
-    AUTO_FREE char *where = describe_where(overview, analysis->process);
-    page_paragraph(page, 0, PAGE_STRONG,
-                   "That work spans only %s of the %s recorded%s: before and after it, no GPU work was seen.",
-                   units_duration(longest_ns).text, units_duration(recorded_ns).text, where);
-}
-
 static void tell_top_kernel(const struct page *page, const struct overview *overview) {
     const struct kernel_view *view = &overview->typical->kernels;
     if (!view->kernels.count)
@@ -84,17 +62,9 @@ static void tell_top_kernel(const struct page *page, const struct overview *over
                    units_count(top->times->count).text, plural(top->times->count, "launch", "launches"));
 }
 
-static char *describe_line(const struct python_line *line) {
-    AUTO_FREE char *subject = describe_code(line_subject(line));
-    AUTO_FREE char *innermost = describe_innermost(line);
-    return must_format("%s%s%s", subject, innermost ? ", " : "", innermost ? innermost : "");
-}
-
 static void tell_idle(const struct page *page, const struct overview *overview) {
-    const struct analysis *analysis = overview->typical;
-    for (size_t i = 0; i < overview->example_count; i++)
-        if (overview->examples[i].analysis.process == overview->least_busy->process)
-            analysis = &overview->examples[i].analysis;
+    const struct analysis *analysis = overview_find_example(overview, overview->least_busy->process);
+    analysis = analysis ? analysis : overview->typical;
     const struct gpu_time *total = &analysis->gpu.total;
     const struct python_line *top = analysis->idle.lines.items;
     if (gpu_time_shares(total).idle < NOTABLE_SHARE)
@@ -113,6 +83,12 @@ static void tell_idle(const struct page *page, const struct overview *overview) 
     }
 }
 
+/* Equal texts of one process are one pointer. */
+static bool is_same_line(const struct python_line *left, const struct python_line *right) {
+    const struct code_line *a = line_subject(left), *b = line_subject(right);
+    return a->function == b->function && a->file == b->file && a->line == b->line;
+}
+
 static void tell_python(const struct page *page, const struct overview *overview) {
     const struct analysis *analysis = overview->typical;
     const struct python_view *view = &analysis->python;
@@ -123,10 +99,16 @@ static void tell_python(const struct page *page, const struct overview *overview
         return;
     }
     const struct python_line *top = view->lines.items;
+    const struct python_thread *main_thread = python_view_thread(view, (uint32_t)analysis->process->pid);
+    bool main_left_out = main_thread && !main_thread->counted;
+    bool top_is_running = top->on_cpu_ns > top->total_ns / 2;
+    if (main_left_out || top_is_running || !is_same_line(top, &view->main_line))
+        tell_main_thread_wait(page, overview, analysis);
     AUTO_FREE char *line = describe_line(top);
-    page_paragraph(page, 0, PAGE_STRONG, "Python%s spent %s of its time at %s, %s.", where,
+    page_paragraph(page, 0, PAGE_STRONG, "%sPython%s spent %s of its time at %s, %s.",
+                   main_left_out ? "In its other threads, " : "", where,
                    units_percent(top->total_ns, view->total_ns).text, line,
-                   top->on_cpu_ns > top->total_ns / 2 ? "running on the CPU" : "waiting");
+                   top_is_running ? "running on the CPU" : "waiting");
 }
 
 static void tell_no_gpu_time(const struct page *page, const struct overview *overview) {
@@ -163,14 +145,16 @@ static void tell_troubles(const struct page *page, const struct overview *overvi
         const struct process_info *process = digest->process;
         const struct source_info *kernels = process_find_source(process, "kernels");
         note_trouble(&pending, process, process->detach == DETACH_PENDING);
-        note_trouble(&ended, process, process->end_reason);
+        note_trouble(&ended, process, process->end_reason && !digest->auxiliary);
         note_trouble(&lossy, process, kernels && kernels->dropped > 0);
-        note_trouble(&still, process,
-                     overview->gpu_processes && kernels && kernels->state == SOURCE_ON &&
-                         process->devices.count && !digest->gpu.all_events);
+        note_trouble(&still, process, overview->gpu_processes && digest->still);
     }
-    if (still.count)
+    if (still.count) {
         tell_trouble(page, &still, "No GPU work was seen from", NULL);
+        const struct analysis *analysis = overview_find_example(overview, still.first);
+        if (analysis)
+            tell_main_thread_wait(page, overview, analysis);
+    }
     if (lossy.count)
         tell_trouble(page, &lossy, "GPU events were dropped from",
                      "counts are too low, and idle time too high");
@@ -192,6 +176,7 @@ void print_headline(const struct page *page, const struct overview *overview) {
         else
             tell_lone_gpu_time(page, overview->typical);
         tell_short_span(page, overview);
+        tell_stalls(page, overview);
         tell_top_kernel(page, overview);
         tell_idle(page, overview);
     }

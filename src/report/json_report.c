@@ -178,15 +178,30 @@ static json_t *threads_json(const struct python_view *view) {
     return threads;
 }
 
+static json_t *gap_line_json(const struct python_line *line, int64_t samples, uint32_t tid,
+                             uint32_t chosen_as) {
+    if (!samples)
+        return json_null();
+    return line_json(line, json_pack("{sI sI ss}", "gap_samples", samples, "tid", (json_int_t)tid,
+                                     "thread_chosen_as", labels_text(&gap_thread_labels, chosen_as)));
+}
+
+static json_t *trailing_gap_json(const struct analysis *analysis) {
+    const struct trailing_gap *gap = &analysis->trailing_gap;
+    if (!gap->duration_ns)
+        return json_null();
+    return json_pack("{sI sI sI sb so ss?}", "start_ns", gap->start_ns, "end_ns",
+                     gap->start_ns + gap->duration_ns, "duration_ns", gap->duration_ns, "stalled",
+                     gap->stalled, "python",
+                     gap_line_json(&gap->line, gap->samples, gap->tid, gap->chosen_as), "note",
+                     gap->samples ? NULL : why_gap_has_no_line(analysis));
+}
+
 static json_t *gaps_json(const struct analysis *analysis) {
     json_t *gaps = json_array();
     LIST_EACH (gap, &analysis->idle.gaps) {
         const struct gpu_gap_row *row = gap->row;
-        json_t *python = json_null();
-        if (gap->samples)
-            python = line_json(&gap->line, json_pack("{sI sI ss}", "gap_samples", gap->samples, "tid",
-                                                     (json_int_t)row->tid, "thread_chosen_as",
-                                                     labels_text(&gap_thread_labels, row->chosen_as)));
+        json_t *python = gap_line_json(&gap->line, gap->samples, row->tid, row->chosen_as);
         json_array_append_new(gaps,
                               json_pack("{sI sI sI sI so ss ss so ss?}", "device", (json_int_t)row->device,
                                         "start_ns", row->start_ns, "end_ns", row->end_ns, "duration_ns",
@@ -230,6 +245,7 @@ static void add_gpu_keys(json_t *json, const struct analysis *analysis) {
     json_object_set_new(json, "transfers", transfers_json(&analysis->kernels));
     json_object_set_new(json, "api_calls", api_calls_json(&analysis->api_calls));
     json_object_set_new(json, "gpu_gaps", gaps_json(analysis));
+    json_object_set_new(json, "gpu_trailing_gap", trailing_gap_json(analysis));
     json_object_set_new(json, "idle_by_python_line", idle_lines_json(analysis));
 }
 
@@ -251,7 +267,7 @@ static json_t *process_json(const struct analysis *analysis) {
 }
 
 /* A process at a time, since its JSON values take several times the memory of their text. */
-static int dump_report(struct profile *profile, FILE *out, struct error *err) {
+static int dump_report(struct profile *profile, struct process_range range, FILE *out, struct error *err) {
     const struct manifest *manifest = profile_manifest(profile);
     json_auto_t *warnings = json_array();
     LIST_EACH (warning, &manifest->warnings)
@@ -259,9 +275,9 @@ static int dump_report(struct profile *profile, FILE *out, struct error *err) {
     fprintf(out, "{\"format\":%d,\"warnings\":", REPORT_FORMAT);
     json_dumpf(warnings, out, DUMP_FLAGS);
     fputs(",\"findings\":[],\"processes\":[", out);
-    for (size_t i = 0; i < manifest->processes.count; i++) {
+    for (size_t i = 0; i < range.count; i++) {
         AUTO(analysis_free) struct analysis analysis = {0};
-        if (analysis_build(&analysis, profile, i, err) < 0)
+        if (analysis_build(&analysis, profile, range.first + i, err) < 0)
             return -1;
         json_auto_t *json = process_json(&analysis);
         fputs(i ? ",\n" : "\n", out);
@@ -272,13 +288,13 @@ static int dump_report(struct profile *profile, FILE *out, struct error *err) {
     return 0;
 }
 
-int print_json(struct profile *profile, FILE *out, struct error *err) {
+int print_json(struct profile *profile, struct process_range range, FILE *out, struct error *err) {
     AUTO_FREE char *text = NULL;
     size_t size = 0;
     FILE *buffer = open_memstream(&text, &size);
     if (!buffer)
         return error_from_errno(err, "cannot build the report's JSON");
-    int status = dump_report(profile, buffer, err);
+    int status = dump_report(profile, range, buffer, err);
     fclose(buffer);
     if (status == 0)
         fwrite(text, 1, size, out);

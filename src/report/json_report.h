@@ -5,4 +5,4 @@
 #include <stdio.h>
 
 /* Prints nothing if it fails. docs/report.md lists the keys. */
-int print_json(struct profile *profile, FILE *out, struct error *err);
+int print_json(struct profile *profile, struct process_range range, FILE *out, struct error *err);

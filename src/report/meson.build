@@ -1,5 +1,6 @@
 report_sources = files(
-  'headline.c', 'json_report.c', 'kernel_name.c', 'page.c', 'report.c', 'text_capture.c', 'text_gpu.c', 'text_job.c',
+  'choice.c', 'headline.c', 'headline_stalls.c',
+  'json_report.c', 'kernel_name.c', 'page.c', 'report.c', 'text_capture.c', 'text_gpu.c', 'text_job.c',
   'text_python.c', 'text_table.c', 'wording.c')
 
 report = declare_dependency(

@@ -11,10 +11,10 @@
 #define MIN_WIDTH 60
 #define MAX_WIDTH 200
 
-static int print_text(struct profile *profile, const struct report_options *options, FILE *out,
-                      struct error *err) {
+static int print_text(struct profile *profile, struct process_range range,
+                      const struct report_options *options, FILE *out, struct error *err) {
     AUTO(overview_free) struct overview overview = {0};
-    if (overview_build(&overview, profile, err) < 0)
+    if (overview_build(&overview, profile, range, err) < 0)
         return -1;
     struct page page = {
         .out = out,
@@ -23,7 +23,7 @@ static int print_text(struct profile *profile, const struct report_options *opti
     };
     print_headline(&page, &overview);
     if (!options->warnings)
-        print_warnings(&page, overview.manifest);
+        print_warnings(&page, &overview.manifest);
     if (!overview.processes.count)
         return 0;
     print_processes(&page, &overview);
@@ -55,7 +55,11 @@ int report_print(const char *path, const struct report_options *options, FILE *o
             AUTO_FREE char *shown = text_printable(*warning);
             fprintf(options->warnings, "gputap: warning: %s\n", shown);
         }
-    int status = options->json ? print_json(profile, out, err) : print_text(profile, options, out, err);
+    struct process_range range;
+    int status = choice_resolve(options->choice, profile_manifest(profile), &range, err);
+    if (status == 0)
+        status = options->json ? print_json(profile, range, out, err)
+                               : print_text(profile, range, options, out, err);
     profile_close(profile);
     if (status == 0 && (fflush(out) != 0 || ferror(out)))
         return error_from_errno(err, "cannot write the report of %s", path);

@@ -1,12 +1,14 @@
 #pragma once
 
 #include "base/error.h"
+#include "report/choice.h"
 
 #include <stdbool.h>
 #include <stdio.h>
 
 struct report_options {
     bool json;
+    struct process_choice choice;
     bool colour;
     int width; /* columns for text */
     /* If set, warnings are printed here and the text report leaves them out. JSON always holds them. */

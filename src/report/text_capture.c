@@ -5,6 +5,7 @@
 #include "report/text_table.h"
 #include "report/wording.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -15,6 +16,30 @@ struct process_group {
     const struct source_info *source;
     int64_t events, dropped;
 };
+
+static bool continues_number(char next_to, char beyond) {
+    return isalnum((unsigned char)next_to) || (next_to == '.' && isdigit((unsigned char)beyond));
+}
+
+/* The text with "PID" in place of each mention of the process's own. */
+static char *mask_pid(const char *text, const struct process_info *process) {
+    text = text ? text : "";
+    struct units_text pid = describe_id(process->pid);
+    size_t size = strlen(pid.text);
+    char *masked = must_calloc(strlen(text) + 1, strlen("PID")), *end = masked;
+    for (const char *at = text; *at;) {
+        bool is_pid = size && strncmp(at, pid.text, size) == 0 &&
+                      (at == text || !(isalnum((unsigned char)at[-1]) || at[-1] == '.')) &&
+                      (!at[size] || !continues_number(at[size], at[size + 1]));
+        if (is_pid) {
+            end = stpcpy(end, "PID");
+            at += size;
+        } else {
+            *end++ = *at++;
+        }
+    }
+    return masked;
+}
 
 static struct process_group *join_group(struct tally *groups, const char *key,
                                         const struct process_info *process) {
@@ -28,14 +53,21 @@ static struct row_list group_sources(const struct manifest *manifest) {
     struct tally groups = {0};
     LIST_EACH (process, &manifest->processes)
         LIST_EACH (source, &process->sources) {
-            AUTO_FREE char *key =
-                must_format("%d%s: %s", source->state, source->name, source->reason ? source->reason : "");
+            AUTO_FREE char *reason = mask_pid(source->reason, process);
+            AUTO_FREE char *key = must_format("%d%s: %s", source->state, source->name, reason);
             struct process_group *group = join_group(&groups, key, process);
-            group->source = source;
+            group->source = group->source ? group->source : source;
             group->events += source->events;
             group->dropped += source->dropped;
         }
     return tally_take_rows(&groups);
+}
+
+/* `text` is the first member's, and may be NULL. */
+static char *describe_shared(const struct process_group *group, const char *text) {
+    if (!text)
+        return NULL;
+    return group->processes > 1 ? mask_pid(text, group->first) : must_strdup(text);
 }
 
 static char *describe_members(const struct process_group *group, size_t all) {
@@ -52,7 +84,7 @@ void print_sources(const struct page *page, const struct overview *overview) {
         {"dropped", CELL_NUMBER}, {"in", CELL_TEXT},
     };
     page_heading(page, "Sources", NULL);
-    struct row_list groups = group_sources(overview->manifest);
+    struct row_list groups = group_sources(&overview->manifest);
     if (!groups.count)
         page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "None had started.");
     struct text_table table = TEXT_TABLE(columns);
@@ -64,7 +96,8 @@ void print_sources(const struct page *page, const struct overview *overview) {
         TABLE_ADD_ROW(&table, group->source->name, source_state_name(group->source->state),
                       on || group->events ? units_count(group->events).text : NULL,
                       on || group->dropped ? dropped.text : NULL, members);
-        text_table_add_note(&table, group->source->reason);
+        AUTO_FREE char *reason = describe_shared(group, group->source->reason);
+        text_table_add_note(&table, reason);
     }
     text_table_print(&table, page);
     free(groups.items);
@@ -73,7 +106,7 @@ void print_sources(const struct page *page, const struct overview *overview) {
 static void print_pauses(const struct page *page, const struct overview *overview) {
     static const struct text_column columns[] = {{"held for", CELL_NUMBER}, {"to", CELL_TEXT}};
     int64_t longest_ns[4] = {0};
-    LIST_EACH (process, &overview->manifest->processes) {
+    LIST_EACH (process, &overview->manifest.processes) {
         const int64_t pauses_ns[] = {process->load_pause_ns, process->start_pause_ns, process->drain_ns,
                                      process->stop_pause_ns};
         for (size_t i = 0; i < COUNT_OF(pauses_ns); i++)
@@ -94,14 +127,14 @@ static void print_detach_notes(const struct page *page, const struct manifest *m
     LIST_EACH (process, &manifest->processes) {
         if (process->detach != DETACH_PENDING && !process->detach_note)
             continue;
-        AUTO_FREE char *key =
-            must_format("%d%s", process->detach, process->detach_note ? process->detach_note : "");
+        AUTO_FREE char *note = mask_pid(process->detach_note, process);
+        AUTO_FREE char *key = must_format("%d%s", process->detach, note);
         join_group(&groups, key, process);
     }
     for (EACH_ROW(const struct process_group, group, &groups.rows)) {
         AUTO_FREE char *names = describe_processes(group->first, group->processes);
         bool pending = group->first->detach == DETACH_PENDING;
-        const char *note = group->first->detach_note;
+        AUTO_FREE char *note = describe_shared(group, group->first->detach_note);
         page_paragraph(page, PAGE_INDENT, pending ? PAGE_ALERT : PAGE_PLAIN, "%s %s%s%s.",
                        pending ? "Detach is pending for" : "For", names, note ? ": " : "", note ? note : "");
     }
@@ -109,12 +142,12 @@ static void print_detach_notes(const struct page *page, const struct manifest *m
 
 void print_cost(const struct page *page, const struct overview *overview) {
     size_t counts[DETACH_PENDING + 1] = {0}, all = overview->processes.count;
-    LIST_EACH (process, &overview->manifest->processes)
+    LIST_EACH (process, &overview->manifest.processes)
         counts[process->detach]++;
     page_heading(page, "Attach and detach",
                  all > 1 && counts[DETACH_NOT_NEEDED] < all ? "the longest over all processes" : NULL);
     print_pauses(page, overview);
-    print_detach_notes(page, overview->manifest);
+    print_detach_notes(page, &overview->manifest);
     if (!overview->capture_ended)
         page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "Not known: " DETACH_UNKNOWN_NOTE ".");
     else if (counts[DETACH_NOT_NEEDED] == all)

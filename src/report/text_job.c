@@ -51,17 +51,47 @@ static const char *without_folder(const char *command) {
     return slash ? slash + 1 : command;
 }
 
+static bool is_foldable(const struct overview *overview, const struct process_digest *digest) {
+    return digest->auxiliary && !overview_find_example(overview, digest->process);
+}
+
+/* The processes that are counted instead of listed. */
+struct fold {
+    size_t count, ended_early;
+};
+
+static struct fold fold_processes(const struct overview *overview) {
+    struct fold fold = {0};
+    LIST_EACH (digest, &overview->processes)
+        if (is_foldable(overview, digest)) {
+            fold.count++;
+            fold.ended_early += digest->process->end_reason != NULL;
+        }
+    return fold.count > OVERVIEW_FEW ? fold : (struct fold){0};
+}
+
+static void print_fold(const struct page *page, struct fold fold) {
+    AUTO_FREE char *ended =
+        fold.ended_early ? must_format("; %zu of them ended early", fold.ended_early) : NULL;
+    page_paragraph(page, PAGE_INDENT, PAGE_PLAIN,
+                   "And %zu more with no rank and no GPU, as data loader workers are%s.", fold.count,
+                   ended ? ended : "");
+}
+
 void print_processes(const struct page *page, const struct overview *overview) {
     static const struct text_column columns[] = {
         {"rank", CELL_NUMBER},    {"pid", CELL_NUMBER},   {"host", CELL_NAME},     {"recorded", CELL_NUMBER},
         {"compute", CELL_NUMBER}, {"comm", CELL_NUMBER},  {"memory", CELL_NUMBER}, {"idle", CELL_NUMBER},
         {"Python", CELL_TEXT},    {"command", CELL_TEXT},
     };
-    AUTO_FREE char *remark = describe_place_and_time(overview->manifest);
+    AUTO_FREE char *remark = describe_place_and_time(&overview->manifest);
     page_heading(page, plural(overview->processes.count, "Process", "Processes"), remark);
-    bool one_host = has_one_host(overview->manifest), several = overview->processes.count > 1;
+    bool one_host = has_one_host(&overview->manifest), several = overview->processes.count > 1;
     struct text_table table = TEXT_TABLE(columns);
+    struct fold fold = fold_processes(overview);
     LIST_EACH (digest, &overview->processes) {
+        if (fold.count && is_foldable(overview, digest))
+            continue;
         const struct process_info *process = digest->process;
         struct gpu_shares shares = gpu_time_shares(&digest->gpu);
         bool shown = several && digest->gpu.span_ns > 0;
@@ -80,10 +110,14 @@ void print_processes(const struct page *page, const struct overview *overview) {
         text_table_add_note(&table, ending);
     }
     text_table_print(&table, page);
+    if (fold.count)
+        print_fold(page, fold);
     if (overview->example_count < overview->processes.count)
-        page_paragraph(page, PAGE_INDENT, PAGE_FAINT,
-                       "Details follow for %zu of these %zu; --json has them all.", overview->example_count,
-                       overview->processes.count);
+        page_paragraph(
+            page, PAGE_INDENT, PAGE_FAINT,
+            "Details follow for %zu of these %zu; `gputap report --pid PID` or `--rank N` shows another, "
+            "and --json has them all.",
+            overview->example_count, overview->processes.count);
 }
 
 struct card {
@@ -113,7 +147,7 @@ void print_cards(const struct page *page, const struct overview *overview) {
         {"used", CELL_NUMBER}, {"total", CELL_NUMBER}, {"full", CELL_NUMBER}, {"by process", CELL_NUMBER},
     };
     LIST(struct card) cards = {0};
-    LIST_EACH (process, &overview->manifest->processes)
+    LIST_EACH (process, &overview->manifest.processes)
         LIST_EACH (device, &process->devices)
             *LIST_APPEND(&cards) = (struct card){process, device};
     if (!cards.count)

@@ -126,17 +126,29 @@ static void print_idle_lines(const struct page *page, const struct analysis *ana
                        units_percent(total->queued_idle_ns, total->idle_ns).text);
 }
 
-static void add_gap(struct text_table *table, const struct analysis *analysis, const struct gap *gap) {
+static void add_gap_row(struct text_table *table, const struct analysis *analysis, const struct gap *gap,
+                        int64_t start_ns, int64_t device) {
     int64_t origin_ns = analysis->process->start_ns;
     AUTO_FREE char *code = gap->samples ? describe_code(line_subject(&gap->line)) : NULL;
     AUTO_FREE char *samples =
         gap->samples ? must_format("%jd/%jd", (intmax_t)gap->line.samples, (intmax_t)gap->samples) : NULL;
     TABLE_ADD_ROW(table, units_duration(gap->duration_ns).text,
-                  analysis->gpu.devices.count > 1 ? describe_id(gap->row->device).text : NULL,
-                  origin_ns > 0 ? units_duration(gap->row->start_ns - origin_ns).text : NULL, samples,
+                  analysis->gpu.devices.count > 1 ? describe_id(device).text : NULL,
+                  origin_ns > 0 ? units_duration(start_ns - origin_ns).text : NULL, samples,
                   code ? code : why_gap_has_no_line(analysis));
     AUTO_FREE char *innermost = gap->samples ? describe_innermost(&gap->line) : NULL;
     text_table_add_note(table, innermost);
+}
+
+static void add_stall(struct text_table *table, const struct analysis *analysis) {
+    const struct trailing_gap *stall = &analysis->trailing_gap;
+    struct gap gap = {.duration_ns = stall->duration_ns, .samples = stall->samples, .line = stall->line};
+    add_gap_row(table, analysis, &gap, stall->start_ns, UNKNOWN_NUMBER);
+    text_table_add_note(table, "until the capture ended");
+}
+
+static void add_gap(struct text_table *table, const struct analysis *analysis, const struct gap *gap) {
+    add_gap_row(table, analysis, gap, gap->row->start_ns, gap->row->device);
     AUTO_FREE char *next = kernel_name_shorten(gap->next);
     AUTO_FREE char *shown = text_fit(next, MAX_KERNEL_WIDTH, TEXT_CUT_END);
     AUTO_FREE char *note = must_format(
@@ -155,10 +167,12 @@ void print_idle(const struct page *page, const struct analysis *analysis) {
     if (view->gaps.count)
         print_idle_lines(page, analysis);
     page_heading(page, "Longest GPU gaps", NULL);
-    if (!view->gaps.count)
+    if (!view->gaps.count && !analysis->trailing_gap.stalled)
         page_paragraph(page, PAGE_INDENT, PAGE_PLAIN,
                        "None: the GPU never paused between its first event and its last.");
     struct text_table table = TEXT_TABLE(columns);
+    if (analysis->trailing_gap.stalled)
+        add_stall(&table, analysis);
     for (size_t i = 0; i < MIN(view->gaps.count, GAP_ROWS); i++)
         add_gap(&table, analysis, &view->gaps.items[i]);
     text_table_print(&table, page);

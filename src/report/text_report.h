@@ -8,6 +8,13 @@
 /* headline.c */
 void print_headline(const struct page *page, const struct overview *overview);
 
+/* headline_stalls.c */
+void tell_short_span(const struct page *page, const struct overview *overview);
+void tell_stalls(const struct page *page, const struct overview *overview);
+/* Says nothing if the main thread mostly ran. */
+void tell_main_thread_wait(const struct page *page, const struct overview *overview,
+                           const struct analysis *analysis);
+
 /* text_job.c */
 void print_warnings(const struct page *page, const struct manifest *manifest);
 void print_processes(const struct page *page, const struct overview *overview);

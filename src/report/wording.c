@@ -21,6 +21,11 @@ char *describe_processes(const struct process_info *first, size_t count) {
     return count > 1 ? must_format("%s and %zu more", name, count - 1) : must_strdup(name);
 }
 
+char *describe_where(const struct overview *overview, const struct process_info *process) {
+    AUTO_FREE char *name = describe_process(process);
+    return overview->processes.count > 1 ? must_format(" on %s", name) : must_strdup("");
+}
+
 static const char *shorten_path(const char *file) {
     const char *library = library_relative_path(file);
     if (library)
@@ -50,6 +55,12 @@ char *describe_innermost(const struct python_line *line) {
         return NULL;
     AUTO_FREE char *code = describe_code(&line->innermost);
     return must_format("%s %s", line->innermost_ns >= line->total_ns ? "in" : "most often in", code);
+}
+
+char *describe_line(const struct python_line *line) {
+    AUTO_FREE char *subject = describe_code(line_subject(line));
+    AUTO_FREE char *innermost = describe_innermost(line);
+    return must_format("%s%s%s", subject, innermost ? ", " : "", innermost ? innermost : "");
 }
 
 static const char *why_nothing_happened(const struct analysis *analysis, const char *source_name) {

@@ -2,7 +2,7 @@
 
 /* Phrases that several parts of the report use. The caller frees each `char *`. */
 
-#include "analyze/analysis.h"
+#include "analyze/overview.h"
 #include "base/units.h"
 #include "report/page.h"
 
@@ -12,6 +12,8 @@
 char *describe_process(const struct process_info *process);
 /* "rank 3 (pid 12) and 4 more", for `count` processes in all. */
 char *describe_processes(const struct process_info *first, size_t count);
+/* "" for a lone process, else such as " on rank 3 (pid 12)". */
+char *describe_where(const struct overview *overview, const struct process_info *process);
 /* "torch/nn/modules/linear.py:125": a library's path from its package on, and the user's last two parts. */
 char *describe_file_line(const char *file, int line);
 /* "forward (model.py:31)". */
@@ -20,6 +22,8 @@ char *describe_code(const struct code_line *code);
 const struct code_line *line_subject(const struct python_line *line);
 /* "in wait (threading.py:320)"; NULL if the innermost frame is the subject itself. */
 char *describe_innermost(const struct python_line *line);
+/* The subject, and then the innermost frame if that is another. */
+char *describe_line(const struct python_line *line);
 
 /* Why a source that has no rows has none, without a capital or a full stop. */
 char *why_source_is_empty(const struct analysis *analysis, const char *source_name);

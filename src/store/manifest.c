@@ -51,3 +51,8 @@ const char *detach_state_name(enum detach_state state) {
     static const char *const names[] = {"not_needed", "clean", "pending"};
     return names[state];
 }
+
+bool process_has_gpu(const struct process_info *process) {
+    const struct source_info *kernels = process_find_source(process, "kernels");
+    return process->devices.count || (kernels && (kernels->events || kernels->dropped));
+}

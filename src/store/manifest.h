@@ -71,9 +71,16 @@ struct manifest {
     LIST(char *) warnings;
 };
 
+/* Neighbours in a manifest's `processes`. */
+struct process_range {
+    size_t first, count;
+};
+
 void manifest_free(struct manifest *manifest);
 
 /* NULL if the process lists no such source. */
 struct source_info *process_find_source(const struct process_info *process, const char *name);
+/* Whether it holds a card, or GPU work of it was seen. */
+bool process_has_gpu(const struct process_info *process);
 const char *source_state_name(enum source_state state);
 const char *detach_state_name(enum detach_state state);

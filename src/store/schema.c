@@ -113,6 +113,12 @@ static const struct column idle_stacks[] = {
     COLUMN(gap_id), COLUMN(stack_id), COLUMN(samples), COLUMN(weight_ns),
 };
 #undef ROW
+
+#define ROW struct trailing_stack_row
+static const struct column trailing_stacks[] = {
+    COLUMN(tid), LABELLED(chosen_as, gap_thread_labels), COLUMN(stack_id), COLUMN(samples), COLUMN(weight_ns),
+};
+#undef ROW
 /* clang-format on */
 
 const struct table schema[TABLE_COUNT] = {
@@ -128,4 +134,5 @@ const struct table schema[TABLE_COUNT] = {
     [TABLE_PYTHON_SUMMARY] = TABLE(python_summary, python_summary_row, NULL),
     [TABLE_GPU_GAPS] = TABLE(gpu_gaps, gpu_gap_row, NULL),
     [TABLE_IDLE_STACKS] = TABLE(idle_stacks, idle_stack_row, NULL),
+    [TABLE_TRAILING_STACKS] = TABLE(trailing_stacks, trailing_stack_row, NULL),
 };

@@ -70,3 +70,10 @@ struct idle_stack_row {
     int64_t samples, weight_ns;
     uint32_t gap_id, stack_id;
 };
+
+/* One per stack that the chosen thread was in between the last GPU event and the end of GPU tracing. */
+struct trailing_stack_row {
+    int64_t samples, weight_ns;
+    uint32_t tid, stack_id;
+    uint32_t chosen_as; /* enum gap_thread */
+};

@@ -170,6 +170,27 @@ void gaps_close(struct gaps *gaps, const struct devices *devices, const struct d
     keep_if_long(gaps, state, &gap);
 }
 
+struct row_list gaps_trailing_stacks(struct gaps *gaps, const struct devices *devices,
+                                     uint32_t last_launcher) {
+    const struct device_sweep *last = NULL;
+    for (EACH_ROW(const struct device_sweep, device, &devices->sweeps.rows))
+        if (!last || device->row.end_ns > last->row.end_ns)
+            last = device;
+    const struct device_gaps *state = last ? find_device(gaps, devices, last) : NULL;
+    struct row_list rows = {0};
+    if (!state)
+        return rows;
+    struct long_gap gap = {0};
+    struct launch launch = {.tid = last_launcher};
+    choose_thread(gaps, &gap, &state->open_samples.rows, last_launcher ? &launch : NULL);
+    for (EACH_ROW(const struct python_summary_row, row, &gap.stacks))
+        *(struct trailing_stack_row *)row_list_append(&rows, sizeof(struct trailing_stack_row)) =
+            (struct trailing_stack_row){row->samples, row->total_ns, row->tid, row->stack_id,
+                                        gap.row.chosen_as};
+    free(gap.stacks.items);
+    return rows;
+}
+
 void gaps_finish(struct gaps *gaps, struct row_list *gap_rows, struct row_list *stack_rows) {
     *stack_rows = tally_take_rows(&gaps->other_stacks);
     LIST_EACH (state, &gaps->devices) {

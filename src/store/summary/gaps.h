@@ -21,4 +21,7 @@ void gaps_add_sample(struct gaps *gaps, const struct devices *devices,
 /* The event ends a gap on its device, and is not yet added to it. `launch` may be NULL. */
 void gaps_close(struct gaps *gaps, const struct devices *devices, const struct device_sweep *device,
                 const struct gpu_event_row *event, const struct launch *launch);
+/* The trailing_stack_row of the samples after the last event of all. `last_launcher` may be 0. */
+struct row_list gaps_trailing_stacks(struct gaps *gaps, const struct devices *devices,
+                                     uint32_t last_launcher);
 void gaps_finish(struct gaps *gaps, struct row_list *gap_rows, struct row_list *stack_rows);

@@ -40,6 +40,7 @@ struct sweep {
     struct devices devices;
     struct kernels kernels;
     struct gaps gaps;
+    uint32_t last_launcher;
 };
 
 static void take_calls(struct sweep *sweep, int64_t until_ns) {
@@ -58,6 +59,8 @@ static void take_event(struct sweep *sweep, const struct gpu_event_row *event) {
     take_calls(sweep, event->start_ns);
     take_samples(sweep, event->start_ns);
     const struct launch *launch = calls_link(&sweep->calls, event);
+    if (launch)
+        sweep->last_launcher = launch->tid;
     struct device_sweep *device = devices_find(&sweep->devices, event);
     if (event->start_ns > device->row.end_ns)
         gaps_close(&sweep->gaps, &sweep->devices, device, event, launch);
@@ -83,7 +86,12 @@ static int derive(struct profile *profile, size_t process, const struct names *n
         if (row_times_are_valid(event->start_ns, event->end_ns))
             take_event(&sweep, event);
     take_calls(&sweep, INT64_MAX);
+    const struct source_info *kernels =
+        process_find_source(&profile->manifest.processes.items[process], "kernels");
+    if (kernels && sweep.devices.sweeps.rows.count)
+        take_samples(&sweep, kernels->end_ns);
 
+    tables[TABLE_TRAILING_STACKS] = gaps_trailing_stacks(&sweep.gaps, &sweep.devices, sweep.last_launcher);
     gaps_finish(&sweep.gaps, &tables[TABLE_GPU_GAPS], &tables[TABLE_IDLE_STACKS]);
     tables[TABLE_DEVICE_SUMMARY] = devices_finish(&sweep.devices);
     tables[TABLE_API_SUMMARY] = calls_finish(&sweep.calls);
