@@ -8,6 +8,7 @@
 #include <setjmp.h>
 #include <stdbool.h>
 #include <string.h>
+#include <time.h>
 
 /* libiberty keeps all its state on the stack: a few hundred bytes for each byte of input, and a table of
  * scopes. A thread of its own makes that safe whatever the caller's stack is. */
@@ -44,10 +45,23 @@ static void append(const char *piece, size_t size, void *context) {
 
 static void *run_demangler(void *context) {
     struct demangling *work = context;
+    /* Safe here: the demangler takes no lock and allocates nothing. NOLINTNEXTLINE(cert-pos47-c) */
+    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
     if (setjmp(work->abandon) == 0)
         work->succeeded = cplus_demangle_v3_callback(
             work->mangled, DMGL_PARAMS | DMGL_TYPES | DMGL_NO_RECURSE_LIMIT, append, work);
     return NULL;
+}
+
+/* Some names keep the demangler searching for hours before it prints a byte. */
+static void join_or_cancel(pthread_t thread) {
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += DEMANGLE_MAX_SECONDS;
+    if (pthread_timedjoin_np(thread, NULL, &deadline) == 0)
+        return;
+    pthread_cancel(thread);
+    pthread_join(thread, NULL);
 }
 
 char *demangle(const char *mangled) {
@@ -60,7 +74,7 @@ char *demangle(const char *mangled) {
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pthread_t thread;
     if (pthread_create(&thread, &attributes, run_demangler, work) == 0)
-        pthread_join(thread, NULL);
+        join_or_cancel(thread);
     pthread_attr_destroy(&attributes);
     return work->succeeded ? must_strdup(work->text) : NULL;
 }

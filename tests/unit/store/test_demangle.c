@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "capture.h"
 #include "store/demangle.h"
 
@@ -46,6 +47,18 @@ static void a_name_that_doubles_at_each_step_stays_mangled(void **state) {
                         name);
 }
 
+/* The search for a pack to expand walks every back-reference before anything is printed. */
+static void a_name_that_takes_for_ever_stays_mangled(void **state) {
+    (void)state;
+    char name[512] = "_Z1fDp1AIS_IiiE";
+    for (const char *step = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *step; step++)
+        snprintf(name + strlen(name), sizeof name - strlen(name), "S_IS%c_S%c_E%s", *step, *step,
+                 step[1] ? "" : "E");
+    int64_t start_ns = clock_now_ns();
+    assert_null(demangle(name));
+    assert_in_range(clock_now_ns() - start_ns, 0, 10 * SECOND_NS);
+}
+
 static void deep_nesting_does_not_overflow_the_stack(void **state) {
     (void)state;
     static const char *const pieces[] = {"P", "F", "1AI", "IJ", "Z", "A_", "DTng", "1AIRT_E"};
@@ -65,6 +78,7 @@ int main(void) {
         cmocka_unit_test(kernels_read_as_the_cxx_runtime_gives_them),
         cmocka_unit_test(long_names_are_demangled_up_to_the_limit),
         CAPTURE_TEST(a_name_that_doubles_at_each_step_stays_mangled),
+        cmocka_unit_test(a_name_that_takes_for_ever_stays_mangled),
         cmocka_unit_test(deep_nesting_does_not_overflow_the_stack),
         CAPTURE_TEST(python_names_are_not_demangled),
     };
