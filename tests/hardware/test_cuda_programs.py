@@ -128,9 +128,9 @@ def test_a_suspended_job_detaches_once_it_is_resumed(gputap, start_job, awkward)
 
 def test_a_command_is_traced_from_its_first_kernel(gputap, awkward):
     recording = gputap.begin("--", awkward, "0", duration=None)
-    recording.child.process.stdin.close()
+    recording.child.send("exit")
     process = recording.report().only
-    assert process["gpu_events"]["compute"] == 1 + KERNELS_PER_STEP
+    assert process["gpu_events"]["compute"] == 1 + 2 * KERNELS_PER_STEP
     assert {call["name"]: call["bytes"] for call in process["api_calls"]}["cudaMalloc"] == 128
 
 
