@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define NAME_SLOTS (1 << 17)
 #define NAME_LIMIT (NAME_SLOTS / 2)
@@ -90,6 +91,12 @@ void channel_send_gpu_record(const struct gpu_record *record) {
         clock_sleep_ns(MILLISECOND_NS);
     }
     channel.recorder_is_stuck = false;
+}
+
+void channel_prepare_for_calls(void) {
+    char *first_page =
+        (char *)&session->call_ring - (uintptr_t)&session->call_ring % (uintptr_t)getpagesize();
+    madvise(first_page, sizeof session->call_ring, MADV_POPULATE_WRITE);
 }
 
 void channel_explain(char text[SESSION_TEXT_SIZE], const char *format, ...) {

@@ -18,6 +18,8 @@ uint32_t channel_intern(const char *name);
 /* Waits a little for room, then drops and counts. For the probe's thread. */
 void channel_send_gpu_record(const struct gpu_record *record);
 
+/* Takes the page faults of the calls' ring now, and not on the job's threads. */
+void channel_prepare_for_calls(void);
 /* For any thread. It never waits. */
 static inline void channel_send_call(const struct call_record *record) {
     if (!ring_write(RING_OF(session->call_ring), record))

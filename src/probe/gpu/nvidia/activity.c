@@ -11,6 +11,7 @@
  * are there for jobs with many threads. 96 MiB hold 460,000 kernels; only what is needed gets touched. */
 #define LARGE_SIZE ((size_t)2 << 20)
 #define LARGE_COUNT 32
+#define FIRST_BUFFERS 3
 #define SMALL_SIZE ((size_t)64 << 10)
 #define BUFFER_COUNT (LARGE_COUNT + 512)
 
@@ -61,15 +62,16 @@ static void take_buffer_back(void *context, uint32_t stream, uint8_t *buffer, si
 }
 
 bool activity_prepare(char *why) {
-    if (pool)
-        return true;
-    void *memory = mmap(NULL, offset_of_buffer(BUFFER_COUNT), PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *memory = pool ? pool
+                        : mmap(NULL, offset_of_buffer(BUFFER_COUNT), PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED) {
         channel_explain(why, "the job has no memory to spare for tracing buffers; raise its memory limit");
         return false;
     }
     pool = memory;
+    /* Or the job's launches take the page faults, over a millisecond for a buffer, and show them as gaps. */
+    madvise(pool, offset_of_buffer(FIRST_BUFFERS), MADV_POPULATE_WRITE);
     return true;
 }
 
