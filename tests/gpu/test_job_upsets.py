@@ -82,7 +82,7 @@ def test_forked_children_count_nothing_twice(gpu_job, trace):
     job.do("launch=100 forkers=1 await-workers launch=100 await-workers")
     report = recording.stop()
     assert_whole(report.by_pid[job.pid], 200)
-    assert call_counts(report.by_pid[job.pid]) == {"cudaLaunchKernel": 200}
+    assert call_counts(report.by_pid[job.pid]) == {"cuLaunchKernel": 200}
     assert sum(process["gpu_events"]["all"] for process in report["processes"]) == 200
     job.assert_as_before()
 

@@ -13,10 +13,7 @@
 
 /* Calls that take their extent in a struct or a list have no size here; the GPU work linked to them has. */
 static const struct call_shape shapes[] = {
-    PLAIN("cudaLaunchKernel", CALL_LAUNCH),
-    PLAIN("__cudaLaunchKernel", CALL_LAUNCH),
-    PLAIN("cudaLaunchKernelExC", CALL_LAUNCH),
-    PLAIN("cudaLaunchCooperativeKernel", CALL_LAUNCH),
+    /* Only the driver's, which the runtime's launches all make: announcing both slows a job by 2 % more. */
     PLAIN("cuLaunchKernel", CALL_LAUNCH),
     PLAIN("cuLaunchKernelEx", CALL_LAUNCH),
     PLAIN("cuLaunchCooperativeKernel", CALL_LAUNCH),

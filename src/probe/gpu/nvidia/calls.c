@@ -17,6 +17,9 @@ struct known_call {
 
 static struct known_call known_calls[2][MAX_CALL_ID];
 static _Atomic bool recording;
+/* A capture that takes tracing over does so with the gate open, and leaves CUPTI's settings alone if it can.
+ */
+static bool are_enabled;
 
 /* The recorded call that this thread is in. A runtime call makes driver calls under the same correlation
  * id; only the outer one is kept. */
@@ -32,6 +35,7 @@ static struct known_call *find_call(uint32_t domain, uint32_t id) {
 }
 
 void calls_prepare(void) {
+    are_enabled = false;
     for (uint32_t domain = NV_DOMAIN_DRIVER; domain <= NV_DOMAIN_RUNTIME; domain++)
         for (uint32_t id = 1; id < MAX_CALL_ID; id++) {
             const char *name = NULL;
@@ -47,8 +51,10 @@ void calls_start_sending(void *subscriber) {
             if (!call->shape)
                 continue;
             call->name = channel_intern(call->shape->name);
-            cupti.enable_callback(true, subscriber, domain, id);
+            if (!are_enabled)
+                cupti.enable_callback(true, subscriber, domain, id);
         }
+    are_enabled = true;
     recording = true;
 }
 
