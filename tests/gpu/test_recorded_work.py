@@ -27,7 +27,7 @@ def test_every_kernel_is_recorded_with_its_shape(gpu_job, trace, runtime):
     job.assert_as_before()
 
 
-def test_each_kernel_is_linked_to_the_one_outermost_call_that_launched_it(gpu_job, trace):
+def test_each_kernel_is_linked_to_the_one_call_that_launched_it(gpu_job, trace):
     job = gpu_job()
     recording = trace(job)
     job.do("launch=3 launch-through-driver=2")
