@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#define SEARCH_LIMIT_NS (3 * SECOND_NS)
+#define SEARCH_LIMIT_NS (5 * SECOND_NS)
 #define STOP_LIMIT_NS (200 * MILLISECOND_NS)
 /* The most that a timeout is prolonged by starting over. */
 #define FRESH_WAIT_NS (10 * MILLISECOND_NS)
@@ -254,6 +254,7 @@ int borrow_thread(const struct process *process, const struct landing *landing, 
                                 "proc_mem.force_override must be `always`)",
                                 process->pid);
     AUTO(forget_sleepers) struct attempt attempt = {.process = process, .landing = landing, .err = err};
+    unsigned random_state = process->pid;
     err->number = 0;
     for (int64_t start = clock_now_ns(), waited = 0; waited < SEARCH_LIMIT_NS;
          waited = clock_now_ns() - start) {
@@ -269,7 +270,8 @@ int borrow_thread(const struct process *process, const struct landing *landing, 
         /* EPERM also answers for a thread that is exiting, or that another gputap holds for an instant. */
         if (err->number == EPERM && waited > 2 * STOP_LIMIT_NS)
             return process_explain_denial(process, err);
-        clock_sleep_ns(200 * MICROSECOND_NS);
+        /* Uneven, or the stops could keep meeting a short loop at the same unsafe point. */
+        clock_sleep_ns(rand_r(&random_state) % (200 * MICROSECOND_NS));
     }
     return error_set(err,
                      "no thread of process %d reached a point where it can safely load the probe in %d s: "

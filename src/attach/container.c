@@ -29,7 +29,7 @@ void container_parse_cgroups(const char *text, struct container *container) {
 
 /* The kubelet keeps a folder NAMESPACE_NAME_UID for each pod, and neither name can hold an underscore. */
 static void name_pod(struct container *container) {
-    strcpy(container->pod, container->pod_uid);
+    memcpy(container->pod, container->pod_uid, sizeof container->pod_uid);
     AUTO_CLOSEDIR DIR *logs = opendir("/var/log/pods");
     for (const struct dirent *entry; logs && (entry = readdir(logs));) {
         const char *name = entry->d_name, *first = strchr(name, '_'), *last = strrchr(name, '_');

@@ -1,6 +1,6 @@
 probe_library = shared_module('gputap-probe',
   'channel.c', 'hook.c', 'hook_thunks.S', 'libraries.c', 'lifecycle.c', 'main.c',
-  'gpu/gate.c', 'gpu/tracing.c',
+  'gpu/gate.c', 'gpu/tracing.c', 'gpu/turns.c',
   'gpu/nvidia/activity.c', 'gpu/nvidia/call_table.c', 'gpu/nvidia/calls.c', 'gpu/nvidia/cupti.c',
   'gpu/nvidia/dispatch.c', 'gpu/nvidia/driver.c', 'gpu/nvidia/graphs.c', 'gpu/nvidia/marks.c',
   'gpu/nvidia/nvidia.c', 'gpu/nvidia/rivals.c',

@@ -47,12 +47,9 @@ TEST(bytes_that_only_look_like_a_call_are_passed_over) {
 
 TEST(release_and_stream_suffixes_name_the_same_call) {
     static const char *const pairs[][2] = {
-        {"cudaGraphLaunch_v10000", "cudaGraphLaunch"},
-        {"cudaGraphLaunch_ptsz_v10000", "cudaGraphLaunch"},
-        {"cudaMallocAsync_v11020", "cudaMallocAsync"},
-        {"cudaMemcpyAsync_v3020", "cudaMemcpyAsync"},
-        {"cuLaunchKernelEx_ptsz", "cuLaunchKernelEx"},
-        {"cuMemcpyHtoD_v2_ptds", "cuMemcpyHtoD_v2"},
+        {"cudaGraphLaunch_v10000", "cudaGraphLaunch"},  {"cudaGraphLaunch_ptsz_v10000", "cudaGraphLaunch"},
+        {"cudaMallocAsync_v11020", "cudaMallocAsync"},  {"cudaMemcpyAsync_v3020", "cudaMemcpyAsync"},
+        {"cuLaunchKernelEx_ptsz", "cuLaunchKernelEx"},  {"cuMemcpyHtoD_v2_ptds", "cuMemcpyHtoD_v2"},
         {"cuCtxSynchronize_v2", "cuCtxSynchronize_v2"},
     };
     for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++)

@@ -1,32 +1,21 @@
 #include "probe/gpu/nvidia/graphs.h"
 
-#include "base/clock.h"
 #include "probe/gpu/gate.h"
 #include "probe/gpu/nvidia/abi.h"
 #include "probe/gpu/nvidia/driver.h"
+#include "probe/gpu/turns.h"
 
 #include <fnmatch.h>
-#include <pthread.h>
 #include <stdatomic.h>
 
-/* A launch can block until another thread's launch has run, so a turn is not waited for without end. */
-#define TURN_PATIENCE_NS (500 * MILLISECOND_NS)
 /* cuLaunchKernel's ninth argument. */
 #define STREAM_STACK_WORD 2
 
 static _Atomic bool used, takes_turns;
 static _Atomic int open_captures, gate_generation;
-static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 
 static uint64_t take_turn(const struct hook_call *call) {
-    if (!takes_turns)
-        return hook_forward(call);
-    struct timespec deadline = clock_to_timespec(clock_read_ns(CLOCK_REALTIME) + TURN_PATIENCE_NS);
-    bool has_turn = pthread_mutex_timedlock(&turn, &deadline) == 0;
-    uint64_t result = hook_forward(call);
-    if (has_turn)
-        pthread_mutex_unlock(&turn);
-    return result;
+    return takes_turns ? turns_forward(call) : hook_forward(call);
 }
 
 static uint64_t use_graph(const struct hook_call *call) {
