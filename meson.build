@@ -19,9 +19,14 @@ duckdb = declare_dependency(
   compile_args: ['-isystem', duckdb_dir],
   link_args: ['-L' + duckdb_dir, '-lduckdb', '-Wl,-rpath,$ORIGIN:$ORIGIN/../lib/gputap'])
 
+# ISA-L has no static build to link. It lies beside libduckdb.so, and is loaded for the first gzip file.
+isal_path = run_command(cc.cmd_array(), '-print-file-name=libisal.so.2', check: true).stdout().strip()
+configure_file(input: isal_path, output: 'libisal.so.2', copy: true,
+  install: true, install_dir: 'lib/gputap')
+
 subdir('src')
 
-gputap = executable('gputap', cli_sources, dependencies: [record, report], install: true)
+gputap = executable('gputap', cli_sources, dependencies: [record, report, importing, export], install: true)
 install_data(duckdb_dir / 'libduckdb.so', install_dir: 'lib/gputap')
 install_data('LICENSE', install_dir: 'share/doc/gputap')
 install_data(duckdb_dir / 'LICENSE', install_dir: 'share/doc/gputap', rename: 'LICENSE.duckdb')

@@ -84,7 +84,7 @@ install_conda() {
 
 setup_build() {
     install_apt gcc:gcc libc6-dev binutils:objcopy meson:meson ninja-build:ninja pkg-config:pkg-config \
-        libjansson-dev libiberty-dev
+        libjansson-dev libiberty-dev libisal-dev libzstd-dev libsqlite3-dev
     install_duckdb
 }
 

@@ -21,6 +21,7 @@ int analysis_build(struct analysis *analysis, struct profile *profile, size_t pr
     }
     gpu_time_view_build(&analysis->gpu, summary);
     kernel_view_build(&analysis->kernels, summary, names);
+    step_view_build(&analysis->steps, summary, names);
     analysis->api_calls = api_call_view_build(summary, names);
     python_view_build(&analysis->python, summary, &analysis->stacks, &threads, names, analysis->process->pid);
     idle_view_build(&analysis->idle, summary, &analysis->stacks, names, analysis->gpu.total.idle_ns);
@@ -43,6 +44,7 @@ void analysis_free(struct analysis *analysis) {
     free(analysis->idle.gaps.items);
     free(analysis->idle.lines.items);
     free(analysis->stacks.nodes.items);
+    step_view_free(&analysis->steps);
     summary_free(&analysis->summary);
     names_free(&analysis->names);
     *analysis = (struct analysis){0};

@@ -7,6 +7,7 @@
 #include "analyze/idle.h"
 #include "analyze/kernels.h"
 #include "analyze/python.h"
+#include "analyze/steps/steps.h"
 #include "analyze/trailing_gap.h"
 
 struct analysis {
@@ -17,6 +18,7 @@ struct analysis {
     struct row_list api_calls; /* api_call */
     struct python_view python;
     struct idle_view idle;
+    struct step_view steps;
     struct trailing_gap trailing_gap;
 
     /* What the views point into. */

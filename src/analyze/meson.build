@@ -1,4 +1,9 @@
-analyze_sources = files(
+subdir('cluster')
+subdir('steps')
+subdir('traits')
+
+analyze_sources = cluster_sources + step_view_sources + trait_sources + files(
+  'chain_tables.c', 'flame.c',
   'analysis.c', 'api_calls.c', 'gpu_time.c', 'idle.c', 'kernels.c', 'overview.c', 'python.c', 'stack_tree.c',
   'trailing_gap.c')
 

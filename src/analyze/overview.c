@@ -118,6 +118,9 @@ int overview_build(struct overview *overview, struct profile *profile, struct pr
     *overview = (struct overview){.manifest = *profile_manifest(profile),
                                   .first_process = range.first,
                                   .capture_ended = profile_capture_ended(profile)};
+    overview->cluster = cluster_build(profile, err);
+    if (!overview->cluster)
+        return -1;
     if (!range.count)
         return 0;
     overview->manifest.processes.items += range.first;
@@ -140,5 +143,6 @@ int overview_build(struct overview *overview, struct profile *profile, struct pr
 void overview_free(struct overview *overview) {
     for (size_t i = 0; i < overview->example_count; i++)
         analysis_free(&overview->examples[i].analysis);
+    cluster_free(overview->cluster);
     free(overview->processes.items);
 }

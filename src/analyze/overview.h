@@ -3,6 +3,7 @@
 /* All processes side by side, and a few that stand for the rest. */
 
 #include "analyze/analysis.h"
+#include "analyze/cluster/cluster.h"
 
 /* Up to this many processes are shown one by one. */
 #define OVERVIEW_FEW 3
@@ -32,6 +33,7 @@ struct overview {
     LIST(struct process_digest) processes;
     struct gpu_time gpu;
     size_t gpu_processes;
+    struct cluster *cluster;                             /* of all the profile's processes */
     const struct process_digest *least_busy, *most_busy; /* NULL if no GPU ran anything */
     struct example examples[OVERVIEW_EXAMPLES];
     size_t example_count;

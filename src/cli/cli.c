@@ -98,19 +98,18 @@ bool cli_wants_colour(int fd) {
     return isatty(fd) && !(refusal && *refusal);
 }
 
-int cli_print_report(const char *path, bool json) {
-    return cli_print_chosen_report(path, json, (struct process_choice){0});
-}
-
-int cli_print_chosen_report(const char *path, bool json, struct process_choice choice) {
+struct report_options cli_report_options(bool json) {
     int width = cli_terminal_width(STDOUT_FILENO);
-    struct report_options options = {
+    return (struct report_options){
         .json = json,
-        .choice = choice,
         .colour = cli_wants_colour(STDOUT_FILENO),
         .width = width ? width : DEFAULT_WIDTH,
         .warnings = stderr,
     };
+}
+
+int cli_print_report(const char *path, bool json) {
+    struct report_options options = cli_report_options(json);
     struct error err;
     return report_print(path, &options, stdout, &err) < 0 ? cli_fail(&err) : EXIT_SUCCESS;
 }

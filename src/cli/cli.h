@@ -15,7 +15,8 @@ struct subcommand {
     int (*run)(int argc, char **argv);
 };
 
-extern const struct subcommand record_command, report_command, ps_command, doctor_command;
+extern const struct subcommand record_command, report_command, ps_command, doctor_command, import_command,
+    query_command, export_command;
 
 /* getopt_long, which ends the program on --help, an unknown option or a missing value. `short_options`
  * starts with ":h", after a "+" if options end at the first other word. */
@@ -37,4 +38,5 @@ int cli_parse_duration(const char *text, int64_t *ns_ret, struct error *err);
 int cli_terminal_width(int fd);
 bool cli_wants_colour(int fd);
 int cli_print_report(const char *path, bool json);
-int cli_print_chosen_report(const char *path, bool json, struct process_choice choice);
+/* As the terminal asks for. */
+struct report_options cli_report_options(bool json);

@@ -1,1 +1,3 @@
-cli_sources = files('cli.c', 'doctor.c', 'main.c', 'progress.c', 'ps.c', 'record.c', 'report.c')
+cli_sources = files(
+  'cli.c', 'doctor.c', 'export.c', 'import.c', 'inputs.c', 'main.c', 'progress.c', 'ps.c', 'query.c', 'record.c',
+  'report.c')

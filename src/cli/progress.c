@@ -6,10 +6,14 @@
 #include "base/units.h"
 #include "cli/cli.h"
 
+#include <sys/param.h>
+
 #define REDRAW_INTERVAL_NS (100 * MILLISECOND_NS)
 #define BAR_CELLS 20
+#define LINE_BYTES 512
 
 static bool line_is_drawn;
+static int shown_stage = -1;
 
 static void describe_stage(FILE *out, const struct capture_progress *progress) {
     const char *plural = progress->process_count == 1 ? "" : "es";
@@ -40,37 +44,65 @@ static void describe_counts(FILE *out, const struct capture_progress *progress) 
         fprintf(out, "%s%s dropped", separator, units_count(progress->dropped).text);
 }
 
-static void draw_bar(FILE *out, const struct capture_progress *progress) {
+static void draw_bar(FILE *out, int64_t done, int64_t all) {
     fputc(' ', out);
     for (int cell = 0; cell < BAR_CELLS; cell++)
-        fputs(cell * progress->duration_ns < progress->elapsed_ns * BAR_CELLS ? "█" : "░", out);
+        fputs(cell * all < done * BAR_CELLS ? "█" : "░", out);
+}
+
+static bool is_due(int stage) {
+    static int64_t next_redraw_ns;
+    if (stage == shown_stage && clock_now_ns() < next_redraw_ns)
+        return false;
+    shown_stage = stage;
+    next_redraw_ns = clock_now_ns() + REDRAW_INTERVAL_NS;
+    return true;
+}
+
+/* `width` is 0 for a line that is not redrawn. */
+static void put_line(const char *line, int width) {
+    AUTO_FREE char *fitted = text_fit(line, width ? width - 1 : LINE_BYTES, TEXT_CUT_END);
+    fprintf(stderr, width ? "\r%s\033[K" : "%s\n", fitted);
+    line_is_drawn = width != 0;
 }
 
 void progress_show(const struct capture_progress *progress) {
-    static int shown_stage = -1;
-    static int64_t next_redraw_ns;
     bool is_new_stage = (int)progress->stage != shown_stage;
-    if (!is_new_stage && clock_now_ns() < next_redraw_ns)
+    if (!is_due((int)progress->stage))
         return;
-    shown_stage = (int)progress->stage;
-    next_redraw_ns = clock_now_ns() + REDRAW_INTERVAL_NS;
     /* A command's own output would tear a line that is redrawn. */
     int width = progress->runs_command ? 0 : cli_terminal_width(STDERR_FILENO);
     if (!width && !is_new_stage)
         return;
-    char line[512] = "";
+    char line[LINE_BYTES] = "";
     AUTO_FCLOSE FILE *out = fmemopen(line, sizeof line, "w");
     if (!out)
         return;
     describe_stage(out, progress);
     if (width && progress->stage == CAPTURE_RECORDING)
-        draw_bar(out, progress);
+        draw_bar(out, progress->elapsed_ns, progress->duration_ns);
     if (width || progress->stage == CAPTURE_SAVING)
         describe_counts(out, progress);
     fflush(out);
-    AUTO_FREE char *fitted = text_fit(line, width ? width - 1 : (int)sizeof line, TEXT_CUT_END);
-    fprintf(stderr, width ? "\r%s\033[K" : "%s\n", fitted);
-    line_is_drawn = width != 0;
+    put_line(line, width);
+}
+
+void progress_show_import(enum import_stage stage, int64_t done_bytes, int64_t all_bytes) {
+    if (!is_due((int)stage))
+        return;
+    char line[LINE_BYTES] = "";
+    AUTO_FCLOSE FILE *out = fmemopen(line, sizeof line, "w");
+    if (!out)
+        return;
+    fputs(stage == IMPORT_READING ? "Reading" : "Analysing", out);
+    /* A pipe has no size. */
+    if (all_bytes >= done_bytes) {
+        draw_bar(out, done_bytes, all_bytes);
+        fprintf(out, " %s of", units_percent(done_bytes, all_bytes).text);
+    }
+    fprintf(out, " %s", units_bytes(MAX(done_bytes, all_bytes)).text);
+    fflush(out);
+    put_line(line, cli_terminal_width(STDERR_FILENO));
 }
 
 void progress_clear(void) {

@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "cli/inputs.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -31,16 +32,23 @@ static int run(int argc, char **argv) {
         else if (choose(&choice, option == 'p', optarg) != EXIT_SUCCESS)
             return EXIT_USAGE;
     }
-    if (argc - optind != 1)
-        return cli_usage_error(&report_command, "name one profile, as in `gputap report prof`");
-    return cli_print_chosen_report(argv[optind], json, choice);
+    if (optind == argc)
+        return cli_usage_error(&report_command, "name a profile or a trace, as in `gputap report prof`");
+    struct report_options report = cli_report_options(json);
+    report.choice = choice;
+    struct error err;
+    struct profile *profile = cli_open_inputs(argv + optind, argc - optind, (struct import_options){0}, &err);
+    int status = profile ? report_print_profile(profile, &report, stdout, &err) : -1;
+    profile_close(profile);
+    return status < 0 ? cli_fail(&err) : EXIT_SUCCESS;
 }
 
 const struct subcommand report_command = {
     "report",
-    "say where the time went in a profile",
-    "Usage: gputap report [--json] [--pid PID | --rank N] PROFILE\n\n"
-    "Prints the report of a profile, or of what a capture that was cut short left behind.\n\n"
+    "say where the time went in a profile or a trace",
+    "Usage: gputap report [--json] [--pid PID | --rank N] INPUT...\n\n"
+    "An INPUT is a profile, what a capture that was cut short left behind, or anything that `gputap import`\n"
+    "takes: a trace, or a folder with one for each rank. Several give one report.\n\n"
     "  --json          every figure as JSON, in integer nanoseconds and bytes\n"
     "  -p, --pid PID   only this process, in detail\n"
     "  --rank N        only the process of this rank, in detail\n",

@@ -30,7 +30,8 @@ void target_name_thread(struct target *target, pid_t tid, const char *name) {
     bool is_new;
     intern_add(&target->named_threads, &tid, sizeof tid, &is_new);
     if (is_new)
-        spool_add_thread(target->stream, &(struct thread_row){tid, spool_intern_plain(target->stream, name)});
+        spool_add_thread(target->stream,
+                         &(struct thread_row){.tid = tid, .name = spool_intern_plain(target->stream, name)});
 }
 
 static void flush(struct target *target) {

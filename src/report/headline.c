@@ -180,6 +180,10 @@ void print_headline(const struct page *page, const struct overview *overview) {
         tell_top_kernel(page, overview);
         tell_idle(page, overview);
     }
+    if (overview->typical) {
+        tell_steps(page, overview);
+        tell_collectives(page, overview);
+    }
     tell_troubles(page, overview);
     if (!overview->capture_ended)
         page_paragraph(page, 0, PAGE_ALERT, "The capture is unfinished, so this covers only its start.");

@@ -1,7 +1,7 @@
 #include "report/json_report.h"
 
+#include "report/json_parts.h"
 #include "report/wording.h"
-#include "store/json.h"
 
 #include <sys/param.h>
 
@@ -15,10 +15,6 @@ static json_t *share(int64_t part, int64_t whole) {
     return json_real(whole > 0 ? (double)part / (double)whole : 0);
 }
 
-static json_t *nonzero_or_null(int64_t number) {
-    return number ? json_integer(number) : json_null();
-}
-
 static json_t *sources_json(const struct process_info *process) {
     json_t *sources = json_object();
     LIST_EACH (source, &process->sources)
@@ -26,8 +22,8 @@ static json_t *sources_json(const struct process_info *process) {
                             json_pack("{ss ss sI sI so so}", "state", source_state_name(source->state),
                                       "reason", source->reason ? source->reason : "", "events",
                                       source->events, "dropped", source->dropped, "start_ns",
-                                      nonzero_or_null(source->start_ns), "end_ns",
-                                      nonzero_or_null(source->end_ns)));
+                                      json_nonzero_or_null(source->start_ns), "end_ns",
+                                      json_nonzero_or_null(source->end_ns)));
     return sources;
 }
 
@@ -77,7 +73,8 @@ static json_t *work_json(const struct kernel *kernel) {
                      labels_text(&gpu_class_labels, times->class), "graph_count", times->graph_count);
 }
 
-static json_t *kernels_json(const struct kernel_view *view) {
+static json_t *kernels_json(const struct analysis *analysis) {
+    const struct kernel_view *view = &analysis->kernels;
     json_t *kernels = json_array();
     for (size_t i = 0; i < MIN(view->kernels.count, MAX_KERNELS); i++) {
         const struct kernel *kernel = &view->kernels.items[i];
@@ -86,9 +83,10 @@ static json_t *kernels_json(const struct kernel_view *view) {
         json_object_update_new(
             json, json_pack("{so so so so so}", "share", share(kernel->times->total_ns, view->kernel_ns),
                             "grid", dimensions_json(shape->grid), "block", dimensions_json(shape->block),
-                            "registers", nonzero_or_null(shape->registers), "shared_bytes",
+                            "registers", json_nonzero_or_null(shape->registers), "shared_bytes",
                             shape->block[0] ? json_integer(shape->shared_bytes)
-                                            : nonzero_or_null(shape->shared_bytes)));
+                                            : json_nonzero_or_null(shape->shared_bytes)));
+        add_kernel_traits(json, analysis, kernel);
         json_array_append_new(kernels, json);
     }
     return kernels;
@@ -150,7 +148,7 @@ static json_t *functions_json(const struct python_view *view) {
         json_object_update_new(
             json, json_pack("{sI sI sI sI so sb}", "self_ns", function->self_ns, "total_ns",
                             function->total_ns, "self_on_cpu_ns", function->self_on_cpu_ns, "total_on_cpu_ns",
-                            function->total_on_cpu_ns, "hot_line", nonzero_or_null(function->hot_line),
+                            function->total_on_cpu_ns, "hot_line", json_nonzero_or_null(function->hot_line),
                             "user_code", function->is_user));
         json_array_append_new(functions, json);
     }
@@ -241,7 +239,8 @@ static void add_gpu_keys(json_t *json, const struct analysis *analysis) {
     json_object_set_new(json, "gpu_idle_queued_ns",
                         total->linked_events ? json_integer(total->queued_idle_ns) : json_null());
     json_object_set_new(json, "devices", devices_json(&analysis->gpu));
-    json_object_set_new(json, "top_kernels", kernels_json(&analysis->kernels));
+    json_object_set_new(json, "top_kernels", kernels_json(analysis));
+    add_family_keys(json, analysis);
     json_object_set_new(json, "transfers", transfers_json(&analysis->kernels));
     json_object_set_new(json, "api_calls", api_calls_json(&analysis->api_calls));
     json_object_set_new(json, "gpu_gaps", gaps_json(analysis));
@@ -251,18 +250,20 @@ static void add_gpu_keys(json_t *json, const struct analysis *analysis) {
 
 static json_t *process_json(const struct analysis *analysis) {
     const struct process_info *process = analysis->process;
-    json_t *json =
-        json_pack("{so so ss? ss? ss? so so ss? so so so}", "pid", json_number_or_null(process->pid), "rank",
-                  json_number_or_null(process->rank), "host", process->host, "command", process->command,
-                  "python_version", process->python_version, "start_ns", nonzero_or_null(process->start_ns),
-                  "end_ns", nonzero_or_null(process->end_ns), "end_reason", process->end_reason, "detach",
-                  detach_json(analysis), "sources", sources_json(process), "cards", json_devices(process));
+    json_t *json = json_pack(
+        "{so so ss? ss? ss? so so ss? so so so}", "pid", json_number_or_null(process->pid), "rank",
+        json_number_or_null(process->rank), "host", process->host, "command", process->command,
+        "python_version", process->python_version, "start_ns", json_nonzero_or_null(process->start_ns),
+        "end_ns", json_nonzero_or_null(process->end_ns), "end_reason", process->end_reason, "detach",
+        detach_json(analysis), "sources", sources_json(process), "cards", json_devices(process));
     add_gpu_keys(json, analysis);
+    add_step_keys(json, analysis);
     json_object_set_new(json, "top_python", functions_json(&analysis->python));
     json_object_set_new(json, "python_lines", python_lines_json(&analysis->python));
     json_object_set_new(json, "python_threads", threads_json(&analysis->python));
-    json_object_update_new(json, json_pack("{s[] s[] s[] so}", "steps", "inferred_steps", "top_syscalls",
-                                           "memory", memory_json(process)));
+    json_object_update_new(
+        json, json_pack("{so so s[] so}", "world_size", json_nonzero_or_null(process->world_size), "origin",
+                        json_origin(process), "top_syscalls", "memory", memory_json(process)));
     return json;
 }
 
@@ -274,7 +275,14 @@ static int dump_report(struct profile *profile, struct process_range range, FILE
         json_array_append_new(warnings, json_text_or_null(*warning));
     fprintf(out, "{\"format\":%d,\"warnings\":", REPORT_FORMAT);
     json_dumpf(warnings, out, DUMP_FLAGS);
-    fputs(",\"findings\":[],\"processes\":[", out);
+    struct cluster *cluster = cluster_build(profile, err);
+    if (!cluster)
+        return -1;
+    json_auto_t *collectives = collectives_json(cluster);
+    cluster_free(cluster);
+    fputs(",\"findings\":[],\"collectives\":", out);
+    json_dumpf(collectives, out, DUMP_FLAGS | JSON_ENCODE_ANY);
+    fputs(",\"processes\":[", out);
     for (size_t i = 0; i < range.count; i++) {
         AUTO(analysis_free) struct analysis analysis = {0};
         if (analysis_build(&analysis, profile, range.first + i, err) < 0)

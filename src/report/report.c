@@ -28,12 +28,15 @@ static int print_text(struct profile *profile, struct process_range range,
         return 0;
     print_processes(&page, &overview);
     print_cards(&page, &overview);
+    print_collectives(&page, &overview);
     for (size_t i = 0; i < overview.example_count; i++) {
         const struct analysis *analysis = &overview.examples[i].analysis;
         if (overview.processes.count > 1)
             print_process_title(&page, &overview.examples[i]);
         print_gpu_time(&page, analysis);
+        print_steps(&page, analysis);
         print_kernels(&page, analysis);
+        print_families(&page, analysis);
         print_transfers(&page, analysis);
         print_api_calls(&page, analysis);
         print_python(&page, analysis);
@@ -46,10 +49,8 @@ static int print_text(struct profile *profile, struct process_range range,
     return 0;
 }
 
-int report_print(const char *path, const struct report_options *options, FILE *out, struct error *err) {
-    struct profile *profile = profile_open(path, err);
-    if (!profile)
-        return -1;
+int report_print_profile(struct profile *profile, const struct report_options *options, FILE *out,
+                         struct error *err) {
     if (options->warnings)
         LIST_EACH (warning, &profile_manifest(profile)->warnings) {
             AUTO_FREE char *shown = text_printable(*warning);
@@ -60,8 +61,14 @@ int report_print(const char *path, const struct report_options *options, FILE *o
     if (status == 0)
         status = options->json ? print_json(profile, range, out, err)
                                : print_text(profile, range, options, out, err);
-    profile_close(profile);
     if (status == 0 && (fflush(out) != 0 || ferror(out)))
-        return error_from_errno(err, "cannot write the report of %s", path);
+        return error_from_errno(err, "cannot write the report");
+    return status;
+}
+
+int report_print(const char *path, const struct report_options *options, FILE *out, struct error *err) {
+    struct profile *profile = profile_open(path, err);
+    int status = profile ? report_print_profile(profile, options, out, err) : -1;
+    profile_close(profile);
     return status;
 }

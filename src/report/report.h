@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "report/choice.h"
+#include "store/profile.h"
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -15,5 +16,7 @@ struct report_options {
     FILE *warnings;
 };
 
+int report_print_profile(struct profile *profile, const struct report_options *options, FILE *out,
+                         struct error *err);
 /* Opens the profile at `path`, or what a capture that was cut short left there, and prints its report. */
 int report_print(const char *path, const struct report_options *options, FILE *out, struct error *err);

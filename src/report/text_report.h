@@ -21,6 +21,17 @@ void print_processes(const struct page *page, const struct overview *overview);
 void print_cards(const struct page *page, const struct overview *overview);
 void print_process_title(const struct page *page, const struct example *example);
 
+/* text_cluster.c */
+void tell_collectives(const struct page *page, const struct overview *overview);
+void print_collectives(const struct page *page, const struct overview *overview);
+
+/* text_steps.c */
+void tell_steps(const struct page *page, const struct overview *overview);
+void print_steps(const struct page *page, const struct analysis *analysis);
+
+/* text_traits.c */
+void print_families(const struct page *page, const struct analysis *analysis);
+
 /* text_gpu.c */
 void print_gpu_time(const struct page *page, const struct analysis *analysis);
 void print_kernels(const struct page *page, const struct analysis *analysis);

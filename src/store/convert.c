@@ -1,6 +1,8 @@
 #include "store/convert.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
+#include "store/cursor.h"
 #include "store/parquet_writer.h"
 #include "store/profile_internal.h"
 #include "store/summary/summary.h"
@@ -14,6 +16,8 @@
 #include <sys/statvfs.h>
 
 #define PART_ROWS 262144
+#define PART_TEXT_BYTES (16 << 20)
+#define TEXT_OVERHEAD_BYTES 64
 /* Each takes about 70 MiB, so this bounds the recorder's memory on a host of any size. */
 #define MAX_WORKERS 4
 /* With less free space than this, parts are written one by one, each freeing the room for the next. */
@@ -97,6 +101,29 @@ static int write_small_table(struct worker *worker, size_t process, enum table_i
     return write_draft(worker, table, rows, count) < 0 ? -1 : publish_draft(worker, process, table, count);
 }
 
+/* A part at a time, since a trace may have other arguments on every event. */
+static int convert_texts(struct worker *worker, size_t process, enum table_id table) {
+    struct profile *profile = worker->conversion->profile;
+    struct cursor *cursor = cursor_open(profile, process, table, CURSOR_ANY_ORDER);
+    int status = 0;
+    for (bool more = true; more && status == 0;) {
+        AUTO(names_free) struct names part = {0};
+        for (size_t bytes = 0; more && bytes < PART_TEXT_BYTES;) {
+            const struct name_row *row = cursor_next(cursor);
+            more = row != NULL;
+            if (row) {
+                *LIST_APPEND(&part.rows) = (struct name_row){row->id, text_valid_utf8(row->text)};
+                bytes += TEXT_OVERHEAD_BYTES + strlen(row->text);
+            }
+        }
+        status = write_small_table(worker, process, table, part.rows.items, part.rows.count);
+    }
+    if (cursor_close(cursor, &worker->err) < 0 || status < 0)
+        return -1;
+    folder_remove(profile->dir_fd, segments_texts_path(process, table).text);
+    return 0;
+}
+
 static int summarise_process(struct worker *worker, size_t process) {
     struct profile *profile = worker->conversion->profile;
     AUTO(names_free) struct names names = {0};
@@ -104,10 +131,9 @@ static int summarise_process(struct worker *worker, size_t process) {
     bool damaged = false;
     if (profile_find_rows(profile, process, &damaged, &worker->err) < 0 ||
         names_load(profile, process, &names, &worker->err) < 0 ||
-        summary_get(profile, process, &names, &summary, &worker->err) < 0 ||
-        write_small_table(worker, process, TABLE_NAMES, names.rows.items, names.rows.count) < 0)
+        summary_derive(profile, process, &names, &summary, &worker->err) < 0 ||
+        convert_texts(worker, process, TABLE_NAMES) < 0 || convert_texts(worker, process, TABLE_ARGS) < 0)
         return -1;
-    folder_remove(profile->dir_fd, segments_names_path(process).text);
     for (enum table_id table = FIRST_SUMMARY_TABLE; table < TABLE_COUNT; table++)
         if (write_small_table(worker, process, table, summary.tables[table].items,
                               summary.tables[table].count) < 0)

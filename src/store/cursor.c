@@ -3,6 +3,7 @@
 #include "store/parquet_reader.h"
 #include "store/profile_internal.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +31,10 @@ struct cursor {
     struct sort_key position;
     char *block;
     uint64_t spool_rows;
+
+    FILE *texts;
+    struct name_row text;
+    size_t text_capacity;
 
     bool ended, failed;
     struct error err;
@@ -122,6 +127,24 @@ static int read_spool_batch(struct cursor *cursor) {
     return 0;
 }
 
+/* The file goes once all its texts are in parts. Until then the parts hold its first ones. */
+static int read_spooled_text(struct cursor *cursor) {
+    struct folder_path path = segments_texts_path(cursor->process, cursor->table);
+    if (!cursor->texts) {
+        int fd = folder_open(cursor->profile->dir_fd, path.text, O_RDONLY);
+        cursor->ended = fd < 0;
+        if (fd < 0)
+            return errno == ENOENT ? 0 : folder_error(&cursor->err, path.text);
+        cursor->texts = fdopen(fd, "r");
+    }
+    ssize_t size = getdelim(&cursor->text.text, &cursor->text_capacity, '\0', cursor->texts);
+    /* A last text without its NUL is torn. */
+    cursor->ended = size <= 0 || cursor->text.text[size - 1];
+    cursor->packed = (const char *)&cursor->text;
+    cursor->count = !cursor->ended && ++cursor->text.id > cursor->part_rows;
+    return ferror(cursor->texts) ? folder_error(&cursor->err, path.text) : 0;
+}
+
 static int check_row_count(struct cursor *cursor) {
     int64_t expected = cursor->profile->manifest.processes.items[cursor->process].tables[cursor->table].rows;
     if (cursor->profile->state != PROFILE_COMPLETE || cursor->part_rows == (uint64_t)expected)
@@ -136,6 +159,8 @@ static int refill(struct cursor *cursor) {
     cursor->at = cursor->count = 0;
     if (cursor->next_part < cursor->place->parts)
         return read_part(cursor);
+    if (table_holds_texts(cursor->table) && cursor->profile->state != PROFILE_COMPLETE)
+        return read_spooled_text(cursor);
     if (cursor->spool_rows < segments->end_row - segments->first_row)
         return cursor->order == CURSOR_ANY_ORDER && !cursor->place->parts ? read_spool_block(cursor)
                                                                           : read_spool_batch(cursor);
@@ -165,6 +190,9 @@ int cursor_close(struct cursor *cursor, struct error *err) {
     parquet_reader_close(cursor->reader);
     batch_free(&cursor->batch);
     free(cursor->block);
+    free(cursor->text.text);
+    if (cursor->texts)
+        fclose(cursor->texts);
     free(cursor);
     return status;
 }

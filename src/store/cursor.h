@@ -15,6 +15,6 @@ struct cursor *cursor_open(struct profile *profile, size_t process, enum table_i
 const void *cursor_next(struct cursor *cursor);
 int cursor_close(struct cursor *cursor, struct error *err);
 
-/* Appends all the rows of a small table. For TABLE_NAMES use names_load. */
+/* Appends all the rows of a small table. For texts use names_load, and for a summary summary_load_table. */
 int cursor_load(struct profile *profile, size_t process, enum table_id table, struct row_list *rows,
                 struct error *err);

@@ -13,14 +13,34 @@ json_t *json_number_or_null(int64_t number) {
     return number == UNKNOWN_NUMBER ? json_null() : json_integer(number);
 }
 
+json_t *json_nonzero_or_null(int64_t number) {
+    return number ? json_integer(number) : json_null();
+}
+
+json_t *json_origin(const struct process_info *process) {
+    if (!process->origin_file)
+        return json_null();
+    return json_pack("{so so so}", "file", json_text_or_null(process->origin_file), "format",
+                     json_text_or_null(process->origin_format), "clock_offset_ns",
+                     json_nonzero_or_null(process->clock_offset_ns));
+}
+
 json_t *json_devices(const struct process_info *process) {
     json_t *devices = json_array();
     LIST_EACH (device, &process->devices)
         json_array_append_new(
-            devices, json_pack("{sI so so so so so}", "id", (json_int_t)device->id, "name",
-                               json_text_or_null(device->name), "uuid", json_text_or_null(device->uuid),
-                               "memory_total_bytes", json_number_or_null(device->memory_total_bytes),
-                               "memory_used_bytes", json_number_or_null(device->memory_used_bytes),
-                               "process_memory_bytes", json_number_or_null(device->process_memory_bytes)));
+            devices,
+            json_pack("{sI so so so so so so so so so so so so}", "id", (json_int_t)device->id, "name",
+                      json_text_or_null(device->name), "uuid", json_text_or_null(device->uuid),
+                      "memory_total_bytes", json_number_or_null(device->memory_total_bytes),
+                      "memory_used_bytes", json_number_or_null(device->memory_used_bytes),
+                      "process_memory_bytes", json_number_or_null(device->process_memory_bytes),
+                      "compute_major", json_nonzero_or_null(device->compute_major), "compute_minor",
+                      device->compute_major ? json_integer(device->compute_minor) : json_null(), "sm_count",
+                      json_nonzero_or_null(device->sm_count), "warp_size",
+                      json_nonzero_or_null(device->warp_size), "threads_per_sm",
+                      json_nonzero_or_null(device->threads_per_sm), "registers_per_sm",
+                      json_nonzero_or_null(device->registers_per_sm), "shared_bytes_per_sm",
+                      json_nonzero_or_null(device->shared_bytes_per_sm)));
     return devices;
 }

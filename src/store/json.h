@@ -11,4 +11,7 @@
 json_t *json_text_or_null(const char *text);
 /* Makes UNKNOWN_NUMBER null. */
 json_t *json_number_or_null(int64_t number);
+json_t *json_nonzero_or_null(int64_t number);
+/* Null unless the process was imported. */
+json_t *json_origin(const struct process_info *process);
 json_t *json_devices(const struct process_info *process);

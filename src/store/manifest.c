@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void process_free(struct process_info *process) {
+void process_info_free(struct process_info *process) {
     LIST_EACH (source, &process->sources) {
         free(source->name);
         free(source->reason);
@@ -17,6 +17,8 @@ static void process_free(struct process_info *process) {
     free(process->host);
     free(process->command);
     free(process->python_version);
+    free(process->origin_file);
+    free(process->origin_format);
     free(process->end_reason);
     free(process->detach_note);
 }
@@ -25,7 +27,7 @@ void manifest_free(struct manifest *manifest) {
     LIST_EACH (host, &manifest->hosts)
         free(host->name);
     LIST_EACH (process, &manifest->processes)
-        process_free(process);
+        process_info_free(process);
     LIST_EACH (warning, &manifest->warnings)
         free(*warning);
     free(manifest->hosts.items);

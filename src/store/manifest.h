@@ -27,6 +27,9 @@ struct device_info {
     char *name, *uuid;
     /* Each may be UNKNOWN_NUMBER. The first two are of the whole card, the third is this process's part. */
     int64_t memory_total_bytes, memory_used_bytes, process_memory_bytes;
+    /* What occupancy depends on; each is 0 if unknown. An SM is NVIDIA's multiprocessor, or AMD's CU. */
+    int64_t compute_major, compute_minor, sm_count, warp_size;
+    int64_t threads_per_sm, registers_per_sm, shared_bytes_per_sm;
 };
 
 /* What is left in the job after the capture. */
@@ -45,8 +48,11 @@ struct table_info {
 
 struct process_info {
     int64_t pid;
-    int64_t rank; /* or UNKNOWN_NUMBER */
+    int64_t rank;       /* or UNKNOWN_NUMBER */
+    int64_t world_size; /* 0 if unknown */
     char *host, *command, *python_version;
+    char *origin_file, *origin_format; /* NULL unless it was imported */
+    int64_t clock_offset_ns; /* of an import: added to its times, it gives Unix time; 0 if unknown */
     int64_t start_ns, end_ns;
     char *end_reason; /* only if it ended before the capture did, such as "the process exited" */
     enum detach_state detach;
@@ -76,6 +82,7 @@ struct process_range {
     size_t first, count;
 };
 
+void process_info_free(struct process_info *process);
 void manifest_free(struct manifest *manifest);
 
 /* NULL if the process lists no such source. */

@@ -42,7 +42,8 @@ static json_t *process_to_json(const struct process_info *process) {
                                json_text_or_null(process->detach_note), "load_pause_ns",
                                process->load_pause_ns, "start_pause_ns", process->start_pause_ns,
                                "stop_pause_ns", process->stop_pause_ns, "drain_ns", process->drain_ns);
-    return json_pack("{so so so so so sI sI so so so so so}", "pid", json_number_or_null(process->pid),
+    return json_pack("{so so so so so so so sI sI so so so so so}", "pid", json_number_or_null(process->pid),
+                     "world_size", json_nonzero_or_null(process->world_size), "origin", json_origin(process),
                      "rank", json_number_or_null(process->rank), "host", json_text_or_null(process->host),
                      "command", json_text_or_null(process->command), "python_version",
                      json_text_or_null(process->python_version), "start_ns", process->start_ns, "end_ns",
@@ -141,6 +142,13 @@ static void read_device(struct reader *reader, const json_t *json, struct device
     device->memory_total_bytes = read_number(reader, json, "memory_total_bytes", UNKNOWN_NUMBER);
     device->memory_used_bytes = read_number(reader, json, "memory_used_bytes", UNKNOWN_NUMBER);
     device->process_memory_bytes = read_number(reader, json, "process_memory_bytes", UNKNOWN_NUMBER);
+    device->compute_major = read_number(reader, json, "compute_major", 0);
+    device->compute_minor = read_number(reader, json, "compute_minor", 0);
+    device->sm_count = read_number(reader, json, "sm_count", 0);
+    device->warp_size = read_number(reader, json, "warp_size", 0);
+    device->threads_per_sm = read_number(reader, json, "threads_per_sm", 0);
+    device->registers_per_sm = read_number(reader, json, "registers_per_sm", 0);
+    device->shared_bytes_per_sm = read_number(reader, json, "shared_bytes_per_sm", 0);
 }
 
 static void read_detach(struct reader *reader, const json_t *json, struct process_info *process) {
@@ -170,6 +178,11 @@ static void read_tables(struct reader *reader, const json_t *json, struct proces
 static void read_process(struct reader *reader, const json_t *json, struct process_info *process) {
     process->pid = read_number(reader, json, "pid", UNKNOWN_NUMBER);
     process->rank = read_number(reader, json, "rank", UNKNOWN_NUMBER);
+    process->world_size = read_number(reader, json, "world_size", 0);
+    const json_t *origin = read_field(reader, json, "origin", JSON_OBJECT);
+    process->origin_file = read_text(reader, origin, "file");
+    process->origin_format = read_text(reader, origin, "format");
+    process->clock_offset_ns = read_number(reader, origin, "clock_offset_ns", 0);
     process->host = read_text(reader, json, "host");
     process->command = read_text(reader, json, "command");
     process->python_version = read_text(reader, json, "python_version");

@@ -1,12 +1,15 @@
 # Numbers from a damaged file may be anything, and adding them up must stay defined.
 wrapping_sums = ['-fwrapv']
 
-store_sources = files(
-  'convert.c', 'cursor.c', 'database.c', 'demangle.c', 'folder.c', 'json.c', 'manifest.c', 'manifest_file.c',
+subdir('summary/steps')
+subdir('query')
+
+store_sources = step_summary_sources + query_sources + files(
+  'convert.c', 'copy.c', 'cursor.c', 'database.c', 'demangle.c', 'folder.c', 'json.c', 'manifest.c', 'manifest_file.c',
   'names.c', 'parquet_reader.c', 'parquet_writer.c', 'profile.c', 'recover.c', 'row_list.c', 'schema.c',
   'segments.c', 'sorter.c', 'spool.c', 'spool_folder.c',
   'summary/calls.c', 'summary/devices.c', 'summary/gaps.c', 'summary/kernels.c', 'summary/quantiles.c',
-  'summary/summary.c')
+  'summary/collectives.c', 'summary/summary.c')
 store_needs = [base, duckdb, jansson, threads, cc.find_library('iberty', static: true)]
 
 store = declare_dependency(

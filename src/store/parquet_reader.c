@@ -15,11 +15,13 @@ struct parquet_reader {
     LIST(char *) texts;
 };
 
-/* The casts pin each vector's type, whatever the file holds. */
+/* The casts pin each vector's type, whatever the file holds. The union supplies the columns that an older
+ * file lacks. */
 static char *select_sql(const struct table *table, int fd) {
     static const char *const types[] = {
         [COLUMN_INT32] = "INTEGER",  [COLUMN_UINT32] = "UINTEGER", [COLUMN_INT64] = "BIGINT",
         [COLUMN_UINT64] = "UBIGINT", [COLUMN_LABEL] = "VARCHAR",   [COLUMN_TEXT] = "VARCHAR",
+        [COLUMN_DOUBLE] = "DOUBLE",  [COLUMN_BOOL] = "BOOLEAN",
     };
     char *sql;
     size_t size;
@@ -27,7 +29,10 @@ static char *select_sql(const struct table *table, int fd) {
     for (size_t i = 0; i < table->column_count; i++)
         fprintf(out, "%s \"%s\"::%s", i ? "," : "SELECT", table->columns[i].name,
                 types[table->columns[i].type]);
-    fprintf(out, " FROM read_parquet('" DATABASE_FILES "%d')", fd);
+    fprintf(out, " FROM (FROM read_parquet('" DATABASE_FILES "%d') UNION ALL BY NAME", fd);
+    for (size_t i = 0; i < table->column_count; i++)
+        fprintf(out, "%s NULL AS \"%s\"", i ? "," : " SELECT", table->columns[i].name);
+    fputs(" WHERE false)", out);
     fclose(out);
     return sql;
 }
@@ -81,6 +86,12 @@ static void read_vector(struct parquet_reader *reader, duckdb_vector vector, con
         case COLUMN_INT64:
         case COLUMN_UINT64:
             *(uint64_t *)field = valid ? ((const uint64_t *)values)[i] : 0;
+            break;
+        case COLUMN_DOUBLE:
+            *(double *)field = valid ? ((const double *)values)[i] : 0;
+            break;
+        case COLUMN_BOOL:
+            *(bool *)field = valid && ((const bool *)values)[i];
             break;
         case COLUMN_LABEL:
             *(uint32_t *)field = find_label(column->labels, valid ? (duckdb_string_t *)values + i : &no_text);

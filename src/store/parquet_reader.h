@@ -3,7 +3,8 @@
 #include "store/database.h"
 #include "store/schema.h"
 
-/* Reads a Parquet file as row structs. Columns that the table lacks are ignored, and NULL reads as 0. */
+/* Reads a Parquet file as row structs. Columns that the table lacks are ignored; NULL, or a column that
+ * the file lacks, reads as 0. */
 struct parquet_reader;
 
 /* Takes over the descriptor. */

@@ -20,7 +20,8 @@ static duckdb_logical_type create_column_type(const struct column *column) {
     static const duckdb_type types[] = {
         [COLUMN_INT32] = DUCKDB_TYPE_INTEGER, [COLUMN_UINT32] = DUCKDB_TYPE_UINTEGER,
         [COLUMN_INT64] = DUCKDB_TYPE_BIGINT,  [COLUMN_UINT64] = DUCKDB_TYPE_UBIGINT,
-        [COLUMN_TEXT] = DUCKDB_TYPE_VARCHAR,
+        [COLUMN_TEXT] = DUCKDB_TYPE_VARCHAR,  [COLUMN_DOUBLE] = DUCKDB_TYPE_DOUBLE,
+        [COLUMN_BOOL] = DUCKDB_TYPE_BOOLEAN,
     };
     if (column->type == COLUMN_LABEL)
         return duckdb_create_enum_type((const char **)column->labels->texts, column->labels->count);
@@ -54,6 +55,14 @@ static void fill_vector(duckdb_vector vector, const struct column *column, const
     case COLUMN_UINT64:
         for (size_t i = 0; i < count; i++)
             ((uint64_t *)values)[i] = *(const uint64_t *)((const char *)rows[i] + offset);
+        break;
+    case COLUMN_DOUBLE:
+        for (size_t i = 0; i < count; i++)
+            ((double *)values)[i] = *(const double *)((const char *)rows[i] + offset);
+        break;
+    case COLUMN_BOOL:
+        for (size_t i = 0; i < count; i++)
+            ((bool *)values)[i] = *(const bool *)((const char *)rows[i] + offset);
         break;
     case COLUMN_LABEL:
         for (size_t i = 0; i < count; i++)

@@ -28,12 +28,32 @@ int profile_find_rows(struct profile *profile, size_t process, bool *damaged_ret
         while (folder_file_size(profile->dir_fd, folder_part_path(process, table, place->parts).text) >= 0)
             place->parts++;
         struct segments segments = {.dir_fd = profile->dir_fd, .process = process, .table = table};
-        if (table != TABLE_NAMES && (segments_find(&segments, damaged_ret, err) < 0 ||
-                                     sorter_index_build(&place->spooled, &segments, err) < 0))
+        if (!table_holds_texts(table) && (segments_find(&segments, damaged_ret, err) < 0 ||
+                                          sorter_index_build(&place->spooled, &segments, err) < 0))
             return -1;
         *damaged_ret |= segments.first_row > 0 && !place->parts;
     }
     return 0;
+}
+
+struct profile *profile_open_spool(int dir_fd, const char *path, struct manifest *manifest,
+                                   struct error *err) {
+    struct profile *profile = must_calloc(1, sizeof *profile);
+    *profile = (struct profile){
+        .path = must_strdup(path),
+        .dir_fd = dir_fd,
+        .state = PROFILE_CONVERTING,
+        .manifest = *manifest,
+        .places = must_calloc(manifest->processes.count, sizeof *profile->places),
+    };
+    *manifest = (struct manifest){0};
+    bool damaged = false;
+    for (size_t process = 0; process < profile->manifest.processes.count; process++)
+        if (profile_find_rows(profile, process, &damaged, err) < 0) {
+            profile_close(profile);
+            return NULL;
+        }
+    return profile;
 }
 
 /* A report reads only summaries, so it is the sizes that show a profile that was copied in part. */
@@ -71,6 +91,12 @@ static int open_if_profile(const char *path) {
         return take_fd(&fd);
     errno = ENODATA;
     return -1;
+}
+
+bool profile_is_at(const char *path) {
+    AUTO_FREE char *unfinished = folder_unfinished_path(path);
+    AUTO_CLOSE int fd = open_if_profile(path);
+    return fd >= 0 || access(unfinished, F_OK) == 0;
 }
 
 static struct profile *find_profile(const char *path, struct error *err) {
@@ -114,12 +140,29 @@ bool profile_capture_ended(const struct profile *profile) {
     return profile->state != PROFILE_RECORDING;
 }
 
+bool profile_is_whole(const struct profile *profile) {
+    return profile->state == PROFILE_COMPLETE;
+}
+
+void profile_warn(struct profile *profile, char *text) {
+    size_t count = profile->manifest.warnings.count;
+    if (count && strcmp(profile->manifest.warnings.items[count - 1], text) == 0)
+        free(text);
+    else
+        *LIST_APPEND(&profile->manifest.warnings) = text;
+}
+
 void profile_close(struct profile *profile) {
     if (!profile)
         return;
-    for (size_t process = 0; profile->places && process < profile->manifest.processes.count; process++)
+    for (size_t process = 0; profile->places && process < profile->manifest.processes.count; process++) {
+        struct process_places *places = &profile->places[process];
         for (size_t table = 0; table < TABLE_COUNT; table++)
-            free(profile->places[process].tables[table].spooled.blocks.items);
+            free(places->tables[table].spooled.blocks.items);
+        if (places->derived)
+            summary_free(places->derived);
+        free(places->derived);
+    }
     if (profile->database)
         duckdb_close(&profile->database);
     manifest_free(&profile->manifest);

@@ -6,6 +6,7 @@
 #include "store/manifest_file.h"
 #include "store/profile.h"
 #include "store/sorter.h"
+#include "store/summary/summary.h"
 
 /* Where one process's rows of one table lie: first in part files, then in the spool. */
 struct table_place {
@@ -15,6 +16,7 @@ struct table_place {
 
 struct process_places {
     struct table_place tables[TABLE_COUNT];
+    struct summary *derived; /* kept once derived, where the profile stores none */
 };
 
 struct profile {
@@ -28,6 +30,9 @@ struct profile {
 
 /* Opens the profile in a folder. It takes over the descriptor, and adds nothing to the manifest. */
 struct profile *profile_open_folder(int dir_fd, const char *path, struct error *err);
+/* Opens a spool that is whole. It takes over the descriptor and the manifest's contents. */
+struct profile *profile_open_spool(int dir_fd, const char *path, struct manifest *manifest,
+                                   struct error *err);
 /* Finds the rows of one process of an unfinished profile. Threads may do so for different processes. */
 int profile_find_rows(struct profile *profile, size_t process, bool *damaged_ret, struct error *err);
 /* Puts "cannot open PATH: " before the message. Returns -1. */

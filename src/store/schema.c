@@ -1,36 +1,38 @@
 #include "store/schema.h"
 
-#include "base/memory.h"
+#include "store/columns.h"
 #include "store/rows.h"
+#include "store/summary/collective_rows.h"
+#include "store/summary/steps/rows.h"
 #include "store/summary_rows.h"
 
 static const char *const gpu_event_kinds[] = {"kernel", "memcpy", "memset"};
 static const char *const api_call_kinds[] = {"launch", "graph_launch", "memcpy", "memset",
                                              "sync",   "malloc",       "free",   "other"};
+static const char *const span_kinds[] = {"operator", "python", "module",  "annotation",     "step",
+                                         "other",    "async",  "instant", "gpu_annotation", "gpu_sync"};
+static const char *const flow_phases[] = {"start", "step", "end"};
 static const char *const gpu_classes[] = {"compute", "comm", "memcpy", "memset"};
 static const char *const gap_threads[] = {"none", "launcher", "gil_holder", "running", "busiest"};
 
-static const struct labels gpu_event_kind_labels = {gpu_event_kinds, COUNT_OF(gpu_event_kinds),
-                                                    GPU_EVENT_KERNEL};
+static const struct labels flow_phase_labels = {flow_phases, COUNT_OF(flow_phases), FLOW_STEP};
+const struct labels span_kind_labels = {span_kinds, COUNT_OF(span_kinds), SPAN_OTHER};
+const struct labels gpu_event_kind_labels = {gpu_event_kinds, COUNT_OF(gpu_event_kinds), GPU_EVENT_KERNEL};
 const struct labels api_call_kind_labels = {api_call_kinds, COUNT_OF(api_call_kinds), API_CALL_OTHER};
 const struct labels gpu_class_labels = {gpu_classes, COUNT_OF(gpu_classes), GPU_CLASS_COMPUTE};
 const struct labels gap_thread_labels = {gap_threads, COUNT_OF(gap_threads), GAP_THREAD_NONE};
 
-/* A column takes its type from its member of the struct ROW. */
 /* clang-format off */
-#define TYPE_OF(member) _Generic(((ROW *)0)->member, int32_t: COLUMN_INT32, uint32_t: COLUMN_UINT32, \
-                                 int64_t: COLUMN_INT64, uint64_t: COLUMN_UINT64, char *: COLUMN_TEXT)
-#define NAMED(name, member) {name, TYPE_OF(member), offsetof(ROW, member), NULL}
-#define COLUMN(member) NAMED(#member, member)
-#define LABELLED(member, labels) {#member, COLUMN_LABEL, offsetof(ROW, member), &(labels)}
-#define TABLE(columns, row, source) {#columns, sizeof(struct row), columns, COUNT_OF(columns), source}
-
 #define ROW struct name_row
 static const struct column names[] = {COLUMN(id), COLUMN(text)};
+static const struct column args[] = {COLUMN(id), COLUMN(text)};
 #undef ROW
 
 #define ROW struct thread_row
-static const struct column threads[] = {COLUMN(tid), NAMED("name_id", name)};
+static const struct column threads[] = {
+    COLUMN(tid), NAMED("name_id", name), NAMED("file_pid_id", file_pid), NAMED("file_tid_id", file_tid),
+    NAMED("process_name_id", process_name),
+};
 #undef ROW
 
 #define ROW struct python_stack_row
@@ -46,10 +48,41 @@ static const struct column python_samples[] = {
 };
 #undef ROW
 
+#define ROW struct collective_spec_row
+static const struct column collective_specs[] = {
+    COLUMN(id), NAMED("operation_id", operation), NAMED("data_type_id", data_type), COLUMN(in_bytes),
+    COLUMN(out_bytes), NAMED("group_id", group), COLUMN(group_size), NAMED("group_ranks_id", group_ranks),
+    COLUMN(sequence),
+};
+#undef ROW
+
+#define ROW struct span_row
+static const struct column spans[] = {
+    COLUMN(start_ns), COLUMN(end_ns), LABELLED(kind, span_kind_labels), NAMED("name_id", name),
+    NAMED("category_id", category), COLUMN(tid), COLUMN(device), COLUMN(external_id), COLUMN(correlation_id),
+    COLUMN(stack_id), NAMED("collective_id", collective), NAMED("args_id", args),
+};
+#undef ROW
+
+#define ROW struct counter_row
+static const struct column counters[] = {
+    COLUMN(time_ns), NAMED("name_id", name), NAMED("series_id", series), NAMED("category_id", category),
+    COLUMN(tid), COLUMN(value),
+};
+#undef ROW
+
+#define ROW struct flow_row
+static const struct column flows[] = {
+    COLUMN(time_ns), COLUMN(id), LABELLED(phase, flow_phase_labels), NAMED("name_id", name),
+    NAMED("category_id", category), COLUMN(tid),
+};
+#undef ROW
+
 #define ROW struct api_call_row
 static const struct column api_calls[] = {
     COLUMN(start_ns), COLUMN(end_ns), LABELLED(kind, api_call_kind_labels), NAMED("name_id", name),
     COLUMN(tid), COLUMN(correlation_id), COLUMN(bytes), COLUMN(address), COLUMN(result),
+    COLUMN(external_id), NAMED("category_id", category), NAMED("args_id", args),
 };
 #undef ROW
 
@@ -61,6 +94,8 @@ static const struct column gpu_events[] = {
     NAMED("grid_x", grid[0]), NAMED("grid_y", grid[1]), NAMED("grid_z", grid[2]),
     NAMED("block_x", block[0]), NAMED("block_y", block[1]), NAMED("block_z", block[2]),
     COLUMN(registers), COLUMN(static_shared_bytes), COLUMN(dynamic_shared_bytes),
+    COLUMN(context), COLUMN(external_id), NAMED("operator_name_id", operator_name),
+    NAMED("collective_id", collective), NAMED("args_id", args),
 };
 #undef ROW
 
@@ -71,7 +106,7 @@ static const struct column device_summary[] = {
     COLUMN(exposed_comm_ns), COLUMN(exposed_memory_ns), COLUMN(overlap_ns), COLUMN(queued_idle_ns),
     NAMED("compute_events", events[GPU_CLASS_COMPUTE]), NAMED("comm_events", events[GPU_CLASS_COMM]),
     NAMED("memcpy_events", events[GPU_CLASS_MEMCPY]), NAMED("memset_events", events[GPU_CLASS_MEMSET]),
-    COLUMN(linked_events),
+    COLUMN(linked_events), COLUMN(unlaunched_kernels),
 };
 #undef ROW
 
@@ -119,20 +154,35 @@ static const struct column trailing_stacks[] = {
     COLUMN(tid), LABELLED(chosen_as, gap_thread_labels), COLUMN(stack_id), COLUMN(samples), COLUMN(weight_ns),
 };
 #undef ROW
+
+#define ROW struct step_summary_row
+static const struct column step_summary[] = {STEP_SUMMARY_COLUMNS};
+#undef ROW
+
+#define ROW struct collective_event_row
+static const struct column collective_events[] = {COLLECTIVE_EVENT_COLUMNS};
+#undef ROW
 /* clang-format on */
 
 const struct table schema[TABLE_COUNT] = {
-    [TABLE_NAMES] = TABLE(names, name_row, NULL),
-    [TABLE_THREADS] = TABLE(threads, thread_row, NULL),
-    [TABLE_PYTHON_STACKS] = TABLE(python_stacks, python_stack_row, NULL),
-    [TABLE_PYTHON_SAMPLES] = TABLE(python_samples, python_sample_row, "python"),
-    [TABLE_API_CALLS] = TABLE(api_calls, api_call_row, "cuda"),
-    [TABLE_GPU_EVENTS] = TABLE(gpu_events, gpu_event_row, "kernels"),
-    [TABLE_DEVICE_SUMMARY] = TABLE(device_summary, device_summary_row, NULL),
-    [TABLE_KERNEL_SUMMARY] = TABLE(kernel_summary, kernel_summary_row, NULL),
-    [TABLE_API_SUMMARY] = TABLE(api_summary, api_summary_row, NULL),
-    [TABLE_PYTHON_SUMMARY] = TABLE(python_summary, python_summary_row, NULL),
-    [TABLE_GPU_GAPS] = TABLE(gpu_gaps, gpu_gap_row, NULL),
-    [TABLE_IDLE_STACKS] = TABLE(idle_stacks, idle_stack_row, NULL),
-    [TABLE_TRAILING_STACKS] = TABLE(trailing_stacks, trailing_stack_row, NULL),
+    [TABLE_NAMES] = TABLE(names, name_row),
+    [TABLE_ARGS] = TABLE(args, name_row),
+    [TABLE_THREADS] = TABLE(threads, thread_row),
+    [TABLE_PYTHON_STACKS] = TABLE(python_stacks, python_stack_row),
+    [TABLE_PYTHON_SAMPLES] = TIMED_TABLE(python_samples, python_sample_row, "python"),
+    [TABLE_COLLECTIVE_SPECS] = TABLE(collective_specs, collective_spec_row),
+    [TABLE_SPANS] = TIMED_TABLE(spans, span_row, NULL),
+    [TABLE_COUNTERS] = TIMED_TABLE(counters, counter_row, NULL),
+    [TABLE_FLOWS] = TIMED_TABLE(flows, flow_row, NULL),
+    [TABLE_API_CALLS] = TIMED_TABLE(api_calls, api_call_row, "cuda"),
+    [TABLE_GPU_EVENTS] = TIMED_TABLE(gpu_events, gpu_event_row, "kernels"),
+    [TABLE_DEVICE_SUMMARY] = TABLE(device_summary, device_summary_row),
+    [TABLE_KERNEL_SUMMARY] = TABLE(kernel_summary, kernel_summary_row),
+    [TABLE_API_SUMMARY] = TABLE(api_summary, api_summary_row),
+    [TABLE_PYTHON_SUMMARY] = TABLE(python_summary, python_summary_row),
+    [TABLE_GPU_GAPS] = TABLE(gpu_gaps, gpu_gap_row),
+    [TABLE_IDLE_STACKS] = TABLE(idle_stacks, idle_stack_row),
+    [TABLE_TRAILING_STACKS] = TABLE(trailing_stacks, trailing_stack_row),
+    [TABLE_STEP_SUMMARY] = TABLE(step_summary, step_summary_row),
+    [TABLE_COLLECTIVE_EVENTS] = TABLE(collective_events, collective_event_row),
 };

@@ -9,9 +9,14 @@
 enum table_id {
     /* What was recorded. A table comes after those that its rows refer to. */
     TABLE_NAMES,
+    TABLE_ARGS,
     TABLE_THREADS,
     TABLE_PYTHON_STACKS,
+    TABLE_COLLECTIVE_SPECS,
     TABLE_PYTHON_SAMPLES,
+    TABLE_SPANS,
+    TABLE_COUNTERS,
+    TABLE_FLOWS,
     TABLE_API_CALLS,
     TABLE_GPU_EVENTS,
     /* What is derived from it. */
@@ -22,6 +27,8 @@ enum table_id {
     TABLE_GPU_GAPS,
     TABLE_IDLE_STACKS,
     TABLE_TRAILING_STACKS,
+    TABLE_STEP_SUMMARY,
+    TABLE_COLLECTIVE_EVENTS,
     TABLE_COUNT,
 };
 
@@ -32,6 +39,8 @@ enum column_type {
     COLUMN_UINT32,
     COLUMN_INT64,
     COLUMN_UINT64,
+    COLUMN_DOUBLE,
+    COLUMN_BOOL,
     COLUMN_LABEL, /* an enum in a uint32_t, stored as its label */
     COLUMN_TEXT,
 };
@@ -54,11 +63,13 @@ struct table {
     size_t row_size;
     const struct column *columns;
     size_t column_count;
-    const char *source; /* whose events its rows are, or NULL. Such a row begins with its time. */
+    bool timed;         /* a row begins with its time, by which the table is sorted */
+    const char *source; /* the one source whose events its rows are, or NULL */
 };
 
 extern const struct table schema[TABLE_COUNT];
-extern const struct labels api_call_kind_labels, gpu_class_labels, gap_thread_labels;
+extern const struct labels gpu_event_kind_labels, api_call_kind_labels, span_kind_labels, gpu_class_labels,
+    gap_thread_labels;
 
 static inline uint32_t labels_known(const struct labels *labels, uint32_t value) {
     return value < labels->count ? value : labels->fallback;
@@ -70,7 +81,12 @@ static inline const char *labels_text(const struct labels *labels, uint32_t valu
 
 /* The time by which a table is sorted. Rows that have none stay in the order of their arrival. */
 static inline int64_t table_row_time_ns(const struct table *table, const void *row) {
-    return table->source ? *(const int64_t *)row : 0;
+    return table->timed ? *(const int64_t *)row : 0;
+}
+
+/* Whether its rows are name_row. In the spool it is one file of texts. */
+static inline bool table_holds_texts(enum table_id table) {
+    return table == TABLE_NAMES || table == TABLE_ARGS;
 }
 
 struct name_row {

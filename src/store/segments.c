@@ -12,8 +12,8 @@ static struct folder_path segment_path(const struct segments *segments, uint64_t
                        row / SEGMENT_ROWS);
 }
 
-struct folder_path segments_names_path(size_t process) {
-    return folder_path(SPOOL_FOLDER "/%zu/names", process);
+struct folder_path segments_texts_path(size_t process, enum table_id table) {
+    return folder_path(SPOOL_FOLDER "/%zu/%s", process, schema[table].name);
 }
 
 /* The number in a segment's file name, or -1 for any other name. */

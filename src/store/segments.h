@@ -2,12 +2,12 @@
 
 /* A table in the spool: its row structs as they lie in memory, in the order of their arrival, cut into
  * files of SEGMENT_ROWS. Row N is always in file N / SEGMENT_ROWS, so files can go from the front once
- * their rows are in part files. The names are one file of texts, each ended by a NUL. */
+ * their rows are in part files. A table of texts is one file, with a NUL after each. */
 
 #include "store/folder.h"
 
 /* Changes with the layout of any struct in rows.h. */
-#define SPOOL_FORMAT 1
+#define SPOOL_FORMAT 2
 #define SEGMENT_ROWS 65536
 
 struct segments {
@@ -17,7 +17,7 @@ struct segments {
     uint64_t first_row, end_row; /* the rows on disk */
 };
 
-struct folder_path segments_names_path(size_t process);
+struct folder_path segments_texts_path(size_t process, enum table_id table);
 
 /* Sets first_row and end_row from the files. It leaves out a torn last row, and all behind a file that is
  * missing or short, in which case it sets *damaged_ret. */

@@ -5,16 +5,18 @@
 #include "base/text.h"
 #include "store/convert.h"
 #include "store/demangle.h"
-#include "store/manifest_file.h"
+#include "store/profile_internal.h"
 #include "store/segments.h"
 #include "store/spool_folder.h"
 
 #include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define BUFFER_ROWS 2048
-#define MAX_NAME_BYTES 65536
+/* Arguments are remembered, to store equal ones once, until they take this much. */
+#define MAX_RECENT_TEXT_BYTES (8 << 20)
 
 struct table_buffer {
     struct segments segments;
@@ -23,11 +25,16 @@ struct table_buffer {
     int64_t offered; /* what the profile then lacks of these counts as dropped */
 };
 
+struct text_buffer {
+    struct intern_table texts;
+    size_t written;
+    uint32_t forgotten; /* texts that were written and are no longer in the table */
+};
+
 struct spool_stream {
     const struct spool *spool;
     size_t process;
-    struct intern_table names;
-    size_t names_written;
+    struct text_buffer names, args;
     struct intern_table mangled_names;
     LIST(uint32_t) name_of_mangled;
     struct table_buffer buffers[FIRST_SUMMARY_TABLE];
@@ -46,11 +53,11 @@ static void release_memory(struct spool_stream *stream) {
         free(stream->buffers[table].rows);
         stream->buffers[table].rows = NULL;
     }
-    intern_free(&stream->names);
+    intern_free(&stream->names.texts);
+    intern_free(&stream->args.texts);
     intern_free(&stream->mangled_names);
     free(stream->name_of_mangled.items);
-    stream->names = stream->mangled_names = (struct intern_table){0};
-    stream->names_written = 0;
+    stream->names.written = stream->args.written = 0;
     memset(&stream->name_of_mangled, 0, sizeof stream->name_of_mangled);
 }
 
@@ -125,14 +132,27 @@ struct spool_stream *spool_open_stream(struct spool *spool, size_t process_index
     return stream;
 }
 
-static uint32_t add_name(struct spool_stream *stream, const char *text) {
-    size_t length = strnlen(text, MAX_NAME_BYTES);
-    uint32_t id = intern_find(&stream->names, text, length);
+static uint32_t add_text(struct text_buffer *buffer, const char *text, size_t size) {
+    uint32_t id = intern_find(&buffer->texts, text, size);
     if (id)
         return id;
-    AUTO_FREE char *bounded = must_format("%.*s", (int)length, text);
+    AUTO_FREE char *bounded = must_calloc(size + 1, 1);
+    for (size_t i = 0; i < size; i++)
+        bounded[i] = (char)(text[i] ? text[i] : 0xff); /* a NUL ends up as U+FFFD */
     AUTO_FREE char *valid = text_valid_utf8(bounded);
-    return intern_add(&stream->names, valid, strlen(valid), NULL);
+    return intern_add(&buffer->texts, valid, strlen(valid), NULL);
+}
+
+uint32_t spool_intern_bytes(struct spool_stream *stream, const char *text, size_t size) {
+    return add_text(&stream->names, text, MIN(size, MAX_NAME_BYTES));
+}
+
+const char *spool_name_text(const struct spool_stream *stream, uint32_t name) {
+    return name ? intern_key(&stream->names.texts, name) : "";
+}
+
+static uint32_t add_name(struct spool_stream *stream, const char *text) {
+    return spool_intern_bytes(stream, text, strnlen(text, MAX_NAME_BYTES));
 }
 
 uint32_t spool_intern_plain(struct spool_stream *stream, const char *text) {
@@ -154,22 +174,24 @@ uint32_t spool_intern(struct spool_stream *stream, const char *text) {
     return stream->name_of_mangled.items[mangled - 1];
 }
 
-static int write_names(struct spool_stream *stream) {
-    size_t size = 0, count = stream->names.keys.count;
-    for (size_t i = stream->names_written; i < count; i++)
-        size += stream->names.keys.items[i].size + 1;
+static int write_texts(struct spool_stream *stream, struct text_buffer *buffer, enum table_id table) {
+    size_t size = 0, count = buffer->texts.keys.count;
+    for (size_t i = buffer->written; i < count; i++)
+        size += buffer->texts.keys.items[i].size + 1;
     if (!size)
         return 0;
     AUTO_FREE char *texts = must_resize(NULL, size, 1);
-    for (char *end = texts; stream->names_written < count;)
-        end = stpcpy(end, intern_key(&stream->names, ++stream->names_written)) + 1;
-    return folder_write(stream->spool->folder.fd, segments_names_path(stream->process).text, O_APPEND, texts,
-                        size);
+    char *end = texts;
+    while (buffer->written < count)
+        end = stpcpy(end, intern_key(&buffer->texts, ++buffer->written)) + 1;
+    return folder_write(stream->spool->folder.fd, segments_texts_path(stream->process, table).text, O_APPEND,
+                        texts, end - texts);
 }
 
 /* In the order of the tables, so that whenever the recorder dies, no row refers to one that is missing. */
 static void write_buffers(struct spool_stream *stream) {
-    if (!stream->failure && write_names(stream) < 0)
+    if (!stream->failure && (write_texts(stream, &stream->names, TABLE_NAMES) < 0 ||
+                             write_texts(stream, &stream->args, TABLE_ARGS) < 0))
         stream->failure = errno;
     for (size_t table = 0; table < COUNT_OF(stream->buffers); table++) {
         struct table_buffer *buffer = &stream->buffers[table];
@@ -189,15 +211,51 @@ static inline void add_row(struct spool_stream *stream, enum table_id table, con
         write_buffers(stream);
 }
 
+static void forget_if_full(struct spool_stream *stream, struct text_buffer *buffer) {
+    if (buffer->texts.bytes_used <= MAX_RECENT_TEXT_BYTES)
+        return;
+    write_buffers(stream);
+    buffer->forgotten += buffer->texts.keys.count;
+    buffer->written = 0;
+    intern_free(&buffer->texts);
+}
+
+uint32_t spool_add_args(struct spool_stream *stream, const char *json, size_t size) {
+    forget_if_full(stream, &stream->args);
+    return stream->args.forgotten + add_text(&stream->args, json, size);
+}
+
+uint32_t spool_append_text(struct spool_stream *stream, enum table_id table, const char *text) {
+    struct text_buffer *buffer = table == TABLE_NAMES ? &stream->names : &stream->args;
+    forget_if_full(stream, buffer);
+    /* The id behind the text's NUL makes the key unique, and is not written. */
+    uint32_t id = buffer->forgotten + buffer->texts.keys.count + 1;
+    size_t size = strlen(text) + 1;
+    AUTO_FREE char *key = must_resize(NULL, size + sizeof id, 1);
+    memcpy(mempcpy(key, text, size), &id, sizeof id);
+    intern_add(&buffer->texts, key, size + sizeof id, NULL);
+    return id;
+}
+
+void spool_add_row(struct spool_stream *stream, enum table_id table, const void *row) {
+    stream->buffers[table].offered++;
+    add_row(stream, table, row, schema[table].row_size);
+}
+
+/* A driver gives the time 0 to work whose time it lost. */
+static bool driver_times_are_valid(int64_t start_ns, int64_t end_ns) {
+    return start_ns != 0 && row_times_are_valid(start_ns, end_ns);
+}
+
 void spool_add_gpu_event(struct spool_stream *stream, const struct gpu_event_row *row) {
     stream->buffers[TABLE_GPU_EVENTS].offered++;
-    if (row_times_are_valid(row->start_ns, row->end_ns))
+    if (driver_times_are_valid(row->start_ns, row->end_ns))
         add_row(stream, TABLE_GPU_EVENTS, row, sizeof *row);
 }
 
 void spool_add_api_call(struct spool_stream *stream, const struct api_call_row *row) {
     stream->buffers[TABLE_API_CALLS].offered++;
-    if (row_times_are_valid(row->start_ns, row->end_ns))
+    if (driver_times_are_valid(row->start_ns, row->end_ns))
         add_row(stream, TABLE_API_CALLS, row, sizeof *row);
 }
 
@@ -272,6 +330,48 @@ static int close_streams(struct spool *spool, struct manifest *manifest, struct 
     return 0;
 }
 
+struct ranked_stream {
+    struct process_info process;
+    struct spool_stream *stream;
+};
+
+static int compare_ranks(const void *left, const void *right) {
+    const struct ranked_stream *a = left, *b = right;
+    uint64_t a_rank = a->process.rank, b_rank = b->process.rank; /* so that an unknown one is last */
+    if (a_rank != b_rank)
+        return a_rank < b_rank ? -1 : 1;
+    return compare_numbers((int64_t)a->stream->process, (int64_t)b->stream->process);
+}
+
+/* A process without rows has no folder. */
+static int move_stream(const struct spool *spool, struct spool_stream *stream, size_t process) {
+    int status = folder_move(spool->folder.fd, folder_path(SPOOL_FOLDER "/%zu", stream->process).text,
+                             folder_path(SPOOL_FOLDER "/%zu", process).text);
+    stream->process = process;
+    for (size_t table = 0; table < COUNT_OF(stream->buffers); table++)
+        stream->buffers[table].segments.process = process;
+    return status < 0 && errno != ENOENT ? -1 : 0;
+}
+
+int spool_sort_by_rank(struct spool *spool, struct manifest *manifest, struct error *err) {
+    size_t count = manifest->processes.count;
+    AUTO_FREE struct ranked_stream *ranked = must_calloc(count, sizeof *ranked);
+    for (size_t i = 0; i < count; i++)
+        ranked[i] = (struct ranked_stream){manifest->processes.items[i], spool->streams.items[i]};
+    rows_sort(ranked, count, sizeof *ranked, compare_ranks);
+    int status = 0;
+    for (size_t i = 0; i < count; i++) {
+        manifest->processes.items[i] = ranked[i].process;
+        spool->streams.items[i] = ranked[i].stream;
+        if (ranked[i].stream->process != i)
+            status |= move_stream(spool, ranked[i].stream, count + i);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (ranked[i].stream->process != i)
+            status |= move_stream(spool, ranked[i].stream, i);
+    return status < 0 ? write_error(spool, errno, err) : 0;
+}
+
 static int finish(struct spool *spool, struct manifest *manifest, struct error *err) {
     const struct spool_folder *folder = &spool->folder;
     int status = close_streams(spool, manifest, err);
@@ -291,6 +391,15 @@ int spool_finish(struct spool *spool, struct manifest *manifest, struct error *e
     int status = finish(spool, manifest, err);
     spool_free(spool);
     return status;
+}
+
+struct profile *spool_read_back(struct spool *spool, struct manifest *manifest, struct error *err) {
+    const struct spool_folder *folder = &spool->folder;
+    struct profile *profile = NULL;
+    if (close_streams(spool, manifest, err) == 0)
+        profile = profile_open_spool(fcntl(folder->fd, F_DUPFD_CLOEXEC, 0), folder->path, manifest, err);
+    spool_free(spool);
+    return profile;
 }
 
 void spool_discard(struct spool *spool) {

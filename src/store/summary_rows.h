@@ -14,6 +14,7 @@ struct device_summary_row {
     int64_t queued_idle_ns; /* idle although the call that launched the next work had returned */
     int64_t events[GPU_CLASS_COUNT];
     int64_t linked_events;
+    int64_t unlaunched_kernels; /* with no call, although calls were being recorded by then */
     uint32_t device;
 };
 

@@ -45,7 +45,7 @@ void calls_add(struct calls *calls, const struct api_call_row *call) {
     row->max_ns = MAX(row->max_ns, call->end_ns - call->start_ns);
     row->bytes += (int64_t)call->bytes;
     if (call->correlation_id && call->kind != API_CALL_SYNC)
-        remember(calls, &(struct launch){call->correlation_id, call->end_ns, call->tid,
+        remember(calls, &(struct launch){call->correlation_id, call->start_ns, call->end_ns, call->tid,
                                          row - (struct api_summary_row *)calls->rows.rows.items});
 }
 

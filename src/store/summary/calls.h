@@ -7,7 +7,7 @@
 
 struct launch {
     uint64_t correlation_id; /* 0 in a free slot */
-    int64_t end_ns;
+    int64_t start_ns, end_ns;
     uint32_t tid;
     uint32_t summary_index;
 };

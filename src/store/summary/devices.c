@@ -6,8 +6,9 @@ struct device_sweep *devices_find(struct devices *devices, const struct gpu_even
     struct device_sweep *all = devices->sweeps.rows.items;
     if (all && all[devices->last_index].row.device == event->device)
         return &all[devices->last_index];
+    size_t known = devices->sweeps.rows.count;
     struct device_sweep *device = TALLY_ROW(&devices->sweeps, struct device_sweep, event->device);
-    if (!device->row.start_ns)
+    if (devices->sweeps.rows.count > known)
         device->row = (struct device_summary_row){
             .device = event->device, .start_ns = event->start_ns, .end_ns = event->start_ns};
     devices->last_index = device - (struct device_sweep *)devices->sweeps.rows.items;

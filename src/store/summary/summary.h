@@ -14,4 +14,10 @@ struct summary {
  * freeing even if it fails. */
 int summary_get(struct profile *profile, size_t process, const struct names *names, struct summary *summary,
                 struct error *err);
+/* Derives them whatever the profile stores. */
+int summary_derive(struct profile *profile, size_t process, const struct names *names,
+                   struct summary *summary, struct error *err);
+/* Appends the rows of one summary, got as by summary_get. */
+int summary_load_table(struct profile *profile, size_t process, enum table_id table, struct row_list *rows,
+                       struct error *err);
 void summary_free(struct summary *summary);

@@ -19,7 +19,7 @@ static void add_a_row_of_each(struct capture *capture) {
     uint32_t stack =
         capture_frame(capture, capture_frame(capture, 0, "f", "a.py", 2), "g", "/site-packages/b.py", 3);
     capture_samples(capture, MAIN_TID, stack, 1, 5, true);
-    spool_add_thread(capture->stream, &(struct thread_row){MAIN_TID, 1});
+    spool_add_thread(capture->stream, &(struct thread_row){.tid = MAIN_TID, .name = 1});
 }
 
 /* Finishes a small profile, and opens its folder. */

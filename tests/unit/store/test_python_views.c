@@ -20,8 +20,8 @@ static void idle_threads_are_left_out(void **state) {
     struct capture *capture = *state;
     capture_samples(capture, MAIN_TID, capture_frame(capture, 0, "work", "a.py", 2), 1, 11, true);
     capture_samples(capture, OTHER_TID, capture_frame(capture, 0, "wait", THREADING, 2), 1, 100, false);
-    spool_add_thread(capture->stream,
-                     &(struct thread_row){OTHER_TID, spool_intern(capture->stream, "monitor")});
+    spool_add_thread(capture->stream, &(struct thread_row){.tid = OTHER_TID,
+                                                           .name = spool_intern(capture->stream, "monitor")});
     assert_reported(capture, "top_python", "[{'function':'work'}]");
     assert_reported(capture, "python_threads/1",
                     "{'name':'monitor', 'idle':true, 'usual_frame':{'function':'wait'}}");

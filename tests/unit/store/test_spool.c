@@ -72,8 +72,8 @@ static void record_and_kill(struct capture *capture, void (*record)(struct captu
 static void every_field_comes_back(void **state) {
     struct capture *capture = *state;
     struct gpu_event_row row = {
-        1,  INT64_MAX, UINT64_MAX,      4, 5, 6, 7, 8, 9, {10, 11, 12}, {13, 14, UINT32_MAX}, 16,
-        17, 18,        GPU_EVENT_MEMSET};
+        1,  INT64_MAX, UINT64_MAX,       4,  5,  19, 6, 7, 8, 9, {10, 11, 12}, {13, 14, UINT32_MAX}, 16,
+        17, 18,        GPU_EVENT_MEMSET, 20, 21, 22, 23};
     spool_add_gpu_event(capture->stream, &row);
     assert_int_equal(capture_finish(capture), 0);
     struct profile *profile = profile_open(capture->path, &capture->err);

@@ -1,0 +1,3 @@
+#include "analyze/tables.h"
+
+const struct computed_table *const chain_tables[] = {NULL};

@@ -1,0 +1,1 @@
+step_view_sources = files('steps.c', 'table.c')

@@ -1,0 +1,1 @@
+trait_sources = files('table.c')

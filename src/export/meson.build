@@ -1,0 +1,2 @@
+export_sources = files()
+export = declare_dependency(dependencies: analyze)

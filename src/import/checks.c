@@ -1,0 +1,63 @@
+#include "import/checks.h"
+
+#include "base/cleanup.h"
+#include "base/units.h"
+#include "store/summary/summary.h"
+
+#include <string.h>
+
+static bool has_events(const struct process_info *process, const char *name) {
+    const struct source_info *source = process_find_source(process, name);
+    return source && (source->events || source->dropped);
+}
+
+/* A file may hold helper processes beside those that use a GPU. */
+static bool file_has_gpu_events(const struct manifest *manifest, const char *file) {
+    LIST_EACH (process, &manifest->processes)
+        if (has_events(process, "kernels") && process->origin_file && strcmp(process->origin_file, file) == 0)
+            return true;
+    return false;
+}
+
+static void warn_of_no_gpu_events(struct profile *profile, const struct process_info *process) {
+    const char *why = has_events(process, "cuda")
+                          ? "It has calls into the GPU's runtime, so CUPTI may have failed to start, another "
+                            "profiler may have held it, or the work had not finished when the trace ended"
+                          : "Either the job used none, or GPU tracing was off (torch.profiler needs "
+                            "ProfilerActivity.CUDA), or CUPTI was missing or held by another profiler";
+    profile_warn(profile, must_format("%s: has no GPU events, so it says nothing of how busy a GPU was. %s",
+                                      process->origin_file, why));
+}
+
+static int warn_of_missing_launches(struct profile *profile, size_t index, struct error *err) {
+    struct row_list devices = {0};
+    int status = summary_load_table(profile, index, TABLE_DEVICE_SUMMARY, &devices, err);
+    int64_t count = 0;
+    for (EACH_ROW(const struct device_summary_row, device, &devices))
+        count += device->unlaunched_kernels;
+    free(devices.items);
+    if (count)
+        profile_warn(profile,
+                     must_format("%s: %s kernel%s no launch call in the trace: the call or the correlation "
+                                 "id is missing. Such kernels count as GPU time, but a gap before one has "
+                                 "no known cause",
+                                 profile_manifest(profile)->processes.items[index].origin_file,
+                                 units_count(count).text, count == 1 ? " has" : "s have"));
+    return status;
+}
+
+int checks_warn(struct profile *profile, struct error *err) {
+    const struct manifest *manifest = profile_manifest(profile);
+    for (size_t i = 0; i < manifest->processes.count; i++) {
+        const struct process_info *process = &manifest->processes.items[i];
+        if (!process->origin_file)
+            continue;
+        if (has_events(process, "kernels")) {
+            if (warn_of_missing_launches(profile, i, err) < 0)
+                return -1;
+        } else if (!file_has_gpu_events(manifest, process->origin_file)) {
+            warn_of_no_gpu_events(profile, process);
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,1 @@
+chrome_sources = files('chrome.c')

@@ -1,0 +1,1 @@
+json_sources = files()

@@ -1,0 +1,17 @@
+#pragma once
+
+/* The parts of the JSON report that have files of their own. */
+
+#include "analyze/analysis.h"
+#include "analyze/cluster/cluster.h"
+#include "store/json.h"
+
+/* json_steps.c: adds `steps` and `inferred_steps` to a process. */
+void add_step_keys(json_t *process, const struct analysis *analysis);
+
+/* json_traits.c: adds to one of `top_kernels`, and to a process. */
+void add_kernel_traits(json_t *json, const struct analysis *analysis, const struct kernel *kernel);
+void add_family_keys(json_t *process, const struct analysis *analysis);
+
+/* json_cluster.c: the report's `collectives`. */
+json_t *collectives_json(const struct cluster *cluster);

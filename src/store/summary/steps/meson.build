@@ -1,0 +1,1 @@
+step_summary_sources = files('steps.c')
