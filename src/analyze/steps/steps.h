@@ -1,10 +1,33 @@
 #pragma once
 
-#include "store/summary/summary.h"
+#include "analyze/gpu_time.h"
+#include "store/summary/steps/rows.h"
 
+/* With fewer comparable steps, none is an outlier. */
+#define MIN_STEPS_TO_JUDGE 5
+
+struct step {
+    const struct step_summary_row *row;
+    const char *name; /* NULL if it is inferred */
+    int64_t number;   /* the N of ProfilerStep#N, or UNKNOWN_NUMBER */
+    bool partial;     /* the trace's start or end cut it short */
+    bool outlier;
+};
+
+/* The figures are of the comparable steps: those that are neither partial nor marked several times. */
 struct step_view {
-    struct row_list marked, inferred;
+    LIST(struct step) steps; /* in order of their start */
+    bool inferred;
+    size_t comparable, outliers;
+    struct step_summary_row median; /* each number is a median of its own */
+    struct step_summary_row sum;
+    int64_t min_ns, max_ns;
+    int64_t deviation_ns;     /* the median distance from the median */
+    int64_t outlier_above_ns; /* UNKNOWN_NUMBER with too few steps */
+    int64_t excess_ns;        /* what the outliers took beyond the median */
 };
 
 void step_view_build(struct step_view *view, const struct summary *summary, const struct names *names);
 void step_view_free(struct step_view *view);
+/* Only the times and `all_events` are set. */
+struct gpu_time step_gpu_time(const struct step_summary_row *row);

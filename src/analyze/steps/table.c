@@ -1,3 +1,60 @@
-#include "analyze/tables.h"
+/* The table `steps`. */
 
-const struct computed_table *const step_tables[] = {NULL};
+#include "analyze/steps/steps.h"
+#include "analyze/tables.h"
+#include "base/cleanup.h"
+#include "store/columns.h"
+
+struct step_row {
+    uint32_t process;
+    int64_t index, number, start_ns, duration_ns;
+    const char *name;
+    bool inferred, partial, outlier;
+    struct gpu_time gpu;
+};
+
+/* clang-format off */
+#define ROW struct step_row
+static const struct column steps[] = {
+    COLUMN(process), COLUMN(index), COLUMN(inferred), COLUMN(name), COLUMN(number),
+    COLUMN(start_ns), COLUMN(duration_ns), COLUMN(outlier), COLUMN(partial), NAMED("gpu_events", gpu.all_events),
+    NAMED("span_ns", gpu.span_ns), NAMED("busy_ns", gpu.busy_ns), NAMED("idle_ns", gpu.idle_ns),
+    NAMED("compute_ns", gpu.compute_ns), NAMED("comm_ns", gpu.comm_ns), NAMED("memory_ns", gpu.memory_ns),
+    NAMED("exposed_comm_ns", gpu.exposed_comm_ns), NAMED("exposed_memory_ns", gpu.exposed_memory_ns),
+    NAMED("overlap_ns", gpu.overlap_ns),
+};
+#undef ROW
+/* clang-format on */
+
+static int compute_steps(struct profile *profile, const struct row_output *output, struct error *err) {
+    for (uint32_t process = 0; process < profile_manifest(profile)->processes.count; process++) {
+        AUTO(names_free) struct names names = {0};
+        AUTO(summary_free) struct summary summary = {0};
+        if (names_load(profile, process, &names, err) < 0 ||
+            summary_load_table(profile, process, TABLE_STEP_SUMMARY, &summary.tables[TABLE_STEP_SUMMARY],
+                               err) < 0)
+            return -1;
+        AUTO(step_view_free) struct step_view view;
+        step_view_build(&view, &summary, &names);
+        LIST_EACH (step, &view.steps) {
+            struct step_row row = {
+                .process = process,
+                .index = step - view.steps.items,
+                .number = step->number == UNKNOWN_NUMBER ? NULL_NUMBER : step->number,
+                .start_ns = step->row->start_ns,
+                .duration_ns = step->row->duration_ns,
+                .name = step->name,
+                .inferred = view.inferred,
+                .partial = step->partial,
+                .outlier = step->outlier,
+                .gpu = step_gpu_time(step->row),
+            };
+            output->add(output->context, &row);
+        }
+    }
+    return 0;
+}
+
+static const struct computed_table step_table = {TABLE(steps, step_row), compute_steps};
+
+const struct computed_table *const step_tables[] = {&step_table, NULL};

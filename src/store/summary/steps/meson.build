@@ -1,1 +1,1 @@
-step_summary_sources = files('steps.c')
+step_summary_sources = files('marks.c', 'steps.c', 'timeline.c')

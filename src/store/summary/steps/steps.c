@@ -1,13 +1,35 @@
 #include "store/summary/steps/steps.h"
-#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+#include "store/summary/steps/marks.h"
+
+#include <stdlib.h>
+
+struct steps {
+    struct marks marks;
+    struct timeline timeline;
+};
 
 struct steps *steps_start(const struct names *names) {
-    return NULL;
+    struct steps *steps = must_calloc(1, sizeof *steps);
+    steps->marks.names = names;
+    return steps;
 }
-void steps_add_mark(struct steps *steps, const struct span_row *mark) {}
+
+void steps_add_mark(struct steps *steps, const struct span_row *mark) {
+    marks_add(&steps->marks, mark, &steps->timeline.steps);
+}
+
 void steps_add_work(struct steps *steps, const struct gpu_event_row *event, enum gpu_class class,
-                    const struct launch *launch) {}
+                    const struct launch *launch) {
+    timeline_add(&steps->timeline, event, class,
+                 marks_find(&steps->marks, launch ? launch->start_ns : event->start_ns));
+}
+
 int steps_finish(struct steps *steps, struct profile *profile, size_t process, const struct kernels *kernels,
                  struct row_list *rows, struct error *err) {
+    *rows = timeline_finish(&steps->timeline);
+    marks_free(&steps->marks);
+    free(steps);
+    (void)profile, (void)process, (void)kernels, (void)err;
     return 0;
 }
