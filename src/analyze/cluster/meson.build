@@ -1,1 +1,2 @@
-cluster_sources = files('cluster.c', 'tables.c')
+cluster_sources = files(
+  'cluster.c', 'fit.c', 'groups.c', 'lanes.c', 'match.c', 'measure.c', 'operations.c', 'tables.c', 'totals.c')

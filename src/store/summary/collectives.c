@@ -1,13 +1,225 @@
 #include "store/summary/collectives.h"
-#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+#include "base/cleanup.h"
+#include "store/cursor.h"
+#include "store/summary/collective_rows.h"
+
+#include <ctype.h>
+#include <string.h>
+
+/* How many of the spans that began last before a launch may lie around it. */
+#define MAX_NESTED_SPANS 4
+#define MAX_NAME_LETTERS 256
+
+static const char *const operation_texts[] = {
+    "unknown", "all_reduce", "all_gather", "reduce_scatter", "all_to_all", "barrier",   "broadcast",
+    "reduce",  "gather",     "scatter",    "send",           "recv",       "send_recv",
+};
+const struct labels collective_operation_labels = {operation_texts, COUNT_OF(operation_texts),
+                                                   COLLECTIVE_UNKNOWN};
+
+/* The first that is in a name, without its case and underscores, decides. */
+static const struct {
+    const char *mark;
+    enum collective_operation operation;
+} operation_marks[] = {
+    {"allreduce", COLLECTIVE_ALL_REDUCE},
+    {"crossdevicereduce", COLLECTIVE_ALL_REDUCE},
+    {"allgather", COLLECTIVE_ALL_GATHER},
+    {"reducescatter", COLLECTIVE_REDUCE_SCATTER},
+    {"alltoall", COLLECTIVE_ALL_TO_ALL},
+    {"barrier", COLLECTIVE_BARRIER},
+    {"broadcast", COLLECTIVE_BROADCAST},
+    {"sendrecv", COLLECTIVE_SEND_RECV},
+    {"reduce", COLLECTIVE_REDUCE},
+    {"gather", COLLECTIVE_GATHER},
+    {"scatter", COLLECTIVE_SCATTER},
+    {"send", COLLECTIVE_SEND},
+    {"recv", COLLECTIVE_RECV},
+};
+
+struct described_span {
+    int64_t start_ns, end_ns;
+    uint32_t tid, name, spec;
+};
+
+/* What leads from a kernel to the spans that describe it. */
+struct clues {
+    int64_t launch_ns;
+    uint64_t external_id;
+    uint32_t tid, spec;
+    bool has_launch;
+};
+
+struct collectives {
+    const struct names *names;
+    LIST(struct described_span) spans;
+    struct tally specs_by_external_id; /* uint32_t */
+    struct row_list rows;              /* collective_event_row, of kernels */
+    LIST(struct clues) clues;          /* one for each of those */
+    struct tally operations_by_name;   /* uint32_t: the operation, plus 1 */
+    struct row_list specs;             /* collective_spec_row, by id */
+};
 
 struct collectives *collectives_start(const struct names *names) {
-    return NULL;
+    struct collectives *collectives = must_calloc(1, sizeof *collectives);
+    collectives->names = names;
+    return collectives;
 }
-void collectives_add_span(struct collectives *collectives, const struct span_row *span) {}
+
+void collectives_add_span(struct collectives *collectives, const struct span_row *span) {
+    if (span->kind == SPAN_GPU_ANNOTATION || span->kind == SPAN_GPU_SYNC || span->kind == SPAN_INSTANT)
+        return;
+    *LIST_APPEND(&collectives->spans) =
+        (struct described_span){span->start_ns, span->end_ns, span->tid, span->name, span->collective};
+    if (span->external_id)
+        *TALLY_ROW(&collectives->specs_by_external_id, uint32_t, span->external_id) = span->collective;
+}
+
 void collectives_add_work(struct collectives *collectives, const struct gpu_event_row *event,
-                          const struct launch *launch) {}
+                          const struct launch *launch) {
+    struct collective_event_row *row = row_list_append(&collectives->rows, sizeof *row);
+    row->start_ns = event->start_ns;
+    row->end_ns = event->end_ns;
+    row->name = event->name;
+    row->device = event->device;
+    row->stream = event->stream;
+    *LIST_APPEND(&collectives->clues) = (struct clues){
+        .launch_ns = launch ? launch->start_ns : 0,
+        /* Older traces repeat the correlation id here, which may equal any operator's id. */
+        .external_id = event->external_id == event->correlation_id ? 0 : event->external_id,
+        .tid = launch ? launch->tid : 0,
+        .spec = event->collective,
+        .has_launch = launch != NULL,
+    };
+}
+
+static enum collective_operation parse_operation(const char *name) {
+    char letters[MAX_NAME_LETTERS + 1] = "";
+    for (size_t count = 0; *name && count < MAX_NAME_LETTERS; name++)
+        if (*name != '_')
+            letters[count++] = (char)tolower((unsigned char)*name);
+    for (size_t i = 0; i < COUNT_OF(operation_marks); i++)
+        if (strstr(letters, operation_marks[i].mark))
+            return operation_marks[i].operation;
+    return COLLECTIVE_UNKNOWN;
+}
+
+static enum collective_operation operation_of(struct collectives *collectives, uint32_t name) {
+    uint32_t *known = TALLY_ROW(&collectives->operations_by_name, uint32_t, name);
+    if (!*known)
+        *known = parse_operation(names_text(collectives->names, name)) + 1;
+    return *known - 1;
+}
+
+static int compare_specs(const void *left, const void *right) {
+    return compare_numbers(((const struct collective_spec_row *)left)->id,
+                           ((const struct collective_spec_row *)right)->id);
+}
+
+static int compare_spans(const void *left, const void *right) {
+    const struct described_span *a = left, *b = right;
+    if (a->tid != b->tid)
+        return compare_numbers(a->tid, b->tid);
+    return a->start_ns != b->start_ns ? compare_numbers(a->start_ns, b->start_ns)
+                                      : compare_numbers(b->end_ns, a->end_ns);
+}
+
+/* Fills in what the row still lacks. */
+static void describe(struct collectives *collectives, struct collective_event_row *row, uint32_t spec_id) {
+    struct collective_spec_row key = {.id = spec_id};
+    const struct row_list *specs = &collectives->specs;
+    const struct collective_spec_row *spec =
+        spec_id && specs->count ? bsearch(&key, specs->items, specs->count, sizeof key, compare_specs) : NULL;
+    if (!spec)
+        return;
+    if (!row->operation && spec->operation)
+        row->operation = operation_of(collectives, spec->operation);
+    if (!row->in_bytes && spec->in_bytes) {
+        row->in_bytes = spec->in_bytes;
+        row->data_type = spec->data_type;
+    }
+    row->out_bytes = row->out_bytes ? row->out_bytes : spec->out_bytes;
+    row->sequence = row->sequence ? row->sequence : spec->sequence;
+    if (!row->group && !row->group_ranks && !row->group_size) {
+        row->group = spec->group;
+        row->group_ranks = spec->group_ranks;
+        row->group_size = spec->group_size;
+    }
+}
+
+/* From the innermost span outward. */
+static void describe_by_launch(struct collectives *collectives, struct collective_event_row *row,
+                               const struct clues *clues) {
+    const struct described_span *spans = collectives->spans.items;
+    struct described_span launch = {.start_ns = clues->launch_ns, .end_ns = INT64_MIN, .tid = clues->tid};
+    size_t after = 0;
+    for (size_t high = collectives->spans.count; after < high;) {
+        size_t middle = (after + high) / 2;
+        if (compare_spans(&spans[middle], &launch) <= 0)
+            after = middle + 1;
+        else
+            high = middle;
+    }
+    for (size_t back = 1; back <= MAX_NESTED_SPANS && back <= after; back++)
+        if (spans[after - back].tid == clues->tid && spans[after - back].end_ns > clues->launch_ns)
+            describe(collectives, row, spans[after - back].spec);
+}
+
+static void describe_kernel(struct collectives *collectives, struct collective_event_row *row,
+                            const struct clues *clues) {
+    describe(collectives, row, clues->spec);
+    if (clues->has_launch)
+        describe_by_launch(collectives, row, clues);
+    const struct tally *by_id = &collectives->specs_by_external_id;
+    uint32_t found = intern_find(&by_id->keys, &clues->external_id, sizeof clues->external_id);
+    if (found)
+        describe(collectives, row, ((const uint32_t *)by_id->rows.items)[found - 1]);
+    /* The name comes last: some builds of NCCL run every operation in the kernel named SendRecv. */
+    if (!row->operation)
+        row->operation = operation_of(collectives, row->name);
+}
+
+/* These backends' spans last as long as the collective. NCCL's end once the kernel is launched. */
+static bool runs_on_host(const char *name) {
+    return strncmp(name, "gloo:", strlen("gloo:")) == 0 || strncmp(name, "mpi:", strlen("mpi:")) == 0;
+}
+
+static void list_rows(struct collectives *collectives, struct row_list *rows) {
+    rows_sort(collectives->specs.items, collectives->specs.count, sizeof(struct collective_spec_row),
+              compare_specs);
+    rows_sort(collectives->spans.items, collectives->spans.count, sizeof(struct described_span),
+              compare_spans);
+    for (size_t i = 0; i < collectives->rows.count; i++) {
+        struct collective_event_row *row = row_list_append(rows, sizeof *row);
+        *row = ((const struct collective_event_row *)collectives->rows.items)[i];
+        describe_kernel(collectives, row, &collectives->clues.items[i]);
+    }
+    LIST_EACH (span, &collectives->spans) {
+        if (!runs_on_host(names_text(collectives->names, span->name)))
+            continue;
+        struct collective_event_row *row = row_list_append(rows, sizeof *row);
+        row->start_ns = span->start_ns;
+        row->end_ns = span->end_ns;
+        row->name = span->name;
+        row->on_host = true;
+        describe(collectives, row, span->spec);
+    }
+}
+
 int collectives_finish(struct collectives *collectives, struct profile *profile, size_t process,
                        struct row_list *rows, struct error *err) {
-    return 0;
+    int status = collectives->rows.count || collectives->spans.count
+                     ? cursor_load(profile, process, TABLE_COLLECTIVE_SPECS, &collectives->specs, err)
+                     : 0;
+    if (status == 0)
+        list_rows(collectives, rows);
+    free(collectives->spans.items);
+    free(collectives->rows.items);
+    free(collectives->clues.items);
+    free(collectives->specs.items);
+    tally_free(&collectives->specs_by_external_id);
+    tally_free(&collectives->operations_by_name);
+    free(collectives);
+    return status;
 }

@@ -1,0 +1,178 @@
+/* A lane joins the group whose times it fits best, or begins a new one. So a file from another job, or a
+ * second one of a rank, stays apart even where its group has the same name. */
+
+#include "analyze/cluster/fit.h"
+
+#include "base/cleanup.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* Of the groups with a lane's key, those that were joined last are tried. */
+#define MAX_GROUPS_TRIED 64
+#define MAX_GROUPS_SEARCHED 4
+/* How far the timestamps of two processes that share a clock may be apart. */
+#define NAMED_LEEWAY_NS MILLISECOND_NS
+#define INFERRED_LEEWAY_NS (100 * MICROSECOND_NS)
+
+struct recent_groups {
+    uint32_t indexes[MAX_GROUPS_TRIED], count;
+};
+
+struct former {
+    struct matching *matching;
+    LIST(struct reference) references; /* one for each group */
+    struct recent_groups *recent;      /* one for each key */
+    struct intern_table memberships;
+    struct tally ranks_by_host; /* the first rank_totals of each */
+    int64_t last_offset_ns;
+};
+
+/* What is known of a process's clock while its lanes are placed. */
+struct clock {
+    struct rank_totals *rank;
+    bool shares_host, is_fitted;
+};
+
+struct membership {
+    int64_t group, rank;
+};
+
+static struct membership membership_of(const struct clock *clock, const struct lane *lane, uint32_t group) {
+    int64_t rank = clock->rank->process->rank;
+    return (struct membership){group, rank >= 0 ? rank : -1 - (int64_t)lane->process};
+}
+
+static void enter(struct former *former, const struct clock *clock, struct lane *lane, uint32_t group,
+                  struct shift shift) {
+    for (size_t i = 0; i < lane->count; i++)
+        lane->arrivals[i].aligned_end_ns = shift_apply(shift, lane->arrivals[i].aligned_end_ns);
+    lane->group = group;
+    former->matching->cluster->groups.items[group].members++;
+    struct membership membership = membership_of(clock, lane, group);
+    intern_add(&former->memberships, &membership, sizeof membership, NULL);
+
+    struct reference *reference = &former->references.items[group];
+    if (!reference->lane || lane->count > reference->lane->count + reference->lane->count / 4) {
+        free(reference->by_kind);
+        *reference = reference_make(lane);
+    }
+    struct recent_groups *recent = &former->recent[lane->key - 1];
+    uint32_t at = 0;
+    while (at < recent->count && recent->indexes[at] != group)
+        at++;
+    recent->count += at == recent->count && at < MAX_GROUPS_TRIED;
+    memmove(recent->indexes + 1, recent->indexes, MIN(at, MAX_GROUPS_TRIED - 1) * sizeof *recent->indexes);
+    recent->indexes[0] = group;
+}
+
+static int64_t leeway_ns(const struct clock *clock, const struct group_key *key) {
+    bool is_named = key_names_members(key);
+    if (!clock->shares_host && (is_named || !clock->is_fitted))
+        return ANY_LEEWAY;
+    /* A thread may get the CPU back long after its collective is done. */
+    if (key->on_host)
+        return 100 * NAMED_LEEWAY_NS;
+    return (is_named ? NAMED_LEEWAY_NS : INFERRED_LEEWAY_NS) + 4 * clock->rank->clock_uncertainty_ns;
+}
+
+static void take_clock(struct former *former, struct clock *clock, uint32_t group, const struct fit *fit) {
+    const struct lane *other = former->references.items[group].lane;
+    clock->is_fitted = true;
+    clock->rank->clock_reference = former->matching->cluster->ranks.items[other->process].clock_reference;
+    clock->rank->clock_offset_ns = former->last_offset_ns = clamp_time(fit->shift.offset_ns);
+    clock->rank->clock_uncertainty_ns = clamp_time(fit->spread_ns);
+}
+
+static bool join(struct former *former, struct clock *clock, struct lane *lane) {
+    const struct group_key *key = lane_key(former->matching, lane);
+    const struct recent_groups *recent = &former->recent[lane->key - 1];
+    struct fit_question question = {
+        .lane = lane,
+        .expected_ns = clock->rank->clock_offset_ns,
+        .leeway_ns = leeway_ns(clock, key),
+        .hint_ns = former->last_offset_ns,
+        .needs_close_ends = !key_names_members(key) && !key->on_host,
+    };
+    struct fit best = {0};
+    uint32_t best_group = 0;
+    for (uint32_t i = 0; i < recent->count; i++) {
+        uint32_t group = recent->indexes[i];
+        struct membership membership = membership_of(clock, lane, group);
+        question.reference = &former->references.items[group];
+        question.may_search = question.leeway_ns == ANY_LEEWAY && i < MAX_GROUPS_SEARCHED;
+        if (intern_find(&former->memberships, &membership, sizeof membership)) {
+            lane->is_duplicate |= question.reference->lane->process != lane->process;
+            continue;
+        }
+        struct fit fit;
+        bool is_full = key->size && former->matching->cluster->groups.items[group].members == key->size;
+        if (!is_full && fit_find(&question, &fit) && (!best.pairs || fit_doubt(&fit) < fit_doubt(&best))) {
+            best = fit;
+            best_group = group;
+        }
+    }
+    if (!best.pairs)
+        return false;
+    if (!clock->is_fitted)
+        take_clock(former, clock, best_group, &best);
+    lane->slack_ns = MIN_SLACK_NS + 2 * MIN(best.spread_ns, best.transfer_ns);
+    enter(former, clock, lane, best_group, best.shift);
+    return true;
+}
+
+static void found(struct former *former, const struct clock *clock, struct lane *lane) {
+    struct cluster *cluster = former->matching->cluster;
+    const struct group_key *key = lane_key(former->matching, lane);
+    *LIST_APPEND(&cluster->groups) = (struct group){
+        .name = key->name ? intern_key(&cluster->texts, key->name) : NULL,
+        .ranks = key->ranks ? intern_key(&cluster->texts, key->ranks) : NULL,
+        .size = key->point_to_point ? 2 : key->size,
+        .inferred = !key_names_members(key),
+    };
+    *LIST_APPEND(&former->references) = (struct reference){0};
+    lane->slack_ns = MIN_SLACK_NS;
+    enter(former, clock, lane, cluster->groups.count - 1,
+          (struct shift){.offset_ns = clock->rank->clock_offset_ns});
+}
+
+static struct clock clock_of(struct former *former, struct rank_totals *rank) {
+    const char *host = rank->process->host;
+    if (!host || !*host)
+        return (struct clock){.rank = rank};
+    const struct rank_totals **first = tally_row(&former->ranks_by_host, host, strlen(host), sizeof *first);
+    if (!*first)
+        *first = rank;
+    rank->clock_reference = (*first)->clock_reference;
+    rank->clock_offset_ns = (*first)->clock_offset_ns;
+    rank->clock_uncertainty_ns = (*first)->clock_uncertainty_ns;
+    return (struct clock){.rank = rank, .shares_host = *first != rank};
+}
+
+/* The lanes that join tell the process's clock, which the others then begin their groups on. */
+static void place_lanes(struct former *former, struct lane *lanes, size_t count) {
+    struct clock clock = clock_of(former, &former->matching->cluster->ranks.items[lanes->process]);
+    AUTO_FREE bool *joined = must_calloc(count, sizeof *joined);
+    for (size_t i = 0; i < count; i++)
+        joined[i] = join(former, &clock, &lanes[i]);
+    for (size_t i = 0; i < count; i++)
+        if (!joined[i])
+            found(former, &clock, &lanes[i]);
+}
+
+void groups_form(struct matching *matching) {
+    struct former former = {.matching = matching,
+                            .recent = must_calloc(matching->keys.keys.count, sizeof *former.recent)};
+    struct lane *lanes = matching->lanes.items;
+    for (size_t first = 0, end = 0; first < matching->lanes.count; first = end) {
+        while (end < matching->lanes.count && lanes[end].process == lanes[first].process)
+            end++;
+        place_lanes(&former, lanes + first, end - first);
+    }
+    LIST_EACH (reference, &former.references)
+        free(reference->by_kind);
+    free(former.references.items);
+    free(former.recent);
+    intern_free(&former.memberships);
+    tally_free(&former.ranks_by_host);
+}
