@@ -22,11 +22,14 @@ int analysis_build(struct analysis *analysis, struct profile *profile, size_t pr
     gpu_time_view_build(&analysis->gpu, summary);
     kernel_view_build(&analysis->kernels, summary, names);
     step_view_build(&analysis->steps, summary, names);
+    origin_view_build(&analysis->origins, summary, names, &analysis->stacks);
+    cause_view_build(&analysis->causes, summary, names, &analysis->stacks);
     analysis->api_calls = api_call_view_build(summary, names);
     python_view_build(&analysis->python, summary, &analysis->stacks, &threads, names, analysis->process->pid);
     idle_view_build(&analysis->idle, summary, &analysis->stacks, names, analysis->gpu.total.idle_ns);
-    /* A capture that was cut short lacks the GPU events that the job still held. */
-    if (analysis->capture_ended)
+    /* A capture that was cut short lacks the GPU events that the job still held, and a trace does not say
+     * when its GPU tracing ended. */
+    if (analysis->capture_ended && !analysis->process->origin_file)
         analysis->trailing_gap = trailing_gap_find(process_find_source(analysis->process, "kernels"), summary,
                                                    &analysis->stacks, &analysis->idle);
     free(threads.items);
@@ -45,6 +48,8 @@ void analysis_free(struct analysis *analysis) {
     free(analysis->idle.lines.items);
     free(analysis->stacks.nodes.items);
     step_view_free(&analysis->steps);
+    origin_view_free(&analysis->origins);
+    cause_view_free(&analysis->causes);
     summary_free(&analysis->summary);
     names_free(&analysis->names);
     *analysis = (struct analysis){0};

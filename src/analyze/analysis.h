@@ -3,9 +3,11 @@
 /* Every view of one process. Its texts and rows hold until analysis_free, while the profile is open. */
 
 #include "analyze/api_calls.h"
+#include "analyze/causes.h"
 #include "analyze/gpu_time.h"
 #include "analyze/idle.h"
 #include "analyze/kernels.h"
+#include "analyze/origins.h"
 #include "analyze/python.h"
 #include "analyze/steps/steps.h"
 #include "analyze/trailing_gap.h"
@@ -17,7 +19,9 @@ struct analysis {
     struct kernel_view kernels;
     struct row_list api_calls; /* api_call */
     struct python_view python;
+    struct origin_view origins;
     struct idle_view idle;
+    struct cause_view causes;
     struct step_view steps;
     struct trailing_gap trailing_gap;
 

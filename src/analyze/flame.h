@@ -2,7 +2,7 @@
 
 /* A process's time by whole stack, as a flame graph shows it. */
 
-#include "analyze/stack_tree.h"
+#include "store/stack_tree.h"
 
 enum flame_kind {
     FLAME_GPU,    /* GPU work, under the Python frames, annotations, operators and call that launched it */

@@ -13,6 +13,8 @@ static struct gap describe_gap(const struct gpu_gap_row *row, const struct summa
     struct gap gap = {
         .row = row,
         .duration_ns = row->end_ns - row->start_ns,
+        .cause = labels_known(&gap_cause_labels, row->cause),
+        .activity = activity_describe(&row->activity, names, tree),
         .queued_ns =
             row->launched_ns ? MAX(0, row->end_ns - MAX(row->start_ns, row->launched_ns)) : UNKNOWN_NUMBER,
         .previous = names_text(names, row->previous_name),

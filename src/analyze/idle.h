@@ -2,13 +2,16 @@
 
 /* The GPU's idle time, and the Python lines that ran meanwhile. */
 
-#include "analyze/stack_tree.h"
+#include "analyze/causes.h"
+#include "analyze/line_tally.h"
 #include "store/summary/summary.h"
 
 /* One row for each of a device's longest gaps. */
 struct gap {
     const struct gpu_gap_row *row;
     int64_t duration_ns;
+    enum gap_cause cause;
+    struct activity activity;
     int64_t queued_ns;           /* of it, after the next work's launch had returned; or UNKNOWN_NUMBER */
     const char *previous, *next; /* the work on either side */
     int64_t samples;             /* of the chosen thread. If 0, `line` is empty. */

@@ -2,7 +2,7 @@
 
 /* Where the Python threads spent their wall time. All times are sums of sample weights. */
 
-#include "analyze/stack_tree.h"
+#include "analyze/line_tally.h"
 #include "store/summary/summary.h"
 
 /* One row per thread that was sampled. */

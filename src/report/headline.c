@@ -10,7 +10,6 @@
 
 /* In thousandths of the span. */
 #define NOTABLE_SHARE 50
-#define MIN_IDLE_SAMPLES 3
 #define MAX_KERNEL_WIDTH 70
 
 static char *describe_exposed(struct gpu_shares shares) {
@@ -60,27 +59,6 @@ static void tell_top_kernel(const struct page *page, const struct overview *over
     page_paragraph(page, 0, PAGE_STRONG, "The top kernel%s is %s, with %s of kernel time in %s %s.", where,
                    shown, units_percent(top->times->total_ns, view->kernel_ns).text,
                    units_count(top->times->count).text, plural(top->times->count, "launch", "launches"));
-}
-
-static void tell_idle(const struct page *page, const struct overview *overview) {
-    const struct analysis *analysis = overview_find_example(overview, overview->least_busy->process);
-    analysis = analysis ? analysis : overview->typical;
-    const struct gpu_time *total = &analysis->gpu.total;
-    const struct python_line *top = analysis->idle.lines.items;
-    if (gpu_time_shares(total).idle < NOTABLE_SHARE)
-        return;
-    AUTO_FREE char *where = describe_where(overview, analysis->process);
-    if (total->queued_idle_ns > total->idle_ns / 2) {
-        page_paragraph(
-            page, 0, PAGE_STRONG,
-            "For %s of the idle time%s the next work was already launched, so the GPU was not waiting for "
-            "the host, but for another process on the card, an event, or the start of a kernel.",
-            units_percent(total->queued_idle_ns, total->idle_ns).text, where);
-    } else if (top && top->samples >= MIN_IDLE_SAMPLES) {
-        AUTO_FREE char *line = describe_line(top);
-        page_paragraph(page, 0, PAGE_STRONG, "For about %s of the idle time%s, Python was at %s.",
-                       units_percent(top->total_ns, total->idle_ns).text, where, line);
-    }
 }
 
 /* Equal texts of one process are one pointer. */
@@ -168,7 +146,7 @@ void print_headline(const struct page *page, const struct overview *overview) {
     if (!overview->typical) {
         page_paragraph(page, 0, PAGE_STRONG, "This profile holds no process.");
     } else if (!overview->gpu_processes) {
-        tell_python(page, overview);
+        (overview->typical->process->origin_file ? tell_host_time : tell_python)(page, overview);
         tell_no_gpu_time(page, overview);
     } else {
         if (overview->gpu_processes > 1)

@@ -6,6 +6,13 @@
 #include "analyze/cluster/cluster.h"
 #include "store/json.h"
 
+/* json_origins.c */
+json_t *code_json(const struct code_line *code);
+json_t *activity_json(const struct activity *activity);
+json_t *kernel_origins_json(const struct analysis *analysis, const struct kernel *kernel);
+json_t *traced_python_json(const struct analysis *analysis);
+void add_origin_keys(json_t *process, const struct analysis *analysis);
+
 /* json_steps.c: adds `steps` and `inferred_steps` to a process. */
 void add_step_keys(json_t *process, const struct analysis *analysis);
 

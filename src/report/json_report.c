@@ -86,6 +86,7 @@ static json_t *kernels_json(const struct analysis *analysis) {
                             "registers", json_nonzero_or_null(shape->registers), "shared_bytes",
                             shape->block[0] ? json_integer(shape->shared_bytes)
                                             : json_nonzero_or_null(shape->shared_bytes)));
+        json_object_set_new(json, "origins", kernel_origins_json(analysis, kernel));
         add_kernel_traits(json, analysis, kernel);
         json_array_append_new(kernels, json);
     }
@@ -111,12 +112,6 @@ static json_t *api_calls_json(const struct row_list *view) {
                                                call->total_ns, "max_ns", call->max_ns, "bytes", call->bytes,
                                                "gpu_events", call->gpu_events, "gpu_ns", call->gpu_ns));
     return calls;
-}
-
-static json_t *code_json(const struct code_line *code) {
-    if (!code->function)
-        return json_null();
-    return json_pack("{ss ss si}", "function", code->function, "file", code->file, "line", code->line);
 }
 
 /* The innermost frame and the user's own, followed by the keys of `more`. */
@@ -200,12 +195,14 @@ static json_t *gaps_json(const struct analysis *analysis) {
     LIST_EACH (gap, &analysis->idle.gaps) {
         const struct gpu_gap_row *row = gap->row;
         json_t *python = gap_line_json(&gap->line, gap->samples, row->tid, row->chosen_as);
-        json_array_append_new(gaps,
-                              json_pack("{sI sI sI sI so ss ss so ss?}", "device", (json_int_t)row->device,
-                                        "start_ns", row->start_ns, "end_ns", row->end_ns, "duration_ns",
-                                        gap->duration_ns, "queued_ns", json_number_or_null(gap->queued_ns),
-                                        "previous", gap->previous, "next", gap->next, "python", python,
-                                        "note", gap->samples ? NULL : why_gap_has_no_line(analysis)));
+        json_array_append_new(
+            gaps,
+            json_pack("{sI ss so sI sI sI so ss ss so ss?}", "device", (json_int_t)row->device, "cause",
+                      labels_text(&gap_cause_labels, gap->cause), "host",
+                      gap_is_hosts(gap->cause) ? activity_json(&gap->activity) : json_null(), "start_ns",
+                      row->start_ns, "end_ns", row->end_ns, "duration_ns", gap->duration_ns, "queued_ns",
+                      json_number_or_null(gap->queued_ns), "previous", gap->previous, "next", gap->next,
+                      "python", python, "note", gap->samples ? NULL : why_gap_has_no_line(analysis)));
     }
     return gaps;
 }
@@ -257,8 +254,11 @@ static json_t *process_json(const struct analysis *analysis) {
         "end_ns", json_nonzero_or_null(process->end_ns), "end_reason", process->end_reason, "detach",
         detach_json(analysis), "sources", sources_json(process), "cards", json_devices(process));
     add_gpu_keys(json, analysis);
+    add_origin_keys(json, analysis);
     add_step_keys(json, analysis);
-    json_object_set_new(json, "top_python", functions_json(&analysis->python));
+    json_object_set_new(json, "top_python",
+                        analysis->python.threads.count ? functions_json(&analysis->python)
+                                                       : traced_python_json(analysis));
     json_object_set_new(json, "python_lines", python_lines_json(&analysis->python));
     json_object_set_new(json, "python_threads", threads_json(&analysis->python));
     json_object_update_new(

@@ -37,9 +37,10 @@ static int print_text(struct profile *profile, struct process_range range,
         print_steps(&page, analysis);
         print_kernels(&page, analysis);
         print_families(&page, analysis);
+        print_origins(&page, analysis);
         print_transfers(&page, analysis);
         print_api_calls(&page, analysis);
-        print_python(&page, analysis);
+        (analysis->process->origin_file ? print_traced_python : print_python)(&page, analysis);
         print_idle(&page, analysis);
     }
     if (overview.processes.count > 1)

@@ -141,9 +141,13 @@ static void print_detach_notes(const struct page *page, const struct manifest *m
 }
 
 void print_cost(const struct page *page, const struct overview *overview) {
-    size_t counts[DETACH_PENDING + 1] = {0}, all = overview->processes.count;
-    LIST_EACH (process, &overview->manifest.processes)
-        counts[process->detach]++;
+    size_t counts[DETACH_PENDING + 1] = {0}, all = 0;
+    LIST_EACH (process, &overview->manifest.processes) {
+        counts[process->detach] += !process->origin_file;
+        all += !process->origin_file;
+    }
+    if (!all)
+        return;
     page_heading(page, "Attach and detach",
                  all > 1 && counts[DETACH_NOT_NEEDED] < all ? "the longest over all processes" : NULL);
     print_pauses(page, overview);

@@ -82,7 +82,7 @@ void print_processes(const struct page *page, const struct overview *overview) {
     static const struct text_column columns[] = {
         {"rank", CELL_NUMBER},    {"pid", CELL_NUMBER},   {"host", CELL_NAME},     {"recorded", CELL_NUMBER},
         {"compute", CELL_NUMBER}, {"comm", CELL_NUMBER},  {"memory", CELL_NUMBER}, {"idle", CELL_NUMBER},
-        {"Python", CELL_TEXT},    {"command", CELL_TEXT},
+        {"Python", CELL_TEXT},    {"command", CELL_TEXT}, {"file", CELL_PATH},
     };
     AUTO_FREE char *remark = describe_place_and_time(&overview->manifest);
     page_heading(page, plural(overview->processes.count, "Process", "Processes"), remark);
@@ -104,7 +104,8 @@ void print_processes(const struct page *page, const struct overview *overview) {
                       shown ? describe_share(shares.memory).text : NULL,
                       shown ? describe_share(shares.idle).text : NULL,
                       several && overview->gpu_processes ? NULL : process->python_version,
-                      without_folder(process->command));
+                      without_folder(process->command),
+                      process->origin_file ? basename(process->origin_file) : NULL);
         AUTO_FREE char *ending =
             several && process->end_reason ? must_format("ended early: %s", process->end_reason) : NULL;
         text_table_add_note(&table, ending);
@@ -137,8 +138,11 @@ static int compare_fullness(const void *left, const void *right) {
     return order ? order : (a->process > b->process) - (a->process < b->process);
 }
 
-static struct units_text known_bytes(int64_t bytes) {
-    return bytes >= 0 ? units_bytes(bytes) : (struct units_text){"unknown"};
+static struct units_text known_bytes(const struct card *card, int64_t bytes) {
+    if (bytes >= 0)
+        return units_bytes(bytes);
+    /* No trace has these, so their columns go. */
+    return card->process->origin_file ? (struct units_text){""} : (struct units_text){"unknown"};
 }
 
 void print_cards(const struct page *page, const struct overview *overview) {
@@ -164,12 +168,13 @@ void print_cards(const struct page *page, const struct overview *overview) {
     LIST_EACH (card, &cards) {
         const struct device_info *device = card->device;
         bool measured = device->memory_used_bytes >= 0 && device->memory_total_bytes > 0;
-        TABLE_ADD_ROW(
-            &table, several ? describe_id(card->process->rank).text : NULL,
-            several ? describe_id(card->process->pid).text : NULL, describe_id(device->id).text, device->name,
-            known_bytes(device->memory_used_bytes).text, known_bytes(device->memory_total_bytes).text,
-            measured ? units_percent(device->memory_used_bytes, device->memory_total_bytes).text : NULL,
-            known_bytes(device->process_memory_bytes).text);
+        TABLE_ADD_ROW(&table, several ? describe_id(card->process->rank).text : NULL,
+                      several ? describe_id(card->process->pid).text : NULL, describe_id(device->id).text,
+                      device->name, known_bytes(card, device->memory_used_bytes).text,
+                      known_bytes(card, device->memory_total_bytes).text,
+                      measured ? units_percent(device->memory_used_bytes, device->memory_total_bytes).text
+                               : NULL,
+                      known_bytes(card, device->process_memory_bytes).text);
     }
     text_table_print(&table, page);
     free(cards.items);

@@ -40,6 +40,15 @@ void print_api_calls(const struct page *page, const struct analysis *analysis);
 
 /* text_python.c */
 void print_python(const struct page *page, const struct analysis *analysis);
+
+/* text_origins.c */
+/* For a trace without GPU work. */
+void tell_host_time(const struct page *page, const struct overview *overview);
+void print_origins(const struct page *page, const struct analysis *analysis);
+void print_traced_python(const struct page *page, const struct analysis *analysis);
+
+/* text_idle.c */
+void tell_idle(const struct page *page, const struct overview *overview);
 void print_idle(const struct page *page, const struct analysis *analysis);
 
 /* text_capture.c */

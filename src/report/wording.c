@@ -9,6 +9,8 @@
 #define MAX_NAME_WIDTH 70
 
 char *describe_process(const struct process_info *process) {
+    if (process->pid == UNKNOWN_NUMBER && process->rank != UNKNOWN_NUMBER)
+        return must_format("rank %jd", (intmax_t)process->rank);
     if (process->pid == UNKNOWN_NUMBER)
         return must_strdup("a process of unknown pid");
     if (process->rank == UNKNOWN_NUMBER)
@@ -63,6 +65,26 @@ char *describe_line(const struct python_line *line) {
     return must_format("%s%s%s", subject, innermost ? ", " : "", innermost ? innermost : "");
 }
 
+char *join_texts(const char *const *texts, size_t count, const char *separator) {
+    char *joined = must_strdup("");
+    for (size_t i = 0; i < count; i++) {
+        if (!texts[i])
+            continue;
+        AUTO_FREE char *before = joined;
+        AUTO_FREE char *text = text_fit(texts[i], 2 * MAX_NAME_WIDTH, TEXT_CUT_END);
+        joined = must_format("%s%s%s", before, *before ? separator : "", text);
+    }
+    return joined;
+}
+
+char *describe_activity(const struct activity *activity) {
+    AUTO_FREE char *code = activity->code.function ? describe_code(&activity->code) : NULL;
+    const char *parts[] = {activity->annotation, code, activity->operator_name, activity->call};
+    if (!activity->annotation && !code && !activity->operator_name && !activity->call)
+        return must_strdup("code that was not traced");
+    return join_texts(parts, COUNT_OF(parts), " → ");
+}
+
 static const char *why_nothing_happened(const struct analysis *analysis, const char *source_name) {
     if (strcmp(source_name, "python") == 0)
         return "no thread was in Python code";
@@ -79,6 +101,8 @@ char *why_source_is_empty(const struct analysis *analysis, const char *source_na
     if (!source)
         return must_format("the %s source was not recorded", source_name);
     const char *colon = source->reason ? ": " : "", *reason = source->reason ? source->reason : "";
+    if (source->state != SOURCE_ON && source->reason && analysis->process->origin_file)
+        return must_strdup(reason);
     if (source->state != SOURCE_ON)
         return must_format("the %s source was %s%s%s", source_name, source_state_name(source->state), colon,
                            reason);
@@ -93,6 +117,8 @@ char *why_source_is_empty(const struct analysis *analysis, const char *source_na
 }
 
 const char *why_gap_has_no_line(const struct analysis *analysis) {
+    if (analysis->process->origin_file)
+        return "a trace has no Python samples";
     return analysis->python.threads.count ? "no Python sample fell in this gap"
                                           : "no Python stacks were recorded";
 }

@@ -25,6 +25,11 @@ char *describe_innermost(const struct python_line *line);
 /* The subject, and then the innermost frame if that is another. */
 char *describe_line(const struct python_line *line);
 
+/* "forward (model.py:31) → aten::linear", from the outside in. */
+char *describe_activity(const struct activity *activity);
+/* Leaves out those that are NULL. */
+char *join_texts(const char *const *texts, size_t count, const char *separator);
+
 /* Why a source that has no rows has none, without a capital or a full stop. */
 char *why_source_is_empty(const struct analysis *analysis, const char *source_name);
 const char *why_gap_has_no_line(const struct analysis *analysis);

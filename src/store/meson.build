@@ -9,7 +9,9 @@ store_sources = step_summary_sources + query_sources + files(
   'names.c', 'parquet_reader.c', 'parquet_writer.c', 'profile.c', 'recover.c', 'row_list.c', 'schema.c',
   'segments.c', 'sorter.c', 'spool.c', 'spool_folder.c',
   'summary/calls.c', 'summary/devices.c', 'summary/gaps.c', 'summary/kernels.c', 'summary/quantiles.c',
-  'summary/collectives.c', 'summary/summary.c')
+  'summary/call_tree.c', 'summary/causes.c', 'summary/collectives.c', 'summary/derive.c', 'summary/history.c',
+  'summary/host.c', 'summary/origins.c', 'summary/ranges.c', 'summary/sweep.c', 'stack_tree.c',
+  'summary/summary.c')
 store_needs = [base, duckdb, jansson, threads, cc.find_library('iberty', static: true)]
 
 store = declare_dependency(

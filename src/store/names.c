@@ -46,6 +46,10 @@ const char *names_text(const struct names *names, uint32_t id) {
     return row ? row->text : "(unknown)";
 }
 
+const char *names_text_or_null(const struct names *names, uint32_t id) {
+    return id ? names_text(names, id) : NULL;
+}
+
 void names_free(struct names *names) {
     LIST_EACH (row, &names->rows)
         free(row->text);

@@ -14,4 +14,6 @@ int names_load_table(struct profile *profile, size_t process, enum table_id tabl
                      struct error *err);
 /* Valid UTF-8; "(unknown)" for an id that the profile lacks. */
 const char *names_text(const struct names *names, uint32_t id);
+/* NULL for the id 0. */
+const char *names_text_or_null(const struct names *names, uint32_t id);
 void names_free(struct names *names);

@@ -13,6 +13,10 @@ static const char *const span_kinds[] = {"operator", "python", "module",  "annot
                                          "other",    "async",  "instant", "gpu_annotation", "gpu_sync"};
 static const char *const flow_phases[] = {"start", "step", "end"};
 static const char *const gpu_classes[] = {"compute", "comm", "memcpy", "memset"};
+static const char *const gap_causes[] = {"unknown",        "host_late",   "sync",
+                                         "launch_latency", "stream_wait", "queued"};
+static const char *const range_kinds[] = {"operator",   "module", "module_class",
+                                          "annotation", "python", "other"};
 static const char *const gap_threads[] = {"none", "launcher", "gil_holder", "running", "busiest"};
 
 static const struct labels flow_phase_labels = {flow_phases, COUNT_OF(flow_phases), FLOW_STEP};
@@ -20,6 +24,8 @@ const struct labels span_kind_labels = {span_kinds, COUNT_OF(span_kinds), SPAN_O
 const struct labels gpu_event_kind_labels = {gpu_event_kinds, COUNT_OF(gpu_event_kinds), GPU_EVENT_KERNEL};
 const struct labels api_call_kind_labels = {api_call_kinds, COUNT_OF(api_call_kinds), API_CALL_OTHER};
 const struct labels gpu_class_labels = {gpu_classes, COUNT_OF(gpu_classes), GPU_CLASS_COMPUTE};
+const struct labels gap_cause_labels = {gap_causes, COUNT_OF(gap_causes), GAP_UNKNOWN};
+const struct labels range_kind_labels = {range_kinds, COUNT_OF(range_kinds), RANGE_OTHER};
 const struct labels gap_thread_labels = {gap_threads, COUNT_OF(gap_threads), GAP_THREAD_NONE};
 
 /* clang-format off */
@@ -135,11 +141,42 @@ static const struct column python_summary[] = {
 };
 #undef ROW
 
+#define ACTIVITY_COLUMNS \
+    NAMED("annotation_name_id", activity.annotation), NAMED("operator_name_id", activity.operator_name), \
+    NAMED("call_name_id", activity.call), NAMED("stack_id", activity.frame)
+
+#define ROW struct gap_summary_row
+static const struct column gap_summary[] = {
+    COLUMN(device), COLUMN(of_stream), COLUMN(stream), LABELLED(cause, gap_cause_labels),
+    COLUMN(count), COLUMN(total_ns), COLUMN(max_ns),
+};
+#undef ROW
+
+#define ROW struct late_host_row
+static const struct column late_host_summary[] = {ACTIVITY_COLUMNS, COLUMN(idle_ns)};
+#undef ROW
+
+#define ROW struct range_summary_row
+static const struct column range_summary[] = {
+    LABELLED(kind, range_kind_labels), NAMED("name_id", name), NAMED("stack_id", frame),
+    COLUMN(count), COLUMN(total_ns), COLUMN(self_ns), COLUMN(gpu_events), COLUMN(gpu_total_ns), COLUMN(gpu_self_ns),
+};
+#undef ROW
+
+#define ROW struct kernel_origin_row
+static const struct column kernel_origins[] = {
+    NAMED("name_id", name), NAMED("call_name_id", origin.call), NAMED("operator_name_id", origin.operator_name),
+    NAMED("outer_operator_name_id", origin.outer_operator), NAMED("module_name_id", origin.module),
+    NAMED("annotation_name_id", origin.annotation), NAMED("stack_id", origin.frame),
+    COLUMN(count), COLUMN(total_ns),
+};
+#undef ROW
+
 #define ROW struct gpu_gap_row
 static const struct column gpu_gaps[] = {
     COLUMN(id), COLUMN(device), COLUMN(start_ns), COLUMN(end_ns), COLUMN(launched_ns),
     NAMED("previous_name_id", previous_name), NAMED("next_name_id", next_name),
-    COLUMN(tid), LABELLED(chosen_as, gap_thread_labels),
+    COLUMN(tid), LABELLED(chosen_as, gap_thread_labels), LABELLED(cause, gap_cause_labels), ACTIVITY_COLUMNS,
 };
 #undef ROW
 
@@ -183,6 +220,10 @@ const struct table schema[TABLE_COUNT] = {
     [TABLE_GPU_GAPS] = TABLE(gpu_gaps, gpu_gap_row),
     [TABLE_IDLE_STACKS] = TABLE(idle_stacks, idle_stack_row),
     [TABLE_TRAILING_STACKS] = TABLE(trailing_stacks, trailing_stack_row),
+    [TABLE_GAP_SUMMARY] = TABLE(gap_summary, gap_summary_row),
+    [TABLE_LATE_HOST_SUMMARY] = TABLE(late_host_summary, late_host_row),
+    [TABLE_RANGE_SUMMARY] = TABLE(range_summary, range_summary_row),
+    [TABLE_KERNEL_ORIGINS] = TABLE(kernel_origins, kernel_origin_row),
     [TABLE_STEP_SUMMARY] = TABLE(step_summary, step_summary_row),
     [TABLE_COLLECTIVE_EVENTS] = TABLE(collective_events, collective_event_row),
 };

@@ -27,6 +27,10 @@ enum table_id {
     TABLE_GPU_GAPS,
     TABLE_IDLE_STACKS,
     TABLE_TRAILING_STACKS,
+    TABLE_GAP_SUMMARY,
+    TABLE_LATE_HOST_SUMMARY,
+    TABLE_RANGE_SUMMARY,
+    TABLE_KERNEL_ORIGINS,
     TABLE_STEP_SUMMARY,
     TABLE_COLLECTIVE_EVENTS,
     TABLE_COUNT,
@@ -69,7 +73,7 @@ struct table {
 
 extern const struct table schema[TABLE_COUNT];
 extern const struct labels gpu_event_kind_labels, api_call_kind_labels, span_kind_labels, gpu_class_labels,
-    gap_thread_labels;
+    gap_thread_labels, gap_cause_labels, range_kind_labels;
 
 static inline uint32_t labels_known(const struct labels *labels, uint32_t value) {
     return value < labels->count ? value : labels->fallback;

@@ -1,39 +1,52 @@
 #include "store/summary/calls.h"
 
-#include "store/summary_rows.h"
-
 #include <stdlib.h>
 #include <sys/param.h>
 
 #define SLOT_BITS 18
 #define SLOTS (1U << SLOT_BITS)
+#define LAUNCHES (SLOTS / 2)
+#define NEIGHBOURS 8
 
-/* The slot that holds the id, or the free one where it belongs. */
-static struct launch *find_slot(struct launch *table, uint64_t correlation_id) {
-    size_t at = correlation_id * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS);
-    while (table[at].correlation_id && table[at].correlation_id != correlation_id)
-        at = (at + 1) % SLOTS;
-    return &table[at];
+/* The slot that holds the id, or the free one where it belongs. Ids that count up share cache lines. */
+static uint32_t *find_slot(const struct launch_table *table, uint64_t id) {
+    size_t at = (id / NEIGHBOURS * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS)) + id % NEIGHBOURS;
+    while (table->slots[at % SLOTS] && table->launches[table->slots[at % SLOTS] - 1].correlation_id != id)
+        at++;
+    return &table->slots[at % SLOTS];
 }
 
-static void remember(struct calls *calls, const struct launch *launch) {
-    if (!calls->newer || calls->newer_count == SLOTS / 2) {
-        free(calls->older);
-        calls->older = calls->newer;
-        calls->newer = must_calloc(SLOTS, sizeof *calls->newer);
-        calls->newer_count = 0;
-    }
+static void renew(struct calls *calls) {
+    struct launch_table reused = calls->older;
+    calls->older = calls->newer;
+    free(reused.slots);
+    calls->newer = (struct launch_table){
+        .launches = reused.launches ? reused.launches : must_resize(NULL, LAUNCHES, sizeof *reused.launches),
+        .slots = must_calloc(SLOTS, sizeof *reused.slots),
+    };
+}
+
+static struct launch *remember(struct calls *calls, const struct api_call_row *call, size_t summary_index) {
+    if (!calls->newer.slots || calls->newer.count == LAUNCHES)
+        renew(calls);
+    struct launch_table *table = &calls->newer;
+    uint32_t *slot = find_slot(table, call->correlation_id);
     /* A driver call shares the id of the runtime call around it, which came first and is the one to name. */
-    struct launch *slot = find_slot(calls->newer, launch->correlation_id);
-    if (!slot->correlation_id) {
-        *slot = *launch;
-        calls->newer_count++;
-    }
+    if (*slot)
+        return NULL;
+    *slot = ++table->count;
+    table->launches[*slot - 1] = (struct launch){
+        .correlation_id = call->correlation_id,
+        .start_ns = call->start_ns,
+        .end_ns = call->end_ns,
+        .tid = call->tid,
+        .summary_index = summary_index,
+        .name = call->name,
+    };
+    return &table->launches[*slot - 1];
 }
 
-void calls_add(struct calls *calls, const struct api_call_row *call) {
-    if (!row_times_are_valid(call->start_ns, call->end_ns))
-        return;
+struct launch *calls_add(struct calls *calls, const struct api_call_row *call) {
     uint32_t key[] = {call->name, call->kind, call->tid};
     struct api_summary_row *row = TALLY_ROW(&calls->rows, struct api_summary_row, key);
     row->name = call->name;
@@ -44,18 +57,24 @@ void calls_add(struct calls *calls, const struct api_call_row *call) {
     row->total_ns += call->end_ns - call->start_ns;
     row->max_ns = MAX(row->max_ns, call->end_ns - call->start_ns);
     row->bytes += (int64_t)call->bytes;
-    if (call->correlation_id && call->kind != API_CALL_SYNC)
-        remember(calls, &(struct launch){call->correlation_id, call->start_ns, call->end_ns, call->tid,
-                                         row - (struct api_summary_row *)calls->rows.rows.items});
+    if (!call->correlation_id || call->kind == API_CALL_SYNC)
+        return NULL;
+    return remember(calls, call, row - (struct api_summary_row *)calls->rows.rows.items);
+}
+
+static struct launch *find_in(const struct launch_table *table, uint64_t correlation_id) {
+    uint32_t place = table->slots ? *find_slot(table, correlation_id) : 0;
+    return place ? &table->launches[place - 1] : NULL;
+}
+
+struct launch *calls_find(const struct calls *calls, uint64_t correlation_id) {
+    struct launch *launch = find_in(&calls->newer, correlation_id);
+    return launch ? launch : find_in(&calls->older, correlation_id);
 }
 
 const struct launch *calls_link(struct calls *calls, const struct gpu_event_row *event) {
-    if (!calls->newer || !event->correlation_id)
-        return NULL;
-    const struct launch *launch = find_slot(calls->newer, event->correlation_id);
-    if (!launch->correlation_id && calls->older)
-        launch = find_slot(calls->older, event->correlation_id);
-    if (!launch->correlation_id)
+    const struct launch *launch = calls_find(calls, event->correlation_id);
+    if (!launch)
         return NULL;
     struct api_summary_row *row = (struct api_summary_row *)calls->rows.rows.items + launch->summary_index;
     row->gpu_events++;
@@ -64,7 +83,10 @@ const struct launch *calls_link(struct calls *calls, const struct gpu_event_row 
 }
 
 struct row_list calls_finish(struct calls *calls) {
-    free(calls->newer);
-    free(calls->older);
+    free(calls->newer.launches);
+    free(calls->newer.slots);
+    free(calls->older.launches);
+    free(calls->older.slots);
+    calls->newer = calls->older = (struct launch_table){0};
     return tally_take_rows(&calls->rows);
 }

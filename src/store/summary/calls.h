@@ -2,26 +2,44 @@
 
 /* Totals the host's calls, and links each GPU event to the call that launched it. */
 
-#include "store/row_list.h"
-#include "store/rows.h"
+#include "store/summary/call_tree.h"
+
+/* Shorter than this, a gap before work that was launched in time is launch latency. */
+#define SHORT_GAP_NS 30000
+
+/* A stretch in which a thread was blocked on the GPU. */
+struct host_wait {
+    int64_t start_ns, end_ns;
+};
 
 struct launch {
-    uint64_t correlation_id; /* 0 in a free slot */
+    uint64_t correlation_id;
     int64_t start_ns, end_ns;
     uint32_t tid;
     uint32_t summary_index;
+    uint32_t name;
+    struct host_place place;
+    struct host_wait last_wait; /* of its thread */
+};
+
+struct launch_table {
+    struct launch *launches;
+    uint32_t *slots; /* places in `launches`, counted from 1 */
+    uint32_t count;
 };
 
 struct calls {
     struct tally rows; /* api_summary_row */
-    /* Two hash tables. When the newer is full it replaces the older, so memory is fixed and the launches
-     * of at least a whole table are known: far more than a GPU can have queued. */
-    struct launch *newer, *older;
-    size_t newer_count;
+    /* When the newer is full it replaces the older, so memory is fixed and the launches of at least a whole
+     * table are known: far more than a GPU can have queued. */
+    struct launch_table newer, older;
 };
 
-/* Calls must come in order of time, each before the work that it launched. */
-void calls_add(struct calls *calls, const struct api_call_row *call);
-/* NULL if the event's launch was not recorded. The result holds until the next calls_add. */
+/* Calls must come in order of time, each before the work that it launched. Returns the call as a launch, for
+ * the caller to complete; or NULL if no work will be linked to it. */
+struct launch *calls_add(struct calls *calls, const struct api_call_row *call);
+/* NULL if no such launch was recorded. A launch holds until the next calls_add. */
+struct launch *calls_find(const struct calls *calls, uint64_t correlation_id);
+/* As calls_find, and counts the event for its call. */
 const struct launch *calls_link(struct calls *calls, const struct gpu_event_row *event);
 struct row_list calls_finish(struct calls *calls);

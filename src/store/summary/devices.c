@@ -30,10 +30,7 @@ void device_add(struct device_sweep *device, const struct gpu_event_row *event, 
         row->linked_events++;
         row->queued_idle_ns += MAX(0, event->start_ns - MAX(row->end_ns, launch->end_ns));
     }
-    if (event->end_ns >= row->end_ns) {
-        row->end_ns = event->end_ns;
-        device->last_name = event->name;
-    }
+    row->end_ns = MAX(row->end_ns, event->end_ns);
     cover(&device->all, event);
     if (class == GPU_CLASS_COMPUTE || class == GPU_CLASS_COMM) {
         cover(&device->kernels, event);

@@ -11,7 +11,6 @@ struct interval_union {
 
 struct device_sweep {
     struct device_summary_row row; /* row.end_ns is the latest end so far */
-    uint32_t last_name;            /* of the event that ends then */
     struct interval_union all, kernels, compute, comm, memory;
 };
 

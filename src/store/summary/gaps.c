@@ -151,7 +151,9 @@ static void keep_if_long(struct gaps *gaps, struct device_gaps *state, struct lo
 }
 
 void gaps_close(struct gaps *gaps, const struct devices *devices, const struct device_sweep *device,
-                const struct gpu_event_row *event, const struct launch *launch) {
+                const struct gpu_work *work) {
+    const struct gpu_event_row *event = work->event;
+    const struct launch *launch = work->launch;
     struct device_gaps *state = find_device(gaps, devices, device);
     if (!state)
         return;
@@ -160,7 +162,9 @@ void gaps_close(struct gaps *gaps, const struct devices *devices, const struct d
                                .start_ns = device->row.end_ns,
                                .end_ns = event->start_ns,
                                .launched_ns = launch ? launch->end_ns : 0,
-                               .previous_name = device->last_name,
+                               .cause = work->device_gap.cause,
+                               .activity = work->device_gap.activity,
+                               .previous_name = work->device_gap.previous_name,
                                .next_name = event->name,
                            }};
     if (state->open_samples.rows.count) {

@@ -4,6 +4,7 @@
  * in one order of time. */
 
 #include "store/summary/devices.h"
+#include "store/summary/sweep.h"
 
 struct device_gaps;
 
@@ -18,9 +19,9 @@ struct gaps {
 void gaps_start(struct gaps *gaps, const struct row_list *python_summary);
 void gaps_add_sample(struct gaps *gaps, const struct devices *devices,
                      const struct python_sample_row *sample);
-/* The event ends a gap on its device, and is not yet added to it. `launch` may be NULL. */
+/* The work ends a gap on its device, and is not yet added to it. */
 void gaps_close(struct gaps *gaps, const struct devices *devices, const struct device_sweep *device,
-                const struct gpu_event_row *event, const struct launch *launch);
+                const struct gpu_work *work);
 /* The trailing_stack_row of the samples after the last event of all. `last_launcher` may be 0. */
 struct row_list gaps_trailing_stacks(struct gaps *gaps, const struct devices *devices,
                                      uint32_t last_launcher);

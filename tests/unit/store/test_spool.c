@@ -271,7 +271,7 @@ static void a_full_disk_still_gives_a_profile(void **state) {
     assert_contains(capture->err.message, "free some space");
     assert_contains(json_string_value(json_at(capture_json(capture), "warnings/0")), strerror(ENOSPC));
     json_int_t stored = json_integer_value(json_at(capture->json, "processes/0/gpu_events/all"));
-    assert_in_range(stored, 30000, 50000);
+    assert_in_range(stored * sizeof(struct gpu_event_row), 11 << 18, 4 << 20);
     assert_int_equal(stored + json_integer_value(json_at(capture->json, "processes/0/gpu_events_dropped")),
                      100000);
     assert_false(exists(capture, "disk/spool"));

@@ -1,0 +1,26 @@
+#pragma once
+
+/* The Python lines that stacks stand for. */
+
+#include "store/stack_tree.h"
+
+/* One row per line of the user's own code, with all that it called. A stack without such a line counts for
+ * its innermost one. */
+struct python_line {
+    struct code_line user;      /* may be none */
+    struct code_line innermost; /* the one seen longest below `user` */
+    int64_t samples, total_ns, on_cpu_ns;
+    int64_t innermost_ns;
+};
+
+/* Collects samples by line. Zero is the empty one. */
+struct line_tally {
+    struct tally pairs;
+};
+
+void line_tally_add(struct line_tally *tally, const struct stack_node *stack, int64_t samples,
+                    int64_t total_ns, int64_t on_cpu_ns);
+/* Frees the tally. The rows are python_line, most time first. */
+struct row_list line_tally_finish(struct line_tally *tally);
+/* Frees the tally. Returns the line with most time, or an empty one, and the samples of all lines. */
+struct python_line line_tally_finish_top(struct line_tally *tally, int64_t *all_samples_ret);

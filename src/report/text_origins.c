@@ -1,0 +1,139 @@
+/* One process's operators, modules and traced Python calls, and where its kernels come from. */
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "report/text_report.h"
+#include "report/text_table.h"
+#include "report/wording.h"
+
+#include <sys/param.h>
+
+#define RANGE_ROWS 8
+#define FEW_RANGE_ROWS 5
+#define ORIGIN_ROWS 5
+
+static void print_ranges(const struct page *page, const struct analysis *analysis, enum range_kind kind,
+                         const char *noun) {
+    const struct row_list *rows = &analysis->origins.ranges[kind];
+    const struct range *ranges = rows->items;
+    if (!rows->count)
+        return;
+    bool by_self = kind == RANGE_OPERATOR;
+    bool on_gpu = ranges[0].times->gpu_total_ns > 0;
+    if (!on_gpu && kind == RANGE_OTHER && analysis->gpu.total.all_events)
+        return;
+    const struct text_column columns[] = {
+        {"share", CELL_NUMBER},      {"on GPU", CELL_NUMBER}, {"host self", CELL_NUMBER},
+        {"host total", CELL_NUMBER}, {"count", CELL_NUMBER},  {noun, CELL_TEXT},
+    };
+    AUTO_FREE char *title = must_format("%s time by %s", on_gpu ? "GPU" : "Host", noun);
+    page_heading(page, title,
+                 by_self ? "each without the operators within it" : "each with all that is within it");
+    struct text_table table = TEXT_TABLE(columns);
+    for (size_t i = 0; i < MIN(rows->count, kind <= RANGE_MODULE_CLASS ? RANGE_ROWS : FEW_RANGE_ROWS); i++) {
+        const struct range_summary_row *times = ranges[i].times;
+        int64_t gpu_ns = by_self ? times->gpu_self_ns : times->gpu_total_ns;
+        if (on_gpu && !gpu_ns)
+            break;
+        TABLE_ADD_ROW(&table, on_gpu ? units_percent(gpu_ns, analysis->origins.gpu_ns).text : NULL,
+                      on_gpu ? units_duration(gpu_ns).text : NULL, units_duration(times->self_ns).text,
+                      units_duration(times->total_ns).text, units_count(times->count).text, ranges[i].name);
+    }
+    text_table_print(&table, page);
+}
+
+/* "forward (model.py:31) → aten::linear → aten::addmm → cudaLaunchKernel". */
+static char *describe_chain(const struct origin *origin) {
+    AUTO_FREE char *code = origin->code.function ? describe_code(&origin->code) : NULL;
+    const char *links[] = {code, origin->module,
+                           origin->outer_operator == origin->operator_name ? NULL : origin->outer_operator,
+                           origin->operator_name, origin->call};
+    return join_texts(links, COUNT_OF(links), " → ");
+}
+
+/* A live capture knows the line only of the launches that a sample fell in. */
+static const struct kernel_origin_row *choose_origin(const struct row_list *rows) {
+    for (EACH_ROW(const struct kernel_origin_row, row, rows))
+        if (row->origin.frame | row->origin.operator_name)
+            return row;
+    return NULL;
+}
+
+static void print_kernel_origins(const struct page *page, const struct analysis *analysis) {
+    static const struct text_column columns[] = {
+        {"#", CELL_NUMBER}, {"of its time", CELL_NUMBER}, {"from", CELL_NAME}};
+    struct text_table table = TEXT_TABLE(columns);
+    for (size_t i = 0; i < MIN(analysis->kernels.kernels.count, ORIGIN_ROWS); i++) {
+        const struct kernel_summary_row *times = analysis->kernels.kernels.items[i].times;
+        struct row_list rows = origins_of_kernel(&analysis->summary, times->name);
+        const struct kernel_origin_row *row = choose_origin(&rows);
+        if (!row)
+            continue;
+        struct origin origin = origin_describe(&row->origin, &analysis->names, &analysis->stacks);
+        AUTO_FREE char *chain = describe_chain(&origin);
+        TABLE_ADD_ROW(&table, describe_id((int64_t)i + 1).text,
+                      units_percent(row->total_ns, times->total_ns).text, chain);
+    }
+    if (table.rows.count)
+        page_heading(page, "Where the top kernels are launched",
+                     analysis->python.threads.count ? "as far as a Python sample fell in the launch" : NULL);
+    text_table_print(&table, page);
+}
+
+void print_origins(const struct page *page, const struct analysis *analysis) {
+    print_kernel_origins(page, analysis);
+    print_ranges(page, analysis, RANGE_OPERATOR, "operator");
+    print_ranges(page, analysis, RANGE_MODULE_CLASS, "module");
+    print_ranges(page, analysis, RANGE_ANNOTATION, "annotation");
+    print_ranges(page, analysis, RANGE_OTHER, "range");
+}
+
+void print_traced_python(const struct page *page, const struct analysis *analysis) {
+    static const struct text_column columns[] = {
+        {"self", CELL_NUMBER},   {"total", CELL_NUMBER},  {"calls", CELL_NUMBER},
+        {"on GPU", CELL_NUMBER}, {"function", CELL_TEXT}, {"defined at", CELL_PATH},
+    };
+    const struct row_list *rows = &analysis->origins.ranges[RANGE_PYTHON];
+    page_heading(page, "Hot Python functions",
+                 rows->count ? "wall time of traced calls, over all threads" : NULL);
+    if (!rows->count)
+        print_why_empty(page, analysis, "pycalls");
+    struct text_table table = TEXT_TABLE(columns);
+    for (size_t i = 0; i < MIN(rows->count, RANGE_ROWS); i++) {
+        const struct range *range = (const struct range *)rows->items + i;
+        AUTO_FREE char *place =
+            range->code.line > 0 ? describe_file_line(range->code.file, range->code.line) : NULL;
+        TABLE_ADD_ROW(&table, units_duration(range->times->self_ns).text,
+                      units_duration(range->times->total_ns).text, units_count(range->times->count).text,
+                      unless_zero(range->times->gpu_total_ns, units_duration).text, range->name, place);
+    }
+    text_table_print(&table, page);
+}
+
+void tell_host_time(const struct page *page, const struct overview *overview) {
+    static const struct {
+        enum range_kind kind;
+        const char *noun;
+    } kinds[] = {{RANGE_OPERATOR, "operator"},
+                 {RANGE_PYTHON, "Python function"},
+                 {RANGE_ANNOTATION, "annotation"},
+                 {RANGE_OTHER, "range"}};
+    const struct analysis *analysis = overview->typical;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        const struct range *top = NULL;
+        int64_t all_ns = 0;
+        for (EACH_ROW(const struct range, range, &analysis->origins.ranges[kinds[i].kind])) {
+            all_ns += range->times->self_ns;
+            top = !top || range->times->self_ns > top->times->self_ns ? range : top;
+        }
+        if (!top || all_ns <= 0)
+            continue;
+        AUTO_FREE char *where = describe_where(overview, analysis->process);
+        AUTO_FREE char *name =
+            top->code.function ? describe_code(&top->code) : text_fit(top->name, 70, TEXT_CUT_END);
+        page_paragraph(page, 0, PAGE_STRONG, "The top %s%s is %s, with %s of the %s in %ss.", kinds[i].noun,
+                       where, name, units_percent(top->times->self_ns, all_ns).text,
+                       units_duration(all_ns).text, kinds[i].noun);
+        return;
+    }
+}

@@ -1,0 +1,28 @@
+#pragma once
+
+/* Finds the gap before each piece of GPU work, on its device and on its stream, and says why it is there.
+ * Work must come in order of its start. docs/gaps.md gives the rules. */
+
+#include "store/summary/host.h"
+
+struct found_gap {
+    int64_t start_ns, end_ns; /* equal if there is none */
+    uint32_t cause;           /* enum gap_cause */
+    uint32_t previous_name;
+    struct host_activity activity; /* of a device's gap for which the host was late: the longest */
+};
+
+struct causes {
+    struct tally devices, streams;
+    struct tally activities;
+    uint64_t gaps_explained;
+    uint32_t until_horizon;
+};
+
+/* `launch` may be NULL. */
+void causes_add(struct causes *causes, struct host *host, const struct gpu_event_row *event,
+                const struct launch *launch, struct found_gap *device_gap_ret,
+                struct found_gap *stream_gap_ret);
+/* Appends gap_summary_row and late_host_row. */
+void causes_sum(const struct causes *causes, struct row_list *gap_rows, struct row_list *late_rows);
+void causes_free(struct causes *causes);

@@ -1,0 +1,123 @@
+/* Derives all of a process's summaries from its events. */
+
+#include "store/cursor.h"
+#include "store/summary/collectives.h"
+#include "store/summary/gaps.h"
+#include "store/summary/origins.h"
+#include "store/summary/quantiles.h"
+#include "store/summary/ranges.h"
+#include "store/summary/steps/steps.h"
+#include "store/summary/summary.h"
+
+static int summarise_python(struct profile *profile, size_t process, struct row_list *rows,
+                            struct error *err) {
+    struct tally stacks = {0};
+    struct cursor *cursor = cursor_open(profile, process, TABLE_PYTHON_SAMPLES, CURSOR_ANY_ORDER);
+    for (const struct python_sample_row *sample; (sample = cursor_next(cursor));) {
+        uint32_t key[] = {sample->tid, sample->stack_id};
+        struct python_summary_row *row = TALLY_ROW(&stacks, struct python_summary_row, key);
+        row->tid = sample->tid;
+        row->stack_id = sample->stack_id;
+        row->samples++;
+        row->total_ns += sample->weight_ns;
+        row->on_cpu_ns += sample->on_cpu ? sample->weight_ns : 0;
+        row->gil_ns += sample->holds_gil ? sample->weight_ns : 0;
+    }
+    *rows = tally_take_rows(&stacks);
+    return cursor_close(cursor, err);
+}
+
+struct tallies {
+    struct cursor *sample_cursor;
+    const struct python_sample_row *next_sample;
+    struct devices devices;
+    struct kernels kernels;
+    struct gaps gaps;
+    struct origins origins;
+    struct steps *steps;
+    struct collectives *collectives;
+    uint32_t last_launcher;
+};
+
+static void take_span(void *context, const struct span_row *span) {
+    struct tallies *tallies = context;
+    if (span->kind == SPAN_STEP)
+        steps_add_mark(tallies->steps, span);
+    if (span->collective)
+        collectives_add_span(tallies->collectives, span);
+}
+
+static void take_samples(struct tallies *tallies, int64_t before_ns) {
+    for (; tallies->next_sample && tallies->next_sample->time_ns < before_ns;
+         tallies->next_sample = cursor_next(tallies->sample_cursor))
+        gaps_add_sample(&tallies->gaps, &tallies->devices, tallies->next_sample);
+}
+
+static void take_work(struct tallies *tallies, const struct sweep *sweep, const struct gpu_work *work) {
+    const struct gpu_event_row *event = work->event;
+    const struct launch *launch = work->launch;
+    take_samples(tallies, event->start_ns);
+    if (launch)
+        tallies->last_launcher = launch->tid;
+    struct device_sweep *device = devices_find(&tallies->devices, event);
+    if (event->start_ns > device->row.end_ns)
+        gaps_close(&tallies->gaps, &tallies->devices, device, work);
+    enum gpu_class class = kernels_add(&tallies->kernels, event);
+    device_add(device, event, class, launch);
+    device->row.unlaunched_kernels +=
+        !launch && event->kind == GPU_EVENT_KERNEL && event->start_ns >= sweep->first_call_ns;
+    struct work_origin origin = call_tree_origin(&sweep->host.tree, &work->place, launch ? launch->name : 0);
+    origins_add(&tallies->origins, event->name, &origin, event->end_ns - event->start_ns);
+    steps_add_work(tallies->steps, event, class, launch);
+    if (class == GPU_CLASS_COMM)
+        collectives_add_work(tallies->collectives, event, launch);
+}
+
+static int sweep_events(struct profile *profile, size_t process, struct tallies *tallies,
+                        struct row_list *tables, struct error *err) {
+    const struct names *names = tallies->kernels.names;
+    struct sweep sweep;
+    int status = sweep_open(&sweep, profile, process, names,
+                            &(struct sweep_options){.see_span = take_span, .context = tallies}, err);
+    for (const struct gpu_work *work; status == 0 && (work = sweep_next(&sweep));)
+        take_work(tallies, &sweep, work);
+    tables[TABLE_API_SUMMARY] = calls_finish(&sweep.host.calls);
+    tables[TABLE_RANGE_SUMMARY] = ranges_sum(&sweep.host.tree, names);
+    causes_sum(&sweep.causes, &tables[TABLE_GAP_SUMMARY], &tables[TABLE_LATE_HOST_SUMMARY]);
+    return status | sweep_close(&sweep, err);
+}
+
+int summary_derive(struct profile *profile, size_t process, const struct names *names,
+                   struct summary *summary, struct error *err) {
+    struct row_list *tables = summary->tables;
+    if (summarise_python(profile, process, &tables[TABLE_PYTHON_SUMMARY], err) < 0)
+        return -1;
+    struct tallies tallies = {
+        .sample_cursor = cursor_open(profile, process, TABLE_PYTHON_SAMPLES, CURSOR_BY_TIME),
+        .kernels.names = names,
+        .steps = steps_start(names),
+        .collectives = collectives_start(names),
+    };
+    tallies.next_sample = cursor_next(tallies.sample_cursor);
+    gaps_start(&tallies.gaps, &tables[TABLE_PYTHON_SUMMARY]);
+    int status = sweep_events(profile, process, &tallies, tables, err);
+    const struct source_info *kernels =
+        process_find_source(&profile_manifest(profile)->processes.items[process], "kernels");
+    if (kernels && tallies.devices.sweeps.rows.count)
+        take_samples(&tallies, kernels->end_ns);
+    status |= cursor_close(tallies.sample_cursor, err);
+
+    tables[TABLE_TRAILING_STACKS] =
+        gaps_trailing_stacks(&tallies.gaps, &tallies.devices, tallies.last_launcher);
+    gaps_finish(&tallies.gaps, &tables[TABLE_GPU_GAPS], &tables[TABLE_IDLE_STACKS]);
+    tables[TABLE_DEVICE_SUMMARY] = devices_finish(&tallies.devices);
+    tables[TABLE_KERNEL_ORIGINS] = origins_finish(&tallies.origins);
+    status |=
+        steps_finish(tallies.steps, profile, process, &tallies.kernels, &tables[TABLE_STEP_SUMMARY], err);
+    status |=
+        collectives_finish(tallies.collectives, profile, process, &tables[TABLE_COLLECTIVE_EVENTS], err);
+    if (status == 0)
+        status = quantiles_find(profile, process, &tallies.kernels, err);
+    tables[TABLE_KERNEL_SUMMARY] = kernels_finish(&tallies.kernels);
+    return status;
+}

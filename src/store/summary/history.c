@@ -1,0 +1,47 @@
+#include "store/summary/history.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#define MIN_ENTRIES 256
+/* A device that stays idle holds the horizon back. The start of a gap with more entries is not explained. */
+#define MAX_ENTRIES (1U << 20)
+
+/* How many entries start at the time or before. */
+static size_t count_until(const struct history *history, int64_t time_ns) {
+    size_t low = 0, high = history->entries.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (history->entries.items[middle].start_ns <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void trim(struct history *history, int64_t horizon_ns) {
+    size_t count = history->entries.count, past = count_until(history, horizon_ns);
+    size_t kept = MIN(count - (past ? past - 1 : 0), MAX_ENTRIES / 2);
+    struct history_entry *entries = history->entries.items;
+    memmove(entries, entries + count - kept, kept * sizeof *entries);
+    history->entries.count = kept;
+    history->trim_at = 2 * kept;
+}
+
+void history_add(struct history *history, int64_t time_ns, const struct host_activity *activity,
+                 int64_t horizon_ns) {
+    size_t count = history->entries.count;
+    if (count && memcmp(&history->entries.items[count - 1].activity, activity, sizeof *activity) == 0)
+        return;
+    if (count >= MAX(history->trim_at, MIN_ENTRIES))
+        trim(history, horizon_ns);
+    *LIST_APPEND(&history->entries) = (struct history_entry){time_ns, *activity};
+}
+
+struct host_activity history_at(const struct history *history, int64_t time_ns, int64_t *until_ns) {
+    size_t past = count_until(history, time_ns);
+    if (past < history->entries.count)
+        *until_ns = MIN(*until_ns, history->entries.items[past].start_ns);
+    return past ? history->entries.items[past - 1].activity : (struct host_activity){0};
+}
