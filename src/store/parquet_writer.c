@@ -17,15 +17,9 @@ struct parquet_writer {
 };
 
 static duckdb_logical_type create_column_type(const struct column *column) {
-    static const duckdb_type types[] = {
-        [COLUMN_INT32] = DUCKDB_TYPE_INTEGER, [COLUMN_UINT32] = DUCKDB_TYPE_UINTEGER,
-        [COLUMN_INT64] = DUCKDB_TYPE_BIGINT,  [COLUMN_UINT64] = DUCKDB_TYPE_UBIGINT,
-        [COLUMN_TEXT] = DUCKDB_TYPE_VARCHAR,  [COLUMN_DOUBLE] = DUCKDB_TYPE_DOUBLE,
-        [COLUMN_BOOL] = DUCKDB_TYPE_BOOLEAN,
-    };
     if (column->type == COLUMN_LABEL)
         return duckdb_create_enum_type((const char **)column->labels->texts, column->labels->count);
-    return duckdb_create_logical_type(types[column->type]);
+    return duckdb_create_logical_type(database_type(column->type));
 }
 
 static void declare_columns(duckdb_bind_info info) {
@@ -39,6 +33,14 @@ static void declare_columns(duckdb_bind_info info) {
 
 static void start_scan(duckdb_init_info info) {
     duckdb_init_set_max_threads(info, 1);
+}
+
+static void set_text(duckdb_vector vector, size_t row, const char *text) {
+    duckdb_vector_assign_string_element(vector, row, text ? text : "");
+    if (!text) {
+        duckdb_vector_ensure_validity_writable(vector);
+        duckdb_validity_set_row_invalid(duckdb_vector_get_validity(vector), row);
+    }
 }
 
 static void fill_vector(duckdb_vector vector, const struct column *column, const void *const *rows,
@@ -71,7 +73,7 @@ static void fill_vector(duckdb_vector vector, const struct column *column, const
         break;
     case COLUMN_TEXT:
         for (size_t i = 0; i < count; i++)
-            duckdb_vector_assign_string_element(vector, i, *(char *const *)((const char *)rows[i] + offset));
+            set_text(vector, i, *(char *const *)((const char *)rows[i] + offset));
         break;
     }
 }

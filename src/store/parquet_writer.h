@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "store/schema.h"
 
-/* Writes row structs as a Parquet file. Each thread needs its own. */
+/* Writes row structs as a Parquet file. A text that is NULL is stored as NULL. Each thread needs its own. */
 struct parquet_writer;
 
 struct parquet_writer *parquet_writer_open(struct error *err);

@@ -1,0 +1,145 @@
+/* The manifest as tables. */
+
+#include "store/query/catalog.h"
+
+#include "store/columns.h"
+#include "store/query/clock_offset.h"
+
+struct process_row {
+    uint32_t process;
+    int64_t rank, world_size, pid, start_ns, end_ns, clock_offset_ns;
+    const char *host, *command, *python_version, *end_reason, *origin_file, *origin_format;
+};
+
+struct card_row {
+    uint32_t process, device;
+    struct device_info card;
+};
+
+struct source_row {
+    uint32_t process;
+    const char *name, *state, *reason;
+    int64_t events, dropped, start_ns, end_ns;
+};
+
+struct warning_row {
+    const char *text;
+};
+
+/* clang-format off */
+#define ROW struct process_row
+static const struct column processes[] = {
+    COLUMN(process), COLUMN(rank), COLUMN(world_size), COLUMN(pid), COLUMN(host), COLUMN(command),
+    COLUMN(python_version), COLUMN(start_ns), COLUMN(end_ns), COLUMN(clock_offset_ns), COLUMN(end_reason),
+    COLUMN(origin_file), COLUMN(origin_format),
+};
+#undef ROW
+
+#define ROW struct card_row
+#define CARD(member) NAMED(#member, card.member)
+static const struct column cards[] = {
+    COLUMN(process), COLUMN(device), CARD(name), CARD(uuid),
+    CARD(memory_total_bytes), CARD(memory_used_bytes), CARD(process_memory_bytes),
+    CARD(compute_major), CARD(compute_minor), CARD(sm_count), CARD(warp_size),
+    CARD(threads_per_sm), CARD(registers_per_sm), CARD(shared_bytes_per_sm),
+};
+#undef ROW
+
+#define ROW struct source_row
+static const struct column sources[] = {
+    COLUMN(process), COLUMN(name), COLUMN(state), COLUMN(reason), COLUMN(events), COLUMN(dropped),
+    COLUMN(start_ns), COLUMN(end_ns),
+};
+#undef ROW
+
+#define ROW struct warning_row
+static const struct column warnings[] = {COLUMN(text)};
+#undef ROW
+/* clang-format on */
+
+static int64_t unless(int64_t number, int64_t unknown) {
+    return number == unknown ? NULL_NUMBER : number;
+}
+
+static int give_processes(struct profile *profile, const struct row_output *output,
+                          __attribute__((unused)) struct error *err) {
+    const struct manifest *manifest = profile_manifest(profile);
+    LIST_EACH (process, &manifest->processes) {
+        struct process_row row = {
+            .process = process - manifest->processes.items,
+            .rank = unless(process->rank, UNKNOWN_NUMBER),
+            .world_size = unless(process->world_size, 0),
+            .pid = unless(process->pid, UNKNOWN_NUMBER),
+            .start_ns = process->start_ns,
+            .end_ns = process->end_ns,
+            .clock_offset_ns = unless(process_clock_offset_ns(manifest, process), 0),
+            .host = process->host,
+            .command = process->command,
+            .python_version = process->python_version,
+            .end_reason = process->end_reason,
+            .origin_file = process->origin_file,
+            .origin_format = process->origin_format,
+        };
+        output->add(output->context, &row);
+    }
+    return 0;
+}
+
+static struct device_info with_nulls(struct device_info card) {
+    card.memory_total_bytes = unless(card.memory_total_bytes, UNKNOWN_NUMBER);
+    card.memory_used_bytes = unless(card.memory_used_bytes, UNKNOWN_NUMBER);
+    card.process_memory_bytes = unless(card.process_memory_bytes, UNKNOWN_NUMBER);
+    card.compute_minor = card.compute_major ? card.compute_minor : NULL_NUMBER;
+    card.compute_major = unless(card.compute_major, 0);
+    card.sm_count = unless(card.sm_count, 0);
+    card.warp_size = unless(card.warp_size, 0);
+    card.threads_per_sm = unless(card.threads_per_sm, 0);
+    card.registers_per_sm = unless(card.registers_per_sm, 0);
+    card.shared_bytes_per_sm = unless(card.shared_bytes_per_sm, 0);
+    return card;
+}
+
+static int give_cards(struct profile *profile, const struct row_output *output,
+                      __attribute__((unused)) struct error *err) {
+    const struct manifest *manifest = profile_manifest(profile);
+    for (uint32_t process = 0; process < manifest->processes.count; process++)
+        LIST_EACH (card, &manifest->processes.items[process].devices)
+            output->add(output->context, &(struct card_row){process, card->id, with_nulls(*card)});
+    return 0;
+}
+
+static int give_sources(struct profile *profile, const struct row_output *output,
+                        __attribute__((unused)) struct error *err) {
+    const struct manifest *manifest = profile_manifest(profile);
+    for (uint32_t process = 0; process < manifest->processes.count; process++)
+        LIST_EACH (source, &manifest->processes.items[process].sources) {
+            bool was_on = source->state == SOURCE_ON;
+            struct source_row row = {
+                .process = process,
+                .name = source->name,
+                .state = source_state_name(source->state),
+                .reason = source->reason,
+                .events = source->events,
+                .dropped = profile_capture_ended(profile) ? source->dropped : NULL_NUMBER,
+                .start_ns = was_on ? source->start_ns : NULL_NUMBER,
+                .end_ns = was_on ? source->end_ns : NULL_NUMBER,
+            };
+            output->add(output->context, &row);
+        }
+    return 0;
+}
+
+static int give_warnings(struct profile *profile, const struct row_output *output,
+                         __attribute__((unused)) struct error *err) {
+    LIST_EACH (warning, &profile_manifest(profile)->warnings)
+        output->add(output->context, &(struct warning_row){*warning});
+    return 0;
+}
+
+const struct computed_table *const manifest_tables[] = {
+    &(const struct computed_table){.table = TABLE(processes, process_row), .compute = give_processes},
+    &(const struct computed_table){.table = TABLE(cards, card_row), .compute = give_cards},
+    &(const struct computed_table){.table = TABLE(sources, source_row), .compute = give_sources},
+    &(const struct computed_table){.table = TABLE(warnings, warning_row), .compute = give_warnings},
+    NULL,
+};

@@ -1,0 +1,41 @@
+#include "store/query/meanings.h"
+
+#include "base/memory.h"
+
+#include <string.h>
+
+static const char *const meanings[][2] = {
+    {"processes", "One process. What the profile does not say is NULL."},
+    {"cards", "One GPU of one process. What the profile does not say is NULL."},
+    {"sources", "One source of events of one process. Its times are NULL unless it was on."},
+    {"warnings", "One thing that went wrong in the capture or the import."},
+
+    {"names", "As stored: one distinct text."},
+    {"args", "As stored: the arguments of events, as one JSON object."},
+    {"threads", "As stored: one thread. See thread_names."},
+    {"python_stacks", "As stored: one frame on top of a stack. See python_frames."},
+    {"collective_specs", "As stored: what a trace says of one collective, beside its times."},
+    {"python_samples", "As stored: one thread at one instant. See samples."},
+    {"spans", "As stored: one operator, Python call, annotation or other range. See named_spans."},
+    {"counters", "As stored: one value of a counter. See counter_values."},
+    {"flows", "As stored: one point of an arrow between spans."},
+    {"api_calls", "As stored: one call into the runtime or driver of a GPU. See calls."},
+    {"gpu_events", "As stored: one kernel, copy or memset. See kernels and copies."},
+
+    {"device_summary", "Summary: one device. See gpu_time."},
+    {"kernel_summary", "Summary: one name of a kernel, copy or memset."},
+    {"api_summary", "Summary: one name of a call on one thread."},
+    {"python_summary", "Summary: one sampled stack of one thread."},
+    {"gpu_gaps", "Summary: one of the 20 longest gaps of a device."},
+    {"idle_stacks", "Summary: one stack that was sampled during one gap."},
+    {"trailing_stacks", "Summary: one stack that was sampled after the last GPU event."},
+    {"step_summary", "Summary: one step."},
+    {"collective_events", "Summary: one collective on one rank."},
+};
+
+const char *table_meaning(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(meanings); i++)
+        if (strcmp(name, meanings[i][0]) == 0)
+            return meanings[i][1];
+    return "";
+}
