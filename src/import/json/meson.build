@@ -1,1 +1,1 @@
-json_sources = files()
+json_sources = files('damage.c', 'mend.c', 'mend_string.c', 'number.c', 'reader.c', 'scan.c', 'text.c', 'window.c')

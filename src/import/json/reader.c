@@ -1,0 +1,314 @@
+#include "import/json/reader.h"
+
+#include "base/cleanup.h"
+#include "import/json/mend.h"
+
+#include <string.h>
+
+#define BLOCK_BYTES (256 << 10)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+/* How far it looks to tell what a byte begins. */
+#define LOOK_BYTES 256
+
+static ssize_t read_input(void *input, void *buffer, size_t size, struct error *err) {
+    return input_read(input, buffer, size, err);
+}
+
+void json_reader_open_source(struct json_reader *reader, struct json_source source, struct error *err) {
+    *reader = (struct json_reader){.window = {.source = source, .err = err}};
+    json_buffer_add(&reader->window.held, "", 0);
+    json_reader_next_record(reader);
+}
+
+void json_reader_open(struct json_reader *reader, struct input *input, const char *const *record_keys,
+                      struct error *err) {
+    json_reader_open_source(reader, (struct json_source){read_input, input, BLOCK_BYTES, record_keys}, err);
+}
+
+int json_reader_close(struct json_reader *reader, struct import *import) {
+    for (enum json_damage kind = 0; import && !reader->window.failed && kind < JSON_DAMAGE_COUNT; kind++)
+        if (reader->faults[kind].count) {
+            AUTO_FREE char *text = json_damage_text(kind, &reader->faults[kind]);
+            import_warn(import, "%s", text);
+        }
+    free(reader->window.held.bytes);
+    free(reader->key.bytes);
+    free(reader->mended.bytes);
+    return reader->window.failed ? -1 : 0;
+}
+
+void json_reader_note(struct json_reader *reader, enum json_damage kind, size_t offset) {
+    if (!reader->faults[kind].count++)
+        reader->faults[kind].first = window_place(&reader->window, offset);
+}
+
+static void refuse(struct json_reader *reader, const char *what, int limit, const char *unit) {
+    struct json_window *window = &reader->window;
+    AUTO_FREE char *place = json_place_text(window_place(window, 0));
+    if (!window->failed)
+        error_set(
+            window->err,
+            "the value at %s %s than %d %s, which is the limit; remove it from the file, or record again",
+            place, what, limit, unit);
+    window->failed = window->ended = true;
+    window->at = window->held.size;
+}
+
+static void refuse_depth(struct json_reader *reader) {
+    refuse(reader, "has deeper nesting", JSON_MAX_DEPTH, "levels");
+}
+
+static int skip_space(struct json_window *window) {
+    for (;; window->at++) {
+        int c = window_peek(window, 0);
+        if (c < 0 || !json_is_space((char)c))
+            return c;
+    }
+}
+
+/* The first byte after the next that is no white space. */
+static int peek_second(struct json_window *window) {
+    int c = ' ';
+    for (size_t offset = 1; offset < LOOK_BYTES && json_is_space((char)c); offset++)
+        c = window_peek(window, offset);
+    return c;
+}
+
+static struct mender start_mender(struct json_reader *reader, size_t size) {
+    struct json_window *window = &reader->window;
+    reader->mended.size = 0;
+    return (struct mender){.at = window_bytes(window),
+                           .end = window_bytes(window) +
+                                  (size < window_size(window) ? size : window_size(window)),
+                           .record_keys = window->source.record_keys,
+                           .depth_left = JSON_MAX_DEPTH - reader->depth,
+                           .out = &reader->mended};
+}
+
+static struct json_text finish_mending(struct json_reader *reader, const struct mender *mender,
+                                       enum mend_result result) {
+    const char *start = window_bytes(&reader->window);
+    if (result == MEND_TOO_DEEP) {
+        refuse_depth(reader);
+    } else if (result == MEND_TOO_LONG) {
+        refuse(reader, "has a longer string", JSON_MAX_STRING_BYTES >> 20, "MiB");
+    } else if (mender->at - start > JSON_MAX_VALUE_BYTES) {
+        refuse(reader, "is larger", JSON_MAX_VALUE_BYTES >> 20, "MiB");
+    } else if (result == MEND_CUT) {
+        json_reader_note(reader, JSON_DAMAGE_CUT_ENTRY, 0);
+        reader->window.at += mender->at - start;
+    } else {
+        for (enum json_damage kind = 0; kind < JSON_DAMAGE_COUNT; kind++)
+            if (mender->faults[kind].count) {
+                json_reader_note(reader, kind, mender->faults[kind].first - start);
+                reader->faults[kind].count += mender->faults[kind].count - 1;
+            }
+        reader->window.at += mender->at - start;
+        return (struct json_text){reader->mended.bytes, reader->mended.size};
+    }
+    return (struct json_text){0};
+}
+
+/* Only what follows a string or a number shows that it is whole. */
+static bool is_whole(const char *start, const char *end, enum mend_place place) {
+    if (!end || end - start > JSON_MAX_VALUE_BYTES)
+        return false;
+    if (*start == '{' || *start == '[')
+        return true;
+    char next = *json_skip_space(end);
+    return place == MEND_KEY ? next == ':' : next == ',' || next == ']' || next == '}';
+}
+
+static struct json_text take(struct json_reader *reader, enum mend_place place, bool trusts_valid) {
+    struct json_window *window = &reader->window;
+    for (;;) {
+        const char *start = window_bytes(window);
+        size_t size = window_size(window);
+        const char *end = trusts_valid ? json_scan_value(start, JSON_MAX_DEPTH - reader->depth) : NULL;
+        if (is_whole(start, end, place)) {
+            window->at += end - start;
+            return (struct json_text){start, end - start};
+        }
+        struct mender mender = start_mender(reader, size);
+        enum mend_result result =
+            reader->is_unopened ? mend_unopened_object(&mender) : mend_value(&mender, place);
+        /* A valid value that only ran past the window must not be mended by chance. */
+        bool may_go_on = mender.saw_end || (end && json_skip_space(end) == start + size);
+        if (!may_go_on || window->ended || size > JSON_MAX_VALUE_BYTES + LOOK_BYTES)
+            return finish_mending(reader, &mender, result);
+        window_fill(window,
+                    size < JSON_MAX_VALUE_BYTES / 2 ? 2 * size + 1 : JSON_MAX_VALUE_BYTES + 2 * LOOK_BYTES);
+    }
+}
+
+static struct json_text take_value(struct json_reader *reader, bool trusts_valid) {
+    if (!reader->has_value)
+        return (struct json_text){0};
+    enum mend_place place = reader->closers[reader->depth] == '}' ? MEND_MEMBER : MEND_ELEMENT;
+    struct json_text text = take(reader, place, trusts_valid && !reader->is_unopened);
+    reader->has_value = reader->is_unopened = false;
+    reader->wants_comma = true;
+    return text;
+}
+
+struct json_text json_reader_take(struct json_reader *reader) {
+    return take_value(reader, true);
+}
+
+struct json_text json_reader_take_mended(struct json_reader *reader) {
+    return take_value(reader, false);
+}
+
+enum json_kind json_reader_kind(struct json_reader *reader) {
+    if (!reader->has_value)
+        return JSON_KIND_NONE;
+    return reader->is_unopened ? JSON_KIND_OBJECT : json_kind_of((char)window_peek(&reader->window, 0));
+}
+
+bool json_reader_enter(struct json_reader *reader) {
+    enum json_kind kind = json_reader_kind(reader);
+    if (kind != JSON_KIND_OBJECT && kind != JSON_KIND_ARRAY)
+        return false;
+    if (reader->depth == JSON_MAX_DEPTH) {
+        refuse_depth(reader);
+        return false;
+    }
+    reader->closers[++reader->depth] = kind == JSON_KIND_OBJECT ? '}' : ']';
+    reader->window.at += !reader->is_unopened;
+    reader->has_value = reader->is_unopened = reader->wants_comma = false;
+    return true;
+}
+
+static bool leave(struct json_reader *reader) {
+    reader->depth -= reader->depth > 0;
+    reader->wants_comma = true;
+    return false;
+}
+
+static bool reach_end(struct json_reader *reader) {
+    /* Chrome's format lets the outermost array stay open. */
+    bool may_end = !reader->depth || (reader->depth == 1 && reader->closers[1] == ']');
+    if (!may_end && !reader->faults[JSON_DAMAGE_TRUNCATED].count)
+        json_reader_note(reader, JSON_DAMAGE_TRUNCATED, 0);
+    return leave(reader);
+}
+
+static bool take_key(struct json_reader *reader) {
+    struct json_text key = take(reader, MEND_KEY, true);
+    if (!key.size)
+        return false;
+    reader->key.size = 0;
+    json_buffer_add(&reader->key, key.at, key.size);
+    int c = skip_space(&reader->window);
+    if (c == ':')
+        reader->window.at++;
+    else if (c >= 0)
+        json_reader_note(reader, JSON_DAMAGE_COLON, 0);
+    return skip_space(&reader->window) >= 0;
+}
+
+enum sight { SIGHT_VALUE, SIGHT_UNOPENED, SIGHT_JUNK, SIGHT_CLOSER, SIGHT_NO_CLOSER };
+
+/* A key where a record should be: either the record's brace is missing, or the array's bracket. */
+static enum sight look_at_string(struct json_reader *reader) {
+    window_fill(&reader->window, LOOK_BYTES);
+    struct mender mender = start_mender(reader, LOOK_BYTES);
+    if (mend_record_key(&mender, mender.at) >= 0)
+        return SIGHT_UNOPENED;
+    bool is_member = reader->depth > 1 && reader->closers[reader->depth - 1] == '}';
+    return is_member && mend_skip_key(&mender, mender.at) ? SIGHT_NO_CLOSER : SIGHT_JUNK;
+}
+
+/* After junk it takes more to be believed, since log text has brackets and quotes too. */
+static enum sight look_for_record(struct json_reader *reader, int c, bool after_junk) {
+    if (c == '"')
+        return after_junk ? SIGHT_JUNK : look_at_string(reader);
+    if (c != '{' && c != '[' && !(c == ']' && reader->depth))
+        return SIGHT_JUNK;
+    int second = peek_second(&reader->window);
+    if (c == '{')
+        return !after_junk || second == '"' ? SIGHT_VALUE : SIGHT_JUNK;
+    if (c == ']')
+        return !after_junk || second < 0 || second == '}' || second == ',' ? SIGHT_CLOSER : SIGHT_JUNK;
+    bool is_first = !after_junk && !reader->depth && !reader->wants_comma;
+    return is_first || second == '{' || (!after_junk && second == '[') ? SIGHT_VALUE : SIGHT_JUNK;
+}
+
+static enum sight look(struct json_reader *reader, int c) {
+    if (c == reader->closers[reader->depth])
+        return SIGHT_CLOSER;
+    if (reader->closers[reader->depth] == '}')
+        return c == '"' || c == '\'' ? SIGHT_VALUE : c == '{' ? SIGHT_NO_CLOSER : SIGHT_JUNK;
+    return c == '}' ? SIGHT_NO_CLOSER : c == ':' || c < ' ' ? SIGHT_JUNK : SIGHT_VALUE;
+}
+
+static bool skip_byte_order_mark(struct json_window *window) {
+    size_t size = strlen(BYTE_ORDER_MARK);
+    bool is_mark = window_fill(window, size) && memcmp(window_bytes(window), BYTE_ORDER_MARK, size) == 0;
+    window->at += is_mark ? size : 0;
+    return is_mark;
+}
+
+static bool arrive(struct json_reader *reader, enum sight sight, int64_t commas, bool after_junk) {
+    bool is_open_array = reader->depth == 1 && reader->closers[1] == ']';
+    bool is_free = !reader->depth || after_junk || sight == SIGHT_NO_CLOSER ||
+                   (is_open_array && sight == SIGHT_CLOSER && commas == 1);
+    if (!is_free && commas != (sight != SIGHT_CLOSER && reader->wants_comma))
+        json_reader_note(reader, JSON_DAMAGE_COMMA, 0);
+    if (sight == SIGHT_NO_CLOSER)
+        json_reader_note(reader, JSON_DAMAGE_BRACKET, 0);
+    reader->window.at += sight == SIGHT_CLOSER;
+    if (sight == SIGHT_CLOSER || sight == SIGHT_NO_CLOSER)
+        return leave(reader);
+    reader->is_unopened = sight == SIGHT_UNOPENED;
+    return reader->has_value = true;
+}
+
+static bool find_item(struct json_reader *reader, bool wants_record) {
+    struct json_window *window = &reader->window;
+    int64_t commas = 0;
+    bool after_junk = false;
+    for (int c; (c = skip_space(window)) >= 0;) {
+        if (c == 0xef && !reader->depth && skip_byte_order_mark(window))
+            continue;
+        if (c == ',') {
+            commas++;
+        } else {
+            enum sight sight = wants_record ? look_for_record(reader, c, after_junk) : look(reader, c);
+            if (sight != SIGHT_JUNK)
+                return arrive(reader, sight, commas, after_junk);
+            if (!after_junk)
+                json_reader_note(reader, JSON_DAMAGE_JUNK, 0);
+            after_junk = true;
+        }
+        window->at++;
+    }
+    return reach_end(reader);
+}
+
+static void skip_value(struct json_reader *reader) {
+    if (json_reader_enter(reader))
+        while (json_reader_next(reader, NULL)) {
+        }
+    json_reader_take(reader);
+}
+
+bool json_reader_next(struct json_reader *reader, struct json_text *key_ret) {
+    if (reader->has_value)
+        skip_value(reader);
+    bool has_keys = reader->closers[reader->depth] == '}';
+    while (find_item(reader, !reader->depth)) {
+        reader->has_value = !has_keys || take_key(reader);
+        if (key_ret)
+            *key_ret = (struct json_text){reader->key.bytes, has_keys ? reader->key.size : 0};
+        if (reader->has_value)
+            return true;
+    }
+    return false;
+}
+
+bool json_reader_next_record(struct json_reader *reader) {
+    if (reader->has_value)
+        skip_value(reader);
+    return find_item(reader, true);
+}

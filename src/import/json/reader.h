@@ -1,0 +1,51 @@
+#pragma once
+
+/* Reads JSON of any size in fixed memory. Walk down to the large arrays, then take their items whole:
+ *
+ *     json_reader_enter(reader);
+ *     for (struct json_text key; json_reader_next(reader, &key);)
+ *         if (json_text_is(key, "rows") && json_reader_enter(reader))
+ *             while (json_reader_next(reader, NULL))
+ *                 add_row(json_reader_take(reader));
+ *
+ * Damage is mended and counted. After an error, every container ends and every value is absent, so only
+ * json_reader_close needs a check. */
+
+#include "import/importer.h"
+#include "import/json/scan.h"
+#include "import/json/window.h"
+
+struct json_reader {
+    struct json_window window;
+    struct json_buffer key, mended;
+    struct json_fault faults[JSON_DAMAGE_COUNT];
+    int depth;
+    char closers[JSON_MAX_DEPTH + 1]; /* by depth; outside all containers there is none */
+    bool wants_comma;
+    bool has_value;   /* it stands at one that nothing has consumed */
+    bool is_unopened; /* that is a record whose brace is missing */
+};
+
+/* It stands at the first value. `err` takes any later error. `record_keys` is as in json_source. */
+void json_reader_open(struct json_reader *reader, struct input *input, const char *const *record_keys,
+                      struct error *err);
+void json_reader_open_source(struct json_reader *reader, struct json_source source, struct error *err);
+/* Gives a warning for each kind of damage, unless `import` is NULL. Returns -1 after an error. */
+int json_reader_close(struct json_reader *reader, struct import *import);
+
+/* Of the value that it stands at. */
+enum json_kind json_reader_kind(struct json_reader *reader);
+/* Goes into that value if it is an object or an array. */
+bool json_reader_enter(struct json_reader *reader);
+/* Goes to the container's next value, past one that was not consumed. At the container's end it leaves it and
+ * returns false. key_ret may be NULL; the key holds until the next call of this function. */
+bool json_reader_next(struct json_reader *reader, struct json_text *key_ret);
+/* The same in an array, or outside all containers, where anything but an object or an array is junk. */
+bool json_reader_next_record(struct json_reader *reader);
+/* Consumes the value. It holds until the reader's next call, and is absent if it breaks off. */
+struct json_text json_reader_take(struct json_reader *reader);
+/* The same, but also mends what is valid only by chance: see mend_is_raw_path. */
+struct json_text json_reader_take_mended(struct json_reader *reader);
+
+/* Counts damage that lies so far into the window. */
+void json_reader_note(struct json_reader *reader, enum json_damage kind, size_t offset);

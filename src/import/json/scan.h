@@ -1,0 +1,45 @@
+#pragma once
+
+/* Strict JSON in memory. The bytes must end in a NUL, with JSON_PADDING readable bytes behind it. */
+
+#include <emmintrin.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#define JSON_PADDING 128
+#define JSON_MAX_DEPTH 128
+#define JSON_MAX_STRING_BYTES (8 << 20)
+/* Of a value that is held whole, such as one event. */
+#define JSON_MAX_VALUE_BYTES (16 << 20)
+
+static inline bool json_is_space(char c) {
+    return c == ' ' || c == '\n' || c == '\r' || c == '\t';
+}
+
+static inline bool json_is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+static inline const char *json_skip_space(const char *at) {
+    while ((unsigned char)*at <= ' ' && json_is_space(*at))
+        at++;
+    return at;
+}
+
+static inline __m128i json_load(const char *at) {
+    return _mm_loadu_si128((const __m128i *)at);
+}
+
+static inline __m128i json_match(__m128i bytes, char c) {
+    return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(c));
+}
+
+/* Each returns the end of what starts at `at`, or NULL if that is invalid or passes a limit. */
+const char *json_scan_value(const char *at, int depth_left);
+const char *json_scan_string(const char *at);
+const char *json_scan_number(const char *at);
+const char *json_scan_escape(const char *at);
+/* A UTF-8 character of several bytes. */
+const char *json_scan_character(const char *at);
+
+size_t json_count_lines(const char *at, size_t size);
