@@ -1,5 +1,6 @@
 #include "store/summary/steps/steps.h"
 
+#include "store/summary/steps/infer.h"
 #include "store/summary/steps/marks.h"
 
 #include <stdlib.h>
@@ -30,6 +31,5 @@ int steps_finish(struct steps *steps, struct profile *profile, size_t process, c
     *rows = timeline_finish(&steps->timeline);
     marks_free(&steps->marks);
     free(steps);
-    (void)profile, (void)process, (void)kernels, (void)err;
-    return 0;
+    return rows->count ? 0 : steps_infer(profile, process, kernels, rows, err);
 }
