@@ -13,8 +13,8 @@ json_t *kernel_origins_json(const struct analysis *analysis, const struct kernel
 json_t *traced_python_json(const struct analysis *analysis);
 void add_origin_keys(json_t *process, const struct analysis *analysis);
 
-/* json_steps.c: adds `steps` and `inferred_steps` to a process. */
-void add_step_keys(json_t *process, const struct analysis *analysis);
+/* json_steps.c: writes `steps` and `inferred_steps` behind a process's other keys. */
+void write_step_keys(FILE *out, const struct analysis *analysis);
 
 /* json_traits.c: adds to one of `top_kernels`, and to a process. */
 void add_kernel_traits(json_t *json, const struct analysis *analysis, const struct kernel *kernel);

@@ -255,7 +255,6 @@ static json_t *process_json(const struct analysis *analysis) {
         detach_json(analysis), "sources", sources_json(process), "cards", json_devices(process));
     add_gpu_keys(json, analysis);
     add_origin_keys(json, analysis);
-    add_step_keys(json, analysis);
     json_object_set_new(json, "top_python",
                         analysis->python.threads.count ? functions_json(&analysis->python)
                                                        : traced_python_json(analysis));
@@ -288,9 +287,11 @@ static int dump_report(struct profile *profile, struct process_range range, FILE
         if (analysis_build(&analysis, profile, range.first + i, err) < 0)
             return -1;
         json_auto_t *json = process_json(&analysis);
-        fputs(i ? ",\n" : "\n", out);
-        if (json_dumpf(json, out, DUMP_FLAGS) < 0)
+        fputs(i ? ",\n{" : "\n{", out);
+        if (json_dumpf(json, out, DUMP_FLAGS | JSON_EMBED) < 0)
             return error_from_errno(err, "cannot build the report's JSON");
+        write_step_keys(out, &analysis);
+        fputc('}', out);
     }
     fputs("]}\n", out);
     return 0;

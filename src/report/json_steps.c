@@ -1,21 +1,43 @@
+/* A process may have a million steps, which as JSON values would take gigabytes. So they are printed. */
+
 #include "report/json_parts.h"
 
-static json_t *step_json(const struct step_view *view, const struct step *step) {
-    struct gpu_time time = step_gpu_time(step->row);
-    return json_pack("{sI sI sI sn sb sb ss? so sI sI sI sI sI sI sI sI sI sI}", "index",
-                     (json_int_t)(step - view->steps.items), "start_ns", step->row->start_ns, "duration_ns",
-                     step->row->duration_ns, "loss", "outlier", step->outlier, "partial", step->partial,
-                     "name", step->name, "number", json_number_or_null(step->number), "gpu_events",
-                     time.all_events, "span_ns", time.span_ns, "busy_ns", time.busy_ns, "idle_ns",
-                     time.idle_ns, "compute_ns", time.compute_ns, "comm_ns", time.comm_ns, "memory_ns",
-                     time.memory_ns, "exposed_comm_ns", time.exposed_comm_ns, "exposed_memory_ns",
-                     time.exposed_memory_ns, "overlap_ns", time.overlap_ns);
+static const char *boolean(bool value) {
+    return value ? "true" : "false";
 }
 
-void add_step_keys(json_t *process, const struct analysis *analysis) {
+static void write_step(FILE *out, const struct step_view *view, const struct step *step) {
+    fprintf(out,
+            "{\"index\":%td,\"start_ns\":%jd,\"duration_ns\":%jd,\"loss\":null,\"outlier\":%s,\"partial\":%s",
+            step - view->steps.items, step->row->start_ns, step->row->duration_ns, boolean(step->outlier),
+            boolean(step->partial));
+    json_auto_t *name = json_text_or_null(step->name);
+    fputs(",\"name\":", out);
+    json_dumpf(name, out, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+    if (step->number == UNKNOWN_NUMBER)
+        fputs(",\"number\":null", out);
+    else
+        fprintf(out, ",\"number\":%jd", step->number);
+    struct gpu_time time = step_gpu_time(step->row);
+    fprintf(out,
+            ",\"gpu_events\":%jd,\"gpu_time\":{\"span_ns\":%jd,\"busy_ns\":%jd,\"idle_ns\":%jd,"
+            "\"compute_ns\":%jd,\"comm_ns\":%jd,\"memory_ns\":%jd,\"exposed_comm_ns\":%jd,"
+            "\"exposed_memory_ns\":%jd,\"overlap_ns\":%jd}}",
+            time.all_events, time.span_ns, time.busy_ns, time.idle_ns, time.compute_ns, time.comm_ns,
+            time.memory_ns, time.exposed_comm_ns, time.exposed_memory_ns, time.overlap_ns);
+}
+
+static void write_steps(FILE *out, const char *key, const struct step_view *view, bool holds_them) {
+    fprintf(out, ",\"%s\":[", key);
+    for (size_t i = 0; holds_them && i < view->steps.count; i++) {
+        fputs(i ? "," : "", out);
+        write_step(out, view, &view->steps.items[i]);
+    }
+    fputc(']', out);
+}
+
+void write_step_keys(FILE *out, const struct analysis *analysis) {
     const struct step_view *view = &analysis->steps;
-    json_object_update_new(process, json_pack("{s[] s[]}", "steps", "inferred_steps"));
-    json_t *steps = json_object_get(process, view->inferred ? "inferred_steps" : "steps");
-    LIST_EACH (step, &view->steps)
-        json_array_append_new(steps, step_json(view, step));
+    write_steps(out, "steps", view, !view->inferred);
+    write_steps(out, "inferred_steps", view, view->inferred);
 }

@@ -3,6 +3,7 @@
 #include "store/columns.h"
 #include "store/rows.h"
 #include "store/summary/collective_rows.h"
+#include "store/summary/kernel_rows.h"
 #include "store/summary/steps/rows.h"
 #include "store/summary_rows.h"
 
@@ -192,6 +193,14 @@ static const struct column trailing_stacks[] = {
 };
 #undef ROW
 
+#define ROW struct kernel_shape_row
+static const struct column kernel_shapes[] = {KERNEL_SHAPE_COLUMNS};
+#undef ROW
+
+#define ROW struct kernel_duration_row
+static const struct column kernel_durations[] = {KERNEL_DURATION_COLUMNS};
+#undef ROW
+
 #define ROW struct step_summary_row
 static const struct column step_summary[] = {STEP_SUMMARY_COLUMNS};
 #undef ROW
@@ -224,6 +233,8 @@ const struct table schema[TABLE_COUNT] = {
     [TABLE_LATE_HOST_SUMMARY] = TABLE(late_host_summary, late_host_row),
     [TABLE_RANGE_SUMMARY] = TABLE(range_summary, range_summary_row),
     [TABLE_KERNEL_ORIGINS] = TABLE(kernel_origins, kernel_origin_row),
+    [TABLE_KERNEL_SHAPES] = TABLE(kernel_shapes, kernel_shape_row),
+    [TABLE_KERNEL_DURATIONS] = TABLE(kernel_durations, kernel_duration_row),
     [TABLE_STEP_SUMMARY] = TABLE(step_summary, step_summary_row),
     [TABLE_COLLECTIVE_EVENTS] = TABLE(collective_events, collective_event_row),
 };

@@ -118,6 +118,6 @@ int summary_derive(struct profile *profile, size_t process, const struct names *
         collectives_finish(tallies.collectives, profile, process, &tables[TABLE_COLLECTIVE_EVENTS], err);
     if (status == 0)
         status = quantiles_find(profile, process, &tallies.kernels, err);
-    tables[TABLE_KERNEL_SUMMARY] = kernels_finish(&tallies.kernels);
+    kernels_finish(&tallies.kernels, tables);
     return status;
 }
