@@ -23,6 +23,7 @@ static struct {
     int (*memory)(void *device, struct nv_ml_memory *memory);
     int (*utilisation)(void *device, struct nv_ml_utilisation *utilisation_ret);
     int (*processes)(void *device, unsigned *count, struct nv_ml_process *processes_ret);
+    int (*capability)(void *device, int *major_ret, int *minor_ret); /* may be NULL */
 } nvml;
 
 static int load_nvml(struct error *err) {
@@ -45,6 +46,7 @@ static int load_nvml(struct error *err) {
         !(nvml.processes = dlsym(library, "nvmlDeviceGetComputeRunningProcesses_v3")))
         return error_set(err, "the NVIDIA driver is too old (%s); install one for CUDA 12 or later",
                          dlerror());
+    nvml.capability = dlsym(library, "nvmlDeviceGetCudaComputeCapability");
     int result = nvml.init();
     if (result != NV_ML_SUCCESS)
         return error_set(err, "NVML does not start (%s); check that nvidia-smi works", nvml.describe(result));
@@ -55,6 +57,9 @@ static int load_nvml(struct error *err) {
 static void read_card(void *device, struct card *card) {
     nvml.uuid(device, card->uuid, sizeof card->uuid);
     nvml.name(device, card->name, sizeof card->name);
+    if (nvml.capability &&
+        nvml.capability(device, &card->compute_major, &card->compute_minor) != NV_ML_SUCCESS)
+        card->compute_major = card->compute_minor = 0;
     struct nv_ml_memory memory = {.version = NV_ML_MEMORY_VERSION};
     bool known = nvml.memory(device, &memory) == NV_ML_SUCCESS;
     card->memory_total_bytes = known ? (int64_t)memory.total : -1;

@@ -17,7 +17,8 @@ struct card_user {
 struct card {
     char uuid[96], name[96];
     int64_t memory_total_bytes, memory_used_bytes;
-    bool is_saturated_by_one; /* one process uses it, and it had no idle moment in the last sample */
+    int compute_major, compute_minor; /* 0 if unknown */
+    bool is_saturated_by_one;         /* one process uses it, and it had no idle moment in the last sample */
     LIST(struct card_user) users;
 };
 

@@ -28,6 +28,10 @@ void card_memory_apply(const struct cards *cards, struct process_info *process) 
             device->memory_total_bytes = card->memory_total_bytes;
             device->memory_used_bytes = card->memory_used_bytes;
         }
+        if (card->compute_major > 0) {
+            device->compute_major = card->compute_major;
+            device->compute_minor = card->compute_minor;
+        }
         device->process_memory_bytes = user ? user->memory_bytes : UNKNOWN_NUMBER;
     }
 }

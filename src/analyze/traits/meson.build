@@ -1,1 +1,1 @@
-trait_sources = files('table.c')
+trait_sources = files('occupancy.c', 'table.c', 'traits.c')

@@ -1,12 +1,13 @@
 /* The double of libnvidia-ml.so.1. The first card's users are DOUBLE_NVML_USERS, as "PID:BYTES PID:BYTES",
- * and DOUBLE_NVML_BUSY is its utilisation. DOUBLE_NVML_ERROR keeps the library from starting. */
+ * and DOUBLE_NVML_BUSY is its utilisation. DOUBLE_NVML_ERROR keeps the library from starting, and
+ * DOUBLE_NVML_NO_CAPABILITY fails that one call. */
 
 #include "card.h"
 #include "observe/nvml_abi.h"
 
 #include <stdlib.h>
 
-enum { INVALID_ARGUMENT = 2, DRIVER_NOT_LOADED = 9 };
+enum { INVALID_ARGUMENT = 2, DRIVER_NOT_LOADED = 9, GPU_IS_LOST = 15 };
 
 static const char *setting(const char *name, uintptr_t card) {
     const char *value = getenv(name);
@@ -53,6 +54,12 @@ int nvmlDeviceGetName(uintptr_t card, char *text_ret, unsigned size) {
     (void)card;
     snprintf(text_ret, size, CARD_NAME);
     return NV_ML_SUCCESS;
+}
+
+int nvmlDeviceGetCudaComputeCapability(uintptr_t card, int *major_ret, int *minor_ret) {
+    *major_ret = 9;
+    *minor_ret = 0;
+    return *setting("DOUBLE_NVML_NO_CAPABILITY", card) ? GPU_IS_LOST : NV_ML_SUCCESS;
 }
 
 int nvmlDeviceGetMemoryInfo_v2(uintptr_t card, struct nv_ml_memory *memory) {
