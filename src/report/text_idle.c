@@ -20,13 +20,11 @@ static const struct {
     const char *word, *meaning;
 } causes[GAP_CAUSE_COUNT] = {
     [GAP_HOST_LATE] = {"host late", "the host had not yet launched the next work"},
-    [GAP_SYNC] = {"sync", "the host had waited for the GPU to finish before it launched more"},
-    [GAP_LAUNCH_LATENCY] = {"launch latency",
-                            "it paused for under 30 µs between work that was launched in time"},
+    [GAP_SYNC] = {"sync", "the host had waited for the GPU to drain"},
+    [GAP_LAUNCH_LATENCY] = {"launch latency", "queued work took up to 30 µs to start"},
     [GAP_STREAM_WAIT] = {"stream wait", "the next work was waiting on another stream"},
-    [GAP_QUEUED] = {"queued",
-                    "the next work was already launched, but held up by another process, card or event"},
-    [GAP_UNKNOWN] = {"unknown", "the launch of the next work was not recorded, so the cause is not known"},
+    [GAP_QUEUED] = {"queued", "another process, card or event held up queued work"},
+    [GAP_UNKNOWN] = {"unknown", "the next work's launch was not recorded"},
 };
 
 static bool has_traced_host(const struct analysis *analysis) {

@@ -60,8 +60,9 @@ static const struct kernel_origin_row *choose_origin(const struct row_list *rows
 }
 
 static void print_kernel_origins(const struct page *page, const struct analysis *analysis) {
-    static const struct text_column columns[] = {
-        {"#", CELL_NUMBER}, {"of its time", CELL_NUMBER}, {"from", CELL_NAME}};
+    bool sampled = analysis->python.threads.count > 0;
+    const struct text_column columns[] = {
+        {"#", CELL_NUMBER}, {sampled ? "samples" : "of its time", CELL_NUMBER}, {"from", CELL_NAME}};
     struct text_table table = TEXT_TABLE(columns);
     for (size_t i = 0; i < MIN(analysis->kernels.kernels.count, ORIGIN_ROWS); i++) {
         const struct kernel_summary_row *times = analysis->kernels.kernels.items[i].times;
@@ -72,11 +73,13 @@ static void print_kernel_origins(const struct page *page, const struct analysis 
         struct origin origin = origin_describe(&row->origin, &analysis->names, &analysis->stacks);
         AUTO_FREE char *chain = describe_chain(&origin);
         TABLE_ADD_ROW(&table, describe_id((int64_t)i + 1).text,
-                      units_percent(row->total_ns, times->total_ns).text, chain);
+                      sampled ? units_count(row->count).text
+                              : units_percent(row->total_ns, times->total_ns).text,
+                      chain);
     }
     if (table.rows.count)
         page_heading(page, "Where the top kernels are launched",
-                     analysis->python.threads.count ? "as far as a Python sample fell in the launch" : NULL);
+                     sampled ? "as far as a Python sample fell in the launch" : NULL);
     text_table_print(&table, page);
 }
 

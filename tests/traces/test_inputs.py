@@ -1,0 +1,171 @@
+"""What `import` and `report` take: packed files, folders, pipes and profiles; and what they refuse."""
+
+import gzip
+import json
+import os
+import pty
+import signal
+import subprocess
+
+import pytest
+from support.paths import GPUTAP, ROOT, tool
+from support.traces import Trace
+from support.waiting import wait_for
+
+FIXTURE = ROOT / "tests/fixtures/format-1-h100-train"
+
+
+def make_trace(path, rank=None, kernels=3):
+    trace = Trace() if rank is None else Trace(distributedInfo={"rank": rank})
+    for number in range(kernels):
+        trace.operator("aten::mm", 100 * number, 20, args={"Input Dims": [[number]]})
+        trace.kernel(f"kernel{number % 7}", 100 * number + 10, 10 + number % 13)
+    return trace.save(path)
+
+
+def numbers(process):
+    return {key: value for key, value in process.items() if key != "origin"}
+
+
+def zstd(data):
+    return subprocess.run([tool("zstd")], input=data, capture_output=True, check=True).stdout
+
+
+PACKINGS = {
+    "gzip": gzip.compress,
+    "zstd": zstd,
+    "gzip twice": lambda data: gzip.compress(gzip.compress(data)),
+    "gzip members": lambda data: gzip.compress(data[:999]) + gzip.compress(data[999:]) + bytes(700),
+    "zstd frames": lambda data: zstd(data[:999]) + zstd(data[999:]),
+}
+
+
+@pytest.mark.parametrize("packing", PACKINGS)
+def test_a_packed_file_reads_the_same_whatever_its_name(gputap, tmp_path, packing):
+    plain = make_trace(tmp_path / "plain.json", kernels=2000)
+    (tmp_path / "packed.txt").write_bytes(PACKINGS[packing](plain.read_bytes()))
+    report = gputap.report(tmp_path / "packed.txt")
+    assert report["warnings"] == []
+    assert numbers(report.only) == numbers(gputap.report(plain).only)
+
+
+@pytest.mark.parametrize("packing", ["gzip", "zstd"])
+def test_a_cut_archive_gives_what_it_holds(gputap, tmp_path, packing):
+    data = PACKINGS[packing](make_trace(tmp_path / "plain.json", kernels=2000).read_bytes())
+    (tmp_path / "cut").write_bytes(data[: len(data) * 2 // 3])
+    report = gputap.report(tmp_path / "cut")
+    assert 1000 < report.only["gpu_events"]["all"] < 1500
+    assert any(f"{packing} data is truncated at byte" in warning for warning in report["warnings"])
+
+
+def test_a_wrong_checksum_is_told(gputap, tmp_path):
+    data = bytearray(gzip.compress(make_trace(tmp_path / "plain.json").read_bytes()))
+    data[-6] ^= 1
+    (tmp_path / "flipped.gz").write_bytes(data)
+    assert "checksum is wrong" in gputap.report(tmp_path / "flipped.gz")["warnings"][0]
+
+
+def test_a_file_that_unpacks_without_end_is_refused(gputap, tmp_path):
+    start = gzip.compress(b'{"traceEvents": [{"ph": "X", "ts": 1},')
+    (tmp_path / "bomb.gz").write_bytes(start + gzip.compress(b" " * (32 << 20)) * 200)
+    assert "limit" in gputap.run("report", tmp_path / "bomb.gz", status=1).stderr
+
+
+NO_TRACES = {
+    "nsys export --type sqlite": b"NVIDIA Tegra Profiler Report 2025@1\n\0\0",
+    "empty": b"",
+    "not a trace": b"step 1 loss 2.3\n",
+    "unzip": b"PK\3\4",
+    "UTF-16": '{"traceEvents": []}'.encode("utf-16"),
+    "unpack it first": gzip.compress(gzip.compress(gzip.compress(b"[]"))),
+}
+
+
+@pytest.mark.parametrize("advice", NO_TRACES)
+def test_what_is_no_trace_gets_advice_and_leaves_nothing(gputap, tmp_path, advice):
+    (tmp_path / "trace.json").write_bytes(NO_TRACES[advice])
+    result = gputap.run("import", tmp_path / "trace.json", "-o", tmp_path / "prof", status=1)
+    assert advice in result.stderr.split("trace.json")[1]
+    assert os.listdir(tmp_path) == ["trace.json"]
+
+
+def test_a_folder_is_one_profile_in_the_order_of_its_ranks(gputap, tmp_path):
+    folder = tmp_path / "run"
+    (folder / "node1").mkdir(parents=True)
+    for name, rank in (("a.json", 2), ("b.json", 0), ("node1/c.json", 1)):
+        make_trace(folder / name, rank, kernels=rank + 1)
+    (folder / "train.log").write_text("step 1\n")
+    os.mkfifo(folder / "pipe")
+    gputap.run("import", folder, folder / "a.json", "-o", tmp_path / "prof")
+    for path in (folder, tmp_path / "prof"):
+        report = gputap.report(path)
+        assert [(p["rank"], p["gpu_events"]["all"]) for p in report["processes"]] == [(0, 1), (1, 2), (2, 3)]
+        assert len(report["warnings"]) == 1 and "train.log" in report["warnings"][0]
+
+
+def test_a_named_file_that_is_missing_fails_the_whole(gputap, tmp_path):
+    result = gputap.run("report", make_trace(tmp_path / "a.json"), tmp_path / "b.json", status=1)
+    assert "b.json" in result.stderr and result.stdout == ""
+
+
+def test_a_stored_profile_gives_the_same_report_as_its_trace(gputap, tmp_path):
+    trace = make_trace(tmp_path / "trace.json", kernels=500)
+    gputap.run("import", trace, "-o", tmp_path / "prof")
+    assert gputap.report(tmp_path / "prof") == gputap.report(trace)
+    assert "exists" in gputap.run("import", trace, "-o", tmp_path / "prof", status=1).stderr
+
+
+def test_profiles_and_traces_join(gputap, tmp_path):
+    trace = make_trace(tmp_path / "trace.json", rank=0)
+    gputap.run("import", trace, "-o", tmp_path / "first")
+    gputap.run("import", FIXTURE, tmp_path / "first", "-o", tmp_path / "both")
+    apart = [gputap.report(trace).only, gputap.report(FIXTURE).only]
+    assert gputap.report(tmp_path / "both")["processes"] == apart
+
+
+def test_a_pipe_is_read(tmp_path):
+    data = gzip.compress(make_trace(tmp_path / "trace.json").read_bytes())
+    result = subprocess.run(
+        [GPUTAP, "report", "--json", "/dev/stdin"], input=data, capture_output=True, check=True
+    )
+    assert json.loads(result.stdout)["processes"][0]["gpu_events"]["all"] == 3
+
+
+@pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGKILL])
+def test_no_temporary_file_outlives_gputap(gputap, tmp_path, ending):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    os.mkfifo(tmp_path / "pipe")
+    child = gputap.start("report", tmp_path / "pipe", env={"TMPDIR": scratch})
+    with open(tmp_path / "pipe", "wb") as pipe:
+        assert os.listdir(scratch)
+        if ending:
+            child.signal(ending)
+        else:
+            pipe.write(make_trace(tmp_path / "trace.json").read_bytes())
+    child.wait()
+    assert (child.status == 0) == (ending is None)
+    wait_for(lambda: not os.listdir(scratch), "the temporary folder to go")
+
+
+def test_progress_shows_on_a_terminal_only(gputap, tmp_path):
+    trace = make_trace(tmp_path / "trace.json")
+    assert gputap.run("report", trace).stderr == ""
+    leader, follower = pty.openpty()
+    subprocess.run([GPUTAP, "report", trace], stdout=subprocess.DEVNULL, stderr=follower, check=True)
+    shown = os.read(leader, 65536).decode()
+    os.close(leader)
+    os.close(follower)
+    assert "Reading █" in shown and shown.endswith("\r\033[K")
+
+
+@pytest.mark.parametrize(("origin_us", "kept"), [(20, 4), (10**9, 3)])
+def test_a_time_of_zero_is_lost_only_far_from_the_rest(gputap, tmp_path, origin_us, kept):
+    times = [0, origin_us, origin_us + 20, origin_us + 40]
+    events = [
+        {"ph": "X", "cat": "kernel", "name": "k", "pid": 0, "tid": 7, "ts": ts, "dur": 5} for ts in times
+    ]
+    (tmp_path / "trace.json").write_text(json.dumps(events))
+    report = gputap.report(tmp_path / "trace.json")
+    assert (report.only["gpu_events"]["all"], report.only["gpu_events_dropped"]) == (kept, 4 - kept)
+    assert any("timestamp" in warning for warning in report["warnings"]) == (kept == 3)
