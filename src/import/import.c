@@ -70,8 +70,7 @@ static int close_sinks(struct import *import, const struct importer *importer, s
         sink_close(*sink, import, process);
         process->origin_file = must_strdup(import->path);
         process->origin_format = must_strdup(importer->format);
-        spool_close_stream(stream);
-        status = status < 0 ? status : spool_flush(stream, err);
+        status = status < 0 ? status : spool_close_import(stream, err);
     }
     free(import->sinks.items);
     if (status < 0 && !import->run->options->output)
@@ -161,7 +160,7 @@ static struct profile *convert(const import_paths *paths, const struct import_op
         if (options->progress)
             options->progress(IMPORT_SAVING, run.all_bytes, run.all_bytes);
         if (!options->output && !options->needs_parquet)
-            profile = spool_read_back(run.spool, &run.manifest, err);
+            profile = spool_read_back(run.spool, &run.manifest);
         else if (spool_finish(run.spool, &run.manifest, err) == 0)
             profile = profile_open(path, err);
     }

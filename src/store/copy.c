@@ -44,8 +44,7 @@ int copy_profile(struct profile *profile, struct spool *spool, struct manifest *
         *copy = profile->manifest.processes.items[i];
         profile->manifest.processes.items[i] = (struct process_info){0};
         memset(copy->tables, 0, sizeof copy->tables);
-        spool_close_stream(stream);
-        if (spool_flush(stream, err) < 0)
+        if (spool_close_import(stream, err) < 0)
             return -1;
     }
     LIST_EACH (host, &profile->manifest.hosts)

@@ -36,26 +36,6 @@ int profile_find_rows(struct profile *profile, size_t process, bool *damaged_ret
     return 0;
 }
 
-struct profile *profile_open_spool(int dir_fd, const char *path, struct manifest *manifest,
-                                   struct error *err) {
-    struct profile *profile = must_calloc(1, sizeof *profile);
-    *profile = (struct profile){
-        .path = must_strdup(path),
-        .dir_fd = dir_fd,
-        .state = PROFILE_CONVERTING,
-        .manifest = *manifest,
-        .places = must_calloc(manifest->processes.count, sizeof *profile->places),
-    };
-    *manifest = (struct manifest){0};
-    bool damaged = false;
-    for (size_t process = 0; process < profile->manifest.processes.count; process++)
-        if (profile_find_rows(profile, process, &damaged, err) < 0) {
-            profile_close(profile);
-            return NULL;
-        }
-    return profile;
-}
-
 /* A report reads only summaries, so it is the sizes that show a profile that was copied in part. */
 static int find_parts(struct profile *profile, size_t process, enum table_id table, struct error *err) {
     const struct table_info *info = &profile->manifest.processes.items[process].tables[table];

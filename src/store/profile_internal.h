@@ -30,9 +30,6 @@ struct profile {
 
 /* Opens the profile in a folder. It takes over the descriptor, and adds nothing to the manifest. */
 struct profile *profile_open_folder(int dir_fd, const char *path, struct error *err);
-/* Opens a spool that is whole. It takes over the descriptor and the manifest's contents. */
-struct profile *profile_open_spool(int dir_fd, const char *path, struct manifest *manifest,
-                                   struct error *err);
 /* Finds the rows of one process of an unfinished profile. Threads may do so for different processes. */
 int profile_find_rows(struct profile *profile, size_t process, bool *damaged_ret, struct error *err);
 /* Puts "cannot open PATH: " before the message. Returns -1. */

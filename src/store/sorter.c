@@ -23,23 +23,32 @@ static int compare_blocks(const void *left, const void *right) {
     return key_before(b->low, a->low) - key_before(a->low, b->low);
 }
 
+void sorter_index_add(struct sorter_index *index, uint64_t first_row, const void *rows, size_t count) {
+    const struct table *table = &schema[index->segments.table];
+    for (uint64_t row = first_row; row < first_row + count; row++) {
+        if (row % SORTER_BLOCK_ROWS == 0)
+            *LIST_APPEND(&index->blocks) = (struct sorter_block){{INT64_MAX, row}, {INT64_MIN, row}};
+        struct sorter_block *block = &index->blocks.items[index->blocks.count - 1];
+        int64_t time_ns = table_row_time_ns(table, (const char *)rows + (row - first_row) * table->row_size);
+        block->low.time_ns = MIN(block->low.time_ns, time_ns);
+        block->high = (struct sort_key){MAX(block->high.time_ns, time_ns), row};
+    }
+}
+
+void sorter_index_finish(struct sorter_index *index) {
+    rows_sort(index->blocks.items, index->blocks.count, sizeof *index->blocks.items, compare_blocks);
+}
+
 int sorter_index_build(struct sorter_index *index, const struct segments *segments, struct error *err) {
-    const struct table *table = &schema[segments->table];
     *index = (struct sorter_index){.segments = *segments};
-    AUTO_FREE char *rows = must_resize(NULL, SORTER_BLOCK_ROWS, table->row_size);
+    AUTO_FREE char *rows = must_resize(NULL, SORTER_BLOCK_ROWS, schema[segments->table].row_size);
     for (uint64_t first = segments->first_row; first < segments->end_row; first += SORTER_BLOCK_ROWS) {
         size_t count = MIN(SORTER_BLOCK_ROWS, segments->end_row - first);
         if (segments_read(segments, first, count, rows, err) < 0)
             return -1;
-        struct sorter_block block = {{INT64_MAX, first}, {INT64_MIN, first + count - 1}};
-        for (size_t i = 0; i < count; i++) {
-            int64_t time_ns = table_row_time_ns(table, rows + i * table->row_size);
-            block.low.time_ns = MIN(block.low.time_ns, time_ns);
-            block.high.time_ns = MAX(block.high.time_ns, time_ns);
-        }
-        *LIST_APPEND(&index->blocks) = block;
+        sorter_index_add(index, first, rows, count);
     }
-    rows_sort(index->blocks.items, index->blocks.count, sizeof *index->blocks.items, compare_blocks);
+    sorter_index_finish(index);
     return 0;
 }
 

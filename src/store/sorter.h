@@ -40,6 +40,9 @@ struct batch {
 #define SORT_KEY_FIRST ((struct sort_key){INT64_MIN, 0})
 
 int sorter_index_build(struct sorter_index *index, const struct segments *segments, struct error *err);
+/* Or build it as the rows are written: add them all in order, and finish. */
+void sorter_index_add(struct sorter_index *index, uint64_t first_row, const void *rows, size_t count);
+void sorter_index_finish(struct sorter_index *index);
 /* Fills the batch with the next rows from *position on, and moves *position past them. None is the end. */
 int sorter_next_batch(const struct sorter_index *index, struct sort_key *position, struct batch *batch,
                       struct error *err);

@@ -48,7 +48,10 @@ int spool_flush(struct spool_stream *stream, struct error *err);
  * spool_finish still stores its rows, and tells of a failed write. NULL is ignored. */
 void spool_close_stream(struct spool_stream *stream);
 
-/* Puts the processes that have a rank first, in its order. Every one must have a stream that is closed. */
+/* As spool_close_stream and spool_flush, for rows that may have come in no order at all. Every process's
+ * stream must have been closed so before spool_sort_by_rank and spool_read_back. */
+int spool_close_import(struct spool_stream *stream, struct error *err);
+/* Puts the processes that have a rank first, in its order. */
 int spool_sort_by_rank(struct spool *spool, struct manifest *manifest, struct error *err);
 /* Writes the profile, renames it into place, and frees the spool. It sets each source's `events` to the
  * rows that are stored, and adds rows lost to a failed write to its `dropped`. If it fails, what was
@@ -56,6 +59,6 @@ int spool_sort_by_rank(struct spool *spool, struct manifest *manifest, struct er
 int spool_finish(struct spool *spool, struct manifest *manifest, struct error *err);
 /* Frees the spool and opens its rows where they lie, which is quicker than writing a profile to read it once.
  * The profile takes the manifest's contents. The folder is the caller's to remove. */
-struct profile *spool_read_back(struct spool *spool, struct manifest *manifest, struct error *err);
+struct profile *spool_read_back(struct spool *spool, struct manifest *manifest);
 /* Removes the spool and frees it, when nothing was recorded. */
 void spool_discard(struct spool *spool);

@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "capture.h"
 #include "store/cursor.h"
+#include "store/profile_internal.h"
 #include "store/sorter.h"
 
 #include <fcntl.h>
@@ -91,6 +92,30 @@ static void parts_are_sorted_as_one(void **state) {
     assert_true(exists(*state, "profile/gpu_events/process=0/part-00001.parquet"));
     assert_false(exists(*state, "profile.partial") || exists(*state, "profile/spool"));
     assert_each_kernel_once_in_order(*state, TWO_PARTS_ROWS);
+}
+
+static void scattered_rows_are_regrouped_whole(void **state) {
+    enum { ROWS = 250 * SORTER_BLOCK_ROWS + 7, TIMES = ROWS / 3 };
+    struct capture *capture = *state;
+    uint64_t seed = 1;
+    for (uint64_t i = 0; i < ROWS; i++)
+        spool_add_row(capture->stream, TABLE_FLOWS,
+                      &(struct flow_row){.time_ns = (int64_t)seeded_random(&seed, TIMES), .id = i});
+    assert_int_equal(spool_close_import(capture->stream, &capture->err), 0);
+    struct profile *profile = spool_read_back(capture->spool, &capture->manifest);
+    capture->spool = NULL;
+    LIST_EACH (block, &profile->places[0].tables[TABLE_FLOWS].spooled.blocks)
+        assert_in_range(block->high.time_ns - block->low.time_ns, 0, TIMES / 4);
+    struct cursor *cursor = cursor_open(profile, 0, TABLE_FLOWS, CURSOR_BY_TIME);
+    struct flow_row last = {.time_ns = -1};
+    uint64_t id_sum = 0;
+    for (const struct flow_row *row; (row = cursor_next(cursor)); last = *row) {
+        assert_true(row->time_ns > last.time_ns || (row->time_ns == last.time_ns && row->id > last.id));
+        id_sum += row->id + 1;
+    }
+    assert_int_equal(id_sum, (uint64_t)ROWS * (ROWS + 1) / 2);
+    assert_int_equal(cursor_close(cursor, &capture->err), 0);
+    profile_close(profile);
 }
 
 static void small_batches_sort_any_order(void **state) {
@@ -294,6 +319,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         CAPTURE_TEST(every_field_comes_back),
         CAPTURE_TEST(parts_are_sorted_as_one),
+        CAPTURE_TEST(scattered_rows_are_regrouped_whole),
         CAPTURE_TEST(small_batches_sort_any_order),
         CAPTURE_TEST(any_path_works),
         CAPTURE_TEST(a_path_in_use_is_refused),
