@@ -10,7 +10,7 @@
 /* How far it looks to tell what a byte begins. */
 #define LOOK_BYTES 256
 
-static ssize_t read_input(void *input, void *buffer, size_t size, struct error *err) {
+ssize_t json_read_input(void *input, void *buffer, size_t size, struct error *err) {
     return input_read(input, buffer, size, err);
 }
 
@@ -22,7 +22,8 @@ void json_reader_open_source(struct json_reader *reader, struct json_source sour
 
 void json_reader_open(struct json_reader *reader, struct input *input, const char *const *record_keys,
                       struct error *err) {
-    json_reader_open_source(reader, (struct json_source){read_input, input, BLOCK_BYTES, record_keys}, err);
+    json_reader_open_source(reader, (struct json_source){json_read_input, input, BLOCK_BYTES, record_keys},
+                            err);
 }
 
 int json_reader_close(struct json_reader *reader, struct import *import) {
@@ -37,7 +38,8 @@ int json_reader_close(struct json_reader *reader, struct import *import) {
     return reader->window.failed ? -1 : 0;
 }
 
-void json_reader_note(struct json_reader *reader, enum json_damage kind, size_t offset) {
+/* Counts damage that lies so far into the window. */
+static void note(struct json_reader *reader, enum json_damage kind, size_t offset) {
     if (!reader->faults[kind].count++)
         reader->faults[kind].first = window_place(&reader->window, offset);
 }
@@ -50,8 +52,7 @@ static void refuse(struct json_reader *reader, const char *what, int limit, cons
             window->err,
             "the value at %s %s than %d %s, which is the limit; remove it from the file, or record again",
             place, what, limit, unit);
-    window->failed = window->ended = true;
-    window->at = window->held.size;
+    window_fail(window);
 }
 
 static void refuse_depth(struct json_reader *reader) {
@@ -95,12 +96,12 @@ static struct json_text finish_mending(struct json_reader *reader, const struct 
     } else if (mender->at - start > JSON_MAX_VALUE_BYTES) {
         refuse(reader, "is larger", JSON_MAX_VALUE_BYTES >> 20, "MiB");
     } else if (result == MEND_CUT) {
-        json_reader_note(reader, JSON_DAMAGE_CUT_ENTRY, 0);
+        note(reader, JSON_DAMAGE_CUT_ENTRY, 0);
         reader->window.at += mender->at - start;
     } else {
         for (enum json_damage kind = 0; kind < JSON_DAMAGE_COUNT; kind++)
             if (mender->faults[kind].count) {
-                json_reader_note(reader, kind, mender->faults[kind].first - start);
+                note(reader, kind, mender->faults[kind].first - start);
                 reader->faults[kind].count += mender->faults[kind].count - 1;
             }
         reader->window.at += mender->at - start;
@@ -155,7 +156,21 @@ struct json_text json_reader_take(struct json_reader *reader) {
     return take_value(reader, true);
 }
 
-struct json_text json_reader_take_mended(struct json_reader *reader) {
+void json_reader_consume(struct json_reader *reader, size_t size) {
+    reader->window.at += size;
+    reader->has_value = false;
+    reader->wants_comma = true;
+}
+
+void json_reader_leave_all(struct json_reader *reader) {
+    if (reader->depth > 1)
+        note(reader, JSON_DAMAGE_TRUNCATED, 0);
+    reader->depth = 0;
+}
+
+struct json_text json_reader_retake_mended(struct json_reader *reader, struct json_text taken) {
+    reader->window.at -= taken.size;
+    reader->has_value = true;
     return take_value(reader, false);
 }
 
@@ -189,7 +204,7 @@ static bool reach_end(struct json_reader *reader) {
     /* Chrome's format lets the outermost array stay open. */
     bool may_end = !reader->depth || (reader->depth == 1 && reader->closers[1] == ']');
     if (!may_end && !reader->faults[JSON_DAMAGE_TRUNCATED].count)
-        json_reader_note(reader, JSON_DAMAGE_TRUNCATED, 0);
+        note(reader, JSON_DAMAGE_TRUNCATED, 0);
     return leave(reader);
 }
 
@@ -203,7 +218,7 @@ static bool take_key(struct json_reader *reader) {
     if (c == ':')
         reader->window.at++;
     else if (c >= 0)
-        json_reader_note(reader, JSON_DAMAGE_COLON, 0);
+        note(reader, JSON_DAMAGE_COLON, 0);
     return skip_space(&reader->window) >= 0;
 }
 
@@ -254,9 +269,9 @@ static bool arrive(struct json_reader *reader, enum sight sight, int64_t commas,
     bool is_free = !reader->depth || after_junk || sight == SIGHT_NO_CLOSER ||
                    (is_open_array && sight == SIGHT_CLOSER && commas == 1);
     if (!is_free && commas != (sight != SIGHT_CLOSER && reader->wants_comma))
-        json_reader_note(reader, JSON_DAMAGE_COMMA, 0);
+        note(reader, JSON_DAMAGE_COMMA, 0);
     if (sight == SIGHT_NO_CLOSER)
-        json_reader_note(reader, JSON_DAMAGE_BRACKET, 0);
+        note(reader, JSON_DAMAGE_BRACKET, 0);
     reader->window.at += sight == SIGHT_CLOSER;
     if (sight == SIGHT_CLOSER || sight == SIGHT_NO_CLOSER)
         return leave(reader);
@@ -278,7 +293,7 @@ static bool find_item(struct json_reader *reader, bool wants_record) {
             if (sight != SIGHT_JUNK)
                 return arrive(reader, sight, commas, after_junk);
             if (!after_junk)
-                json_reader_note(reader, JSON_DAMAGE_JUNK, 0);
+                note(reader, JSON_DAMAGE_JUNK, 0);
             after_junk = true;
         }
         window->at++;

@@ -44,8 +44,14 @@ bool json_reader_next(struct json_reader *reader, struct json_text *key_ret);
 bool json_reader_next_record(struct json_reader *reader);
 /* Consumes the value. It holds until the reader's next call, and is absent if it breaks off. */
 struct json_text json_reader_take(struct json_reader *reader);
-/* The same, but also mends what is valid only by chance: see mend_is_raw_path. */
-struct json_text json_reader_take_mended(struct json_reader *reader);
 
-/* Counts damage that lies so far into the window. */
-void json_reader_note(struct json_reader *reader, enum json_damage kind, size_t offset);
+/* The rest is for a caller that looks into the window itself. */
+
+/* Mends the value that was just taken as valid, if it is so only by chance: see mend_is_raw_path. */
+struct json_text json_reader_retake_mended(struct json_reader *reader, struct json_text taken);
+/* Steps over the value, which is known to be valid and of this size. */
+void json_reader_consume(struct json_reader *reader, size_t size);
+/* Takes the value to be outside all containers, since those were cut off. */
+void json_reader_leave_all(struct json_reader *reader);
+/* input_read, as a json_source has it. */
+ssize_t json_read_input(void *input, void *buffer, size_t size, struct error *err);

@@ -20,6 +20,11 @@ struct json_place window_place(struct json_window *window, size_t offset) {
                                window->bytes_before + window->at + offset + 1};
 }
 
+void window_fail(struct json_window *window) {
+    window->failed = window->ended = true;
+    window->at = window->held.size;
+}
+
 void window_restart(struct json_window *window, struct json_place place) {
     window->lines = place.line - 1;
     window->bytes_before = place.byte - 1;

@@ -43,10 +43,12 @@ bool window_fill(struct json_window *window, size_t size);
 void window_read_block(struct json_window *window, struct json_buffer *buffer, size_t size);
 /* Of the byte that lies so far into the window. */
 struct json_place window_place(struct json_window *window, size_t offset);
+/* Ends it, once `err` is set. */
+void window_fail(struct json_window *window);
 /* Empties it, and has it go on at this place. */
 void window_restart(struct json_window *window, struct json_place place);
 
-/* A byte so far into the window, or EOF. */
+/* A byte so far into the window, or -1. */
 static inline int window_peek(struct json_window *window, size_t offset) {
     if (offset >= window_size(window) && !window_fill(window, offset + 1))
         return -1;

@@ -1,0 +1,268 @@
+/* What an event means: its phase and category choose the table, and fill the row. */
+
+#include "import/chrome/event.h"
+#include "import/collective.h"
+#include "import/vocabulary.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* For a device that has a name and no number. */
+#define FIRST_MADE_UP_DEVICE 1000000
+
+struct meaning {
+    const char *category;
+    enum action action;
+    uint32_t kind;
+};
+
+static const struct meaning meanings[] = {
+    {"kernel", ACTION_GPU_EVENT, GPU_EVENT_KERNEL},
+    {"gpu_memcpy", ACTION_GPU_EVENT, GPU_EVENT_MEMCPY},
+    {"memcpy", ACTION_GPU_EVENT, GPU_EVENT_MEMCPY},
+    {"gpu_memset", ACTION_GPU_EVENT, GPU_EVENT_MEMSET},
+    {"memset", ACTION_GPU_EVENT, GPU_EVENT_MEMSET},
+    {"cuda_runtime", ACTION_API_CALL, 0},
+    {"cuda_driver", ACTION_API_CALL, 0},
+    {"runtime", ACTION_API_CALL, 0},
+    {"xpu_runtime", ACTION_API_CALL, 0},
+    {"xpu_driver", ACTION_API_CALL, 0},
+    {"mtia_runtime", ACTION_API_CALL, 0},
+    {"privateuse1_runtime", ACTION_API_CALL, 0},
+    {"privateuse1_driver", ACTION_API_CALL, 0},
+    {"cpu_op", ACTION_SPAN, SPAN_OPERATOR},
+    {"operator", ACTION_SPAN, SPAN_OPERATOR},
+    {"python_function", ACTION_SPAN, SPAN_PYTHON},
+    {"fee", ACTION_SPAN, SPAN_PYTHON}, /* VizTracer's "function entry and exit" */
+    {"user_annotation", ACTION_SPAN, SPAN_ANNOTATION},
+    {"gpu_user_annotation", ACTION_SPAN, SPAN_GPU_ANNOTATION},
+    {"cuda_sync", ACTION_SPAN, SPAN_GPU_SYNC},
+};
+
+struct making {
+    struct trace *trace;
+    struct event *event;
+    struct pattern *pattern;
+    uint32_t category, pid, tid; /* names */
+    uint32_t device, stream;
+};
+
+static const char *text_of(const struct making *making, uint32_t name) {
+    return sink_name_text(making->trace->sink, name);
+}
+
+/* As in "7" and "stream 7". */
+static uint32_t number_in(const char *text, uint32_t otherwise) {
+    const char *digits = text + strcspn(text, "-0123456789");
+    char *end;
+    long long number = strtoll(digits, &end, 10);
+    return end > digits && !*end && number >= 0 && number <= UINT32_MAX ? number : otherwise;
+}
+
+static struct meaning xla_meaning(struct making *making) {
+    enum xla_lane lane =
+        xla_find_lane(making->trace, making->pid, making->tid, &making->device, &making->stream);
+    const char *name = text_of(making, making->pattern->name);
+    struct json_text args = making->event->fields[FIELD_ARGS];
+    if (lane == XLA_LANE_DERIVED)
+        return (struct meaning){NULL, ACTION_SPAN, SPAN_GPU_ANNOTATION};
+    if (lane == XLA_LANE_STREAM)
+        return (struct meaning){NULL, ACTION_GPU_EVENT,
+                                strncmp(name, "Memcpy", 6) == 0   ? GPU_EVENT_MEMCPY
+                                : strncmp(name, "Memset", 6) == 0 ? GPU_EVENT_MEMSET
+                                                                  : GPU_EVENT_KERNEL};
+    if (json_text_member(args, "correlation_id").size)
+        return (struct meaning){NULL, ACTION_API_CALL, 0};
+    return (struct meaning){NULL, ACTION_SPAN, *name == '$' && !making->category ? SPAN_PYTHON : SPAN_OTHER};
+}
+
+static struct meaning find_meaning(struct making *making) {
+    making->device = number_in(text_of(making, making->pid), FIRST_MADE_UP_DEVICE + making->pid);
+    making->stream = number_in(text_of(making, making->tid), 0);
+    const char *category = text_of(making, making->category);
+    for (size_t i = 0; i < COUNT_OF(meanings); i++)
+        if (strcasecmp(category, meanings[i].category) == 0)
+            return meanings[i];
+    return xla_meaning(making);
+}
+
+/* The row's tid. It also makes the event count toward the process's pid. */
+static uint32_t host_thread(const struct making *making, bool is_proof) {
+    struct trace *trace = making->trace;
+    uint32_t key[] = {making->pid, is_proof};
+    bool is_new;
+    making->pattern->voter = intern_add(&trace->pid_ids, key, sizeof key, &is_new);
+    if (is_new)
+        *LIST_APPEND(&trace->pids) = (struct pid_votes){making->pid, is_proof, 0};
+    return sink_thread(trace->sink, making->pid, making->tid);
+}
+
+static uint32_t store_arguments(const struct making *making, uint32_t *collective_ret) {
+    struct trace *trace = making->trace;
+    uint32_t name = making->pattern->name;
+    arguments_read(trace, making->event, making->pattern);
+    const char *args = trace->args.size ? trace->args.bytes : NULL;
+    if (collective_ret && collective_name_is_likely(text_of(making, name)))
+        *collective_ret = collective_of_event(trace->sink, name, args, trace->args.size);
+    bool waits = making->pattern->action == ACTION_BEGIN || making->pattern->action == ACTION_END;
+    return args && !waits ? sink_args(trace->sink, args, trace->args.size) : 0;
+}
+
+static void make_gpu_event(const struct making *making, enum gpu_event_kind kind) {
+    struct gpu_event_row *row = &making->pattern->gpu;
+    *row = (struct gpu_event_row){
+        .name = making->pattern->name, .kind = kind, .device = making->device, .stream = making->stream};
+    row->args = store_arguments(making, kind == GPU_EVENT_KERNEL ? &row->collective : NULL);
+}
+
+static void make_call(const struct making *making) {
+    struct api_call_row *row = &making->pattern->call;
+    *row = (struct api_call_row){.name = making->pattern->name, .category = making->category};
+    row->kind = api_call_kind_of(text_of(making, row->name));
+    /* XLA names a launch after its kernel. */
+    if (row->kind == API_CALL_OTHER && !making->category &&
+        strncmp(text_of(making, row->name), "cu", 2) != 0 &&
+        strncmp(text_of(making, row->name), "hip", 3) != 0)
+        row->kind = API_CALL_LAUNCH;
+    row->tid = host_thread(making, true);
+    row->args = store_arguments(making, NULL);
+}
+
+static void make_span(const struct making *making, enum span_kind kind) {
+    struct span_row *row = &making->pattern->span;
+    *row = (struct span_row){.name = making->pattern->name, .category = making->category, .kind = kind};
+    const char *name = text_of(making, row->name);
+    bool is_on_gpu = kind >= SPAN_GPU_ANNOTATION;
+    if (kind <= SPAN_OTHER && is_step_name(name, strlen(name)))
+        row->kind = SPAN_STEP;
+    else if (kind == SPAN_PYTHON && strncmp(name, "nn.Module: ", strlen("nn.Module: ")) == 0)
+        row->kind = SPAN_MODULE;
+    else if (kind == SPAN_PYTHON)
+        row->stack_id = frames_of_call(making->trace->sink, row->name);
+    row->device = is_on_gpu ? making->device : 0;
+    row->tid = is_on_gpu ? making->stream : host_thread(making, row->kind < SPAN_OTHER);
+    row->args = store_arguments(making, is_on_gpu ? NULL : &row->collective);
+}
+
+static void make_complete(struct making *making) {
+    struct meaning meaning = find_meaning(making);
+    struct pattern *pattern = making->pattern;
+    pattern->action = meaning.action;
+    pattern->needs_dur = true;
+    if (meaning.action == ACTION_GPU_EVENT) {
+        make_gpu_event(making, meaning.kind);
+    } else if (meaning.action == ACTION_API_CALL) {
+        make_call(making);
+    } else {
+        /* Chrome leaves the duration out while an event runs. */
+        pattern->needs_dur = making->event->variables[VARIABLE_DUR].size || meaning.kind != SPAN_OTHER;
+        make_span(making, pattern->needs_dur ? meaning.kind : SPAN_INSTANT);
+    }
+}
+
+static void make_half(struct making *making, enum action action, bool is_async) {
+    struct meaning meaning = find_meaning(making);
+    bool is_hosts = meaning.action == ACTION_SPAN && meaning.kind < SPAN_OTHER;
+    making->pattern->action = action;
+    make_span(making, is_async ? SPAN_ASYNC : is_hosts ? meaning.kind : SPAN_OTHER);
+}
+
+static void make_flow(const struct making *making, enum flow_phase phase) {
+    const char *category = text_of(making, making->category);
+    bool is_launch =
+        strcasecmp(category, "ac2g") == 0 || strcasecmp(category, "async_gpu") == 0 ||
+        strcasecmp(category, "async_cpu_to_gpu") == 0 ||
+        (strcasecmp(category, "async") == 0 && strcmp(text_of(making, making->pattern->name), "launch") == 0);
+    if (is_launch)
+        return;
+    making->pattern->action = ACTION_FLOW;
+    making->pattern->flow = (struct flow_row){.name = making->pattern->name,
+                                              .category = making->category,
+                                              .tid = host_thread(making, false),
+                                              .phase = phase};
+}
+
+static void add_series(const struct making *making, uint32_t name, struct json_items member) {
+    struct counter_row row = {.name = name, .category = making->category};
+    if (!json_text_double(member.value, &row.value))
+        return;
+    row.series = event_name_of(making->trace, member.key);
+    row.tid = host_thread(making, false);
+    *LIST_APPEND(&making->trace->counters) = row;
+    making->pattern->counter_count++;
+}
+
+/* Counters of one name are told apart by `id`, or by the device whose memory they count. */
+static uint32_t qualify_name(const struct making *making, const char *word, struct json_text id) {
+    char *text = must_format("%s %s%s", text_of(making, making->pattern->name), word,
+                             json_text_decode(id, &making->trace->text));
+    uint32_t name = sink_text(making->trace->sink, text);
+    free(text);
+    return name;
+}
+
+static void make_counter(const struct making *making) {
+    struct json_text id = making->event->variables[VARIABLE_ID];
+    uint32_t name = id.size ? qualify_name(making, "", id) : making->pattern->name;
+    making->pattern->action = ACTION_COUNTER;
+    for (JSON_EACH(member, making->event->fields[FIELD_ARGS]))
+        add_series(making, name, member);
+}
+
+static void make_instant(const struct making *making) {
+    making->pattern->action = ACTION_SPAN;
+    make_span(making, SPAN_INSTANT);
+    if (!json_text_is(making->event->fields[FIELD_NAME], "[memory]"))
+        return;
+    struct json_text args = making->event->fields[FIELD_ARGS];
+    int64_t type = 0;
+    json_text_int64(json_text_member(args, "Device Type"), &type);
+    uint32_t name = type ? qualify_name(making, "GPU ", json_text_member(args, "Device Id"))
+                         : qualify_name(making, "CPU", (struct json_text){0});
+    for (JSON_EACH(member, args))
+        if (json_text_is(member.key, "Total Allocated") || json_text_is(member.key, "Total Reserved"))
+            add_series(making, name, member);
+}
+
+static void apply_metadata(const struct making *making) {
+    struct trace *trace = making->trace;
+    const struct json_text *fields = making->event->fields;
+    bool is_pids = json_text_is(fields[FIELD_NAME], "process_name");
+    if (!is_pids && !(json_text_is(fields[FIELD_NAME], "thread_name") && making->tid))
+        return;
+    uint32_t name = event_name_of(trace, json_text_member(fields[FIELD_ARGS], "name"));
+    if (is_pids)
+        sink_name_pid(trace->sink, making->pid, name);
+    else
+        sink_name_thread(trace->sink, making->pid, making->tid, name);
+    xla_note_name(trace, making->pid, is_pids ? 0 : making->tid, name);
+}
+
+bool pattern_make(struct trace *trace, struct event *event, struct pattern *pattern) {
+    struct making making = {.trace = trace, .event = event, .pattern = pattern};
+    making.pid = event_name_of(trace, event->fields[FIELD_PID]);
+    making.tid = event_name_of(trace, event->fields[FIELD_TID]);
+    trace->args.size = 0;
+    if (event->phase == 'M') {
+        apply_metadata(&making);
+        return false;
+    }
+    making.category = event_name_of(trace, event->fields[FIELD_CAT]);
+    pattern->name = event_name_of(trace, event->fields[FIELD_NAME]);
+    char phase = event->phase;
+    if (strchr("BbSEeF", phase)) {
+        make_half(&making, strchr("BbS", phase) ? ACTION_BEGIN : ACTION_END, phase != 'B' && phase != 'E');
+        return !trace->args.size;
+    }
+    if (phase == 'C') {
+        make_counter(&making);
+        return !event->variables[VARIABLE_ID].size;
+    }
+    if (strchr("stf", phase))
+        make_flow(&making, phase == 's' ? FLOW_START : phase == 't' ? FLOW_STEP : FLOW_END);
+    else if (phase == 'X' || phase == 'x')
+        make_complete(&making);
+    else
+        make_instant(&making);
+    return true;
+}

@@ -1,0 +1,184 @@
+#include "import/chrome/trace.h"
+
+#include "base/units.h"
+#include "import/chrome/event.h"
+#include "import/json/mend.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* All are forgotten when there are this many, which keeps memory fixed. */
+#define MAX_PATTERNS (1 << 17)
+#define MAX_COUNTERS (1 << 18)
+#define SLOT_BITS 18
+
+static void add_counters(struct trace *trace, const struct pattern *pattern, int64_t time_ns) {
+    for (uint32_t i = 0; i < pattern->counter_count; i++) {
+        struct counter_row row = trace->counters.items[pattern->first_counter + i];
+        row.time_ns = time_ns;
+        sink_counter(trace->sink, &row);
+    }
+}
+
+static void lose(struct trace *trace, const struct pattern *pattern) {
+    static const enum table_id tables[] = {
+        [ACTION_GPU_EVENT] = TABLE_GPU_EVENTS,
+        [ACTION_API_CALL] = TABLE_API_CALLS,
+        [ACTION_SPAN] = TABLE_SPANS,
+        [ACTION_BEGIN] = TABLE_SPANS,
+        [ACTION_END] = TABLE_SPANS,
+        [ACTION_FLOW] = TABLE_FLOWS,
+        [ACTION_COUNTER] = TABLE_COUNTERS,
+    };
+    sink_lost_time(trace->sink, tables[pattern->action], pattern->name);
+}
+
+#define VALUE(variable) (pattern->values[variable] | values[variable])
+#define SET_VARIABLES(row)                                                                             \
+    (row).start_ns = start_ns, (row).end_ns = end_ns, (row).external_id = VALUE(VARIABLE_EXTERNAL_ID), \
+    (row).correlation_id = VALUE(VARIABLE_CORRELATION)
+
+static inline void add_span(struct trace *trace, const struct pattern *pattern, struct span_row *row,
+                            const int64_t *values, const char *args) {
+    if (row->kind == SPAN_ASYNC || !row->correlation_id)
+        row->correlation_id = VALUE(VARIABLE_ID);
+    if (pattern->action == ACTION_SPAN)
+        sink_span(trace->sink, row);
+    else if (pattern->action == ACTION_BEGIN)
+        open_spans_begin(&trace->open, trace->sink, row, args);
+    else
+        open_spans_end(&trace->open, trace->sink, row, args);
+}
+
+/* `args` are those of a begin or an end, which wait to be joined. */
+static inline void add(struct trace *trace, const struct pattern *pattern, const int64_t *values,
+                       const char *args) {
+    if (pattern->action == ACTION_NONE)
+        return;
+    int64_t start_ns = VALUE(VARIABLE_TS), end_ns;
+    if (pattern->has_lost_time ||
+        __builtin_add_overflow(start_ns, pattern->needs_dur ? VALUE(VARIABLE_DUR) : 0, &end_ns)) {
+        lose(trace, pattern);
+        return;
+    }
+    trace->last_ns = end_ns > trace->last_ns ? end_ns : trace->last_ns;
+    if (pattern->voter)
+        trace->pids.items[pattern->voter - 1].events++;
+    if (pattern->action == ACTION_GPU_EVENT) {
+        struct gpu_event_row row = pattern->gpu;
+        SET_VARIABLES(row);
+        sink_gpu_event(trace->sink, &row);
+    } else if (pattern->action == ACTION_API_CALL) {
+        struct api_call_row row = pattern->call;
+        SET_VARIABLES(row);
+        sink_api_call(trace->sink, &row);
+    } else if (pattern->action == ACTION_FLOW) {
+        struct flow_row row = pattern->flow;
+        row.time_ns = start_ns;
+        row.id = VALUE(VARIABLE_ID);
+        sink_flow(trace->sink, &row);
+    } else if (pattern->action != ACTION_COUNTER) {
+        struct span_row row = pattern->span;
+        SET_VARIABLES(row);
+        add_span(trace, pattern, &row, values, args);
+    }
+    add_counters(trace, pattern, start_ns);
+}
+
+/* The slot that holds the hash, or the free one where it belongs. */
+static inline uint32_t *find_slot(const struct trace *trace, const uint64_t hash[2]) {
+    for (size_t at = (hash[0] ^ hash[1]) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS);; at++) {
+        uint32_t *slot = &trace->slots[at & ((1 << SLOT_BITS) - 1)];
+        if (!*slot || memcmp(trace->patterns.items[*slot - 1].hash, hash, 2 * sizeof *hash) == 0)
+            return slot;
+    }
+}
+
+bool trace_add_skim(struct trace *trace, const struct skim *skim) {
+    uint32_t place = trace->slots ? *find_slot(trace, skim->hash) : 0;
+    if (!place || trace->patterns.items[place - 1].generation != trace->generation)
+        return false;
+    add(trace, &trace->patterns.items[place - 1], skim->values, NULL);
+    return true;
+}
+
+static void make_room(struct trace *trace) {
+    if (trace->slots && trace->patterns.count < MAX_PATTERNS && trace->counters.count < MAX_COUNTERS)
+        return;
+    free(trace->slots);
+    trace->slots = must_calloc(1 << SLOT_BITS, sizeof *trace->slots);
+    trace->patterns.count = trace->counters.count = 0;
+}
+
+static bool has_raw_path(const struct event *event) {
+    struct json_text name = event->fields[FIELD_NAME];
+    return json_text_kind(name) == JSON_KIND_STRING && mend_is_raw_path(name.at + 1, name.size - 2);
+}
+
+enum trace_result trace_add_text(struct trace *trace, struct json_text text, bool is_mended) {
+    struct skim skim;
+    struct spots spots;
+    bool is_skimmed = skim_event(text.at, text.at + text.size, &skim, &spots) && skim.size == text.size;
+    if (is_mended && is_skimmed && trace_add_skim(trace, &skim))
+        return TRACE_ADDED;
+    struct event event;
+    event_parse(text, &event);
+    if (!event.phase)
+        return event.has_members ? TRACE_NO_EVENT : TRACE_EMPTY_OBJECT;
+    bool is_path = has_raw_path(&event);
+    if (is_path && !is_mended)
+        return TRACE_NEEDS_MENDING;
+    make_room(trace);
+    struct pattern pattern = {.first_counter = trace->counters.count, .generation = trace->generation};
+    bool repeats =
+        pattern_make(trace, &event, &pattern) && is_skimmed && !is_path && event_agrees(&event, &spots);
+    if (!repeats) {
+        skim = (struct skim){0};
+        spots.count = 0;
+    }
+    event_read_variables(&event, &spots, &pattern);
+    add(trace, &pattern, skim.values, trace->args.size ? trace->args.bytes : NULL);
+    if (repeats) {
+        memcpy(pattern.hash, skim.hash, sizeof skim.hash);
+        *LIST_APPEND(&trace->patterns) = pattern;
+        *find_slot(trace, skim.hash) = trace->patterns.count;
+    } else {
+        trace->counters.count = pattern.first_counter;
+    }
+    return TRACE_ADDED;
+}
+
+static void choose_pid(struct trace *trace) {
+    const struct pid_votes *best = NULL;
+    LIST_EACH (votes, &trace->pids) {
+        const char *text = sink_name_text(trace->sink, votes->pid);
+        size_t digits = strspn(text, "0123456789");
+        if (!digits || digits > 18 || text[digits] || !votes->events)
+            continue;
+        if (!best || (votes->is_proof == best->is_proof ? votes->events > best->events : votes->is_proof))
+            best = votes;
+    }
+    if (best)
+        sink_process(trace->sink)->pid = strtoll(sink_name_text(trace->sink, best->pid), NULL, 10);
+}
+
+void trace_finish(struct trace *trace, struct import *import) {
+    open_spans_finish(&trace->open, trace->sink, trace->last_ns, import);
+    choose_pid(trace);
+    if (trace->late_lanes)
+        import_warn(
+            import,
+            "names %s of its GPUs only after their first events, which count as host events; move the "
+            "metadata events to the front",
+            units_count(trace->late_lanes).text);
+    free(trace->patterns.items);
+    free(trace->slots);
+    free(trace->counters.items);
+    intern_free(&trace->pid_ids);
+    free(trace->pids.items);
+    intern_free(&trace->lane_ids);
+    free(trace->lane_numbers.items);
+    free(trace->text.bytes);
+    free(trace->args.bytes);
+    *trace = (struct trace){0};
+}
