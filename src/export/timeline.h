@@ -1,0 +1,63 @@
+#pragma once
+
+/* All the events of one process, in the order of time, and the outer first where they start together. */
+
+#include "export/arguments.h"
+#include "store/rows.h"
+
+/* The one clock of an export. A lone process keeps its own times, unless they begin before 0. */
+struct export_clock {
+    int64_t base_ns; /* added to the times of the export, it gives Unix time where that is known */
+};
+
+struct export_clock export_clock_find(const struct export_job *job);
+
+struct event {
+    enum table_id table;
+    int64_t start_ns, end_ns; /* on the export's clock. A sample ends at its instant. */
+    uint32_t name, category, args;
+    uint32_t tid; /* on a GPU, the stream */
+    uint32_t device;
+    bool on_gpu;
+    uint64_t correlation_id, external_id;
+    size_t arrival;
+    union {
+        struct gpu_event_row gpu;
+        struct api_call_row call;
+        struct span_row span;
+        struct counter_row counter;
+        struct flow_row flow;
+        struct python_sample_row sample;
+    };
+};
+
+#define TIMELINE_TABLES 6
+
+struct timeline {
+    const struct process_info *process;
+    struct names names;
+    struct stack_tree stacks;
+    struct arguments arguments;
+
+    int64_t shift_ns;
+    struct tally threads;
+    struct cursor *cursors[TIMELINE_TABLES];
+    const void *heads[TIMELINE_TABLES];
+    LIST(struct event) batch;
+    size_t at;
+};
+
+/* It needs closing even if it fails. */
+int timeline_open(struct timeline *timeline, const struct export_job *job, struct export_clock clock,
+                  size_t process, argument_encoder *encode, void *context, struct error *err);
+/* The event holds until the next call. NULL is the end, or a failure that timeline_close reports. */
+const struct event *timeline_next(struct timeline *timeline);
+int timeline_close(struct timeline *timeline, struct error *err);
+
+/* "" for none. */
+static inline const char *timeline_text(const struct timeline *timeline, uint32_t name) {
+    return name ? names_text(&timeline->names, name) : "";
+}
+
+/* The caller frees. */
+char *timeline_thread_label(struct timeline *timeline, uint32_t tid);
