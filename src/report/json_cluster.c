@@ -1,6 +1,5 @@
 #include "report/json_parts.h"
 
-#include <math.h>
 #include <sys/param.h>
 
 #define MAX_OPERATIONS 200
@@ -21,7 +20,8 @@ static json_t *traffic_json(const struct traffic *traffic) {
     json_object_set_new(json, "complete", json_boolean(traffic_is_complete(traffic)));
     set_number(json, "transfer_ns", traffic->transfer_ns, true);
     set_number(json, "wait_ns", traffic->wait_ns, matched);
-    json_object_set_new(json, "bus_bytes_per_second", isnan(bandwidth) ? json_null() : json_real(bandwidth));
+    bool has_bandwidth = bandwidth < (double)INT64_MAX; /* which NaN is not */
+    set_number(json, "bus_bytes_per_second", has_bandwidth ? (int64_t)(bandwidth + 0.5) : 0, has_bandwidth);
     return json;
 }
 

@@ -6,11 +6,13 @@
 #include "report/text_table.h"
 #include "report/wording.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <sys/param.h>
 
 #define MAX_OPERATIONS 10
 #define MAX_RANKS 8
+#define SHARE_UNITS 1000000000
 #define NOTABLE_OFFSET_NS (50 * MICROSECOND_NS)
 
 static const char *const unmatched_texts[UNMATCHED_REASONS] = {
@@ -32,9 +34,11 @@ void tell_collectives(const struct page *page, const struct overview *overview) 
     if (!rank)
         return;
     AUTO_FREE char *name = describe_process(rank->process);
-    AUTO_FREE char *among =
-        lacks_ranks(cluster) ? must_format("Of the %zu ranks here, %s is last", cluster->active_ranks, name)
-                             : must_format("The last to arrive is %s", name);
+    AUTO_FREE char *among = lacks_ranks(cluster)
+                                ? must_format("Of the %zu ranks here, ", cluster->active_ranks)
+                                : must_strdup("");
+    if (!*among)
+        *name = (char)toupper((unsigned char)*name);
     /* Collectives that run side by side can add up to more than all the time. */
     int64_t recorded_ns;
     bool has_share = !__builtin_sub_overflow(rank->process->end_ns, rank->process->start_ns, &recorded_ns) &&
@@ -43,8 +47,9 @@ void tell_collectives(const struct page *page, const struct overview *overview) 
         has_share ? must_format(", %s of the recorded time", units_percent(rank->delay_ns, recorded_ns).text)
                   : must_strdup("");
     page_paragraph(
-        page, 0, PAGE_STRONG, "%s at %s of its %s matched %s, which keeps its peers waiting for %s%s.", among,
-        units_count(rank->last_count).text, units_count(rank->matched).text,
+        page, 0, PAGE_STRONG,
+        "%s%s is the last to arrive at %s of its %s matched %s, which keeps its peers waiting for %s%s.",
+        among, name, units_count(rank->last_count).text, units_count(rank->matched).text,
         plural(rank->matched, "collective", "collectives"), units_duration(rank->delay_ns).text, share);
 }
 
@@ -62,39 +67,41 @@ static struct units_text describe_bandwidth(const struct traffic *traffic) {
     return result;
 }
 
-static struct units_text describe_ranks(const struct traffic *traffic) {
+static struct units_text describe_ranks(const struct cluster *cluster, const struct traffic *traffic) {
     struct units_text result;
     if (traffic->group_size && !traffic_is_complete(traffic))
         snprintf(result.text, sizeof result.text, "%u/%u", traffic->ranks_seen, traffic->group_size);
     else
-        snprintf(result.text, sizeof result.text, "%u", traffic->ranks_seen);
+        snprintf(result.text, sizeof result.text, "%u%s", traffic->ranks_seen,
+                 !traffic->group_size && (lacks_ranks(cluster) || traffic->ranks_seen == 1) ? "/?" : "");
     return result;
 }
 
 static void print_operations(const struct page *page, const struct cluster *cluster) {
     bool any_matched = cluster->collectives.count;
+    const char *time_title = any_matched ? "transfer" : "mean time";
     const struct text_column columns[] = {
-        {"operation", CELL_WORD},
-        {"size", CELL_NUMBER},
-        {"ranks", CELL_NUMBER},
-        {"count", CELL_NUMBER},
-        {any_matched ? "transfer" : "time", CELL_NUMBER},
-        {"waiting", CELL_NUMBER},
-        {"bus bandwidth", CELL_NUMBER},
+        {"operation", CELL_WORD}, {"size", CELL_NUMBER},   {"ranks", CELL_NUMBER},
+        {"count", CELL_NUMBER},   {"share", CELL_NUMBER},  {time_title, CELL_NUMBER},
+        {"waiting", CELL_NUMBER}, {"bus bw", CELL_NUMBER},
     };
+    double all_ns = 0;
+    LIST_EACH (traffic, &cluster->operations)
+        all_ns += traffic_rank_time_ns(traffic);
     struct text_table table = TEXT_TABLE(columns);
     for (size_t i = 0; i < MIN(cluster->operations.count, MAX_OPERATIONS); i++) {
         const struct traffic *traffic = &cluster->operations.items[i];
         bool matched = traffic->ranks_seen > 1;
+        int64_t share = (int64_t)(traffic_rank_time_ns(traffic) / MAX(all_ns, 1) * SHARE_UNITS);
         AUTO_FREE char *transfer = must_format("%s%s", any_matched && !matched ? "≤ " : "",
-                                               units_duration(traffic->transfer_ns).text);
+                                               units_duration(traffic->transfer_ns / traffic->count).text);
+        struct units_text waiting =
+            matched ? units_duration(traffic->wait_ns / traffic->count / traffic->ranks_seen)
+                    : (struct units_text){"?"};
         TABLE_ADD_ROW(&table, labels_text(&collective_operation_labels, traffic->operation),
-                      unless_zero(traffic->bytes, units_bytes).text, describe_ranks(traffic).text,
-                      units_count(traffic->count).text, transfer,
-                      matched       ? units_duration(traffic->wait_ns / traffic->ranks_seen).text
-                      : any_matched ? "unknown"
-                                    : NULL,
-                      describe_bandwidth(traffic).text);
+                      unless_zero(traffic->bytes, units_bytes).text, describe_ranks(cluster, traffic).text,
+                      units_count(traffic->count).text, units_percent(share, SHARE_UNITS).text, transfer,
+                      any_matched ? waiting.text : NULL, describe_bandwidth(traffic).text);
     }
     text_table_print(&table, page);
     if (cluster->operations.count > MAX_OPERATIONS)
@@ -112,7 +119,8 @@ static void print_doubts(const struct page *page, const struct cluster *cluster)
                        "Only %zu of %s ranks are here, so transfer may include waiting for the others.",
                        cluster->active_ranks, units_count(cluster->world_size).text);
     if (cluster->partial)
-        page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "%s of the matched %s a rank that the others have.",
+        page_paragraph(page, PAGE_INDENT, PAGE_PLAIN,
+                       "%s matched %s a rank of the group, which may have come later still.",
                        units_count(cluster->partial).text, plural(cluster->partial, "lacks", "lack"));
     for (size_t reason = 0; reason < UNMATCHED_REASONS; reason++)
         if (cluster->unmatched[reason] && cluster->active_ranks > 1)
@@ -184,7 +192,7 @@ void print_collectives(const struct page *page, const struct overview *overview)
     if (!cluster->arrivals.count)
         return;
     AUTO_FREE char *remark = cluster->collectives.count
-                                 ? must_format("%s matched; times are totals for an average rank",
+                                 ? must_format("%s matched; times are means for one collective on one rank",
                                                units_count((int64_t)cluster->collectives.count).text)
                                  : NULL;
     page_heading(page, "Collectives", remark);

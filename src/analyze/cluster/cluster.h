@@ -25,7 +25,8 @@ struct arrival {
     int64_t start_ns, duration_ns; /* as the process recorded it */
     int64_t aligned_end_ns;        /* on a clock that its group shares */
     int64_t in_bytes, out_bytes;
-    uint32_t kind; /* equal for all the arrivals at one collective */
+    uint32_t kind;          /* equal for all the arrivals at one collective */
+    uint32_t sizeless_kind; /* what `kind` is where the size was not recorded */
     uint32_t process, lane, group;
     uint32_t collective; /* an index, or NO_COLLECTIVE and then see `reason` */
     uint8_t operation;   /* enum collective_operation */
@@ -96,6 +97,11 @@ double traffic_bus_bandwidth(const struct traffic *traffic);
 
 static inline bool traffic_is_complete(const struct traffic *traffic) {
     return traffic->ranks_seen == traffic->group_size;
+}
+
+/* Of all its ranks together. */
+static inline double traffic_rank_time_ns(const struct traffic *traffic) {
+    return (double)traffic->transfer_ns * traffic->ranks_seen + (double)traffic->wait_ns;
 }
 
 static inline int64_t arrival_wait_ns(const struct arrival *arrival, const struct collective *collective) {

@@ -21,7 +21,7 @@ struct candidates {
 
 double fit_doubt(const struct fit *fit) {
     double missed = (double)fit->samples / MAX(fit->pairs, 1);
-    return (double)(fit->spread_ns + MIN_SLACK_NS / 2) * (1 + 8.0 / MAX(fit->pairs, 1)) * missed * missed;
+    return ((double)fit->spread_ns + MIN_SLACK_NS / 2.0) * (1 + 8.0 / MAX(fit->pairs, 1)) * missed * missed;
 }
 
 static int64_t surprise_ns(const struct fit_question *question, const struct fit *fit) {
@@ -32,16 +32,21 @@ static bool is_tight(const struct fit *fit) {
     return fit->spread_ns <= MIN_SLACK_NS + fit->transfer_ns / 50;
 }
 
+/* How far apart the ends of one collective usually are. Where ranks send different amounts it is more. */
+static int64_t close_ns(const struct fit *fit, bool moved) {
+    return 3 * MIN_SLACK_NS + fit->transfer_ns / (!moved && 4 * fit->uneven_pairs > fit->pairs ? 3 : 10);
+}
+
 /* `moved` is whether it took another offset than the expected one to make the lanes meet. */
 static bool is_convincing(const struct fit_question *question, const struct fit *fit, bool moved) {
     bool most = 4 * fit->pairs >= 3 * fit->samples, some = 4 * fit->pairs >= fit->samples;
-    bool close = fit->spread_ns <= 2 * MIN_SLACK_NS + fit->transfer_ns / 3;
+    bool close = fit->spread_ns <= close_ns(fit, moved);
     if (!fit->pairs || surprise_ns(question, fit) > question->leeway_ns)
         return false;
     if (!moved && !question->needs_close_ends)
         return some;
     if (!moved && fit->pairs < 3)
-        return most && close && surprise_ns(question, fit) <= 2 * MIN_SLACK_NS + fit->transfer_ns / 3;
+        return most && close && surprise_ns(question, fit) <= close_ns(fit, moved);
     if (surprise_ns(question, fit) > FAR_NS)
         return most && fit->pairs >= 4 && fit->spread_ns <= SHARP_NS;
     if (question->lane->arrivals->has_sequence)

@@ -3,14 +3,14 @@
 
 #include "analyze/cluster/fit.h"
 
-#include "base/cleanup.h"
-
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 /* Of the groups with a lane's key, those that were joined last are tried. */
 #define MAX_GROUPS_TRIED 64
 #define MAX_GROUPS_SEARCHED 4
+#define MAX_CLOCK_LANES 8
 /* How far the timestamps of two processes that share a clock may be apart. */
 #define NAMED_LEEWAY_NS MILLISECOND_NS
 #define INFERRED_LEEWAY_NS (100 * MICROSECOND_NS)
@@ -21,8 +21,8 @@ struct recent_groups {
 
 struct former {
     struct matching *matching;
-    LIST(struct reference) references; /* one for each group */
-    struct recent_groups *recent;      /* one for each key */
+    struct reference *references; /* one for each group, with room for one for each lane */
+    struct recent_groups *recent; /* one for each key */
     struct intern_table memberships;
     struct tally ranks_by_host; /* the first rank_totals of each */
     int64_t last_offset_ns;
@@ -32,6 +32,11 @@ struct former {
 struct clock {
     struct rank_totals *rank;
     bool shares_host, is_fitted;
+};
+
+struct placement {
+    struct fit fit; /* without pairs if no group fits */
+    uint32_t group;
 };
 
 struct membership {
@@ -52,7 +57,7 @@ static void enter(struct former *former, const struct clock *clock, struct lane 
     struct membership membership = membership_of(clock, lane, group);
     intern_add(&former->memberships, &membership, sizeof membership, NULL);
 
-    struct reference *reference = &former->references.items[group];
+    struct reference *reference = &former->references[group];
     if (!reference->lane || lane->count > reference->lane->count + reference->lane->count / 4) {
         free(reference->by_kind);
         *reference = reference_make(lane);
@@ -76,15 +81,12 @@ static int64_t leeway_ns(const struct clock *clock, const struct group_key *key)
     return (is_named ? NAMED_LEEWAY_NS : INFERRED_LEEWAY_NS) + 4 * clock->rank->clock_uncertainty_ns;
 }
 
-static void take_clock(struct former *former, struct clock *clock, uint32_t group, const struct fit *fit) {
-    const struct lane *other = former->references.items[group].lane;
-    clock->is_fitted = true;
-    clock->rank->clock_reference = former->matching->cluster->ranks.items[other->process].clock_reference;
-    clock->rank->clock_offset_ns = former->last_offset_ns = clamp_time(fit->shift.offset_ns);
-    clock->rank->clock_uncertainty_ns = clamp_time(fit->spread_ns);
+static bool is_improvement(const struct fit *fit, const struct placement *best) {
+    return !best->fit.pairs || fit_doubt(fit) < fit_doubt(&best->fit);
 }
 
-static bool join(struct former *former, struct clock *clock, struct lane *lane) {
+static struct placement find_group(const struct former *former, const struct clock *clock,
+                                   struct lane *lane) {
     const struct group_key *key = lane_key(former->matching, lane);
     const struct recent_groups *recent = &former->recent[lane->key - 1];
     struct fit_question question = {
@@ -94,12 +96,11 @@ static bool join(struct former *former, struct clock *clock, struct lane *lane) 
         .hint_ns = former->last_offset_ns,
         .needs_close_ends = !key_names_members(key) && !key->on_host,
     };
-    struct fit best = {0};
-    uint32_t best_group = 0;
+    struct placement best = {0};
     for (uint32_t i = 0; i < recent->count; i++) {
         uint32_t group = recent->indexes[i];
         struct membership membership = membership_of(clock, lane, group);
-        question.reference = &former->references.items[group];
+        question.reference = &former->references[group];
         question.may_search = question.leeway_ns == ANY_LEEWAY && i < MAX_GROUPS_SEARCHED;
         if (intern_find(&former->memberships, &membership, sizeof membership)) {
             lane->is_duplicate |= question.reference->lane->process != lane->process;
@@ -107,18 +108,35 @@ static bool join(struct former *former, struct clock *clock, struct lane *lane) 
         }
         struct fit fit;
         bool is_full = key->size && former->matching->cluster->groups.items[group].members == key->size;
-        if (!is_full && fit_find(&question, &fit) && (!best.pairs || fit_doubt(&fit) < fit_doubt(&best))) {
-            best = fit;
-            best_group = group;
-        }
+        if (!is_full && fit_find(&question, &fit) && is_improvement(&fit, &best))
+            best = (struct placement){fit, group};
     }
-    if (!best.pairs)
-        return false;
-    if (!clock->is_fitted)
-        take_clock(former, clock, best_group, &best);
-    lane->slack_ns = MIN_SLACK_NS + 2 * MIN(best.spread_ns, best.transfer_ns);
-    enter(former, clock, lane, best_group, best.shift);
-    return true;
+    return best;
+}
+
+/* By the lane that fits best, since a lane of another group may fit some wrong offset loosely. */
+static void fit_clock(struct former *former, struct clock *clock, struct lane *lanes, size_t count) {
+    struct placement best = {0};
+    for (size_t i = 0; i < MIN(count, MAX_CLOCK_LANES); i++) {
+        struct placement placement = find_group(former, clock, &lanes[i]);
+        if (placement.fit.pairs && is_improvement(&placement.fit, &best))
+            best = placement;
+    }
+    if (!best.fit.pairs)
+        return;
+    const struct lane *other = former->references[best.group].lane;
+    clock->is_fitted = true;
+    clock->rank->clock_reference = former->matching->cluster->ranks.items[other->process].clock_reference;
+    clock->rank->clock_offset_ns = former->last_offset_ns = clamp_time(best.fit.shift.offset_ns);
+    clock->rank->clock_uncertainty_ns = clamp_time(best.fit.spread_ns);
+}
+
+static void join(struct former *former, const struct clock *clock, struct lane *lane) {
+    struct placement placement = find_group(former, clock, lane);
+    if (!placement.fit.pairs)
+        return;
+    lane->slack_ns = MIN_SLACK_NS + 2 * MIN(placement.fit.spread_ns, placement.fit.transfer_ns);
+    enter(former, clock, lane, placement.group, placement.fit.shift);
 }
 
 static void found(struct former *former, const struct clock *clock, struct lane *lane) {
@@ -130,7 +148,6 @@ static void found(struct former *former, const struct clock *clock, struct lane 
         .size = key->point_to_point ? 2 : key->size,
         .inferred = !key_names_members(key),
     };
-    *LIST_APPEND(&former->references) = (struct reference){0};
     lane->slack_ns = MIN_SLACK_NS;
     enter(former, clock, lane, cluster->groups.count - 1,
           (struct shift){.offset_ns = clock->rank->clock_offset_ns});
@@ -149,19 +166,20 @@ static struct clock clock_of(struct former *former, struct rank_totals *rank) {
     return (struct clock){.rank = rank, .shares_host = *first != rank};
 }
 
-/* The lanes that join tell the process's clock, which the others then begin their groups on. */
 static void place_lanes(struct former *former, struct lane *lanes, size_t count) {
     struct clock clock = clock_of(former, &former->matching->cluster->ranks.items[lanes->process]);
-    AUTO_FREE bool *joined = must_calloc(count, sizeof *joined);
+    fit_clock(former, &clock, lanes, count);
     for (size_t i = 0; i < count; i++)
-        joined[i] = join(former, &clock, &lanes[i]);
+        join(former, &clock, &lanes[i]);
+    /* Only now, so that they do not push out the groups that its other lanes should try. */
     for (size_t i = 0; i < count; i++)
-        if (!joined[i])
+        if (!lanes[i].slack_ns)
             found(former, &clock, &lanes[i]);
 }
 
 void groups_form(struct matching *matching) {
     struct former former = {.matching = matching,
+                            .references = must_calloc(matching->lanes.count, sizeof *former.references),
                             .recent = must_calloc(matching->keys.keys.count, sizeof *former.recent)};
     struct lane *lanes = matching->lanes.items;
     for (size_t first = 0, end = 0; first < matching->lanes.count; first = end) {
@@ -169,9 +187,9 @@ void groups_form(struct matching *matching) {
             end++;
         place_lanes(&former, lanes + first, end - first);
     }
-    LIST_EACH (reference, &former.references)
-        free(reference->by_kind);
-    free(former.references.items);
+    for (size_t group = 0; group < matching->cluster->groups.count; group++)
+        free(former.references[group].by_kind);
+    free(former.references);
     free(former.recent);
     intern_free(&former.memberships);
     tally_free(&former.ranks_by_host);

@@ -65,12 +65,12 @@ static bool has_sequence(const struct collective_event_row *row) {
            row->operation != COLLECTIVE_SEND_RECV;
 }
 
-static uint32_t kind_of(struct loader *loader, const struct collective_event_row *row) {
+static uint32_t kind_of(struct loader *loader, const struct collective_event_row *row, int64_t bytes) {
     int64_t kind[] = {
         is_point_to_point(row->operation) ? COLLECTIVE_SEND : row->operation,
         row->operation == COLLECTIVE_UNKNOWN ? text_id(loader, row->name) : 0,
         has_sequence(row) ? row->sequence : 0,
-        !has_sequence(row) && operation_traits(row->operation).equal_sizes ? row->in_bytes : 0,
+        !has_sequence(row) && operation_traits(row->operation).equal_sizes ? bytes : 0,
     };
     return intern_add(&loader->kinds, kind, sizeof kind, NULL);
 }
@@ -90,7 +90,8 @@ static void add_rows(struct loader *loader, const struct manifest *manifest, con
             .aligned_end_ns = clamp_time(offset_ns + row->end_ns - loader->origin_ns),
             .in_bytes = MAX(row->in_bytes, 0),
             .out_bytes = MAX(row->out_bytes, 0),
-            .kind = kind_of(loader, row),
+            .kind = kind_of(loader, row, row->in_bytes),
+            .sizeless_kind = kind_of(loader, row, 0),
             .process = loader->process,
             .lane = lane_of(loader, row, process->world_size),
             .collective = NO_COLLECTIVE,
@@ -145,12 +146,25 @@ static int compare_lanes(const void *left, const void *right) {
                                 : compare_numbers(a->arrivals->lane, b->arrivals->lane);
 }
 
+/* Where a rank was traced without sizes, the others' sizes would keep them from meeting it. */
+static void drop_sizes_unless_all_have_them(struct cluster *cluster) {
+    AUTO_FREE int8_t *has_sizes = must_calloc(cluster->ranks.count, sizeof *has_sizes); /* -1 is no */
+    LIST_EACH (arrival, &cluster->arrivals)
+        if (operation_traits(arrival->operation).equal_sizes && has_sizes[arrival->process] <= 0)
+            has_sizes[arrival->process] = arrival->in_bytes ? 1 : -1;
+    if (memchr(has_sizes, -1, cluster->ranks.count))
+        LIST_EACH (arrival, &cluster->arrivals)
+            arrival->kind = arrival->sizeless_kind;
+}
+
 int lanes_load(struct matching *matching, struct profile *profile, struct error *err) {
     struct loader loader = {.matching = matching};
     int status = 0;
     for (; status == 0 && loader.process < profile_manifest(profile)->processes.count; loader.process++)
         status = load_process(&loader, profile, err);
     intern_free(&loader.kinds);
+    if (matching->cluster->arrivals.count)
+        drop_sizes_unless_all_have_them(matching->cluster);
     struct arrival *next = matching->cluster->arrivals.items;
     LIST_EACH (lane, &matching->lanes) {
         lane->arrivals = next;

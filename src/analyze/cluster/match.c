@@ -162,21 +162,56 @@ static bool has_all_ranks(const struct matching *matching) {
     return (int64_t)ranks.keys.count == cluster->world_size && ranks.keys.count == cluster->active_ranks;
 }
 
+/* PyTorch now and then loses one event's size. It takes that of its neighbour in time, if they met. */
+static void borrow_sizes(const struct matcher *matcher, struct entry *entries, size_t total) {
+    for (size_t i = 0; i < total; i++) {
+        struct arrival *arrival = entries[i].arrival;
+        if (arrival->kind != arrival->sizeless_kind)
+            continue;
+        int64_t nearest_ns = INT64_MAX;
+        for (size_t at = i ? i - 1 : 1; at <= i + 1 && at < total; at += 2) {
+            const struct entry *other = &entries[at];
+            int64_t apart_ns = llabs(other->end_ns - entries[i].end_ns);
+            if (other->arrival->kind != other->kind && other->arrival->lane != arrival->lane &&
+                apart_ns < nearest_ns && belongs(matcher, &entries[MIN(at, i)], &entries[MAX(at, i)])) {
+                nearest_ns = apart_ns;
+                arrival->kind = other->arrival->kind;
+            }
+        }
+    }
+}
+
+/* By group, kind and end. The caller frees. */
+static struct entry *sort_arrivals(const struct matcher *matcher) {
+    const struct matching *matching = matcher->matching;
+    size_t total = matching->cluster->arrivals.count, sized = 0, lacking = 0;
+    struct entry *entries = must_calloc(total, sizeof *entries);
+    for (size_t i = 0; i < total; i++) {
+        struct arrival *arrival = &matching->cluster->arrivals.items[i];
+        arrival->group = matching->lanes.items[arrival->lane].group;
+        entries[i] = (struct entry){arrival->group, arrival->sizeless_kind, arrival->aligned_end_ns, arrival};
+        sized += arrival->kind != arrival->sizeless_kind;
+        lacking += !arrival->in_bytes && operation_traits(arrival->operation).equal_sizes;
+    }
+    if (sized && lacking) {
+        rows_sort(entries, total, sizeof *entries, compare_entries);
+        borrow_sizes(matcher, entries, total);
+    }
+    for (size_t i = 0; i < total; i++)
+        entries[i].kind = entries[i].arrival->kind;
+    rows_sort(entries, total, sizeof *entries, compare_entries);
+    return entries;
+}
+
 void match_arrivals(struct matching *matching) {
     struct cluster *cluster = matching->cluster;
     size_t total = cluster->arrivals.count;
-    AUTO_FREE struct entry *entries = must_calloc(total, sizeof *entries);
-    for (size_t i = 0; i < total; i++) {
-        struct arrival *arrival = &cluster->arrivals.items[i];
-        arrival->group = matching->lanes.items[arrival->lane].group;
-        entries[i] = (struct entry){arrival->group, arrival->kind, arrival->aligned_end_ns, arrival};
-    }
-    rows_sort(entries, total, sizeof *entries, compare_entries);
     AUTO_FREE struct window *windows = must_calloc(cluster->groups.count, sizeof *windows);
     AUTO_FREE uint32_t *key_processes = must_calloc(matching->keys.keys.count, sizeof *key_processes);
     AUTO_FREE size_t *lane_marks = must_calloc(matching->lanes.count, sizeof *lane_marks);
     struct matcher matcher = {matching, windows, key_processes, lane_marks, has_all_ranks(matching)};
     survey_lanes(&matcher);
+    AUTO_FREE struct entry *entries = sort_arrivals(&matcher);
     for (size_t at = 0, count; at < total; at += count) {
         const struct entry *run = &entries[at];
         count = measure_run(&matcher, entries, at, total);

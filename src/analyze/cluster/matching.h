@@ -21,7 +21,7 @@ struct lane {
     size_t count;
     uint32_t process, key; /* the key is an id in `keys` */
     uint32_t group;
-    int64_t slack_ns; /* by how much its aligned times may be off */
+    int64_t slack_ns; /* by how much its aligned times may be off; 0 until it has a group */
     bool is_duplicate;
 };
 
@@ -64,6 +64,7 @@ void totals_add_up(struct cluster *cluster);
 /* operations.c */
 struct operation_traits {
     bool equal_sizes; /* every rank gives the same number of bytes */
+    bool uneven;      /* ranks may move very different amounts */
     bool one_way;     /* a rank that only gives may leave before the others come */
 };
 

@@ -104,6 +104,7 @@ struct fit measure_fit(const struct lane *lane, const struct reference *referenc
         /* Ranks that need not meet in a collective say nothing by not doing so. */
         fit.samples += paired || !partner || !operation_traits(samples[i]->operation).one_way;
         if (paired) {
+            fit.uneven_pairs += operation_traits(partner->operation).uneven;
             residuals[fit.pairs] = residual_ns;
             transfers[fit.pairs++] = MIN(partner->duration_ns, samples[i]->duration_ns);
         }

@@ -24,7 +24,8 @@ struct shift {
 
 struct fit {
     struct shift shift;
-    int samples, pairs;  /* within the reference's window, and those that have a partner there */
+    int samples, pairs; /* within the reference's window, and those that have a partner there */
+    int uneven_pairs;
     int64_t residual_ns; /* the median by which partners end later */
     int64_t spread_ns;   /* three quarters of the pairs are within this of that median */
     int64_t transfer_ns; /* the median of the pairs' shorter durations */

@@ -19,14 +19,14 @@ static const struct {
     [COLLECTIVE_ALL_REDUCE] = {{.equal_sizes = true}, FACTOR_TWICE_OTHERS, WHOLE_IN_EITHER},
     [COLLECTIVE_ALL_GATHER] = {{.equal_sizes = true}, FACTOR_OTHERS, WHOLE_IN_OUTPUT},
     [COLLECTIVE_REDUCE_SCATTER] = {{.equal_sizes = true}, FACTOR_OTHERS, WHOLE_IN_EITHER},
-    [COLLECTIVE_ALL_TO_ALL] = {{0}, FACTOR_OTHERS, WHOLE_IN_EITHER},
+    [COLLECTIVE_ALL_TO_ALL] = {{.uneven = true}, FACTOR_OTHERS, WHOLE_IN_EITHER},
     [COLLECTIVE_BROADCAST] = {{.equal_sizes = true, .one_way = true}, FACTOR_ONE, WHOLE_IN_EITHER},
     [COLLECTIVE_REDUCE] = {{.equal_sizes = true, .one_way = true}, FACTOR_ONE, WHOLE_IN_EITHER},
     [COLLECTIVE_GATHER] = {{.one_way = true}, FACTOR_OTHERS, WHOLE_IN_OUTPUT},
     [COLLECTIVE_SCATTER] = {{.one_way = true}, FACTOR_OTHERS, WHOLE_IN_ROOT},
     [COLLECTIVE_SEND] = {{.equal_sizes = true, .one_way = true}, FACTOR_ONE, WHOLE_IN_EITHER},
     [COLLECTIVE_RECV] = {{.equal_sizes = true, .one_way = true}, FACTOR_ONE, WHOLE_IN_EITHER},
-    [COLLECTIVE_SEND_RECV] = {{0}, FACTOR_ONE, WHOLE_IN_EITHER},
+    [COLLECTIVE_SEND_RECV] = {{.uneven = true}, FACTOR_ONE, WHOLE_IN_EITHER},
 };
 
 struct operation_traits operation_traits(enum collective_operation operation) {

@@ -75,13 +75,9 @@ static void add_collective(struct cluster *cluster, struct tally *operations,
     add_capped(&last->delay_ns, traffic->wait_ns / (traffic->ranks_seen - 1));
 }
 
-static double time_of_all_ranks(const struct traffic *traffic) {
-    return (double)traffic->transfer_ns * traffic->ranks_seen + (double)traffic->wait_ns;
-}
-
 static int compare_traffic(const void *left, const void *right) {
     const struct traffic *a = left, *b = right;
-    double a_ns = time_of_all_ranks(a), b_ns = time_of_all_ranks(b);
+    double a_ns = traffic_rank_time_ns(a), b_ns = traffic_rank_time_ns(b);
     if (a_ns != b_ns)
         return a_ns < b_ns ? 1 : -1;
     return a->operation != b->operation ? compare_numbers(a->operation, b->operation)
