@@ -9,6 +9,7 @@
 
 #define MAX_WORDS 5
 #define ANONYMOUS "(anonymous namespace)"
+#define UNNAMED "<unnamed>" /* the same, as NVIDIA's demangler has it */
 
 /* In the template arguments of nearly every kernel. */
 static const char *const plumbing[] = {
@@ -35,6 +36,8 @@ static const char *const plumbing[] = {
     "Scalar",
     "lambda",
     "operator",
+    "instance",
+    "unnamed",
     "anonymous",
     "namespace",
     "void",
@@ -78,9 +81,15 @@ static bool is_among(struct word word, const char *const *list, size_t count) {
     return false;
 }
 
+/* NVIDIA's demangler writes "(long)2" for a constant, and "T1" for an earlier argument. */
+static bool is_notation(struct word word) {
+    return (word.text[word.length] == ')' && isdigit((unsigned char)word.text[word.length + 1])) ||
+           (word.length == 2 && word.text[0] == 'T' && isdigit((unsigned char)word.text[1]));
+}
+
 static bool tells_something(struct word word) {
-    return !isdigit((unsigned char)word.text[0]) && strncmp(word.text + word.length, "::", 2) != 0 &&
-           !is_among(word, plumbing, COUNT_OF(plumbing));
+    return !is_notation(word) && !isdigit((unsigned char)word.text[0]) &&
+           strncmp(word.text + word.length, "::", 2) != 0 && !is_among(word, plumbing, COUNT_OF(plumbing));
 }
 
 /* Collects the words of the template arguments that open at `text`. */
@@ -107,6 +116,8 @@ static struct word find_function(const char *name) {
         struct word word = word_at(at);
         if (strncmp(at, ANONYMOUS "::", strlen(ANONYMOUS "::")) == 0)
             at += strlen(ANONYMOUS "::");
+        else if (strncmp(at, UNNAMED "::", strlen(UNNAMED "::")) == 0)
+            at += strlen(UNNAMED "::");
         else if (strncmp(at + word.length, "::", 2) == 0)
             at += word.length + 2;
         else if (at == name && strncmp(at, "void ", 5) == 0)

@@ -18,7 +18,7 @@ def busy_until_1000():
 
 
 @pytest.mark.parametrize(
-    ("launched", "start", "cause"),
+    ("launched", "began", "cause"),
     [
         (1500, 1510, "host_late"),
         (1002, 1010, "host_late"),
@@ -27,11 +27,11 @@ def busy_until_1000():
         (1010, 2000, "queued"),
     ],
 )
-def test_the_launchs_time_decides(analyse, launched, start, cause):
+def test_the_launchs_time_decides(analyse, launched, began, cause):
     trace = busy_until_1000()
-    trace.kernel("second", start, 10, launched=launched)
+    trace.kernel("second", began, 10, launched=launched)
     process = analyse(trace)
-    assert totals(process["idle_by_cause"]) == {cause: start - 1000}
+    assert totals(process["idle_by_cause"]) == {cause: began - 1000}
     assert process["gpu_gaps"][0]["cause"] == cause
 
 

@@ -210,6 +210,8 @@ static void one_process_can_be_chosen(void **state) {
 static void kernel_names_keep_what_tells_them_apart(void **state) {
     (void)state;
     static const char *const cases[][2] = {
+        {"void at::<unnamed>::norm<(bool)0, float, scale(const T1 &)::[lambda(int) (instance 1)]>(T2)",
+         "norm<scale, float>"},
         {"void at::native::vectorized_elementwise_kernel<4, at::native::BinaryFunctor<c10::Half, "
          "at::native::MulFunctor<float> >, std::array<char*, 3ul> >(int)",
          "vectorized_elementwise_kernel<MulFunctor, Half, float>"},
