@@ -5,14 +5,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The hash of one word is reversible, so equal hashes are equal keys. */
+static inline bool holds_key(const struct intern_table *table, const struct intern_key *held, uint64_t hash,
+                             const void *key, size_t size) {
+    return held->hash == hash && held->size == size &&
+           (size <= 8 || memcmp(table->bytes + held->offset, key, size) == 0);
+}
+
 /* The slot that holds the key, or the free one where it belongs. */
-static uint32_t *find_slot(const struct intern_table *table, uint64_t hash, const void *key, size_t size) {
+static inline uint32_t *find_slot(const struct intern_table *table, uint64_t hash, const void *key,
+                                  size_t size) {
     for (size_t at = hash;; at++) {
         uint32_t *slot = &table->slots[at & (table->slot_count - 1)];
-        if (!*slot)
-            return slot;
-        const struct intern_key *held = &table->keys.items[*slot - 1];
-        if (held->hash == hash && held->size == size && memcmp(table->bytes + held->offset, key, size) == 0)
+        if (!*slot || holds_key(table, &table->keys.items[*slot - 1], hash, key, size))
             return slot;
     }
 }

@@ -29,20 +29,31 @@ static void warn_of_no_gpu_events(struct profile *profile, const struct process_
                                       process->origin_file, why));
 }
 
+static const char *why_no_launch(const struct process_info *process, int64_t count, int64_t early) {
+    if (!has_events(process, "cuda"))
+        return "it holds no runtime calls";
+    if (early == count)
+        return "the launch came before tracing began";
+    return early ? "the launch came before tracing began, or the call or the correlation id is missing"
+                 : "the call or the correlation id is missing";
+}
+
 static int warn_of_missing_launches(struct profile *profile, size_t index, struct error *err) {
+    const struct process_info *process = &profile_manifest(profile)->processes.items[index];
     struct row_list devices = {0};
     int status = summary_load_table(profile, index, TABLE_DEVICE_SUMMARY, &devices, err);
-    int64_t count = 0;
-    for (EACH_ROW(const struct device_summary_row, device, &devices))
+    int64_t count = 0, early = 0;
+    for (EACH_ROW(const struct device_summary_row, device, &devices)) {
         count += device->unlaunched_kernels;
+        early += device->early_kernels;
+    }
     free(devices.items);
     if (count)
         profile_warn(profile,
-                     must_format("%s: %s kernel%s no launch call in the trace: the call or the correlation "
-                                 "id is missing. Such kernels count as GPU time, but a gap before one has "
-                                 "no known cause",
-                                 profile_manifest(profile)->processes.items[index].origin_file,
-                                 units_count(count).text, count == 1 ? " has" : "s have"));
+                     must_format("%s: %s kernel%s no launch call in the trace: %s. Such kernels count as GPU "
+                                 "time, but lead back to no call or line",
+                                 process->origin_file, units_count(count).text,
+                                 count == 1 ? " has" : "s have", why_no_launch(process, count, early)));
     return status;
 }
 

@@ -179,7 +179,9 @@ void print_api_calls(const struct page *page, const struct analysis *analysis) {
                                  ? must_format("%s of the GPU events are linked to their call",
                                                units_percent(total->linked_events, total->all_events).text)
                                  : NULL;
-    page_heading(page, "CUDA calls", remark);
+    const struct api_call *top = analysis->api_calls.items;
+    bool is_amds = count && (strncmp(top->name, "hip", 3) == 0 || strncmp(top->name, "hsa", 3) == 0);
+    page_heading(page, is_amds ? "HIP calls" : "CUDA calls", remark);
     if (!count)
         print_why_empty(page, analysis, "cuda");
     struct text_table table = TEXT_TABLE(columns);

@@ -45,9 +45,10 @@ static void print_ranges(const struct page *page, const struct analysis *analysi
 /* "forward (model.py:31) → aten::linear → aten::addmm → cudaLaunchKernel". */
 static char *describe_chain(const struct origin *origin) {
     AUTO_FREE char *code = origin->code.function ? describe_code(&origin->code) : NULL;
-    const char *links[] = {code, origin->module,
-                           origin->outer_operator == origin->operator_name ? NULL : origin->outer_operator,
-                           origin->operator_name, origin->call};
+    const char *links[] = {
+        code, origin->module,
+        origin->outer_operator == origin->operator_name ? NULL : operator_shorten(origin->outer_operator),
+        origin->operator_name, origin->call};
     return join_texts(links, COUNT_OF(links), " → ");
 }
 

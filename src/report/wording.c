@@ -65,6 +65,11 @@ char *describe_line(const struct python_line *line) {
     return must_format("%s%s%s", subject, innermost ? ", " : "", innermost ? innermost : "");
 }
 
+const char *operator_shorten(const char *name) {
+    static const char prefix[] = "autograd::engine::evaluate_function: ";
+    return name && strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : name;
+}
+
 char *join_texts(const char *const *texts, size_t count, const char *separator) {
     char *joined = must_strdup("");
     for (size_t i = 0; i < count; i++) {
@@ -79,7 +84,8 @@ char *join_texts(const char *const *texts, size_t count, const char *separator) 
 
 char *describe_activity(const struct activity *activity) {
     AUTO_FREE char *code = activity->code.function ? describe_code(&activity->code) : NULL;
-    const char *parts[] = {activity->annotation, code, activity->operator_name, activity->call};
+    const char *parts[] = {activity->annotation, code, operator_shorten(activity->operator_name),
+                           activity->call};
     if (!activity->annotation && !code && !activity->operator_name && !activity->call)
         return must_strdup("code that was not traced");
     return join_texts(parts, COUNT_OF(parts), " → ");

@@ -27,6 +27,8 @@ char *describe_line(const struct python_line *line);
 
 /* "forward (model.py:31) → aten::linear", from the outside in. */
 char *describe_activity(const struct activity *activity);
+/* Without the words that autograd puts before each. Takes NULL too. */
+const char *operator_shorten(const char *name);
 /* Leaves out those that are NULL. */
 char *join_texts(const char *const *texts, size_t count, const char *separator);
 

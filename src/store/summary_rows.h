@@ -16,6 +16,7 @@ struct device_summary_row {
     int64_t events[GPU_CLASS_COUNT];
     int64_t linked_events;
     int64_t unlaunched_kernels; /* with no call, although calls were being recorded by then */
+    int64_t early_kernels;      /* those of them that were launched before the first recorded call */
     uint32_t device;
 };
 

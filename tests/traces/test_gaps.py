@@ -41,6 +41,16 @@ def test_a_gap_before_work_without_a_launch_is_not_explained(analyse):
     assert totals(analyse(trace)["idle_by_cause"]) == {"unknown": 5}
 
 
+def test_work_from_before_the_first_call_was_launched_in_time(gputap, tmp_path):
+    trace = Trace()
+    trace.call("cudaEventQuery", 0, 1, args={"correlation": 50})
+    trace.gpu("first", 10, 10, correlation=41)
+    trace.gpu("second", 25, 10, correlation=42)
+    report = gputap.report(trace.save(tmp_path / "trace.json"))
+    assert totals(report.only["idle_by_cause"]) == {"launch_latency": 5}
+    assert "2 kernels have no launch call in the trace: the launch came before" in report["warnings"][0]
+
+
 def test_a_slow_launch_call_is_the_hosts_fault(analyse):
     trace = busy_until_1000()
     trace.gpu("node", 1400, 10, trace.call("cudaGraphLaunch", 900, 600))
@@ -143,7 +153,7 @@ def test_causes_add_up_to_the_idle_time(analyse, seed):
     assert_causes_add_up(analyse(trace))
 
 
-@pytest.mark.parametrize("name", ["hta_nccl_metadata.json.gz", "tracelens_mi300_resnet_rccl.json.gz"])
+@pytest.mark.parametrize("name", ["hta_nccl_metadata.json.gz", "tracelens_mi300_qwen.json.gz"])
 def test_causes_add_up_in_real_traces(gputap, name):
     assert_causes_add_up(gputap.report(shared(f"traces/files/{name}")).only)
 

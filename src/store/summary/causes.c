@@ -91,15 +91,16 @@ static int64_t blame(struct causes *causes, struct host_activity *activity, int6
 static void explain(struct causes *causes, struct host *host, struct found_gap *gap,
                     const struct launch *launch, uint32_t last_launcher) {
     int64_t end_ns = MIN(gap->end_ns, launch->end_ns), longest_ns = 0;
-    const struct history *own = host_history(host, launch->tid, end_ns);
-    const struct history *other =
-        last_launcher != launch->tid ? host_history(host, last_launcher, end_ns) : NULL;
+    struct history_reader own = history_read_from(host_history(host, launch->tid, end_ns), gap->start_ns),
+                          other = {0};
+    if (last_launcher != launch->tid)
+        other = history_read_from(host_history(host, last_launcher, end_ns), gap->start_ns);
     causes->gaps_explained++;
     for (int64_t time_ns = gap->start_ns, until_ns; time_ns < end_ns; time_ns = until_ns) {
         until_ns = end_ns;
-        struct host_activity activity = history_at(own, time_ns, &until_ns);
-        if (other && activity_is_empty(&activity))
-            activity = history_at(other, time_ns, &until_ns);
+        struct host_activity activity = history_at(&own, time_ns, &until_ns);
+        if (other.history && activity_is_empty(&activity))
+            activity = history_at(&other, time_ns, &until_ns);
         int64_t so_far_ns = blame(causes, &activity, until_ns - time_ns);
         if (so_far_ns > longest_ns) {
             longest_ns = so_far_ns;
@@ -132,14 +133,18 @@ static void move_horizon(struct causes *causes, struct host *host) {
 }
 
 void causes_add(struct causes *causes, struct host *host, const struct gpu_event_row *event,
-                const struct launch *launch, struct found_gap *device_gap_ret,
+                const struct launch *launch, int64_t launched_by_ns, struct found_gap *device_gap_ret,
                 struct found_gap *stream_gap_ret) {
     uint32_t stream_key[] = {event->device, event->stream};
     struct lane *device = TALLY_ROW(&causes->devices, struct lane, event->device);
     struct lane *stream = TALLY_ROW(&causes->streams, struct lane, stream_key);
-    bool waited = waited_for_stream(device, stream, event, launch);
-    *stream_gap_ret = close_gap(stream, event, launch, waited);
-    *device_gap_ret = close_gap(device, event, launch, waited);
+    /* For a gap that begins later, that is as good as the call. */
+    const struct launch early = {.start_ns = launched_by_ns, .end_ns = launched_by_ns};
+    const struct launch *known =
+        launch || launched_by_ns > MIN(device->end_ns, stream->end_ns) ? launch : &early;
+    bool waited = waited_for_stream(device, stream, event, known);
+    *stream_gap_ret = close_gap(stream, event, known, waited);
+    *device_gap_ret = close_gap(device, event, known, waited);
     if (launch && gap_is_hosts(device_gap_ret->cause))
         explain(causes, host, device_gap_ret, launch, device->last_launcher);
     extend(stream, event, launch);

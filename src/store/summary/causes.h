@@ -19,9 +19,9 @@ struct causes {
     uint32_t until_horizon;
 };
 
-/* `launch` may be NULL. */
+/* `launch` may be NULL; the work was then launched by `launched_by_ns`, which may be INT64_MAX. */
 void causes_add(struct causes *causes, struct host *host, const struct gpu_event_row *event,
-                const struct launch *launch, struct found_gap *device_gap_ret,
+                const struct launch *launch, int64_t launched_by_ns, struct found_gap *device_gap_ret,
                 struct found_gap *stream_gap_ret);
 /* Appends gap_summary_row and late_host_row. */
 void causes_sum(const struct causes *causes, struct row_list *gap_rows, struct row_list *late_rows);

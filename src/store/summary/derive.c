@@ -64,8 +64,10 @@ static void take_work(struct tallies *tallies, const struct sweep *sweep, const 
         gaps_close(&tallies->gaps, &tallies->devices, device, work);
     enum gpu_class class = kernels_add(&tallies->kernels, event);
     device_add(device, event, class, launch);
-    device->row.unlaunched_kernels +=
-        !launch && event->kind == GPU_EVENT_KERNEL && event->start_ns >= sweep->first_call_ns;
+    if (!launch && event->kind == GPU_EVENT_KERNEL && event->start_ns >= sweep->first_call.start_ns) {
+        device->row.unlaunched_kernels++;
+        device->row.early_kernels += work->launched_early;
+    }
     struct work_origin origin = call_tree_origin(&sweep->host.tree, &work->place, launch ? launch->name : 0);
     origins_add(&tallies->origins, event->name, &origin, event->end_ns - event->start_ns);
     steps_add_work(tallies->steps, event, class, launch);

@@ -39,9 +39,16 @@ void history_add(struct history *history, int64_t time_ns, const struct host_act
     *LIST_APPEND(&history->entries) = (struct history_entry){time_ns, *activity};
 }
 
-struct host_activity history_at(const struct history *history, int64_t time_ns, int64_t *until_ns) {
-    size_t past = count_until(history, time_ns);
-    if (past < history->entries.count)
-        *until_ns = MIN(*until_ns, history->entries.items[past].start_ns);
-    return past ? history->entries.items[past - 1].activity : (struct host_activity){0};
+struct history_reader history_read_from(const struct history *history, int64_t time_ns) {
+    return (struct history_reader){history, count_until(history, time_ns)};
+}
+
+struct host_activity history_at(struct history_reader *reader, int64_t time_ns, int64_t *until_ns) {
+    const struct history_entry *entries = reader->history->entries.items;
+    size_t count = reader->history->entries.count;
+    while (reader->past < count && entries[reader->past].start_ns <= time_ns)
+        reader->past++;
+    if (reader->past < count)
+        *until_ns = MIN(*until_ns, entries[reader->past].start_ns);
+    return reader->past ? entries[reader->past - 1].activity : (struct host_activity){0};
 }

@@ -27,7 +27,7 @@ int sweep_open(struct sweep *sweep, struct profile *profile, size_t process, con
         sweep->feeds[i].row = cursor_next(sweep->feeds[i].cursor);
     }
     if (sweep->feeds[FEED_CALLS].row)
-        sweep->first_call_ns = feed_time_ns(&sweep->feeds[FEED_CALLS]);
+        sweep->first_call = *(const struct api_call_row *)sweep->feeds[FEED_CALLS].row;
     return stack_tree_load(&sweep->stacks, profile, process, names, err);
 }
 
@@ -96,7 +96,11 @@ const struct gpu_work *sweep_next(struct sweep *sweep) {
     work->launch = calls_link(&host->calls, event);
     work->place = host_place_of(host, event, work->launch);
     call_tree_add_work(&host->tree, &work->place, event->end_ns - event->start_ns);
-    causes_add(&sweep->causes, host, event, work->launch, &work->device_gap, &work->stream_gap);
+    const struct api_call_row *first = &sweep->first_call;
+    work->launched_early =
+        !work->launch && event->correlation_id && event->correlation_id < first->correlation_id;
+    causes_add(&sweep->causes, host, event, work->launch, work->launched_early ? first->start_ns : INT64_MAX,
+               &work->device_gap, &work->stream_gap);
     return work;
 }
 

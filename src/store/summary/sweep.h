@@ -8,6 +8,7 @@
 struct gpu_work {
     const struct gpu_event_row *event;
     const struct launch *launch; /* or NULL */
+    bool launched_early; /* it has no launch, and its id says that this came before the first recorded call */
     struct host_place place;
     struct found_gap device_gap, stream_gap;
 };
@@ -31,7 +32,7 @@ struct sweep {
     struct stack_tree stacks;
     struct host host;
     struct causes causes;
-    int64_t first_call_ns; /* 0 if there is none */
+    struct api_call_row first_call; /* zero if there is none */
 
     struct sweep_options options;
     struct cursor *events;
