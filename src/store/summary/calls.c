@@ -9,11 +9,14 @@
 #define NEIGHBOURS 8
 
 /* The slot that holds the id, or the free one where it belongs. Ids that count up share cache lines. */
-static uint32_t *find_slot(const struct launch_table *table, uint64_t id) {
+static struct launch_slot *find_slot(const struct launch_table *table, uint64_t id) {
     size_t at = (id / NEIGHBOURS * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS)) + id % NEIGHBOURS;
-    while (table->slots[at % SLOTS] && table->launches[table->slots[at % SLOTS] - 1].correlation_id != id)
-        at++;
-    return &table->slots[at % SLOTS];
+    for (;; at++) {
+        struct launch_slot *slot = &table->slots[at % SLOTS];
+        if (!slot->place ||
+            (slot->id_low == (uint32_t)id && table->launches[slot->place - 1].correlation_id == id))
+            return slot;
+    }
 }
 
 static void renew(struct calls *calls) {
@@ -30,12 +33,12 @@ static struct launch *remember(struct calls *calls, const struct api_call_row *c
     if (!calls->newer.slots || calls->newer.count == LAUNCHES)
         renew(calls);
     struct launch_table *table = &calls->newer;
-    uint32_t *slot = find_slot(table, call->correlation_id);
+    struct launch_slot *slot = find_slot(table, call->correlation_id);
     /* A driver call shares the id of the runtime call around it, which came first and is the one to name. */
-    if (*slot)
+    if (slot->place)
         return NULL;
-    *slot = ++table->count;
-    table->launches[*slot - 1] = (struct launch){
+    *slot = (struct launch_slot){++table->count, call->correlation_id};
+    table->launches[slot->place - 1] = (struct launch){
         .correlation_id = call->correlation_id,
         .start_ns = call->start_ns,
         .end_ns = call->end_ns,
@@ -43,7 +46,7 @@ static struct launch *remember(struct calls *calls, const struct api_call_row *c
         .summary_index = summary_index,
         .name = call->name,
     };
-    return &table->launches[*slot - 1];
+    return &table->launches[slot->place - 1];
 }
 
 struct launch *calls_add(struct calls *calls, const struct api_call_row *call) {
@@ -63,7 +66,7 @@ struct launch *calls_add(struct calls *calls, const struct api_call_row *call) {
 }
 
 static struct launch *find_in(const struct launch_table *table, uint64_t correlation_id) {
-    uint32_t place = table->slots ? *find_slot(table, correlation_id) : 0;
+    uint32_t place = table->slots ? find_slot(table, correlation_id)->place : 0;
     return place ? &table->launches[place - 1] : NULL;
 }
 

@@ -22,9 +22,14 @@ struct launch {
     struct host_wait last_wait; /* of its thread */
 };
 
+struct launch_slot {
+    uint32_t place;  /* in `launches`, counted from 1 */
+    uint32_t id_low; /* spares a look there */
+};
+
 struct launch_table {
     struct launch *launches;
-    uint32_t *slots; /* places in `launches`, counted from 1 */
+    struct launch_slot *slots;
     uint32_t count;
 };
 
