@@ -35,8 +35,23 @@ def test_the_report_has_the_memory_of_the_card_in_use(gpu_job, gputap, nvml, tol
             "memory_total_bytes": 80 * GIB,
             "memory_used_bytes": 20 * GIB,
             "process_memory_bytes": shown,
+            "compute_major": 9,
+            "compute_minor": 0,
+            **dict.fromkeys(
+                ["sm_count", "warp_size", "threads_per_sm", "registers_per_sm", "shared_bytes_per_sm"]
+            ),
         }
     ]
+
+
+@pytest.mark.parametrize(("failure", "occupancy"), [("", 0.75), ("yes", None)])
+def test_the_compute_capability_gives_a_kernel_its_occupancy(gpu_job, gputap, nvml, failure, occupancy):
+    job = gpu_job()
+    env = nvml({job.pid: GIB}) | {"DOUBLE_NVML_NO_CAPABILITY": failure}
+    recording = gputap.begin("-p", job.pid, env=env).wait_until_recording()
+    job.do("await-tracer launch=2")
+    (kernel,) = recording.stop().only["top_kernels"]
+    assert (kernel["theoretical_occupancy"], kernel["estimated_occupancy"]) == (occupancy, None)
 
 
 def test_when_nvml_fails_the_driver_still_names_the_card_and_doctor_says_why(gpu_job, gputap, nvml):

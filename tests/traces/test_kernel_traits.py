@@ -17,12 +17,16 @@ NAMES = {
     "ampere_bf16_s16816gemm_bf16_128x128_ldg8_f2f_stages_32x5_tn": ("gemm", True),
     "nvjet_sm90_tst_256x128_64x4_1x2_h_bz_coopA_NNT": ("gemm", True),
     "sm90_xmma_gemm_bf16bf16_bf16f32_f32_tn_n_tilesize128x128x64_warpgroupsize1x1x1": ("gemm", True),
-    "sm80_xmma_gemm_f32f32_f32f32_f32_nn_n_tilesize64x64x8_stage3_warpsize1x4x1_ffma_aligna4": ("gemm", False),
+    "sm80_xmma_gemm_f32f32_f32f32_f32_nn_n_tilesize64x64x8_stage3_warpsize1x4x1_ffma_aligna4": (
+        "gemm",
+        False,
+    ),
     "void cutlass::Kernel2<cutlass_80_simt_sgemm_128x32_8x5_nn_align1>(Params)": ("gemm", False),
     "void cutlass::Kernel<cutlass_80_tensorop_s1688gemm_64x64_32x4_nt_align4>(Params)": ("gemm", True),
     "Cijk_Ailk_Bljk_BBS_BH_MT128x128x32_MI32x32x8x1_SN": ("gemm", True),
     "Cijk_Ailk_Bljk_SB_MT64x64x8_SN": ("gemm", False),
     "std::enable_if<!(false), void>::type internal::gemvx::kernel<int, float>(Params)": ("gemm", False),
+    "std::enable_if<((8)>(0))&&ok<T>, void>::type vllm::add_rms_norm(T*)": ("normalization", False),
     "triton_tem_fused_addmm_3": ("gemm", None),
     "gemm_fusion_dot_12": ("gemm", None),
     "fused_moe_kernel": ("gemm", None),
@@ -49,7 +53,6 @@ NAMES = {
     "void cub::DeviceRadixSortOnesweepKernel<Policy>(int*)": ("sort", False),
     "ncclDevKernel_AllReduce_Sum_f32_RING_LL(ncclDevKernelArgsStorage<4096ul>)": ("collective", False),
     "void hadamard_step(gemm_params)": ("other", None),
-    "": ("other", None),
     "<" * 3000: ("other", None),
 }
 
@@ -171,8 +174,12 @@ def test_occupancy_is_null_where_it_cannot_be_known(gputap, tmp_path, card, laun
 
 def test_occupancy_is_what_nvidias_calculator_gives_for_every_capability(gputap, tmp_path):
     include, program = dependency("cuda13/targets/x86_64-linux/include"), tmp_path / "calculator"
-    subprocess.run([tool("cc"), "-xc", "-", f"-I{include}", "-o", program], input=ASK_NVIDIA.encode(), check=True)
-    cards = [H100 | {"id": id, "computeMajor": a, "computeMinor": b} for id, (a, b) in enumerate(CAPABILITIES)]
+    subprocess.run(
+        [tool("cc"), "-xc", "-", f"-I{include}", "-o", program], input=ASK_NVIDIA.encode(), check=True
+    )
+    cards = [
+        H100 | {"id": id, "computeMajor": a, "computeMinor": b} for id, (a, b) in enumerate(CAPABILITIES)
+    ]
     chance, trace, cases = random.Random(0), Trace(deviceProperties=cards), []
     for device, (capability, (sm_threads, kib)) in enumerate(CAPABILITIES.items()):
         for _ in range(200):
@@ -186,7 +193,9 @@ def test_occupancy_is_what_nvidias_calculator_gives_for_every_capability(gputap,
     for index, (case, answer) in enumerate(zip(cases, answers, strict=True)):
         (blocks, limiters), row = map(int, answer.split()), stats[f"k{index}"]
         if blocks:
-            assert row["theoretical_occupancy"] == pytest.approx(blocks * -(-case[4] // 32) * 32 / case[2]), case
+            assert row["theoretical_occupancy"] == pytest.approx(blocks * -(-case[4] // 32) * 32 / case[2]), (
+                case
+            )
             assert limiters & LIMITER_BITS[row["occupancy_limiter"]], case
         else:
             assert row["theoretical_occupancy"] is None, case

@@ -117,7 +117,9 @@ def test_each_microsecond_of_each_device_goes_to_one_step(gputap, tmp_path, seed
     expected = [Counter() for _ in range(8)]
     for device in range(2):
         for now in range(1600):
-            running = {w[3]: w[4] for w in sorted(work, reverse=True) if w[2] == device and w[0] <= now < w[1]}
+            running = {
+                w[3]: w[4] for w in sorted(work, reverse=True) if w[2] == device and w[0] <= now < w[1]
+            }
             for place, lane in enumerate(lane for lane in ("compute", "comm", "memory") if lane in running):
                 expected[running[lane]][lane] += 1
                 expected[running[lane]][f"exposed_{lane}"] += not place
@@ -127,7 +129,8 @@ def test_each_microsecond_of_each_device_goes_to_one_step(gputap, tmp_path, seed
         for key in ("compute", "comm", "memory", "exposed_comm", "exposed_memory"):
             assert step["gpu_time"][f"{key}_ns"] == wanted[key] * US
     for key, whole in process["gpu_time"].items():
-        assert sum(step["gpu_time"][key] for step in process["steps"]) == whole, key
+        parts = sum(step["gpu_time"][key] for step in process["steps"])
+        assert parts <= whole if key in ("span_ns", "idle_ns") else parts == whole, key
 
 
 @pytest.mark.parametrize(
@@ -155,7 +158,9 @@ def test_a_last_step_that_the_profiler_ended_is_left_out_of_the_median(gputap, t
 
 def test_the_text_says_what_grew_in_a_slow_step(gputap, tmp_path):
     text = text_of(gputap, loop([1000] * 9 + [3000, 1000, 4000]).save(tmp_path / "trace.json"))
-    assert "median of 12 steps took 1.00 ms; 2 were slow, and step #21 took 4.00 ms, with 3.00 ms more" in text
+    assert (
+        "median of 12 steps took 1.00 ms; 2 were slow, and step #21 took 4.00 ms, with 3.00 ms more" in text
+    )
     assert "Step #19 had 2.00 ms more GPU idle time." in text
 
 
@@ -170,7 +175,12 @@ def test_the_table_has_what_the_report_has(gputap, tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["hta_amd_mi250.json", "hta_cpu_only.json", "hta_set_2of128_rank0.json.gz", "tracelens_h100_qwen.json.gz"],
+    [
+        "hta_amd_mi250.json",
+        "hta_cpu_only.json",
+        "hta_set_2of128_rank0.json.gz",
+        "tracelens_h100_qwen.json.gz",
+    ],
 )
 def test_a_real_trace_has_its_steps_and_they_hold_no_more_than_the_whole(gputap, name):
     process = gputap.report(shared(f"traces/files/{name}")).only

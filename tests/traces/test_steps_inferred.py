@@ -72,7 +72,9 @@ def test_the_iteration_is_found_and_not_its_layer(infer, count, names, pause):
     job = Job().steps(count, names, pause=pause)
     steps = infer(job)
     assert ends_of(steps) == job.ends
-    assert {(step["gpu_events"], step["name"], step["outlier"]) for step in steps} == {(len(names), None, False)}
+    assert {(step["gpu_events"], step["name"], step["outlier"]) for step in steps} == {
+        (len(names), None, False)
+    }
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -105,6 +107,13 @@ def test_streams_may_interleave_differently_in_each_step(infer, seed):
     steps = infer(job)
     assert ends_of(steps) == job.ends
     assert {step["gpu_events"] for step in steps} == {len(TRAINING) + 61}
+
+
+def test_steps_with_exactly_the_same_kernels_may_run_them_in_any_order(infer):
+    chance, job = random.Random(0), Job()
+    for _ in range(6):
+        job.step(chance.sample(TRAINING, len(TRAINING)))
+    assert ends_of(infer(job)) == job.ends
 
 
 def test_a_graph_is_not_cut_into_its_layers(infer):

@@ -79,7 +79,7 @@ static const struct rule {
     {FAMILY_ATTENTION, TENSOR_NO, FUNCTION,
      "flash*combine flash_bwd_dot flash_bwd_convert flash*preprocess flash*postprocess attention*_reduce_ "
      "reduce_segments merge_attn mergestate"},
-    {FAMILY_GEMM, TENSOR_NO, FUNCTION, "splitkreduce reducesplitk postgsu"},
+    {FAMILY_GEMM, TENSOR_NO, FUNCTION, "splitkreduce reducesplitk postgsu epilogue::impl::globalkernel"},
     {FAMILY_CONVOLUTION, TENSOR_NO, FUNCTION,
      "im2col col2im winograd_nonfused winogradtiles cudnn*offsetskernel reduce_wgrad"},
 
@@ -138,17 +138,18 @@ bool kernel_is_comm(const char *name) {
 
 /* Both texts are in lower case, and lack the parameters. */
 static void split_name(const char *name, struct text *function, struct text *with_arguments) {
-    int depth = 0;
+    int depth = 0, parentheses = 0; /* within parentheses, < and > compare */
     function->size = with_arguments->size = 0;
     for (const char *at = name; *at && at < name + MAX_READ; at++) {
         if (*at == '(' && !depth && at > name && at[-1] != ' ' && at[-1] != ':')
             break;
         char letter = (char)tolower((unsigned char)*at);
-        depth += letter == '<';
+        parentheses += (letter == '(') - (letter == ')');
+        depth += letter == '<' && !parentheses;
         with_arguments->bytes[with_arguments->size++] = letter;
         if (!depth)
             function->bytes[function->size++] = letter;
-        depth -= depth && letter == '>';
+        depth -= depth && letter == '>' && !parentheses;
     }
 }
 

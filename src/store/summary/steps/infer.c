@@ -66,7 +66,7 @@ struct cutter {
     struct timeline timeline;
     struct step_claim claim;
     LIST(size_t) lengths; /* of each step, in the events that the period counts */
-    int64_t end_ns;       /* the latest end so far on the period's device; -1 before the first */
+    int64_t end_ns;       /* the latest end so far on the period's device, or the trace's start */
     uint64_t hash;
     bool witnessed;
     uint32_t openers; /* since the witness */
@@ -74,6 +74,8 @@ struct cutter {
 
 static bool opens_step(struct cutter *cutter, uint32_t token) {
     const struct period *period = &cutter->period;
+    if (!period->opener)
+        return !cutter->claim.step || cutter->lengths.items[cutter->claim.step - 1] == period->length;
     cutter->hash = context_next(period->context, cutter->hash, token);
     bool is_witness = cutter->hash == period->witness;
     cutter->openers += token == period->opener;
@@ -82,6 +84,17 @@ static bool opens_step(struct cutter *cutter, uint32_t token) {
     cutter->witnessed = is_witness || (cutter->witnessed && !opens);
     cutter->openers = is_witness ? 0 : cutter->openers;
     return opens;
+}
+
+static bool is_well_into_step(const struct cutter *cutter) {
+    return cutter->claim.step && cutter->lengths.items[cutter->claim.step - 1] > cutter->period.length / 2;
+}
+
+/* Unless a witness has opened it already. */
+static bool is_first_step(const struct cutter *cutter, uint64_t ordinal) {
+    const uint32_t *firsts = cutter->period.first_ordinals;
+    return (ordinal == firsts[0] || ordinal == firsts[1]) &&
+           (!cutter->claim.step || is_well_into_step(cutter));
 }
 
 static void close_step(struct cutter *cutter, int64_t end_ns) {
@@ -95,26 +108,29 @@ static void close_step(struct cutter *cutter, int64_t end_ns) {
 
 /* The wait before a step's first work is part of it, as loading its batch is. */
 static void begin_step(struct cutter *cutter, const struct gpu_event_row *event) {
-    int64_t start_ns = cutter->end_ns < 0 ? event->start_ns : MIN(cutter->end_ns, event->start_ns);
+    int64_t start_ns = MIN(cutter->end_ns, event->start_ns);
+    bool follows_step = is_well_into_step(cutter);
     close_step(cutter, start_ns);
     struct row_list *steps = &cutter->timeline.steps;
     if (steps->count == MAX_STEPS)
         return;
-    /* What the GPU waited for before the first step may be anything. */
-    start_ns = steps->count ? start_ns : event->start_ns;
+    /* An unusually long wait that follows no step is the job's start-up. */
+    if (!follows_step && (event->start_ns - start_ns) / 2 > cutter->period.wait_ns)
+        start_ns = event->start_ns;
     ((struct step_summary_row *)row_list_append(steps, sizeof(struct step_summary_row)))->start_ns = start_ns;
     *LIST_APPEND(&cutter->lengths) = 0;
     cutter->claim = (struct step_claim){start_ns, INT64_MAX, steps->count};
 }
 
-static void cut(struct reader *reader, uint32_t device, const struct period *period, struct row_list *rows) {
-    struct cutter cutter = {.period = *period, .end_ns = -1};
+static void cut(struct reader *reader, uint32_t device, const struct period *period, int64_t start_ns,
+                struct row_list *rows) {
+    struct cutter cutter = {.period = *period,
+                            .end_ns = MAX(0, MIN(start_ns, reader->event ? reader->event->start_ns : 0))};
     const struct kernel_summary_row *kinds = reader->kernels->rows.rows.items;
     for (uint64_t ordinal = 0; reader->event; ordinal++, advance(reader)) {
         const struct gpu_event_row *event = reader->event;
         if (event->device == device && (!period->one_stream || event->stream == period->stream)) {
-            if (opens_step(&cutter, reader->token) ||
-                (ordinal == period->first_ordinal && !cutter.lengths.count))
+            if (opens_step(&cutter, reader->token) || is_first_step(&cutter, ordinal))
                 begin_step(&cutter, event);
             if (cutter.claim.step)
                 cutter.lengths.items[cutter.claim.step - 1]++;
@@ -130,7 +146,7 @@ static void cut(struct reader *reader, uint32_t device, const struct period *per
     struct step_summary_row *all = rows->items;
     size_t kept = 0, length = period->length;
     for (size_t i = 0; i < cutter.lengths.count; i++)
-        if (cutter.lengths.items[i] >= length - length / (i + 1 == cutter.lengths.count ? 100 : 4))
+        if (cutter.lengths.items[i] >= length - length / (i + 1 == cutter.lengths.count ? 33 : 4))
             all[kept++] = all[i];
     rows->count = kept > 1 ? kept : 0;
     free(cutter.lengths.items);
@@ -152,8 +168,8 @@ int steps_infer(struct profile *profile, size_t process, const struct kernels *k
     if (!found)
         return 0;
     if (stretches > 1)
-        period.first_ordinal = NO_ORDINAL;
+        period.first_ordinals[0] = period.first_ordinals[1] = NO_ORDINAL;
     reader = open_reader(profile, process, kernels);
-    cut(&reader, device, &period, rows);
+    cut(&reader, device, &period, profile_manifest(profile)->processes.items[process].start_ns, rows);
     return cursor_close(reader.cursor, err);
 }

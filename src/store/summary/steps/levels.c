@@ -10,6 +10,7 @@
 #define MAX_COMPARED 16384 /* names of a period */
 #define MAX_PAIRS 16
 #define MANY_WITNESSES 6
+#define SHORT_PERIOD 16
 
 static bool agree(const struct item *left, const struct item *right, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -94,7 +95,7 @@ static bool measure(const struct sequence *sequence, struct candidate *candidate
            4 * covered >= (level->witnesses < MANY_WITNESSES ? 3 : 2) * sequence->count;
 }
 
-/* The fewer periods there are, the more alike they must be. */
+/* The fewer and shorter the periods are, the more alike they must be. */
 static bool periods_are_alike(const struct sequence *sequence, const struct candidate *candidate) {
     const struct level *level = &candidate->level;
     size_t length = level->length, periods = level->witnesses - 1;
@@ -102,7 +103,7 @@ static bool periods_are_alike(const struct sequence *sequence, const struct cand
         size_t rest = sequence->count - length;
         return 10 * rest >= 9 * length && sequence_likeness(sequence, 0, rest, length, rest) >= 0.95;
     }
-    double enough = level->witnesses < MANY_WITNESSES ? 0.9 : 0.65;
+    double enough = level->witnesses < MANY_WITNESSES || length < SHORT_PERIOD ? 0.9 : 0.65;
     size_t tried = 0, alike = 0;
     for (size_t i = 0; i < periods; i += periods / MAX_PAIRS + 1) {
         size_t start = candidate->places[i], count = candidate->places[i + 1] - start;

@@ -5,6 +5,10 @@
 
 #include <sys/param.h>
 
+#define MIN_EVENTS 20
+/* So many names do not come equally often in each period by chance. */
+#define MIN_UNORDERED_NAMES 16
+
 /* Where in a period a step begins. An offset counts from the witness, and is from 1 to the length. */
 struct phase {
     const struct sequence *sequence;
@@ -75,25 +79,50 @@ static bool is_like_sample(const struct sequence *sequence, size_t start, size_t
     return !count || sequence_likeness(sequence, start, count, sample_start, count) >= 0.9;
 }
 
+/* Of the names that would serve as the witness, the offset of the last before `offset`. Counting the openers
+ * from there leaves little room for a stray one. */
+static size_t find_last_witness(const struct phase *phase, size_t offset) {
+    const struct sequence *sequence = phase->sequence;
+    const struct level *level = phase->level;
+    if (level->context != CONTEXT_NAME)
+        return 0;
+    AUTO_FREE uint32_t *counts = must_calloc(sequence->kernels->rows.rows.count + 1, sizeof *counts);
+    for (size_t i = 0; i < sequence->count; i++)
+        counts[sequence->items[i].token]++;
+    size_t last = offset - 1;
+    while (last &&
+           labs((long)counts[item_at(phase, last)->token] - (long)level->witnesses) > (level->witnesses > 3))
+        last--;
+    return last;
+}
+
 static struct period describe(const struct sequence *sequence, const struct level *level, bool ends_trace) {
     size_t length = level->length, head = level->first, tail = sequence->count - level->last;
     struct phase phase = {sequence, level, 0, 0};
-    if (head < length && is_like_sample(sequence, 0, level->sample + length - head, head))
-        phase.start_offset = length - head;
+    if (head < 2 * length &&
+        is_like_sample(sequence, 0, level->sample + length - head % length, head % length))
+        phase.start_offset = length - head % length;
     if (ends_trace && tail <= length && is_like_sample(sequence, level->last, level->sample, tail))
         phase.end_offset = tail;
-    size_t offset = choose_offset(&phase), lead = length - offset;
+    size_t offset = choose_offset(&phase), witness = find_last_witness(&phase, offset),
+           lead = length - offset;
     struct period period = {
         .context = level->context,
-        .witness = level->witness,
+        .witness = witness ? context_next(CONTEXT_NAME, 0, item_at(&phase, witness)->token) : level->witness,
         .opener = item_at(&phase, offset)->token,
         .length = length,
-        .first_ordinal = NO_ORDINAL,
+        .wait_ns = item_at(&phase, offset)->gap_ns,
+        .first_ordinals = {NO_ORDINAL, NO_ORDINAL},
     };
-    for (size_t i = 1; i <= offset; i++)
+    for (size_t i = witness + 1; i <= offset; i++)
         period.opener_count += item_at(&phase, i)->token == period.opener;
-    if (head >= lead && is_like_sample(sequence, head - lead, level->sample + offset, lead))
-        period.first_ordinal = sequence->items[head - lead].ordinal;
+    if (head < lead || !is_like_sample(sequence, head - lead, level->sample + offset, lead))
+        return period;
+    size_t start = head - lead;
+    period.first_ordinals[0] = sequence->items[start].ordinal;
+    if (level->context != CONTEXT_NAME && start >= length &&
+        is_like_sample(sequence, start - length, start, length))
+        period.first_ordinals[1] = sequence->items[start - length].ordinal;
     return period;
 }
 
@@ -110,7 +139,7 @@ static uint32_t busiest_stream(const struct sequence *sequence) {
 }
 
 /* Streams may interleave differently in each step, which leaves the order within the busiest one. */
-bool period_find(const struct sequence *sequence, bool ends_trace, struct period *period_ret) {
+static bool find_ordered(const struct sequence *sequence, bool ends_trace, struct period *period_ret) {
     struct iteration of_all, of_stream;
     bool found = iteration_find(sequence, &of_all);
     if (found)
@@ -131,4 +160,41 @@ bool period_find(const struct sequence *sequence, bool ends_trace, struct period
     period_ret->one_stream = true;
     period_ret->stream = stream;
     return true;
+}
+
+static int64_t common_divisor(int64_t a, int64_t b) {
+    while (b) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* Whether the trace is whole steps that each run exactly the same kernels, in whatever order. */
+static bool find_unordered(const struct sequence *sequence, struct period *period_ret) {
+    const struct row_list *rows = &sequence->kernels->rows.rows;
+    int64_t steps = 0, events = 0;
+    for (EACH_ROW(const struct kernel_summary_row, row, rows)) {
+        steps = common_divisor(row->count, steps);
+        events += row->count;
+    }
+    if (steps < 2 || rows->count < MIN_UNORDERED_NAMES || sequence->count < 2 * (size_t)(events / steps))
+        return false;
+    const struct kernel_summary_row *all = rows->items;
+    AUTO_FREE int64_t *seen = must_calloc(rows->count, sizeof *seen);
+    for (int64_t i = 0, length = events / steps; i < (int64_t)sequence->count; i++) {
+        size_t index = sequence->items[i].token - 1;
+        if (++seen[index] > all[index].count / steps * (i / length + 1))
+            return false;
+    }
+    *period_ret = (struct period){.length = events / steps,
+                                  .wait_ns = sequence->items[events / steps].gap_ns,
+                                  .first_ordinals = {NO_ORDINAL, NO_ORDINAL}};
+    return true;
+}
+
+bool period_find(const struct sequence *sequence, bool ends_trace, struct period *period_ret) {
+    return sequence->count >= MIN_EVENTS &&
+           (find_ordered(sequence, ends_trace, period_ret) || find_unordered(sequence, period_ret));
 }

@@ -6,7 +6,8 @@
 
 #define NO_ORDINAL UINT32_MAX
 
-/* After each witness, the next step begins with the `opener_count`th event of the token `opener`. */
+/* After each witness, the next step begins with the `opener_count`th event of the token `opener`. With no
+ * opener, one begins after every `length` events. */
 struct period {
     bool one_stream; /* whether only the events of `stream` count */
     uint32_t stream;
@@ -14,7 +15,10 @@ struct period {
     uint64_t witness;
     uint32_t opener, opener_count;
     size_t length;
-    uint32_t first_ordinal; /* where a step begins before the first witness has passed; or NO_ORDINAL */
+    int64_t wait_ns; /* how long the GPU usually waits for a step's first work */
+    /* Where steps begin that no witness comes before; or NO_ORDINAL. A run of names may reach into the step
+     * before, so the first two can lack one. */
+    uint32_t first_ordinals[2];
 };
 
 /* `ends_trace` says that no work follows the sequence. */
