@@ -61,8 +61,22 @@ def test_work_counts_for_the_step_that_launched_it_however_late_it_runs(steps_of
         "partial": False,
         "gpu_events": 2,
     }
-    assert times(first) == dict(span=220, busy=220, compute=200, comm=60, exposed_comm=20, overlap=40)
-    assert times(second) == dict(span=115, busy=105, idle=10, compute=100, memory=5, exposed_memory=5)
+    assert times(first) == {
+        "span": 220,
+        "busy": 220,
+        "compute": 200,
+        "comm": 60,
+        "exposed_comm": 20,
+        "overlap": 40,
+    }
+    assert times(second) == {
+        "span": 115,
+        "busy": 105,
+        "idle": 10,
+        "compute": 100,
+        "memory": 5,
+        "exposed_memory": 5,
+    }
 
 
 def test_a_gap_is_split_at_the_marks_and_what_lies_outside_them_is_no_steps(steps_of):
@@ -73,8 +87,8 @@ def test_a_gap_is_split_at_the_marks_and_what_lies_outside_them_is_no_steps(step
     trace.gpu("unlaunched", 1040, 10)
     trace.kernel("after", 2000, 500)
     assert [times(step) for step in steps_of(trace)] == [
-        dict(span=90, busy=60, compute=60, idle=30),
-        dict(span=100, busy=10, compute=10, idle=90),
+        {"span": 90, "busy": 60, "compute": 60, "idle": 30},
+        {"span": 100, "busy": 10, "compute": 10, "idle": 90},
     ]
 
 

@@ -122,6 +122,19 @@ static void begin_step(struct cutter *cutter, const struct gpu_event_row *event)
     cutter->claim = (struct step_claim){start_ns, INT64_MAX, steps->count};
 }
 
+/* The trace may end within the last step. Any other that is far too short is some other work. */
+static void keep_whole_steps(struct row_list *rows, const size_t *lengths, size_t usual) {
+    struct step_summary_row *all = rows->items;
+    size_t kept = 0, shortest = usual;
+    for (size_t i = 0; i < rows->count; i++) {
+        if (lengths[i] < (i + 1 == rows->count ? shortest - shortest / 100 : usual - usual / 4))
+            continue;
+        all[kept++] = all[i];
+        shortest = MIN(shortest, MAX(lengths[i], usual - usual / 20));
+    }
+    rows->count = kept > 1 ? kept : 0;
+}
+
 static void cut(struct reader *reader, uint32_t device, const struct period *period, int64_t start_ns,
                 struct row_list *rows) {
     struct cutter cutter = {.period = *period,
@@ -141,14 +154,7 @@ static void cut(struct reader *reader, uint32_t device, const struct period *per
     }
     close_step(&cutter, cutter.end_ns);
     *rows = timeline_finish(&cutter.timeline);
-
-    /* The trace may end within the last step. Any other that is far too short is some other work. */
-    struct step_summary_row *all = rows->items;
-    size_t kept = 0, length = period->length;
-    for (size_t i = 0; i < cutter.lengths.count; i++)
-        if (cutter.lengths.items[i] >= length - length / (i + 1 == cutter.lengths.count ? 33 : 4))
-            all[kept++] = all[i];
-    rows->count = kept > 1 ? kept : 0;
+    keep_whole_steps(rows, cutter.lengths.items, period->length);
     free(cutter.lengths.items);
 }
 

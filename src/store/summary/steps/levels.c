@@ -36,20 +36,32 @@ static void realign(const struct item *items, size_t *left, size_t left_end, siz
     ++*right;
 }
 
+static size_t count_runs(const struct item *items, size_t start, size_t end) {
+    size_t runs = 0;
+    for (size_t i = start; i < end; i++)
+        runs += i == start || items[i].token != items[i - 1].token;
+    return runs;
+}
+
 double sequence_likeness(const struct sequence *sequence, size_t left, size_t left_count, size_t right,
                          size_t right_count) {
-    size_t longer = MIN(MAX(left_count, right_count), MAX_COMPARED), same = 0;
-    size_t left_end = left + MIN(left_count, longer), right_end = right + MIN(right_count, longer);
+    size_t left_end = left + MIN(left_count, MAX_COMPARED),
+           right_end = right + MIN(right_count, MAX_COMPARED);
+    size_t runs =
+        MAX(count_runs(sequence->items, left, left_end), count_runs(sequence->items, right, right_end));
+    size_t same = 0;
+    uint32_t last = 0;
     while (left < left_end && right < right_end) {
         if (sequence->items[left].token != sequence->items[right].token) {
             realign(sequence->items, &left, left_end, &right, right_end);
             continue;
         }
-        same++;
+        same += sequence->items[left].token != last;
+        last = sequence->items[left].token;
         left++;
         right++;
     }
-    return longer ? (double)same / (double)longer : 0;
+    return runs ? (double)same / (double)runs : 0;
 }
 
 static size_t distance(size_t a, size_t b) {
@@ -84,7 +96,7 @@ static bool measure(const struct sequence *sequence, struct candidate *candidate
             level->sample = places[i] + 1;
         level->regular += regular;
         level->exact += distance(length, usual) <= usual / 50;
-        level->short_ones += length < usual - usual / 4;
+        level->short_ones += !regular && length < usual;
         covered += regular ? length : 0;
         uint64_t launch = sequence->items[places[i]].correlation_id;
         in_one_launch += launch && launch == sequence->items[places[i + 1]].correlation_id;
@@ -123,9 +135,7 @@ static int compare_candidates(const void *left, const void *right) {
 
 /* What an evaluation pass runs too has short periods, and would cut that pass into steps. */
 static bool is_better(const struct level *level, const struct level *other) {
-    if (level->short_ones != other->short_ones)
-        return level->short_ones < other->short_ones;
-    return level->regular > other->regular;
+    return level->regular + 2 * other->short_ones > other->regular + 2 * level->short_ones;
 }
 
 static void keep_best(const struct sequence *sequence, struct row_list *candidates, struct row_list *levels) {

@@ -28,7 +28,8 @@ static inline uint64_t context_next(enum context context, uint64_t hash, uint32_
     return past + token * UINT64_C(0x9e3779b97f4a7c15);
 }
 
-/* The share, from 0 to 1, that two parts have in common in the same order. */
+/* The share, from 0 to 1, that two parts have in common in the same order. A run of one name
+ * counts once. */
 double sequence_likeness(const struct sequence *sequence, size_t left, size_t left_count, size_t right,
                          size_t right_count);
 
@@ -40,7 +41,7 @@ struct level {
     size_t witnesses;                  /* how often it occurs */
     size_t first, last;                /* where */
     size_t sample;                     /* where a period of that very length begins, with a witness */
-    size_t regular, exact, short_ones; /* periods within a tenth of it, within a fiftieth, and far below */
+    size_t regular, exact, short_ones; /* periods within a tenth of it, within a fiftieth, and shorter */
 };
 
 /* Appends a level for each length at which the sequence repeats, shortest first. */
