@@ -93,9 +93,8 @@ static bool read_known_event(struct reading *reading) {
         reading->serial_until = window->bytes_before + (int64_t)window->held.size;
     }
     struct skim skim;
-    struct spots spots;
     const char *at = window_bytes(window);
-    if (!skim_event(at, at + window_size(window), &skim, &spots) || !trace_add_skim(&reading->trace, &skim))
+    if (!skim_event(at, at + window_size(window), &skim) || !trace_add_skim(&reading->trace, &skim))
         return false;
     json_reader_consume(reader, skim.size);
     return true;
@@ -152,23 +151,33 @@ static void start_events(struct reading *reading, struct header *header) {
     start_process(reading);
 }
 
-static void read_document(struct reading *reading) {
+/* Objects are searched too: a trace may be wrapped in one, or lie behind one that lacks its brace. It returns
+ * false like read_events. */
+static bool read_members(struct reading *reading, struct header *header) {
     struct json_reader *reader = &reading->reader;
-    struct header header = {0};
-    json_reader_leave_all(reader);
-    json_reader_enter(reader);
     for (struct json_text key; json_reader_next(reader, &key);) {
         enum json_kind kind = json_reader_kind(reader);
-        if (!json_text_is(key, "traceEvents") || kind < JSON_KIND_ARRAY) {
-            header_read_member(&header, key, reader);
-            continue;
+        if (kind >= JSON_KIND_ARRAY && json_text_is(key, "traceEvents")) {
+            start_events(reading, header);
+            if (kind == JSON_KIND_OBJECT)
+                read_new_event(reading);
+            else if (json_reader_enter(reader) && !read_events(reading))
+                return false;
+        } else if (reader->depth == 1) {
+            header_read_member(header, key, reader);
         }
-        start_events(reading, &header);
-        if (kind == JSON_KIND_OBJECT)
-            read_new_event(reading);
-        else if (json_reader_enter(reader) && !read_events(reading))
-            break;
+        if (json_reader_kind(reader) == JSON_KIND_OBJECT && json_reader_enter(reader) &&
+            !read_members(reading, header))
+            return false;
     }
+    return true;
+}
+
+static void read_document(struct reading *reading) {
+    struct header header = {0};
+    json_reader_leave_all(&reading->reader);
+    json_reader_enter(&reading->reader);
+    read_members(reading, &header);
     join_header(reading, &header);
 }
 

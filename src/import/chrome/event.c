@@ -36,6 +36,9 @@ void event_parse(struct json_text text, struct event *event_ret) {
         json_text_decode(phase, &decoded);
         event_ret->phase = (char)(decoded.size == 1 ? *decoded.bytes : '\0');
         free(decoded.bytes);
+    } else if (json_text_kind(phase) == JSON_KIND_NULL && event_ret->variables[VARIABLE_DUR].size) {
+        /* Its phase was an empty value, and only one phase has a duration. */
+        event_ret->phase = 'X';
     }
 }
 
@@ -88,5 +91,6 @@ void event_read_variables(const struct event *event, const struct spots *spots, 
 
 uint32_t event_name_of(struct trace *trace, struct json_text text) {
     json_text_decode(text, &trace->text);
+    frames_drop_address(&trace->text);
     return trace->text.size ? sink_name(trace->sink, trace->text.bytes, trace->text.size) : 0;
 }

@@ -30,6 +30,8 @@ uint32_t event_name_of(struct trace *trace, struct json_text text);
 /* Fills the pattern's columns from the arguments, and leaves the others in trace->args. */
 void arguments_read(struct trace *trace, struct event *event, struct pattern *pattern);
 
+/* The name without " at 0x...", which differs for each object that a built-in method is called on. */
+void frames_drop_address(struct json_buffer *name);
 /* The frame that a Python call's name stands for. */
 uint32_t frames_of_call(struct sink *sink, uint32_t name);
 /* An operator's "Call stack". */

@@ -18,6 +18,10 @@ struct frame {
     int32_t line;
 };
 
+static bool is_built_in(const char *name) {
+    return strncmp(name, "<built-in ", strlen("<built-in ")) == 0;
+}
+
 /* Reads back over the line number that ends at `end`, and returns the mark before it, or NULL. */
 static const char *find_line(const char *start, const char *end, char mark, int32_t *line_ret) {
     const char *digits = end;
@@ -45,7 +49,9 @@ static struct frame split(const char *at, const char *end) {
     const char *space = memchr(at, ' ', end - at);
     if (space && (mark = find_line(at, space, ':', &line)))
         return (struct frame){{space + 1, end}, {at, mark}, line};
-    return (struct frame){{at, end}, {at, at}, 0};
+    static const char built_in[] = "<built-in>";
+
+    return (struct frame){{at, end}, {built_in, built_in + (is_built_in(at) ? strlen(built_in) : 0)}, 0};
 }
 
 static uint32_t name_of(struct sink *sink, struct piece piece) {
@@ -58,6 +64,14 @@ static struct python_stack_row row_of(struct sink *sink, struct frame frame) {
     return row;
 }
 
+void frames_drop_address(struct json_buffer *name) {
+    const char *address = is_built_in(name->bytes) ? strstr(name->bytes, " at 0x") : NULL;
+    if (address && name->bytes[name->size - 1] == '>') {
+        name->size = address - name->bytes;
+        json_buffer_add(name, ">", 1);
+    }
+}
+
 uint32_t frames_of_call(struct sink *sink, uint32_t name) {
     AUTO_FREE char *text = must_strdup(sink_name_text(sink, name));
     struct python_stack_row row = row_of(sink, split(text, text + strlen(text)));
@@ -68,16 +82,21 @@ uint32_t frames_of_call(struct sink *sink, uint32_t name) {
 
 uint32_t frames_of_stack(struct sink *sink, const char *text) {
     uint32_t stack = 0;
+    struct json_buffer name = {0};
     /* The innermost frame comes first. */
     const char *end = text + strlen(text);
     for (int count = 0; end > text && count < MAX_STACK_FRAMES; count++) {
         const char *mark = memrchr(text, ';', end - text), *at = mark ? mark + 1 : text;
         if (at < end) {
-            struct python_stack_row row = row_of(sink, split(at, end));
+            name.size = 0;
+            json_buffer_add(&name, at, end - at);
+            frames_drop_address(&name);
+            struct python_stack_row row = row_of(sink, split(name.bytes, name.bytes + name.size));
             row.parent_id = stack;
             stack = sink_frame(sink, row);
         }
         end = mark ? mark : text;
     }
+    free(name.bytes);
     return stack;
 }

@@ -68,13 +68,13 @@ static void read_chunk(struct pipeline *pipeline, struct chunk *chunk) {
 /* An event counts as clean only if the next is seen to follow it as it should. */
 static void skim_chunk(struct chunk *chunk, bool needs_commas) {
     const char *start = chunk->text.bytes, *end = start + chunk->text.size, *at = start;
-    struct spots spots;
+
     for (chunk->events.count = 0; at < end; chunk->events.count++) {
         if (chunk->events.count == chunk->events.capacity)
             chunk->events.items = list_grow(chunk->events.items, chunk->events.count, &chunk->events.capacity,
                                             sizeof *chunk->events.items);
         struct skim *skim = &chunk->events.items[chunk->events.count];
-        if (!skim_event(at, end, skim, &spots))
+        if (!skim_event(at, end, skim))
             break;
         const char *next = json_skip_space(at + skim->size);
         bool has_comma = *next == ',';
@@ -96,12 +96,15 @@ static bool add_new_event(struct pipeline *pipeline, struct json_text text) {
 /* False if it stops within the chunk. */
 static bool add_chunk(struct pipeline *pipeline, const struct chunk *chunk) {
     pipeline->stop_offset = chunk->clean_size;
-    LIST_EACH (skim, &chunk->events)
-        if (!trace_add_skim(pipeline->trace, skim) &&
-            !add_new_event(pipeline, (struct json_text){chunk->text.bytes + skim->offset, skim->size})) {
-            pipeline->stop_offset = skim->offset;
+    for (size_t i = 0, count = chunk->events.count; i < count; i++) {
+        const struct skim *skims = chunk->events.items;
+        i += trace_add_skims(pipeline->trace, skims + i, count - i);
+        if (i < count && !add_new_event(pipeline, (struct json_text){chunk->text.bytes + skims[i].offset,
+                                                                     skims[i].size})) {
+            pipeline->stop_offset = skims[i].offset;
             return false;
         }
+    }
     if (!chunk->is_cut || chunk->clean_size < chunk->text.size)
         return false;
     pipeline->place.byte += (int64_t)chunk->text.size;

@@ -34,4 +34,5 @@ struct spots {
 };
 
 /* `at` is an object's brace in padded bytes. False if the object does not seem to end before `end`. */
-bool skim_event(const char *at, const char *end, struct skim *skim_ret, struct spots *spots_ret);
+bool skim_event(const char *at, const char *end, struct skim *skim_ret);
+bool skim_event_and_spots(const char *at, const char *end, struct skim *skim_ret, struct spots *spots_ret);

@@ -11,6 +11,7 @@
 #define MAX_PATTERNS (1 << 17)
 #define MAX_COUNTERS (1 << 18)
 #define SLOT_BITS 18
+#define PREFETCH_EVENTS 6
 
 static void add_counters(struct trace *trace, const struct pattern *pattern, int64_t time_ns) {
     for (uint32_t i = 0; i < pattern->counter_count; i++) {
@@ -85,9 +86,13 @@ static inline void add(struct trace *trace, const struct pattern *pattern, const
     add_counters(trace, pattern, start_ns);
 }
 
+static inline size_t first_slot(const uint64_t hash[2]) {
+    return (hash[0] ^ hash[1]) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS);
+}
+
 /* The slot that holds the hash, or the free one where it belongs. */
 static inline uint32_t *find_slot(const struct trace *trace, const uint64_t hash[2]) {
-    for (size_t at = (hash[0] ^ hash[1]) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS);; at++) {
+    for (size_t at = first_slot(hash);; at++) {
         uint32_t *slot = &trace->slots[at & ((1 << SLOT_BITS) - 1)];
         if (!*slot || memcmp(trace->patterns.items[*slot - 1].hash, hash, 2 * sizeof *hash) == 0)
             return slot;
@@ -100,6 +105,22 @@ bool trace_add_skim(struct trace *trace, const struct skim *skim) {
         return false;
     add(trace, &trace->patterns.items[place - 1], skim->values, NULL);
     return true;
+}
+
+size_t trace_add_skims(struct trace *trace, const struct skim *skims, size_t count) {
+    size_t i = 0;
+    for (; trace->slots && i < count; i++) {
+        /* The file's bytes keep pushing the patterns out of the cache. */
+        if (i + 2 * PREFETCH_EVENTS < count) {
+            __builtin_prefetch(&trace->slots[first_slot(skims[i + 2 * PREFETCH_EVENTS].hash)]);
+            uint32_t place = trace->slots[first_slot(skims[i + PREFETCH_EVENTS].hash)];
+            for (size_t at = 0; place && at < sizeof(struct pattern); at += 64)
+                __builtin_prefetch((const char *)&trace->patterns.items[place - 1] + at);
+        }
+        if (!trace_add_skim(trace, &skims[i]))
+            break;
+    }
+    return i;
 }
 
 static void make_room(struct trace *trace) {
@@ -118,7 +139,8 @@ static bool has_raw_path(const struct event *event) {
 enum trace_result trace_add_text(struct trace *trace, struct json_text text, bool is_mended) {
     struct skim skim;
     struct spots spots;
-    bool is_skimmed = skim_event(text.at, text.at + text.size, &skim, &spots) && skim.size == text.size;
+    bool is_skimmed =
+        skim_event_and_spots(text.at, text.at + text.size, &skim, &spots) && skim.size == text.size;
     if (is_mended && is_skimmed && trace_add_skim(trace, &skim))
         return TRACE_ADDED;
     struct event event;

@@ -65,6 +65,8 @@ enum trace_result { TRACE_ADDED, TRACE_EMPTY_OBJECT, TRACE_NO_EVENT, TRACE_NEEDS
 
 /* Adds the event if one like it came before. */
 bool trace_add_skim(struct trace *trace, const struct skim *skim);
+/* The same for as many as it can, in order; returns how many. */
+size_t trace_add_skims(struct trace *trace, const struct skim *skims, size_t count);
 /* Any other way. `is_mended` keeps it from asking for that again. */
 enum trace_result trace_add_text(struct trace *trace, struct json_text text, bool is_mended);
 /* Ends the open spans, sets the pid, warns, and frees all but the sink. */

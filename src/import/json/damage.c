@@ -37,14 +37,27 @@ char *json_place_text(struct json_place place) {
     return must_format("line %lld, byte %s", (long long)place.line, units_count(place.byte).text);
 }
 
-char *json_damage_text(enum json_damage kind, const struct json_fault *fault) {
+static char *describe(const struct json_fault *fault, enum json_damage kind) {
     AUTO_FREE char *place = json_place_text(fault->first);
-    if (kind == JSON_DAMAGE_TRUNCATED)
-        return must_format("is truncated at %s; all that is whole before it is kept. Copy the file again, or "
-                           "let its writer finish",
-                           place);
     bool is_one = fault->count == 1;
     return must_format("has %s %s, %sat %s; %s", units_count(fault->count).text,
                        is_one ? wordings[kind].one : wordings[kind].many, is_one ? "" : "first ", place,
                        wordings[kind].outcome);
+}
+
+char *json_damage_text(const struct json_fault faults[JSON_DAMAGE_COUNT], enum json_damage kind) {
+    const struct json_fault *end = &faults[JSON_DAMAGE_TRUNCATED], *cuts = &faults[JSON_DAMAGE_CUT_ENTRY];
+    if (!faults[kind].count || (kind == JSON_DAMAGE_CUT_ENTRY && end->count))
+        return NULL;
+    if (kind != JSON_DAMAGE_TRUNCATED)
+        return describe(&faults[kind], kind);
+    AUTO_FREE char *place = json_place_text(end->first), *cut_place = json_place_text(cuts->first);
+    AUTO_FREE char *loss =
+        !cuts->count
+            ? must_strdup("")
+            : must_format(", and %s cut %s left out, from %s", units_count(cuts->count).text,
+                          cuts->count == 1 ? "event or value is" : "events or values are", cut_place);
+    return must_format(
+        "is truncated at %s: all that is whole is kept%s; copy the file again, or let its writer finish",
+        place, loss);
 }

@@ -32,4 +32,5 @@ struct json_fault {
 
 /* "line 12, byte 3,456". The caller frees these. */
 char *json_place_text(struct json_place place);
-char *json_damage_text(enum json_damage kind, const struct json_fault *fault);
+/* The warning for one kind, or NULL if it needs none. */
+char *json_damage_text(const struct json_fault faults[JSON_DAMAGE_COUNT], enum json_damage kind);

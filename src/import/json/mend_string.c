@@ -127,6 +127,16 @@ struct ending {
     bool is_quote;
 };
 
+static struct ending find_valid_ending(struct mender *mender, enum mend_place place) {
+    const char *end = mender->at;
+    /* A scan from each escaped quote would pass the same bytes again and again. */
+    if (*end != '"' || (mender->depth && end[-1] == '\\'))
+        return (struct ending){0};
+    bool is_valid = json_scan(&end, 0);
+    mender->saw_end |= mender->end - end <= JSON_SCAN_SLACK;
+    return (struct ending){is_valid && mend_value_may_end(mender, end, place) ? end - 1 : NULL, true};
+}
+
 /* A quote that pairs with an earlier one inside an open bracket, as in f("a", "b"), is taken for the end only
  * if no better one follows soon. */
 static struct ending find_ending(struct mender *mender, const char *start, enum mend_place place) {
@@ -135,7 +145,7 @@ static struct ending find_ending(struct mender *mender, const char *start, enum 
     for (bool is_escaped = false; !breaks_off(mender, start, at); is_escaped = *at++ == '\\' && !is_escaped) {
         if ((doubted && at - doubted > MAX_DOUBT_BYTES) || at - start > JSON_MAX_STRING_BYTES)
             break;
-        brackets += is_one_of(*at, "([{") - is_one_of(*at, ")]}");
+        brackets += (*at == '(' || *at == '[' || *at == '{') - (*at == ')' || *at == ']' || *at == '}');
         if (*at != start[-1])
             continue;
         bool may_end = mend_value_may_end(mender, at + 1, place);
@@ -178,24 +188,34 @@ static const char *find_raw_backslash(const char *at, const char *end) {
     return NULL;
 }
 
+/* Writes one byte, escape or character that needs a look, and returns what follows it. */
+static const char *write_special(struct mender *mender, const char *at, const char *end, bool escapes,
+                                 const char **bad_byte) {
+    unsigned char c = *at;
+    bool is_escape = c == '\\' && (escapes || (at + 1 < end && at[1] == '"'));
+    const char *next = is_escape ? at + 2 : c >= 0x80 ? json_scan_character(at) : at + 1;
+    if (next && c >= ' ') {
+        json_buffer_add(mender->out, "\\", c < 0x80 && !is_escape);
+        json_buffer_add(mender->out, at, next - at);
+        return next;
+    }
+    char spelled[8];
+    json_buffer_add(mender->out, spelled,
+                    snprintf(spelled, sizeof spelled, "\\u%04x", next && c ? c : 0xfffd));
+    *bad_byte = *bad_byte ? *bad_byte : at;
+    return at + 1;
+}
+
 void mend_write_string(struct mender *mender, const char *at, const char *end, bool escapes) {
     const char *bad_byte = NULL;
     json_buffer_add(mender->out, "\"", 1);
-    for (const char *next; at < end; at = next) {
-        unsigned char c = *at;
-        bool is_escape = c == '\\' && (escapes || (at + 1 < end && at[1] == '"'));
-        next = is_escape ? at + 2 : c >= 0x80 ? json_scan_character(at) : at + 1;
-        char spelled[8] = "";
-        if (!next || !c)
-            strcpy(spelled, "\xef\xbf\xbd"); // NOLINT(clang-analyzer-security.insecureAPI.strcpy)
-        else if (c < ' ')
-            snprintf(spelled, sizeof spelled, "\\u%04x", c);
-        else if (c == '"' || (c == '\\' && !is_escape))
-            json_buffer_add(mender->out, "\\", 1);
-        next = next ? next : at + 1;
-        json_buffer_add(mender->out, *spelled ? spelled : at,
-                        *spelled ? strlen(spelled) : (size_t)(next - at));
-        bad_byte = !bad_byte && *spelled ? at : bad_byte;
+    while (at < end) {
+        const char *plain = at;
+        while (at < end && (signed char)*at >= ' ' && *at != '"' && *at != '\\')
+            at++;
+        json_buffer_add(mender->out, plain, at - plain);
+        if (at < end)
+            at = write_special(mender, at, end, escapes, &bad_byte);
     }
     json_buffer_add(mender->out, "\"", 1);
     if (bad_byte)
@@ -211,7 +231,8 @@ static const char *find_stray_quote(const char *at, const char *end) {
 
 enum mend_result mend_string(struct mender *mender, enum mend_place place) {
     const char *start = mender->at + 1;
-    struct ending ending = find_ending(mender, start, place);
+    struct ending ending = find_valid_ending(mender, place);
+    ending = ending.at ? ending : find_ending(mender, start, place);
     if (!ending.at)
         return mender->at - start > JSON_MAX_STRING_BYTES ? MEND_TOO_LONG : MEND_CUT;
     const char *backslash = find_raw_backslash(start, ending.at);

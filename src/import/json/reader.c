@@ -3,7 +3,9 @@
 #include "base/cleanup.h"
 #include "import/json/mend.h"
 
+#include <ctype.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define BLOCK_BYTES (256 << 10)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -27,11 +29,11 @@ void json_reader_open(struct json_reader *reader, struct input *input, const cha
 }
 
 int json_reader_close(struct json_reader *reader, struct import *import) {
-    for (enum json_damage kind = 0; import && !reader->window.failed && kind < JSON_DAMAGE_COUNT; kind++)
-        if (reader->faults[kind].count) {
-            AUTO_FREE char *text = json_damage_text(kind, &reader->faults[kind]);
+    for (enum json_damage kind = 0; import && !reader->window.failed && kind < JSON_DAMAGE_COUNT; kind++) {
+        AUTO_FREE char *text = json_damage_text(reader->faults, kind);
+        if (text)
             import_warn(import, "%s", text);
-        }
+    }
     free(reader->window.held.bytes);
     free(reader->key.bytes);
     free(reader->mended.bytes);
@@ -79,8 +81,7 @@ static struct mender start_mender(struct json_reader *reader, size_t size) {
     struct json_window *window = &reader->window;
     reader->mended.size = 0;
     return (struct mender){.at = window_bytes(window),
-                           .end = window_bytes(window) +
-                                  (size < window_size(window) ? size : window_size(window)),
+                           .end = window_bytes(window) + MIN(size, window_size(window)),
                            .record_keys = window->source.record_keys,
                            .depth_left = JSON_MAX_DEPTH - reader->depth,
                            .out = &reader->mended};
@@ -112,33 +113,31 @@ static struct json_text finish_mending(struct json_reader *reader, const struct 
 
 /* Only what follows a string or a number shows that it is whole. */
 static bool is_whole(const char *start, const char *end, enum mend_place place) {
-    if (!end || end - start > JSON_MAX_VALUE_BYTES)
-        return false;
-    if (*start == '{' || *start == '[')
-        return true;
     char next = *json_skip_space(end);
-    return place == MEND_KEY ? next == ':' : next == ',' || next == ']' || next == '}';
+    return *start == '{' || *start == '[' ||
+           (place == MEND_KEY ? next == ':' : next == ',' || next == ']' || next == '}');
 }
 
+/* What it gives must not depend on where the window ends, so it reads on whenever that could matter. */
 static struct json_text take(struct json_reader *reader, enum mend_place place, bool trusts_valid) {
     struct json_window *window = &reader->window;
     for (;;) {
-        const char *start = window_bytes(window);
+        const char *start = window_bytes(window), *end = start;
         size_t size = window_size(window);
-        const char *end = trusts_valid ? json_scan_value(start, JSON_MAX_DEPTH - reader->depth) : NULL;
-        if (is_whole(start, end, place)) {
+        bool is_valid = trusts_valid && json_scan(&end, JSON_MAX_DEPTH - reader->depth);
+        if (is_valid && end - start <= JSON_MAX_VALUE_BYTES && is_whole(start, end, place)) {
             window->at += end - start;
             return (struct json_text){start, end - start};
         }
-        struct mender mender = start_mender(reader, size);
-        enum mend_result result =
-            reader->is_unopened ? mend_unopened_object(&mender) : mend_value(&mender, place);
-        /* A valid value that only ran past the window must not be mended by chance. */
-        bool may_go_on = mender.saw_end || (end && json_skip_space(end) == start + size);
-        if (!may_go_on || window->ended || size > JSON_MAX_VALUE_BYTES + LOOK_BYTES)
-            return finish_mending(reader, &mender, result);
-        window_fill(window,
-                    size < JSON_MAX_VALUE_BYTES / 2 ? 2 * size + 1 : JSON_MAX_VALUE_BYTES + 2 * LOOK_BYTES);
+        bool is_final = window->ended || size > JSON_MAX_VALUE_BYTES + LOOK_BYTES;
+        if (is_final || start + size - json_skip_space(end) > JSON_SCAN_SLACK) {
+            struct mender mender = start_mender(reader, size);
+            enum mend_result result =
+                reader->is_unopened ? mend_unopened_object(&mender) : mend_value(&mender, place);
+            if (is_final || !mender.saw_end)
+                return finish_mending(reader, &mender, result);
+        }
+        window_fill(window, MIN(2 * size + 1, JSON_MAX_VALUE_BYTES + 2 * LOOK_BYTES));
     }
 }
 
@@ -231,7 +230,9 @@ static enum sight look_at_string(struct json_reader *reader) {
     if (mend_record_key(&mender, mender.at) >= 0)
         return SIGHT_UNOPENED;
     bool is_member = reader->depth > 1 && reader->closers[reader->depth - 1] == '}';
-    return is_member && mend_skip_key(&mender, mender.at) ? SIGHT_NO_CLOSER : SIGHT_JUNK;
+    return is_member && mend_skip_key(&mender, mender.at) && isalpha((unsigned char)mender.at[1])
+               ? SIGHT_NO_CLOSER
+               : SIGHT_JUNK;
 }
 
 /* After junk it takes more to be believed, since log text has brackets and quotes too. */
@@ -254,6 +255,8 @@ static enum sight look(struct json_reader *reader, int c) {
         return SIGHT_CLOSER;
     if (reader->closers[reader->depth] == '}')
         return c == '"' || c == '\'' ? SIGHT_VALUE : c == '{' ? SIGHT_NO_CLOSER : SIGHT_JUNK;
+    if (c == '"' && look_at_string(reader) == SIGHT_NO_CLOSER)
+        return SIGHT_NO_CLOSER;
     return c == '}' ? SIGHT_NO_CLOSER : c == ':' || c < ' ' ? SIGHT_JUNK : SIGHT_VALUE;
 }
 

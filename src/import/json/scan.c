@@ -29,7 +29,9 @@ const char *json_scan_character(const char *at) {
     return at + length;
 }
 
-static inline const char *scan_string(const char *start) {
+/* Each of these moves past what it takes, or else to about where that turns invalid. */
+static inline bool take_string(const char **position) {
+    const char *start = *position;
     for (const char *at = start + 1; at;) {
         __m128i bytes = json_load(at);
         /* As signed bytes, those of UTF-8 sequences are below the space too. */
@@ -40,75 +42,87 @@ static inline const char *scan_string(const char *start) {
             continue;
         }
         at += __builtin_ctz(stops);
+        *position = at + (*at == '"');
         if (*at == '"')
-            return at - start - 1 <= JSON_MAX_STRING_BYTES ? at + 1 : NULL;
+            return at - start - 1 <= JSON_MAX_STRING_BYTES;
         at = *at == '\\' ? json_scan_escape(at) : json_scan_character(at);
     }
-    return NULL;
+    return false;
 }
 
-const char *json_scan_string(const char *at) {
-    return *at == '"' ? scan_string(at) : NULL;
+static inline bool take_byte(const char **at, char c) {
+    bool is_there = **at == c;
+    *at += is_there;
+    return is_there;
 }
 
-static inline const char *scan_digits(const char *at) {
-    if (!json_is_digit(*at))
-        return NULL;
-    while (json_is_digit(*++at)) {
-    }
-    return at;
+static inline bool take_digits(const char **at) {
+    const char *start = *at;
+    while (json_is_digit(**at))
+        ++*at;
+    return *at > start;
 }
 
-const char *json_scan_number(const char *at) {
-    at += *at == '-';
-    at = *at == '0' ? at + 1 : scan_digits(at);
-    if (at && *at == '.')
-        at = scan_digits(at + 1);
-    if (at && (*at == 'e' || *at == 'E'))
-        at = scan_digits(at + 1 + (at[1] == '+' || at[1] == '-'));
-    return at;
+static inline bool take_number(const char **at) {
+    take_byte(at, '-');
+    if ((!take_byte(at, '0') && !take_digits(at)) || (take_byte(at, '.') && !take_digits(at)))
+        return false;
+    if (!take_byte(at, 'e') && !take_byte(at, 'E'))
+        return true;
+    *at += **at == '+' || **at == '-';
+    return take_digits(at);
 }
 
-static inline const char *scan_word(const char *at, const char *word) {
-    return memcmp(at, word, strlen(word)) == 0 ? at + strlen(word) : NULL;
+static inline bool take_word(const char **at, const char *word) {
+    while (*word && take_byte(at, *word))
+        word++;
+    return !*word;
 }
 
-static const char *scan_container(const char *at, int depth_left);
+static bool take_container(const char **position, int depth_left);
 
-static inline const char *scan_value(const char *at, int depth_left) {
-    if (*at == '"')
-        return scan_string(at);
-    if (*at <= '9')
-        return json_scan_number(at);
-    if (*at == '{' || *at == '[')
-        return depth_left > 0 ? scan_container(at, depth_left - 1) : NULL;
-    return *at == 't' ? scan_word(at, "true") : *at == 'f' ? scan_word(at, "false") : scan_word(at, "null");
+static inline __attribute__((always_inline)) bool take_value(const char **at, int depth_left) {
+    char first = **at;
+    if (first == '"')
+        return take_string(at);
+    if (first <= '9')
+        return take_number(at);
+    if (first != '{' && first != '[')
+        return take_word(at, first == 't' ? "true" : first == 'f' ? "false" : "null");
+    /* A copy, so that the caller's position can stay in a register. */
+    const char *inner = *at;
+    bool is_valid = depth_left > 0 && take_container(&inner, depth_left - 1);
+    *at = inner;
+    return is_valid;
 }
 
-static const char *scan_container(const char *at, int depth_left) {
-    char closer = *at == '{' ? '}' : ']';
-    at = json_skip_space(at + 1);
-    if (*at == closer)
-        return at + 1;
-    for (;; at = json_skip_space(at + 1)) {
-        if (closer == '}') {
-            at = *at == '"' ? scan_string(at) : NULL;
-            at = at ? json_skip_space(at) : NULL;
-            if (!at || *at != ':')
-                return NULL;
-            at = json_skip_space(at + 1);
-        }
-        at = scan_value(at, depth_left);
-        if (!at)
-            return NULL;
-        at = json_skip_space(at);
-        if (*at != ',')
-            return *at == closer ? at + 1 : NULL;
-    }
+static inline bool take_mark(const char **at, char mark) {
+    *at = json_skip_space(*at);
+    if (!take_byte(at, mark))
+        return false;
+    *at = json_skip_space(*at);
+    return true;
 }
 
-const char *json_scan_value(const char *at, int depth_left) {
-    return scan_value(at, depth_left);
+static bool take_container(const char **position, int depth_left) {
+    char closer = **position == '{' ? '}' : ']';
+    const char *at = json_skip_space(*position + 1);
+    bool is_valid = true;
+    if (*at != closer)
+        do
+            is_valid = (closer == ']' || (*at == '"' && take_string(&at) && take_mark(&at, ':'))) &&
+                       take_value(&at, depth_left);
+        while (is_valid && take_mark(&at, ','));
+    is_valid = is_valid && take_byte(&at, closer);
+    *position = at;
+    return is_valid;
+}
+
+bool json_scan(const char **position, int depth_left) {
+    const char *at = *position;
+    bool is_valid = take_value(&at, depth_left);
+    *position = at;
+    return is_valid;
 }
 
 size_t json_count_lines(const char *at, size_t size) {

@@ -34,10 +34,16 @@ static inline __m128i json_match(__m128i bytes, char c) {
     return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(c));
 }
 
-/* Each returns the end of what starts at `at`, or NULL if that is invalid or passes a limit. */
-const char *json_scan_value(const char *at, int depth_left);
-const char *json_scan_string(const char *at);
-const char *json_scan_number(const char *at);
+/* Moves past a value. If that is invalid or passes a limit, it stops at most JSON_SCAN_SLACK bytes before the
+ * one that decides this. */
+#define JSON_SCAN_SLACK 6
+bool json_scan(const char **position, int depth_left);
+
+/* Each returns the end of what starts at `at`, or NULL. */
+static inline const char *json_scan_value(const char *at, int depth_left) {
+    return json_scan(&at, depth_left) ? at : NULL;
+}
+
 const char *json_scan_escape(const char *at);
 /* A UTF-8 character of several bytes. */
 const char *json_scan_character(const char *at);
