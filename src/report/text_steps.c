@@ -32,7 +32,7 @@ static char *describe_excess(const struct step_view *view, const struct step *st
     for (size_t i = 1; i < COUNT_OF(parts); i++)
         most = parts[i].ns > parts[most].ns ? i : most;
     if (parts[most].ns < (row->duration_ns - usual->duration_ns) / 2)
-        return row->gpu_events ? must_strdup("a delay on the host that its GPU time does not show") : NULL;
+        return row->gpu_events ? must_strdup("little more GPU time than usual") : NULL;
     return must_format("%s more %s", units_duration(parts[most].ns).text, parts[most].what);
 }
 
@@ -67,13 +67,14 @@ void tell_steps(const struct page *page, const struct overview *overview) {
         return;
     AUTO_FREE char *where = describe_where(overview, overview->typical->process);
     AUTO_FREE char *outliers = describe_outliers(view);
-    AUTO_FREE char *steps =
-        view->comparable > 1
-            ? must_format("The median of %s %ssteps", units_count((int64_t)view->comparable).text,
-                          view->inferred ? "inferred " : "")
-            : must_format("The one %s step", view->inferred ? "inferred" : "whole");
-    page_paragraph(page, 0, PAGE_STRONG, "%s%s took %s%s.", steps, where,
-                   units_duration(view->median.duration_ns).text, outliers);
+    struct units_text median = units_duration(view->median.duration_ns);
+    if (view->comparable == 1)
+        page_paragraph(page, 0, PAGE_STRONG, "The one %sstep%s took %s.",
+                       view->steps.count > 1 ? "whole " : "", where, median.text);
+    else
+        page_paragraph(page, 0, PAGE_STRONG, "Of %s %ssteps%s, the median took %s%s.",
+                       units_count((int64_t)view->comparable).text, view->inferred ? "inferred " : "", where,
+                       median.text, outliers);
 }
 
 static void add_row(struct text_table *table, const char *label, const struct step_summary_row *row,

@@ -173,7 +173,7 @@ def test_a_last_step_that_the_profiler_ended_is_left_out_of_the_median(gputap, t
 def test_the_text_says_what_grew_in_a_slow_step(gputap, tmp_path):
     text = text_of(gputap, loop([1000] * 9 + [3000, 1000, 4000]).save(tmp_path / "trace.json"))
     assert (
-        "median of 12 steps took 1.00 ms; 2 were slow, and step #21 took 4.00 ms, with 3.00 ms more" in text
+        "12 steps, the median took 1.00 ms; 2 were slow, and step #21 took 4.00 ms, with 3.00 ms more" in text
     )
     assert "Step #19 had 2.00 ms more GPU idle time." in text
 

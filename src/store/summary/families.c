@@ -64,7 +64,7 @@ static const struct rule {
 
     /* Names that hold another family's word. */
     {FAMILY_ELEMENTWISE, TENSOR_NO, FUNCTION, "rotary _rope rope_ ::rope act_and_mul silu_and_mul gelu_and_mul"},
-    {FAMILY_EMBEDDING, TENSOR_NO, FUNCTION, "embedding pooled_emb compute_grad_weight sum_and_scatter"},
+    {FAMILY_EMBEDDING, TENSOR_NO, FUNCTION, "embedding pooled_emb compute_grad_weight sum_and_scatter partial_segment"},
     {FAMILY_QUANTIZATION, TENSOR_NO, FUNCTION, "fbgemm_gpu::*quant fbgemm_gpu::*rowwise_to fbgemm_gpu::*qparam"},
     {FAMILY_INDEXING, TENSOR_NO, FUNCTION,
      "fbgemm_gpu::*permute fbgemm_gpu::*bucketize fbgemm_gpu::*offsets fbgemm_gpu::*jagged kv_indices"},
@@ -81,7 +81,7 @@ static const struct rule {
      "reduce_segments merge_attn mergestate"},
     {FAMILY_GEMM, TENSOR_NO, FUNCTION, "splitkreduce reducesplitk postgsu epilogue::impl::globalkernel"},
     {FAMILY_CONVOLUTION, TENSOR_NO, FUNCTION,
-     "im2col col2im winograd_nonfused winogradtiles cudnn*offsetskernel reduce_wgrad"},
+     "im2col im2d2col im3d2col col2im winograd_nonfused winogradtiles cudnn*offsetskernel reduce_wgrad"},
 
     /* The instruction or its shape, as cuBLAS, cuDNN, CUTLASS, Tensile, MIOpen and CK spell them. */
     {FAMILY_OTHER, TENSOR_NO, FUNCTION, "_ffma _dfma _simt_"},
@@ -115,7 +115,7 @@ static const struct rule {
     {FAMILY_QUANTIZATION, TENSOR_NO, FUNCTION, "quant"},
     {FAMILY_FFT, TENSOR_UNKNOWN, FUNCTION, "fft"},
     {FAMILY_SORT, TENSOR_NO, FUNCTION, "sort topk top_k"},
-    {FAMILY_REDUCTION, TENSOR_NO, FUNCTION, "reduc scan cumsum argmax dot_kernel nll_loss nllcriterion"},
+    {FAMILY_REDUCTION, TENSOR_NO, FUNCTION, "reduc lpnorm scan cumsum argmax dot_kernel nll_loss nllcriterion"},
     {FAMILY_INDEXING, TENSOR_NO, FUNCTION, "index indices gather scatter deviceselect devicecompact nonzero"},
     {FAMILY_COPY, TENSOR_NO, FUNCTION, "copy memcpy memset fillbuffer transpose concat permute"},
     {FAMILY_ELEMENTWISE, TENSOR_NO, FUNCTION,

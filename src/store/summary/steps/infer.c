@@ -12,6 +12,7 @@
 #define MAX_STRETCHES 3
 
 struct reader {
+    struct profile *profile;
     struct cursor *cursor;
     const struct kernels *kernels;
     const struct gpu_event_row *event; /* NULL at the end */
@@ -26,8 +27,8 @@ static void advance(struct reader *reader) {
 }
 
 static struct reader open_reader(struct profile *profile, size_t process, const struct kernels *kernels) {
-    struct reader reader = {cursor_open(profile, process, TABLE_GPU_EVENTS, CURSOR_BY_TIME), kernels, NULL,
-                            0};
+    struct reader reader = {profile, cursor_open(profile, process, TABLE_GPU_EVENTS, CURSOR_BY_TIME), kernels,
+                            NULL, 0};
     advance(&reader);
     return reader;
 }
@@ -69,7 +70,7 @@ struct cutter {
     int64_t end_ns;       /* the latest end so far on the period's device, or the trace's start */
     uint64_t hash;
     bool witnessed;
-    uint32_t openers; /* since the witness */
+    size_t openers, waited; /* since the witness: those events, and all */
 };
 
 static bool opens_step(struct cutter *cutter, uint32_t token) {
@@ -79,10 +80,12 @@ static bool opens_step(struct cutter *cutter, uint32_t token) {
     cutter->hash = context_next(period->context, cutter->hash, token);
     bool is_witness = cutter->hash == period->witness;
     cutter->openers += token == period->opener;
-    /* A second witness means that this step lacked its opener. */
-    bool opens = cutter->witnessed && (is_witness || cutter->openers == period->opener_count);
+    cutter->waited++;
+    bool opens = cutter->witnessed && (cutter->openers == period->opener_count ||
+                                       cutter->waited == period->patience || is_witness);
     cutter->witnessed = is_witness || (cutter->witnessed && !opens);
-    cutter->openers = is_witness ? 0 : cutter->openers;
+    if (is_witness)
+        cutter->openers = cutter->waited = 0;
     return opens;
 }
 
@@ -154,6 +157,11 @@ static void cut(struct reader *reader, uint32_t device, const struct period *per
     }
     close_step(&cutter, cutter.end_ns);
     *rows = timeline_finish(&cutter.timeline);
+    if (rows->count == MAX_STEPS)
+        steps_warn_of_limit(reader->profile);
+    /* Other work may follow the last step, and be longer than one. */
+    else if (rows->count && !cutter.witnessed && cutter.lengths.items[rows->count - 1] > period->length)
+        rows->count--;
     keep_whole_steps(rows, cutter.lengths.items, period->length);
     free(cutter.lengths.items);
 }

@@ -111,6 +111,7 @@ static struct period describe(const struct sequence *sequence, const struct leve
         .witness = witness ? context_next(CONTEXT_NAME, 0, item_at(&phase, witness)->token) : level->witness,
         .opener = item_at(&phase, offset)->token,
         .length = length,
+        .patience = offset - witness + length / 20 + 2,
         .wait_ns = item_at(&phase, offset)->gap_ns,
         .first_ordinals = {NO_ORDINAL, NO_ORDINAL},
     };
@@ -188,13 +189,22 @@ static bool find_unordered(const struct sequence *sequence, struct period *perio
         if (++seen[index] > all[index].count / steps * (i / length + 1))
             return false;
     }
-    *period_ret = (struct period){.length = events / steps,
-                                  .wait_ns = sequence->items[events / steps].gap_ns,
-                                  .first_ordinals = {NO_ORDINAL, NO_ORDINAL}};
+    const struct item *second = &sequence->items[events / steps];
+    if (second->correlation_id && second->correlation_id == second[-1].correlation_id)
+        return false;
+    *period_ret = (struct period){
+        .length = events / steps, .wait_ns = second->gap_ns, .first_ordinals = {NO_ORDINAL, NO_ORDINAL}};
     return true;
 }
 
 bool period_find(const struct sequence *sequence, bool ends_trace, struct period *period_ret) {
-    return sequence->count >= MIN_EVENTS &&
-           (find_ordered(sequence, ends_trace, period_ret) || find_unordered(sequence, period_ret));
+    if (sequence->count < MIN_EVENTS)
+        return false;
+    struct period unordered;
+    bool found = find_ordered(sequence, ends_trace, period_ret);
+    /* It is the more exact, but takes several steps for one if their stray kernels happen to be equal. */
+    if (!find_unordered(sequence, &unordered) || (found && 2 * unordered.length > 3 * period_ret->length))
+        return found;
+    *period_ret = unordered;
+    return true;
 }

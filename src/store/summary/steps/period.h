@@ -14,6 +14,7 @@ struct period {
     enum context context;
     uint64_t witness;
     uint32_t opener, opener_count;
+    size_t patience; /* so many events after the witness, the step begins even without its opener */
     size_t length;
     int64_t wait_ns; /* how long the GPU usually waits for a step's first work */
     /* Where steps begin that no witness comes before; or NO_ORDINAL. A run of names may reach into the step

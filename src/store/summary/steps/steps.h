@@ -3,8 +3,8 @@
 /* Cuts a process's time into steps. Marks and work each come in order of their start, and a mark comes
  * before the work that was launched within it. */
 
-#include "store/summary/calls.h"
 #include "store/summary/kernels.h"
+#include "store/summary/sweep.h"
 
 struct steps;
 
@@ -13,6 +13,7 @@ void steps_add_mark(struct steps *steps, const struct span_row *mark);
 /* `launch` may be NULL. */
 void steps_add_work(struct steps *steps, const struct gpu_event_row *event, enum gpu_class class,
                     const struct launch *launch);
+void steps_add_gpu_work(struct steps *steps, const struct gpu_work *work, enum gpu_class class);
 /* Frees `steps`, and appends step_summary_row. It may read the process's events again. */
 int steps_finish(struct steps *steps, struct profile *profile, size_t process, const struct kernels *kernels,
                  struct row_list *rows, struct error *err);

@@ -3,6 +3,8 @@
 
 #include "store/summary/steps/timeline.h"
 
+#include "base/units.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -131,4 +133,11 @@ struct row_list timeline_finish(struct timeline *timeline) {
     }
     tally_free(&timeline->devices);
     return timeline->steps;
+}
+
+void steps_warn_of_limit(struct profile *profile) {
+    profile_warn(
+        profile,
+        must_format("only the first %s steps are analysed; trace a shorter part of the job for the rest",
+                    units_count(MAX_STEPS).text));
 }
