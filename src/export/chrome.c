@@ -117,7 +117,7 @@ static void write_term(FILE *out, const struct term *term) {
 
 static void end_with_args(struct exporter *exporter, const struct event *event) {
     FILE *out = exporter->out;
-    struct terms terms;
+    AUTO(terms_free) struct terms terms;
     terms_list(&exporter->timeline, event, &terms);
     size_t size;
     const char *members = arguments_get(&exporter->timeline.arguments, event->args, &size);

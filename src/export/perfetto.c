@@ -131,7 +131,7 @@ static void add_arrows(struct exporter *exporter, const struct event *event) {
 static void write_slice(struct exporter *exporter, const struct event *event) {
     struct timeline *timeline = &exporter->timeline;
     add_name(exporter, timeline_text(timeline, event->name), terms_category(timeline, event));
-    struct terms terms;
+    AUTO(terms_free) struct terms terms;
     terms_list(timeline, event, &terms);
     for (size_t i = 0; i < terms.count; i++)
         perfetto_add_term(exporter->writer, &exporter->fields, &terms.items[i]);

@@ -1,5 +1,6 @@
 #include "export/terms.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const char *span_category(const struct span_row *span, const char *own) {
@@ -53,12 +54,28 @@ static void add_gpu_terms(struct terms *terms, const struct timeline *timeline,
         add(terms, (struct term){.key = "grid", .sizes = row->grid});
     if (row->block[0])
         add(terms, (struct term){.key = "block", .sizes = row->block});
-    if (row->operator_name)
-        add(terms, (struct term){.key = "operator", .text = timeline_text(timeline, row->operator_name)});
+    /* An importer leaves it among the arguments too. */
+    if (row->operator_name && !row->args)
+        add(terms, (struct term){.key = "hlo_op", .text = timeline_text(timeline, row->operator_name)});
+}
+
+static void add_stack(struct terms *terms, const struct stack_node *node) {
+    if (!node)
+        return;
+    size_t size;
+    FILE *out = open_memstream(&terms->stack, &size);
+    for (; node; node = node->parent) {
+        if (node->file_name)
+            fprintf(out, "%s(%d): ", node->code.file, node->code.line);
+        fprintf(out, "%s;", node->code.function);
+    }
+    fclose(out);
+    add(terms, (struct term){.key = "Call stack", .text = terms->stack});
 }
 
 void terms_list(const struct timeline *timeline, const struct event *event, struct terms *terms_ret) {
     terms_ret->count = 0;
+    terms_ret->stack = NULL;
     add_known(terms_ret, "External id", event->external_id);
     if (event->table != TABLE_SPANS || event->span.kind != SPAN_ASYNC)
         add_known(terms_ret, "correlation", event->correlation_id);
@@ -68,6 +85,8 @@ void terms_list(const struct timeline *timeline, const struct event *event, stru
     }
     if (event->table == TABLE_GPU_EVENTS)
         add_gpu_terms(terms_ret, timeline, &event->gpu);
+    if (event->table == TABLE_SPANS && event->span.kind != SPAN_PYTHON && event->span.kind != SPAN_MODULE)
+        add_stack(terms_ret, stack_tree_find(&timeline->stacks, event->span.stack_id));
     if (event->table != TABLE_API_CALLS)
         return;
     add_known(terms_ret, "bytes", event->call.bytes);
@@ -75,6 +94,10 @@ void terms_list(const struct timeline *timeline, const struct event *event, stru
     if (event->call.result)
         add(terms_ret,
             (struct term){.key = "result", .number = (int64_t)event->call.result, .is_signed = true});
+}
+
+void terms_free(struct terms *terms) {
+    free(terms->stack);
 }
 
 bool terms_is_launch(const struct event *event) {

@@ -18,9 +18,11 @@ struct term {
 struct terms {
     struct term items[16];
     size_t count;
+    char *stack;
 };
 
 /* Those that are known. They point into the event. */
 void terms_list(const struct timeline *timeline, const struct event *event, struct terms *terms_ret);
+void terms_free(struct terms *terms);
 /* Whether an arrow to GPU work may start at the event. */
 bool terms_is_launch(const struct event *event);

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from support.paths import dependency, tool
 
 APPEND, FINALIZE, QUERY = 1, 2, 3

@@ -5,6 +5,18 @@
 #include <string.h>
 
 static const char *const meanings[][2] = {
+    {"gpu_chain", "One kernel, copy or memset, with the call, operator and line that caused it, or NULL."},
+    {"range_stats",
+     "One name of an operator, module, annotation or Python function, with its host and GPU time."},
+    {"gaps", "One gap on a device, with its cause and what the host was doing. What is not known is NULL."},
+    {"stream_gaps", "One gap on a stream, with its cause. A launch that is not known is NULL."},
+    {"steps", "One marked or inferred step, with the time of the GPU in it."},
+    {"kernel_stats",
+     "One name of a kernel, with its family, durations and occupancy. What is not known is NULL."},
+    {"collectives", "One collective, matched across its ranks. What is not known is NULL."},
+    {"collective_arrivals",
+     "One rank in one collective, with its wait. collective_id is NULL if it has no match."},
+
     {"processes", "One process. What the profile does not say is NULL."},
     {"cards", "One GPU of one process. What the profile does not say is NULL."},
     {"sources", "One source of events of one process. Its times are NULL unless it was on."},
@@ -24,6 +36,12 @@ static const char *const meanings[][2] = {
 
     {"device_summary", "Summary: one device. See gpu_time."},
     {"kernel_summary", "Summary: one name of a kernel, copy or memset."},
+    {"kernel_shapes", "Summary: one launch shape of a kernel on one device."},
+    {"kernel_durations", "Summary: one bucket of the histogram of the durations of kernels."},
+    {"kernel_origins", "Summary: one of the origins that account for most of the time of a kernel."},
+    {"range_summary", "Summary: one kind and name of a range on the host. See range_stats."},
+    {"gap_summary", "Summary: one cause of gaps on one device or stream."},
+    {"late_host_summary", "Summary: one activity of the host while the GPU waited for it."},
     {"api_summary", "Summary: one name of a call on one thread."},
     {"python_summary", "Summary: one sampled stack of one thread."},
     {"gpu_gaps", "Summary: one of the 20 longest gaps of a device."},
