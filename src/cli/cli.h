@@ -29,6 +29,9 @@ int cli_usage_error(const struct subcommand *command, const char *format, ...)
 int cli_fail(const struct error *err);
 void cli_warn(const char *text);
 
+/* Takes the value of --pid or --rank, and returns the exit status. */
+int cli_choose_process(const struct subcommand *command, struct process_choice *choice, bool by_pid,
+                       const char *text);
 /* Appends "PID[,PID...]". */
 int cli_parse_pids(const char *text, pid_list *pids, struct error *err);
 /* Such as 5s, 250ms, 1.5m; a bare number is seconds. */

@@ -47,14 +47,6 @@ static enum flame_kind parse_stacks(const char *name) {
     exit(cli_usage_error(&export_command, "there are no stacks '%s'; choose gpu, host or python", name));
 }
 
-static struct process_choice parse_choice(struct process_choice earlier, bool by_pid, const char *text) {
-    char *end;
-    long long id = strtoll(text, &end, 10);
-    if (earlier.by != CHOOSE_ALL || end == text || *end || id < 0)
-        exit(cli_usage_error(&export_command, "name one process, as in --pid 1234 or --rank 0"));
-    return (struct process_choice){by_pid ? CHOOSE_PID : CHOOSE_RANK, id};
-}
-
 static int open_job(struct request *request, char *const *inputs, size_t count, struct error *err) {
     struct export_job *job = &request->job;
     job->profile = cli_open_inputs(inputs, count, (struct import_options){0}, err);
@@ -107,8 +99,9 @@ static int run(int argc, char **argv) {
         } else if (option == 's') {
             request.job.chooses_stacks = true;
             request.job.stacks = parse_stacks(optarg);
-        } else {
-            request.choice = parse_choice(request.choice, option == 'p', optarg);
+        } else if (cli_choose_process(&export_command, &request.choice, option == 'p', optarg) !=
+                   EXIT_SUCCESS) {
+            return EXIT_USAGE;
         }
     }
     if (optind == argc || !request.format || !request.output || !*request.output)

@@ -4,14 +4,14 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-/* Returns the exit status. */
-static int choose(struct process_choice *choice, bool by_pid, const char *text) {
+int cli_choose_process(const struct subcommand *command, struct process_choice *choice, bool by_pid,
+                       const char *text) {
     if (choice->by != CHOOSE_ALL)
-        return cli_usage_error(&report_command, "name one process, with either --pid or --rank");
+        return cli_usage_error(command, "name one process, with either --pid or --rank");
     char *end;
     *choice = (struct process_choice){by_pid ? CHOOSE_PID : CHOOSE_RANK, strtoll(text, &end, 10)};
     if (!isdigit((unsigned char)*text) || *end || choice->id > INT32_MAX)
-        return cli_usage_error(&report_command, "'%s' is not a %s", text,
+        return cli_usage_error(command, "'%s' is not a %s", text,
                                by_pid ? "pid, such as 1234" : "rank, such as 0");
     return EXIT_SUCCESS;
 }
@@ -29,7 +29,7 @@ static int run(int argc, char **argv) {
     for (int option; (option = cli_next_option(&report_command, argc, argv, ":hp:", options)) != -1;) {
         if (option == 'j')
             json = true;
-        else if (choose(&choice, option == 'p', optarg) != EXIT_SUCCESS)
+        else if (cli_choose_process(&report_command, &choice, option == 'p', optarg) != EXIT_SUCCESS)
             return EXIT_USAGE;
     }
     if (optind == argc)

@@ -54,21 +54,21 @@ struct cursor *cursor_open(struct profile *profile, size_t process, enum table_i
 }
 
 /* Parquet has no checksum of its own here, so a changed byte would pass as a wrong number. */
-static int verify_parts(struct cursor *cursor) {
-    const struct profile *profile = cursor->profile;
-    int64_t expected = profile->manifest.processes.items[cursor->process].tables[cursor->table].checksum;
+int profile_verify_parts(const struct profile *profile, size_t process, enum table_id table,
+                         struct error *err) {
+    int64_t expected = profile->manifest.processes.items[process].tables[table].checksum;
     if (profile->state != PROFILE_COMPLETE || expected == UNKNOWN_NUMBER)
         return 0;
-    for (size_t part = 0; part < cursor->place->parts; part++) {
-        struct folder_path path = folder_part_path(cursor->process, cursor->table, part);
+    for (size_t part = 0; part < profile->places[process].tables[table].parts; part++) {
+        struct folder_path path = folder_part_path(process, table, part);
         int64_t checksum = folder_checksum(profile->dir_fd, path.text);
         if (checksum < 0)
-            return folder_error(&cursor->err, path.text);
+            return folder_error(err, path.text);
         expected -= checksum;
     }
     if (expected)
-        return error_set(&cursor->err, "%s/process=%zu is damaged: its bytes have changed; " FIX_DAMAGE,
-                         schema[cursor->table].name, cursor->process);
+        return error_set(err, "%s/process=%zu is damaged: its bytes have changed; " FIX_DAMAGE,
+                         schema[table].name, process);
     return 0;
 }
 
@@ -79,7 +79,7 @@ static int read_part(struct cursor *cursor) {
     if (!profile->database && database_open(&profile->database, err) < 0)
         return -1;
     if (!cursor->reader) {
-        if (cursor->next_part == 0 && verify_parts(cursor) < 0)
+        if (cursor->next_part == 0 && profile_verify_parts(profile, cursor->process, cursor->table, err) < 0)
             return -1;
         int fd = folder_open(profile->dir_fd, path.text, O_RDONLY);
         if (fd < 0)

@@ -180,7 +180,8 @@ def test_pandas_reads_the_csv(gputap, export, trace):
     columns = "['rank', 'kind', 'name', 'start_ns', 'duration_ns', 'stream']"
     work, tids, args, values = consumers.pandas(
         path,
-        f"[frame[frame.table == 'gpu_events'][{columns}].values.tolist(), frame.tid.dropna().unique().tolist(), "
+        f"[frame[frame.table == 'gpu_events'][{columns}].values.tolist(), "
+        "frame.tid.dropna().unique().tolist(), "
         "frame[frame.kind == 'operator'].args.tolist(), frame.value.dropna().tolist()]",
     )
     named = "if(name LIKE '=%', '''' || name, name)"

@@ -27,14 +27,16 @@ TIMES = [
 # At each edge of an event, how many of each class are running until the next edge.
 UNION_OF_EVENTS = """
 WITH events AS (
-    SELECT device, start_ns, end_ns, if(regexp_matches(name, '(?i)nccl'), 'comm', 'compute') AS class FROM kernels
+    SELECT device, start_ns, end_ns, if(name ILIKE '%nccl%', 'comm', 'compute') AS class FROM kernels
     UNION ALL SELECT device, start_ns, end_ns, 'memory' FROM copies),
 edges AS (
     SELECT device, class, start_ns AS ns, 1 AS change FROM events
     UNION ALL SELECT device, class, end_ns, -1 FROM events),
 pieces AS (
-    SELECT device, lead(ns, 1, ns) OVER w - ns AS length, sum(if(class = 'compute', change, 0)) OVER w > 0 AS c,
-        sum(if(class = 'comm', change, 0)) OVER w > 0 AS n, sum(if(class = 'memory', change, 0)) OVER w > 0 AS m
+    SELECT device, lead(ns, 1, ns) OVER w - ns AS length,
+        sum(if(class = 'compute', change, 0)) OVER w > 0 AS c,
+        sum(if(class = 'comm', change, 0)) OVER w > 0 AS n,
+        sum(if(class = 'memory', change, 0)) OVER w > 0 AS m
     FROM edges WINDOW w AS (PARTITION BY device ORDER BY ns, class, change ROWS UNBOUNDED PRECEDING))
 SELECT sum(length), sum(length * (c OR n OR m)::INT), sum(length * (NOT (c OR n OR m))::INT),
     sum(length * c::INT), sum(length * n::INT), sum(length * m::INT), sum(length * (n AND NOT c)::INT),

@@ -26,7 +26,8 @@ def refuse_constant(word):
 def test_json_is_exact_for_every_kind_of_type(gputap):
     sql = """SELECT 18446744073709551615::UBIGINT a, -170141183460469231731687303715884105727 a, NULL c,
         -0.5::DECIMAL(1, 1) d, 12345678901234567890.123456 e, 1e-300 f, [1::HUGEINT << 100, NULL] g,
-        {'x': ['nan'::DOUBLE, '-inf']} h, 'inf'::DOUBLE i, 'NaN "\\' || chr(0) j, DATE '2020-02-03' k, false l"""
+        {'x': ['nan'::DOUBLE, '-inf']} h, 'inf'::DOUBLE i, 'NaN "\\' || chr(0) j,
+        DATE '2020-02-03' k, false l"""
     (row,) = json.loads(printed(gputap, sql, "json"), parse_float=Decimal, parse_constant=refuse_constant)
     assert row == {
         "a": 2**64 - 1,
@@ -129,14 +130,12 @@ def test_a_query_can_only_read_the_profile(gputap, tmp_path, sql, reason):
 
 
 def test_a_sort_past_the_memory_limit_spills(gputap):
-    sql = """SELECT count(*), max(len(pad)) FROM
-        (SELECT pad, row_number() OVER (ORDER BY hash(i), pad) AS n
-         FROM (SELECT i, repeat('x', 300) || i AS pad FROM range(300000) t(i))) WHERE n > 1"""
-    pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
-    assert gputap.run("query", CAPTURE, sql, "--memory", "96MiB", wrapper=pinned).stdout.split()[-2:] == [
-        "299999",
-        "306",
-    ]
+    """The rows take 64 MB."""
+    sql = "SELECT count(i) FROM (SELECT i FROM range(4000000) t(i) ORDER BY -i OFFSET 1)"
+    one_core = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    assert (
+        gputap.run("query", CAPTURE, sql, "--memory=48MiB", wrapper=one_core).stdout.split()[-1] == "3999999"
+    )
     too_large = gputap.run(
         "query", CAPTURE, "SELECT list(i) FROM range(20000000) t(i)", "--memory=32MiB", status=1
     )

@@ -163,24 +163,12 @@ static char *select_sql(const struct scan *scan, const struct reader *reader) {
     return sql;
 }
 
-static int verify_checksum(const struct profile *profile, size_t process, enum table_id id,
-                           struct error *err) {
-    const struct table_info *info = &profile->manifest.processes.items[process].tables[id];
-    int64_t sum = 0;
-    for (int64_t part = 0; info->checksum != UNKNOWN_NUMBER && part < info->parts; part++)
-        sum += folder_checksum(profile->dir_fd, folder_part_path(process, id, part).text);
-    if (info->checksum == UNKNOWN_NUMBER || sum == info->checksum)
-        return 0;
-    return error_set(err, "%s/process=%zu is damaged: its bytes have changed; " FIX_DAMAGE, schema[id].name,
-                     process);
-}
-
 static int open_recorded_part(struct scan *scan, struct part part, struct error *err) {
     const struct profile *profile = scan->catalog->profile;
     struct checked_process *process = &scan->processes[part.process];
     pthread_mutex_lock(&process->lock);
     bool is_intact = process->is_intact =
-        process->is_intact || verify_checksum(profile, part.process, scan->relation->id, err) == 0;
+        process->is_intact || profile_verify_parts(profile, part.process, scan->relation->id, err) == 0;
     pthread_mutex_unlock(&process->lock);
     if (!is_intact)
         return profile_error(profile, err);
