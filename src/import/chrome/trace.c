@@ -10,7 +10,7 @@
 /* All are forgotten when there are this many, which keeps memory fixed. */
 #define MAX_PATTERNS (1 << 17)
 #define MAX_COUNTERS (1 << 18)
-#define SLOT_BITS 18
+#define FIRST_SLOT_BITS 6
 #define PREFETCH_EVENTS 6
 
 static void add_counters(struct trace *trace, const struct pattern *pattern, int64_t time_ns) {
@@ -86,14 +86,14 @@ static inline void add(struct trace *trace, const struct pattern *pattern, const
     add_counters(trace, pattern, start_ns);
 }
 
-static inline size_t first_slot(const uint64_t hash[2]) {
-    return (hash[0] ^ hash[1]) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS);
+static inline size_t first_slot(const struct trace *trace, const uint64_t hash[2]) {
+    return (hash[0] ^ hash[1]) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - trace->slot_bits);
 }
 
 /* The slot that holds the hash, or the free one where it belongs. */
 static inline uint32_t *find_slot(const struct trace *trace, const uint64_t hash[2]) {
-    for (size_t at = first_slot(hash);; at++) {
-        uint32_t *slot = &trace->slots[at & ((1 << SLOT_BITS) - 1)];
+    for (size_t at = first_slot(trace, hash);; at++) {
+        uint32_t *slot = &trace->slots[at & ((1U << trace->slot_bits) - 1)];
         if (!*slot || memcmp(trace->patterns.items[*slot - 1].hash, hash, 2 * sizeof *hash) == 0)
             return slot;
     }
@@ -112,8 +112,8 @@ size_t trace_add_skims(struct trace *trace, const struct skim *skims, size_t cou
     for (; trace->slots && i < count; i++) {
         /* The file's bytes keep pushing the patterns out of the cache. */
         if (i + 2 * PREFETCH_EVENTS < count) {
-            __builtin_prefetch(&trace->slots[first_slot(skims[i + 2 * PREFETCH_EVENTS].hash)]);
-            uint32_t place = trace->slots[first_slot(skims[i + PREFETCH_EVENTS].hash)];
+            __builtin_prefetch(&trace->slots[first_slot(trace, skims[i + 2 * PREFETCH_EVENTS].hash)]);
+            uint32_t place = trace->slots[first_slot(trace, skims[i + PREFETCH_EVENTS].hash)];
             for (size_t at = 0; place && at < sizeof(struct pattern); at += 64)
                 __builtin_prefetch((const char *)&trace->patterns.items[place - 1] + at);
         }
@@ -124,11 +124,15 @@ size_t trace_add_skims(struct trace *trace, const struct skim *skims, size_t cou
 }
 
 static void make_room(struct trace *trace) {
-    if (trace->slots && trace->patterns.count < MAX_PATTERNS && trace->counters.count < MAX_COUNTERS)
+    if (trace->patterns.count >= MAX_PATTERNS || trace->counters.count >= MAX_COUNTERS)
+        trace->patterns.count = trace->counters.count = trace->slot_bits = 0;
+    if (trace->slot_bits && trace->patterns.count < (size_t)1 << (trace->slot_bits - 2))
         return;
+    trace->slot_bits = trace->slot_bits ? trace->slot_bits + 1 : FIRST_SLOT_BITS;
     free(trace->slots);
-    trace->slots = must_calloc(1 << SLOT_BITS, sizeof *trace->slots);
-    trace->patterns.count = trace->counters.count = 0;
+    trace->slots = must_calloc((size_t)1 << trace->slot_bits, sizeof *trace->slots);
+    for (size_t i = 0; i < trace->patterns.count; i++)
+        *find_slot(trace, trace->patterns.items[i].hash) = i + 1;
 }
 
 static bool has_raw_path(const struct event *event) {

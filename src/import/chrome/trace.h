@@ -48,6 +48,7 @@ struct trace {
 
     LIST(struct pattern) patterns;
     uint32_t *slots; /* by hash: a place in `patterns`, plus 1 */
+    int slot_bits;
     uint32_t generation;
     LIST(struct counter_row) counters; /* the patterns' */
 

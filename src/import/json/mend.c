@@ -144,7 +144,8 @@ static enum mend_result mend_items(struct mender *mender, char closer) {
             mender->at = gap;
             return MEND_WHOLE;
         }
-        if (commas != (sight == SIGHT_ITEM && count))
+        bool has_holes = closer == ']' && sight == SIGHT_ITEM && commas > (count > 0);
+        if (!has_holes && commas != (sight == SIGHT_ITEM && count))
             mend_note(mender, JSON_DAMAGE_COMMA, gap);
         if (sight == SIGHT_CLOSER) {
             mender->at++;
@@ -152,7 +153,7 @@ static enum mend_result mend_items(struct mender *mender, char closer) {
         }
         put(mender, count ? "," : "");
         /* An element that is left out keeps its place, so that the others keep theirs. */
-        for (; closer == ']' && commas > (count > 0); commas--) {
+        for (; has_holes && commas > (count > 0); commas--) {
             mend_note(mender, JSON_DAMAGE_EMPTY_VALUE, gap);
             put(mender, "null,");
         }

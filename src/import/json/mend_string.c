@@ -162,6 +162,8 @@ static struct ending find_ending(struct mender *mender, const char *start, enum 
         quotes += !is_escaped;
     }
     mender->at = at;
+    if (!doubted && !quotes && place == MEND_KEY && *at == '{')
+        return (struct ending){find_unquoted_end(mender, start, at, place), false};
     return (struct ending){doubted, true};
 }
 

@@ -276,8 +276,11 @@ static bool arrive(struct json_reader *reader, enum sight sight, int64_t commas,
     if (sight == SIGHT_NO_CLOSER)
         note(reader, JSON_DAMAGE_BRACKET, 0);
     reader->window.at += sight == SIGHT_CLOSER;
-    if (sight == SIGHT_CLOSER || sight == SIGHT_NO_CLOSER)
-        return leave(reader);
+    if (sight == SIGHT_CLOSER || sight == SIGHT_NO_CLOSER) {
+        leave(reader);
+        reader->wants_comma = sight == SIGHT_CLOSER || !commas;
+        return false;
+    }
     reader->is_unopened = sight == SIGHT_UNOPENED;
     return reader->has_value = true;
 }
