@@ -9,8 +9,9 @@
 
 /* Of the groups with a lane's key, those that were joined last are tried. */
 #define MAX_GROUPS_TRIED 64
-#define MAX_GROUPS_SEARCHED 4
+#define MAX_GROUPS_SEARCHED 16
 #define MAX_CLOCK_LANES 8
+#define DUPLICATE_DOUBT 3
 /* How far the timestamps of two processes that share a clock may be apart. */
 #define NAMED_LEEWAY_NS MILLISECOND_NS
 #define INFERRED_LEEWAY_NS (100 * MICROSECOND_NS)
@@ -23,7 +24,7 @@ struct former {
     struct matching *matching;
     struct reference *references; /* one for each group, with room for one for each lane */
     struct recent_groups *recent; /* one for each key */
-    struct intern_table memberships;
+    struct intern_table memberships, ranks;
     struct tally ranks_by_host; /* the first rank_totals of each */
     int64_t last_offset_ns;
 };
@@ -32,11 +33,13 @@ struct former {
 struct clock {
     struct rank_totals *rank;
     bool shares_host, is_fitted;
+    bool may_search;
 };
 
 struct placement {
     struct fit fit; /* without pairs if no group fits */
     uint32_t group;
+    bool is_with_duplicate;
 };
 
 struct membership {
@@ -81,12 +84,23 @@ static int64_t leeway_ns(const struct clock *clock, const struct group_key *key)
     return (is_named ? NAMED_LEEWAY_NS : INFERRED_LEEWAY_NS) + 4 * clock->rank->clock_uncertainty_ns;
 }
 
-static bool is_improvement(const struct fit *fit, const struct placement *best) {
-    return !best->fit.pairs || fit_doubt(fit) < fit_doubt(&best->fit);
+static bool is_sure(const struct placement *placement) {
+    const struct fit *fit = &placement->fit;
+    return !placement->is_with_duplicate && fit->pairs >= MAX_SAMPLES / 4 && fit->spread_ns <= MIN_SLACK_NS &&
+           fit_is_beyond_doubt(fit);
+}
+
+/* A copy of a rank's file fits as well as the first, and must not draw the later ranks away. */
+static double doubt_of(const struct placement *placement) {
+    return fit_doubt(&placement->fit) * (placement->is_with_duplicate ? DUPLICATE_DOUBT : 1);
+}
+
+static bool is_improvement(const struct placement *placement, const struct placement *best) {
+    return !best->fit.pairs || doubt_of(placement) < doubt_of(best);
 }
 
 static struct placement find_group(const struct former *former, const struct clock *clock,
-                                   struct lane *lane) {
+                                   const struct lane *lane) {
     const struct group_key *key = lane_key(former->matching, lane);
     const struct recent_groups *recent = &former->recent[lane->key - 1];
     struct fit_question question = {
@@ -94,33 +108,45 @@ static struct placement find_group(const struct former *former, const struct clo
         .expected_ns = clock->rank->clock_offset_ns,
         .leeway_ns = leeway_ns(clock, key),
         .hint_ns = former->last_offset_ns,
+        .on_host = key->on_host,
         .needs_close_ends = !key_names_members(key) && !key->on_host,
     };
     struct placement best = {0};
-    for (uint32_t i = 0; i < recent->count; i++) {
+    for (uint32_t i = 0; i < recent->count && !is_sure(&best); i++) {
         uint32_t group = recent->indexes[i];
         struct membership membership = membership_of(clock, lane, group);
         question.reference = &former->references[group];
-        question.may_search = question.leeway_ns == ANY_LEEWAY && i < MAX_GROUPS_SEARCHED;
-        if (intern_find(&former->memberships, &membership, sizeof membership)) {
-            lane->is_duplicate |= question.reference->lane->process != lane->process;
+        question.may_search = question.leeway_ns == ANY_LEEWAY &&
+                              (clock->may_search || key_names_members(key)) && i < MAX_GROUPS_SEARCHED;
+        if (intern_find(&former->memberships, &membership, sizeof membership))
             continue;
-        }
-        struct fit fit;
+        struct placement placement = {.group = group,
+                                      .is_with_duplicate = question.reference->lane->is_duplicate};
         bool is_full = key->size && former->matching->cluster->groups.items[group].members == key->size;
-        if (!is_full && fit_find(&question, &fit) && is_improvement(&fit, &best))
-            best = (struct placement){fit, group};
+        if (!is_full && fit_find(&question, &placement.fit) && is_improvement(&placement, &best))
+            best = placement;
+    }
+    return best;
+}
+
+static struct placement find_best_lane(const struct former *former, const struct clock *clock,
+                                       const struct lane *lanes, size_t count) {
+    struct placement best = {0};
+    for (size_t i = 0; i < MIN(count, MAX_CLOCK_LANES) && !is_sure(&best); i++) {
+        struct placement placement = find_group(former, clock, &lanes[i]);
+        if (placement.fit.pairs && is_improvement(&placement, &best))
+            best = placement;
     }
     return best;
 }
 
 /* By the lane that fits best, since a lane of another group may fit some wrong offset loosely. */
-static void fit_clock(struct former *former, struct clock *clock, struct lane *lanes, size_t count) {
-    struct placement best = {0};
-    for (size_t i = 0; i < MIN(count, MAX_CLOCK_LANES); i++) {
-        struct placement placement = find_group(former, clock, &lanes[i]);
-        if (placement.fit.pairs && is_improvement(&placement.fit, &best))
-            best = placement;
+static void fit_clock(struct former *former, struct clock *clock, const struct lane *lanes, size_t count) {
+    struct placement best = find_best_lane(former, clock, lanes, count);
+    if (!is_sure(&best) && !clock->shares_host) {
+        clock->may_search = true;
+        best = find_best_lane(former, clock, lanes, count);
+        clock->may_search = false;
     }
     if (!best.fit.pairs)
         return;
@@ -169,8 +195,13 @@ static struct clock clock_of(struct former *former, struct rank_totals *rank) {
 static void place_lanes(struct former *former, struct lane *lanes, size_t count) {
     struct clock clock = clock_of(former, &former->matching->cluster->ranks.items[lanes->process]);
     fit_clock(former, &clock, lanes, count);
-    for (size_t i = 0; i < count; i++)
+    struct membership rank = membership_of(&clock, lanes, 0);
+    bool is_first_of_rank;
+    intern_add(&former->ranks, &rank, sizeof rank, &is_first_of_rank);
+    for (size_t i = 0; i < count; i++) {
+        lanes[i].is_duplicate = !is_first_of_rank;
         join(former, &clock, &lanes[i]);
+    }
     /* Only now, so that they do not push out the groups that its other lanes should try. */
     for (size_t i = 0; i < count; i++)
         if (!lanes[i].slack_ns)
@@ -192,5 +223,6 @@ void groups_form(struct matching *matching) {
     free(former.references);
     free(former.recent);
     intern_free(&former.memberships);
+    intern_free(&former.ranks);
     tally_free(&former.ranks_by_host);
 }

@@ -162,7 +162,7 @@ static bool has_all_ranks(const struct matching *matching) {
     return (int64_t)ranks.keys.count == cluster->world_size && ranks.keys.count == cluster->active_ranks;
 }
 
-/* PyTorch now and then loses one event's size. It takes that of its neighbour in time, if they met. */
+/* A span that was open as the profiler stopped has no size. It takes its neighbour's, if they met. */
 static void borrow_sizes(const struct matcher *matcher, struct entry *entries, size_t total) {
     for (size_t i = 0; i < total; i++) {
         struct arrival *arrival = entries[i].arrival;

@@ -1,2 +1,3 @@
 cluster_sources = files(
-  'cluster.c', 'fit.c', 'groups.c', 'lanes.c', 'match.c', 'measure.c', 'operations.c', 'tables.c', 'totals.c')
+  'candidates.c', 'cluster.c', 'fit.c', 'groups.c', 'lanes.c', 'match.c', 'measure.c',
+  'operations.c', 'tables.c', 'totals.c')
