@@ -79,6 +79,8 @@ def replaced(old, new):
         ('x = {"a": "b", "name": ["c"]}', 'x = {"a": "b", "name": ["c"]}', "quote"),
         ('print("a:", "b")', 'print("a:", "b")', "quote"),
         ('f("a', 'f("a', "quote"),
+        ('loaded "x", size: 3', 'loaded "x", size: 3', "quote"),
+        ('write("]]", d["k"], ", ")', 'write("]]", d["k"], ", ")', "quote"),
         ("a\nb\tc", "a\nb\tc", "encoding"),
         ("\xc3\xa9\xc3(\0\xed\xa0\x80", "é\ufffd(" + "\ufffd" * 4, "encoding"),
     ],
@@ -132,6 +134,8 @@ def test_a_name_that_was_not_escaped_reads_as_written(read, written, name, cause
         ('"traceEvents"', '"path": "C:\\dir\\", "traceEvents"', "escape"),
         ('"traceEvents"', '"with_stack": , "traceEvents"', "empty value"),
         ('"traceEvents"', '"INFO": ["a", "traceEvents"', "bracket"),
+        ('"traceEvents"', '"trace"Events"', "quote"),
+        ('"of second"', json.dumps(json.dumps([{"ph": "a"}] * 200)) + ",", "comma"),
         ('"traceEvents":', '"traceEvents"', "colon"),
         ('\n], "host', ',\n], "host', "comma"),
         ('\n], "host', ', "host', "bracket"),
@@ -154,6 +158,7 @@ def test_damage_that_loses_nothing(read, old, new, cause):
         ('"dur": ', "empty value"),
         ('"dur": 20,125', "malformed number"),
         ('"dur": 20 125', "malformed number"),
+        ('"dur": 2\n0.125', "malformed number"),
         ('"dur": "soon"', "timestamp"),
         ('"dur": 1e30', "timestamp"),
         ('"dur": 9223372036854775', "timestamp"),
@@ -163,7 +168,7 @@ def test_damage_that_loses_nothing(read, old, new, cause):
 def test_a_duration_that_cannot_be_read_is_not_guessed(read, new, cause):
     report = read(replaced('"dur": 20.125', new))
     assert (kernel_times(report.only), report.only["gpu_events_dropped"]) == (WITHOUT_SECOND, 1)
-    assert cause in told(report)[0]
+    assert cause in " ".join(told(report))
 
 
 def import_each(gputap, folder, texts):

@@ -16,6 +16,7 @@
 /* How far it looks to tell an event from a whole trace. */
 #define LOOK_BYTES 4096
 #define EVENTS_KEY "\"traceEvents\""
+#define PHASE_KEY "\"ph\""
 
 struct reading {
     struct import *import;
@@ -30,7 +31,7 @@ struct reading {
 static bool recognises(const char *head, size_t size) {
     const char *first = head + strspn(head, "\xef\xbb\xbf \t\r\n");
     return *first == '{' || *first == '[' || memmem(head, size, EVENTS_KEY, strlen(EVENTS_KEY)) ||
-           memmem(head, size, "\"ph\":", strlen("\"ph\":"));
+           memmem(head, size, PHASE_KEY ":", strlen(PHASE_KEY ":"));
 }
 
 static bool start_process(struct reading *reading) {
@@ -114,7 +115,7 @@ static bool is_document(struct reading *reading) {
             return true;
     if (reading->reader.depth)
         return false;
-    const char *phase = memmem(at, size, "\"ph\"", strlen("\"ph\""));
+    const char *phase = memmem(at, size, PHASE_KEY, strlen(PHASE_KEY));
     return memmem(at, phase ? (size_t)(phase - at) : size, EVENTS_KEY, strlen(EVENTS_KEY)) ||
            (!phase && !reading->has_events);
 }
@@ -151,6 +152,14 @@ static void start_events(struct reading *reading, struct header *header) {
     start_process(reading);
 }
 
+/* Of an array whose key is damaged, or is another than "traceEvents". */
+static bool starts_with_event(struct json_window *window) {
+    window_fill(window, LOOK_BYTES);
+    const char *at = window_bytes(window), *brace = json_skip_space(at + 1);
+    const char *key = *brace == '{' ? json_skip_space(brace + 1) : brace;
+    return key > brace && key - at < LOOK_BYTES / 2 && strncmp(key, PHASE_KEY, strlen(PHASE_KEY)) == 0;
+}
+
 /* Objects are searched too: a trace may be wrapped in one, or lie behind one that lacks its brace. It returns
  * false like read_events. */
 static bool read_members(struct reading *reading, struct header *header) {
@@ -162,6 +171,9 @@ static bool read_members(struct reading *reading, struct header *header) {
             if (kind == JSON_KIND_OBJECT)
                 read_new_event(reading);
             else if (json_reader_enter(reader) && !read_events(reading))
+                return false;
+        } else if (kind == JSON_KIND_ARRAY && !reading->trace.sink && starts_with_event(&reader->window)) {
+            if (json_reader_enter(reader) && !read_events(reading))
                 return false;
         } else if (reader->depth == 1) {
             header_read_member(header, key, reader);

@@ -1,6 +1,6 @@
 /* What an event means: its phase and category choose the table, and fill the row. */
 
-#include "import/chrome/event.h"
+#include "import/chrome/making.h"
 #include "import/collective.h"
 #include "import/vocabulary.h"
 
@@ -39,18 +39,6 @@ static const struct meaning meanings[] = {
     {"cuda_sync", ACTION_SPAN, SPAN_GPU_SYNC},
 };
 
-struct making {
-    struct trace *trace;
-    struct event *event;
-    struct pattern *pattern;
-    uint32_t category, pid, tid; /* names */
-    uint32_t device, stream;
-};
-
-static const char *text_of(const struct making *making, uint32_t name) {
-    return sink_name_text(making->trace->sink, name);
-}
-
 /* As in "7" and "stream 7". */
 static uint32_t number_in(const char *text, uint32_t otherwise) {
     const char *digits = text + strcspn(text, "-0123456789");
@@ -62,7 +50,7 @@ static uint32_t number_in(const char *text, uint32_t otherwise) {
 static struct meaning xla_meaning(struct making *making) {
     enum xla_lane lane =
         xla_find_lane(making->trace, making->pid, making->tid, &making->device, &making->stream);
-    const char *name = text_of(making, making->pattern->name);
+    const char *name = making_text(making, making->pattern->name);
     struct json_text args = making->event->fields[FIELD_ARGS];
     if (lane == XLA_LANE_DERIVED)
         return (struct meaning){NULL, ACTION_SPAN, SPAN_GPU_ANNOTATION};
@@ -77,17 +65,16 @@ static struct meaning xla_meaning(struct making *making) {
 }
 
 static struct meaning find_meaning(struct making *making) {
-    making->device = number_in(text_of(making, making->pid), FIRST_MADE_UP_DEVICE + making->pid);
-    making->stream = number_in(text_of(making, making->tid), 0);
-    const char *category = text_of(making, making->category);
+    making->device = number_in(making_text(making, making->pid), FIRST_MADE_UP_DEVICE + making->pid);
+    making->stream = number_in(making_text(making, making->tid), 0);
+    const char *category = making_text(making, making->category);
     for (size_t i = 0; i < COUNT_OF(meanings); i++)
         if (strcasecmp(category, meanings[i].category) == 0)
             return meanings[i];
     return xla_meaning(making);
 }
 
-/* The row's tid. It also makes the event count toward the process's pid. */
-static uint32_t host_thread(const struct making *making, bool is_proof) {
+uint32_t making_thread(const struct making *making, bool is_proof) {
     struct trace *trace = making->trace;
     uint32_t key[] = {making->pid, is_proof};
     bool is_new;
@@ -102,7 +89,7 @@ static uint32_t store_arguments(const struct making *making, uint32_t *collectiv
     uint32_t name = making->pattern->name;
     arguments_read(trace, making->event, making->pattern);
     const char *args = trace->args.size ? trace->args.bytes : NULL;
-    if (collective_ret && collective_name_is_likely(text_of(making, name)))
+    if (collective_ret && collective_name_is_likely(making_text(making, name)))
         *collective_ret = collective_of_event(trace->sink, name, args, trace->args.size);
     bool waits = making->pattern->action == ACTION_BEGIN || making->pattern->action == ACTION_END;
     return args && !waits ? sink_args(trace->sink, args, trace->args.size) : 0;
@@ -118,20 +105,20 @@ static void make_gpu_event(const struct making *making, enum gpu_event_kind kind
 static void make_call(const struct making *making) {
     struct api_call_row *row = &making->pattern->call;
     *row = (struct api_call_row){.name = making->pattern->name, .category = making->category};
-    row->kind = api_call_kind_of(text_of(making, row->name));
+    row->kind = api_call_kind_of(making_text(making, row->name));
     /* XLA names a launch after its kernel. */
     if (row->kind == API_CALL_OTHER && !making->category &&
-        strncmp(text_of(making, row->name), "cu", 2) != 0 &&
-        strncmp(text_of(making, row->name), "hip", 3) != 0)
+        strncmp(making_text(making, row->name), "cu", 2) != 0 &&
+        strncmp(making_text(making, row->name), "hip", 3) != 0)
         row->kind = API_CALL_LAUNCH;
-    row->tid = host_thread(making, true);
+    row->tid = making_thread(making, true);
     row->args = store_arguments(making, NULL);
 }
 
 static void make_span(const struct making *making, enum span_kind kind) {
     struct span_row *row = &making->pattern->span;
     *row = (struct span_row){.name = making->pattern->name, .category = making->category, .kind = kind};
-    const char *name = text_of(making, row->name);
+    const char *name = making_text(making, row->name);
     bool is_on_gpu = kind >= SPAN_GPU_ANNOTATION;
     if (kind <= SPAN_OTHER && is_step_name(name, strlen(name)))
         row->kind = SPAN_STEP;
@@ -140,7 +127,7 @@ static void make_span(const struct making *making, enum span_kind kind) {
     else if (kind == SPAN_PYTHON)
         row->stack_id = frames_of_call(making->trace->sink, row->name);
     row->device = is_on_gpu ? making->device : 0;
-    row->tid = is_on_gpu ? making->stream : host_thread(making, row->kind < SPAN_OTHER);
+    row->tid = is_on_gpu ? making->stream : making_thread(making, row->kind < SPAN_OTHER);
     row->args = store_arguments(making, is_on_gpu ? NULL : &row->collective);
 }
 
@@ -168,60 +155,25 @@ static void make_half(struct making *making, enum action action, bool is_async) 
 }
 
 static void make_flow(const struct making *making, enum flow_phase phase) {
-    const char *category = text_of(making, making->category);
-    bool is_launch =
-        strcasecmp(category, "ac2g") == 0 || strcasecmp(category, "async_gpu") == 0 ||
-        strcasecmp(category, "async_cpu_to_gpu") == 0 ||
-        (strcasecmp(category, "async") == 0 && strcmp(text_of(making, making->pattern->name), "launch") == 0);
+    const char *category = making_text(making, making->category);
+    bool is_launch = strcasecmp(category, "ac2g") == 0 || strcasecmp(category, "async_gpu") == 0 ||
+                     strcasecmp(category, "async_cpu_to_gpu") == 0 ||
+                     (strcasecmp(category, "async") == 0 &&
+                      strcmp(making_text(making, making->pattern->name), "launch") == 0);
     if (is_launch)
         return;
     making->pattern->action = ACTION_FLOW;
     making->pattern->flow = (struct flow_row){.name = making->pattern->name,
                                               .category = making->category,
-                                              .tid = host_thread(making, false),
+                                              .tid = making_thread(making, false),
                                               .phase = phase};
-}
-
-static void add_series(const struct making *making, uint32_t name, struct json_items member) {
-    struct counter_row row = {.name = name, .category = making->category};
-    if (!json_text_double(member.value, &row.value))
-        return;
-    row.series = event_name_of(making->trace, member.key);
-    row.tid = host_thread(making, false);
-    *LIST_APPEND(&making->trace->counters) = row;
-    making->pattern->counter_count++;
-}
-
-/* Counters of one name are told apart by `id`, or by the device whose memory they count. */
-static uint32_t qualify_name(const struct making *making, const char *word, struct json_text id) {
-    char *text = must_format("%s %s%s", text_of(making, making->pattern->name), word,
-                             json_text_decode(id, &making->trace->text));
-    uint32_t name = sink_text(making->trace->sink, text);
-    free(text);
-    return name;
-}
-
-static void make_counter(const struct making *making) {
-    struct json_text id = making->event->variables[VARIABLE_ID];
-    uint32_t name = id.size ? qualify_name(making, "", id) : making->pattern->name;
-    making->pattern->action = ACTION_COUNTER;
-    for (JSON_EACH(member, making->event->fields[FIELD_ARGS]))
-        add_series(making, name, member);
 }
 
 static void make_instant(const struct making *making) {
     making->pattern->action = ACTION_SPAN;
     make_span(making, SPAN_INSTANT);
-    if (!json_text_is(making->event->fields[FIELD_NAME], "[memory]"))
-        return;
-    struct json_text args = making->event->fields[FIELD_ARGS];
-    int64_t type = 0;
-    json_text_int64(json_text_member(args, "Device Type"), &type);
-    uint32_t name = type ? qualify_name(making, "GPU ", json_text_member(args, "Device Id"))
-                         : qualify_name(making, "CPU", (struct json_text){0});
-    for (JSON_EACH(member, args))
-        if (json_text_is(member.key, "Total Allocated") || json_text_is(member.key, "Total Reserved"))
-            add_series(making, name, member);
+    if (json_text_is(making->event->fields[FIELD_NAME], "[memory]"))
+        counters_of_memory(making);
 }
 
 static void apply_metadata(const struct making *making) {
@@ -255,7 +207,7 @@ bool pattern_make(struct trace *trace, struct event *event, struct pattern *patt
         return !trace->args.size;
     }
     if (phase == 'C') {
-        make_counter(&making);
+        counters_of_event(&making);
         return !event->variables[VARIABLE_ID].size;
     }
     if (strchr("stf", phase))

@@ -37,11 +37,15 @@ static void write_word(struct mender *mender, const char *at, const char *end) {
     }
 }
 
-/* A comma between a member's digits is a locale's. The word keeps it, since "1,5" must not be read as 1. */
+static bool is_numeric(char c) {
+    return json_is_digit(c) || c == '.';
+}
+
+/* A mark amid a member's digits stays in the word, since a locale's "1,5" must not be read as 1. */
 static bool ends_word(struct mender *mender, const char *at, enum mend_place place) {
     char c = mend_peek(mender, at);
-    if (c == ',' && place == MEND_MEMBER)
-        return !json_is_digit(at[-1]) || !json_is_digit(mend_peek(mender, at + 1));
+    if (place == MEND_MEMBER && is_numeric(at[-1]) && is_numeric(mend_peek(mender, at + 1)))
+        return false;
     return mend_is_void(mender, at) || (c && strchr(",{}]\"\n", c)) || (c == ':' && place == MEND_KEY);
 }
 

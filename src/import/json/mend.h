@@ -16,7 +16,7 @@ enum mend_result {
 enum mend_place { MEND_KEY, MEND_MEMBER, MEND_ELEMENT };
 
 struct mender {
-    const char *at, *end;
+    const char *start, *at, *end;
     const char *const *record_keys; /* as json_source has them */
     int depth_left;
     struct json_buffer *out;

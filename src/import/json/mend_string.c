@@ -127,44 +127,58 @@ struct ending {
     bool is_quote;
 };
 
+/* Of a string whose writer did escape its quotes. */
 static struct ending find_valid_ending(struct mender *mender, enum mend_place place) {
     const char *end = mender->at;
     /* A scan from each escaped quote would pass the same bytes again and again. */
-    if (*end != '"' || (mender->depth && end[-1] == '\\'))
+    if (*end != '"' || (end > mender->start && end[-1] == '\\'))
         return (struct ending){0};
-    bool is_valid = json_scan(&end, 0);
+    bool is_valid = json_scan(&end, 0) && memchr(mender->at + 1, '"', end - mender->at - 2);
     mender->saw_end |= mender->end - end <= JSON_SCAN_SLACK;
     return (struct ending){is_valid && mend_value_may_end(mender, end, place) ? end - 1 : NULL, true};
 }
 
-/* A quote that pairs with an earlier one inside an open bracket, as in f("a", "b"), is taken for the end only
- * if no better one follows soon. */
+struct search {
+    int64_t quotes, brackets; /* within the string so far */
+    const char *doubted;
+};
+
+/* A quote that may end the string may also be one of those in f("a", "b"). */
+static bool is_doubtful(struct mender *mender, const struct search *search, const char *quote) {
+    bool is_odd = search->quotes % 2;
+    if (search->doubted && is_odd)
+        return true;
+    const char *next = mend_skip_space(mender, quote + 1);
+    if (*next == ':' || (*next == ',' && mend_skip_key(mender, mend_skip_space(mender, next + 1))))
+        return is_odd && search->brackets > 0;
+    return is_odd || (!search->doubted && (search->brackets > 0 || quote[-1] == '\\'));
+}
+
+/* A doubtful quote is taken only if no better one follows soon. */
 static struct ending find_ending(struct mender *mender, const char *start, enum mend_place place) {
-    const char *at = start, *doubted = NULL;
-    int64_t quotes = 0, brackets = 0;
-    for (bool is_escaped = false; !breaks_off(mender, start, at); is_escaped = *at++ == '\\' && !is_escaped) {
-        if ((doubted && at - doubted > MAX_DOUBT_BYTES) || at - start > JSON_MAX_STRING_BYTES)
+    const char *at = start;
+    struct search search = {0};
+    for (; !breaks_off(mender, start, at) && at - start <= JSON_MAX_STRING_BYTES; at++) {
+        if (search.doubted && at - search.doubted > MAX_DOUBT_BYTES)
             break;
-        brackets += (*at == '(' || *at == '[' || *at == '{') - (*at == ')' || *at == ']' || *at == '}');
+        search.brackets +=
+            (*at == '(' || *at == '[' || *at == '{') - (*at == ')' || *at == ']' || *at == '}');
         if (*at != start[-1])
             continue;
-        bool may_end = mend_value_may_end(mender, at + 1, place);
-        const char *unquoted = quotes || is_escaped ? NULL : find_unquoted_end(mender, start, at, place);
+        const char *unquoted = search.quotes ? NULL : find_unquoted_end(mender, start, at, place);
         if (unquoted && !(place == MEND_KEY && mend_peek(mender, at + 1) == ':'))
             return (struct ending){unquoted, false};
-        bool is_odd = is_escaped || (quotes % 2 && (brackets > 0 || doubted));
-        if (is_escaped && may_end && mend_skip_key(mender, mend_skip_space(mender, at + 1 + (at[1] == ','))))
-            is_odd = false;
-        if (may_end && !is_odd)
-            return (struct ending){at, true};
-        if (may_end && !doubted)
-            doubted = at;
-        quotes += !is_escaped;
+        if (mend_value_may_end(mender, at + 1, place)) {
+            if (!is_doubtful(mender, &search, at))
+                return (struct ending){at, true};
+            search.doubted = search.doubted ? search.doubted : at;
+        }
+        search.quotes++;
     }
     mender->at = at;
-    if (!doubted && !quotes && place == MEND_KEY && *at == '{')
+    if (!search.quotes && place == MEND_KEY && *at == '{')
         return (struct ending){find_unquoted_end(mender, start, at, place), false};
-    return (struct ending){doubted, true};
+    return (struct ending){search.doubted, true};
 }
 
 bool mend_is_raw_path(const char *content, size_t size) {

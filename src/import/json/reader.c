@@ -1,16 +1,13 @@
 #include "import/json/reader.h"
 
 #include "base/cleanup.h"
-#include "import/json/mend.h"
+#include "import/json/take.h"
 
 #include <ctype.h>
 #include <string.h>
-#include <sys/param.h>
 
 #define BLOCK_BYTES (256 << 10)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-/* How far it looks to tell what a byte begins. */
-#define LOOK_BYTES 256
 
 ssize_t json_read_input(void *input, void *buffer, size_t size, struct error *err) {
     return input_read(input, buffer, size, err);
@@ -40,27 +37,6 @@ int json_reader_close(struct json_reader *reader, struct import *import) {
     return reader->window.failed ? -1 : 0;
 }
 
-/* Counts damage that lies so far into the window. */
-static void note(struct json_reader *reader, enum json_damage kind, size_t offset) {
-    if (!reader->faults[kind].count++)
-        reader->faults[kind].first = window_place(&reader->window, offset);
-}
-
-static void refuse(struct json_reader *reader, const char *what, int limit, const char *unit) {
-    struct json_window *window = &reader->window;
-    AUTO_FREE char *place = json_place_text(window_place(window, 0));
-    if (!window->failed)
-        error_set(
-            window->err,
-            "the value at %s %s than %d %s, which is the limit; remove it from the file, or record again",
-            place, what, limit, unit);
-    window_fail(window);
-}
-
-static void refuse_depth(struct json_reader *reader) {
-    refuse(reader, "has deeper nesting", JSON_MAX_DEPTH, "levels");
-}
-
 static int skip_space(struct json_window *window) {
     for (;; window->at++) {
         int c = window_peek(window, 0);
@@ -77,75 +53,11 @@ static int peek_second(struct json_window *window) {
     return c;
 }
 
-static struct mender start_mender(struct json_reader *reader, size_t size) {
-    struct json_window *window = &reader->window;
-    reader->mended.size = 0;
-    return (struct mender){.at = window_bytes(window),
-                           .end = window_bytes(window) + MIN(size, window_size(window)),
-                           .record_keys = window->source.record_keys,
-                           .depth_left = JSON_MAX_DEPTH - reader->depth,
-                           .out = &reader->mended};
-}
-
-static struct json_text finish_mending(struct json_reader *reader, const struct mender *mender,
-                                       enum mend_result result) {
-    const char *start = window_bytes(&reader->window);
-    if (result == MEND_TOO_DEEP) {
-        refuse_depth(reader);
-    } else if (result == MEND_TOO_LONG) {
-        refuse(reader, "has a longer string", JSON_MAX_STRING_BYTES >> 20, "MiB");
-    } else if (mender->at - start > JSON_MAX_VALUE_BYTES) {
-        refuse(reader, "is larger", JSON_MAX_VALUE_BYTES >> 20, "MiB");
-    } else if (result == MEND_CUT) {
-        note(reader, JSON_DAMAGE_CUT_ENTRY, 0);
-        reader->window.at += mender->at - start;
-    } else {
-        for (enum json_damage kind = 0; kind < JSON_DAMAGE_COUNT; kind++)
-            if (mender->faults[kind].count) {
-                note(reader, kind, mender->faults[kind].first - start);
-                reader->faults[kind].count += mender->faults[kind].count - 1;
-            }
-        reader->window.at += mender->at - start;
-        return (struct json_text){reader->mended.bytes, reader->mended.size};
-    }
-    return (struct json_text){0};
-}
-
-/* Only what follows a string or a number shows that it is whole. */
-static bool is_whole(const char *start, const char *end, enum mend_place place) {
-    char next = *json_skip_space(end);
-    return *start == '{' || *start == '[' ||
-           (place == MEND_KEY ? next == ':' : next == ',' || next == ']' || next == '}');
-}
-
-/* What it gives must not depend on where the window ends, so it reads on whenever that could matter. */
-static struct json_text take(struct json_reader *reader, enum mend_place place, bool trusts_valid) {
-    struct json_window *window = &reader->window;
-    for (;;) {
-        const char *start = window_bytes(window), *end = start;
-        size_t size = window_size(window);
-        bool is_valid = trusts_valid && json_scan(&end, JSON_MAX_DEPTH - reader->depth);
-        if (is_valid && end - start <= JSON_MAX_VALUE_BYTES && is_whole(start, end, place)) {
-            window->at += end - start;
-            return (struct json_text){start, end - start};
-        }
-        bool is_final = window->ended || size > JSON_MAX_VALUE_BYTES + LOOK_BYTES;
-        if (is_final || start + size - json_skip_space(end) > JSON_SCAN_SLACK) {
-            struct mender mender = start_mender(reader, size);
-            enum mend_result result =
-                reader->is_unopened ? mend_unopened_object(&mender) : mend_value(&mender, place);
-            if (is_final || !mender.saw_end)
-                return finish_mending(reader, &mender, result);
-        }
-        window_fill(window, MIN(2 * size + 1, JSON_MAX_VALUE_BYTES + 2 * LOOK_BYTES));
-    }
-}
-
 static struct json_text take_value(struct json_reader *reader, bool trusts_valid) {
     if (!reader->has_value)
         return (struct json_text){0};
     enum mend_place place = reader->closers[reader->depth] == '}' ? MEND_MEMBER : MEND_ELEMENT;
-    struct json_text text = take(reader, place, trusts_valid && !reader->is_unopened);
+    struct json_text text = reader_take_at(reader, place, trusts_valid && !reader->is_unopened);
     reader->has_value = reader->is_unopened = false;
     reader->wants_comma = true;
     return text;
@@ -163,7 +75,7 @@ void json_reader_consume(struct json_reader *reader, size_t size) {
 
 void json_reader_leave_all(struct json_reader *reader) {
     if (reader->depth > 1)
-        note(reader, JSON_DAMAGE_TRUNCATED, 0);
+        reader_note(reader, JSON_DAMAGE_TRUNCATED, 0);
     reader->depth = 0;
 }
 
@@ -184,7 +96,7 @@ bool json_reader_enter(struct json_reader *reader) {
     if (kind != JSON_KIND_OBJECT && kind != JSON_KIND_ARRAY)
         return false;
     if (reader->depth == JSON_MAX_DEPTH) {
-        refuse_depth(reader);
+        reader_refuse_depth(reader);
         return false;
     }
     reader->closers[++reader->depth] = kind == JSON_KIND_OBJECT ? '}' : ']';
@@ -203,12 +115,12 @@ static bool reach_end(struct json_reader *reader) {
     /* Chrome's format lets the outermost array stay open. */
     bool may_end = !reader->depth || (reader->depth == 1 && reader->closers[1] == ']');
     if (!may_end && !reader->faults[JSON_DAMAGE_TRUNCATED].count)
-        note(reader, JSON_DAMAGE_TRUNCATED, 0);
+        reader_note(reader, JSON_DAMAGE_TRUNCATED, 0);
     return leave(reader);
 }
 
 static bool take_key(struct json_reader *reader) {
-    struct json_text key = take(reader, MEND_KEY, true);
+    struct json_text key = reader_take_at(reader, MEND_KEY, true);
     if (!key.size)
         return false;
     reader->key.size = 0;
@@ -217,7 +129,7 @@ static bool take_key(struct json_reader *reader) {
     if (c == ':')
         reader->window.at++;
     else if (c >= 0)
-        note(reader, JSON_DAMAGE_COLON, 0);
+        reader_note(reader, JSON_DAMAGE_COLON, 0);
     return skip_space(&reader->window) >= 0;
 }
 
@@ -226,7 +138,7 @@ enum sight { SIGHT_VALUE, SIGHT_UNOPENED, SIGHT_JUNK, SIGHT_CLOSER, SIGHT_NO_CLO
 /* A key where a record should be: either the record's brace is missing, or the array's bracket. */
 static enum sight look_at_string(struct json_reader *reader) {
     window_fill(&reader->window, LOOK_BYTES);
-    struct mender mender = start_mender(reader, LOOK_BYTES);
+    struct mender mender = reader_start_mender(reader, LOOK_BYTES);
     if (mend_record_key(&mender, mender.at) >= 0)
         return SIGHT_UNOPENED;
     bool is_member = reader->depth > 1 && reader->closers[reader->depth - 1] == '}';
@@ -272,9 +184,9 @@ static bool arrive(struct json_reader *reader, enum sight sight, int64_t commas,
     bool is_free = !reader->depth || after_junk || sight == SIGHT_NO_CLOSER ||
                    (is_open_array && sight == SIGHT_CLOSER && commas == 1);
     if (!is_free && commas != (sight != SIGHT_CLOSER && reader->wants_comma))
-        note(reader, JSON_DAMAGE_COMMA, 0);
+        reader_note(reader, JSON_DAMAGE_COMMA, 0);
     if (sight == SIGHT_NO_CLOSER)
-        note(reader, JSON_DAMAGE_BRACKET, 0);
+        reader_note(reader, JSON_DAMAGE_BRACKET, 0);
     reader->window.at += sight == SIGHT_CLOSER;
     if (sight == SIGHT_CLOSER || sight == SIGHT_NO_CLOSER) {
         leave(reader);
@@ -299,7 +211,7 @@ static bool find_item(struct json_reader *reader, bool wants_record) {
             if (sight != SIGHT_JUNK)
                 return arrive(reader, sight, commas, after_junk);
             if (!after_junk)
-                note(reader, JSON_DAMAGE_JUNK, 0);
+                reader_note(reader, JSON_DAMAGE_JUNK, 0);
             after_junk = true;
         }
         window->at++;
