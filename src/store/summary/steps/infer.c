@@ -125,12 +125,22 @@ static void begin_step(struct cutter *cutter, const struct gpu_event_row *event)
     cutter->claim = (struct step_claim){start_ns, INT64_MAX, steps->count};
 }
 
-/* The trace may end within the last step. Any other that is far too short is some other work. */
+static bool make_two_steps(size_t length, size_t other, size_t usual) {
+    return (size_t)labs((long)(length + other) - 2 * (long)usual) <= usual / 20;
+}
+
+/* A step that is far too short is some other work, unless its neighbour holds the rest of it. */
+static bool is_whole(const size_t *length, bool is_first, size_t usual) {
+    return *length >= usual - usual / 4 || make_two_steps(*length, length[1], usual) ||
+           (!is_first && make_two_steps(*length, length[-1], usual));
+}
+
+/* The trace may end within the last step. */
 static void keep_whole_steps(struct row_list *rows, const size_t *lengths, size_t usual) {
     struct step_summary_row *all = rows->items;
     size_t kept = 0, shortest = usual;
     for (size_t i = 0; i < rows->count; i++) {
-        if (lengths[i] < (i + 1 == rows->count ? shortest - shortest / 100 : usual - usual / 4))
+        if (i + 1 == rows->count ? lengths[i] < shortest - shortest / 100 : !is_whole(&lengths[i], !i, usual))
             continue;
         all[kept++] = all[i];
         shortest = MIN(shortest, MAX(lengths[i], usual - usual / 20));

@@ -79,8 +79,20 @@ static bool is_like_sample(const struct sequence *sequence, size_t start, size_t
     return !count || sequence_likeness(sequence, start, count, sample_start, count) >= 0.9;
 }
 
+static uint32_t busiest_stream(const struct sequence *sequence) {
+    AUTO(tally_free) struct tally counts = {0};
+    uint32_t busiest = 0;
+    size_t most = 0;
+    for (const struct item *item = sequence->items; item < sequence->items + sequence->count; item++) {
+        size_t count = ++*TALLY_ROW(&counts, size_t, item->stream);
+        busiest = count > most ? item->stream : busiest;
+        most = MAX(most, count);
+    }
+    return busiest;
+}
+
 /* Of the names that would serve as the witness, the offset of the last before `offset`. Counting the openers
- * from there leaves little room for a stray one. */
+ * from there leaves little room for a stray one. Work on a side stream may come much earlier or later. */
 static size_t find_last_witness(const struct phase *phase, size_t offset) {
     const struct sequence *sequence = phase->sequence;
     const struct level *level = phase->level;
@@ -89,11 +101,14 @@ static size_t find_last_witness(const struct phase *phase, size_t offset) {
     AUTO_FREE uint32_t *counts = must_calloc(sequence->kernels->rows.rows.count + 1, sizeof *counts);
     for (size_t i = 0; i < sequence->count; i++)
         counts[sequence->items[i].token]++;
-    size_t last = offset - 1;
-    while (last &&
-           labs((long)counts[item_at(phase, last)->token] - (long)level->witnesses) > (level->witnesses > 3))
-        last--;
-    return last;
+    uint32_t stream = busiest_stream(sequence);
+    for (size_t last = offset - 1; last; last--) {
+        const struct item *item = item_at(phase, last);
+        if (item->stream == stream &&
+            labs((long)counts[item->token] - (long)level->witnesses) <= (level->witnesses > 3))
+            return last;
+    }
+    return 0;
 }
 
 static struct period describe(const struct sequence *sequence, const struct level *level, bool ends_trace) {
@@ -125,18 +140,6 @@ static struct period describe(const struct sequence *sequence, const struct leve
         is_like_sample(sequence, start - length, start, length))
         period.first_ordinals[1] = sequence->items[start - length].ordinal;
     return period;
-}
-
-static uint32_t busiest_stream(const struct sequence *sequence) {
-    AUTO(tally_free) struct tally counts = {0};
-    uint32_t busiest = 0;
-    size_t most = 0;
-    for (const struct item *item = sequence->items; item < sequence->items + sequence->count; item++) {
-        size_t count = ++*TALLY_ROW(&counts, size_t, item->stream);
-        busiest = count > most ? item->stream : busiest;
-        most = MAX(most, count);
-    }
-    return busiest;
 }
 
 /* Streams may interleave differently in each step, which leaves the order within the busiest one. */
