@@ -121,6 +121,12 @@ def test_a_truncated_file_gives_its_whole_records(gputap, write):
     assert any("truncated" in text for text in report["warnings"])
 
 
+def test_a_file_without_records_says_why(gputap, write):
+    data = rocprofv3(with_kernels())
+    assert "--kernel-trace" in refusal(gputap, write(data))
+    assert "truncated" in refusal(gputap, write(data[:300]))
+
+
 def test_whatever_is_left_out_or_assumed_is_told(gputap, write):
     process = with_kernels(
         roc_kernel(1000, 2000, kernel=9), roc_kernel(1000, 1500, agent={"handle": 77}), roc_kernel(None, 5)
