@@ -89,6 +89,14 @@ def test_every_layer_is_kept(gputap, write):
     assert imported.rows("threads", "tid name") == [(12, "python")]
 
 
+def test_a_host_and_a_card_may_have_any_bytes(gputap, write):
+    plane = Plane("/device:GPU:0", gpu_device_name=b"c\xfe")
+    process = gputap.report(
+        write(plane.line(1, "Stream #1", plane.event("a", 0, 1)), field(4, b"h\xff"))
+    ).only
+    assert (process["host"], process["cards"][0]["name"]) == ("h\ufffd", "c\ufffd")
+
+
 def test_gzip_changes_nothing(gputap, write):
     plain = gputap.report(write(xspace()))
     assert without_origin(gputap.report(write(gzip.compress(xspace())))) == without_origin(plain)
