@@ -190,6 +190,7 @@ static int count_graph_work(struct exporter *exporter, struct profile *profile, 
 }
 
 static void write_events(struct exporter *exporter) {
+    exporter->timeline.outer_first = true;
     struct sample_runs runs = {.begin = begin_frame, .end = end_frame, .context = exporter};
     for (const struct event *event;
          !ferror_unlocked(exporter->writer->out) && (event = timeline_next(&exporter->timeline));) {

@@ -101,5 +101,6 @@ void terms_free(struct terms *terms) {
 }
 
 bool terms_is_launch(const struct event *event) {
-    return event->table == TABLE_API_CALLS && event->correlation_id && event->call.kind <= API_CALL_MEMSET;
+    return event->table == TABLE_API_CALLS && event->correlation_id &&
+           (event->call.kind <= API_CALL_MEMSET || event->call.kind == API_CALL_OTHER);
 }

@@ -115,7 +115,8 @@ static void read_batch(struct timeline *timeline) {
             event->end_ns = MAX(event->end_ns + timeline->shift_ns, event->start_ns);
             timeline->heads[i] = cursor_next(timeline->cursors[i]);
         }
-    rows_sort(timeline->batch.items, timeline->batch.count, sizeof(struct event), compare_events);
+    if (timeline->outer_first)
+        rows_sort(timeline->batch.items, timeline->batch.count, sizeof(struct event), compare_events);
 }
 
 const struct event *timeline_next(struct timeline *timeline) {

@@ -1,6 +1,6 @@
 #pragma once
 
-/* All the events of one process, in the order of time, and the outer first where they start together. */
+/* All the events of one process, in the order of time. */
 
 #include "export/arguments.h"
 #include "store/rows.h"
@@ -38,6 +38,7 @@ struct timeline {
     struct names names;
     struct stack_tree stacks;
     struct arguments arguments;
+    bool outer_first; /* of spans that start together; else they come as stored. Set it once open. */
 
     int64_t shift_ns;
     struct tally threads;

@@ -130,6 +130,26 @@ def test_a_chrome_export_imports_to_the_same_numbers(gputap, export, trace, sour
     assert ask(gputap, exported, chain) == ask(gputap, path, chain)
 
 
+def test_chrome_keeps_the_order_of_work_that_starts_together(export, tmp_path):
+    """The first of them ends a gap, and so decides its cause."""
+    trace = Trace()
+    for name, duration in (("a", 1), ("b", 9), ("c", 0)):
+        trace.gpu(name, 10, duration)
+    events = json.loads(export(trace.save(tmp_path / "ties.json"), "chrome").read_text())["traceEvents"]
+    assert [event["name"] for event in events if event["ph"] == "X"] == ["a", "b", "c"]
+
+
+def test_an_operators_call_stack_and_odd_arguments_survive(gputap, export, tmp_path):
+    trace = Trace()
+    trace.operator("aten::mm", 1, 9, args={"Call stack": "a.py(3): inner;b.py(8): outer;", "big": 2**70})
+    trace.kernel("gemm", 20, 1, launched=2)
+    path = trace.save(tmp_path / "stack.json")
+    sql = "SELECT file, line, args FROM gpu_chain, operators"
+    assert ask(gputap, export(path, "chrome"), sql) == [("a.py", 3, {"big": 2**70})]
+    (values,) = consumers.perfetto(export(path, "perfetto"), "SELECT string_value FROM args")
+    assert (f'{{"big":{2**70}}}',) in values
+
+
 def test_chrome_has_kinetos_words_and_every_digit(export, tmp_path):
     path = layered_trace().save(tmp_path / "trace.json")
     path.write_text(path.read_text().replace(f'"ts": {ORIGIN_US + 100},', '"ts": 1712195495505582.988,', 1))
