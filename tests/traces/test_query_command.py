@@ -108,6 +108,7 @@ def test_a_failure_midway_leaves_no_whole_array(gputap):
         ("ATTACH '{folder}/out.db'", "only reads"),
         ("EXPLAIN ANALYZE CREATE TABLE t AS SELECT 1", "only reads"),
         ("SELECT 1; DROP VIEW kernels", "one SELECT"),
+        ("PRAGMA show_tables", "one SELECT"),
         ("SET enable_external_access = true", "only reads"),
         ("LOAD '{folder}/private.txt'", "only reads"),
         ("FROM read_text('{folder}/private.txt')", "Permission"),

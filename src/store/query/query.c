@@ -10,10 +10,12 @@
 #define READ_ONLY \
     "gputap runs one SELECT, which may also be written as FROM, WITH, SHOW, DESCRIBE or SUMMARIZE"
 
-/* enable_logging changes settings in spite of their lock. The others run SQL that this check would miss. */
-#define FIND_BARRED_FUNCTION                                                              \
-    "SELECT regexp_extract(lower(json_serialize_sql($1::VARCHAR)), '\"function_name\":\"" \
-    "(enable_logging|query|query_table|json_execute_serialized_sql|json_serialize_plan)\"', 1)"
+/* enable_logging changes settings in spite of their lock. The others run SQL that this check would miss.
+ * It gives NULL for a statement whose tree it cannot see. */
+#define FIND_BARRED_FUNCTION                                                                            \
+    "SELECT if((tree ->> 'error') = 'false', regexp_extract(lower(tree), '\"function_name\":\""         \
+    "(enable_logging|query|query_table|json_execute_serialized_sql|json_serialize_plan)\"', 1), NULL) " \
+    "FROM (SELECT json_serialize_sql($1::VARCHAR) AS tree)"
 
 struct query {
     struct catalog catalog;
@@ -86,6 +88,8 @@ static int check_functions(struct query *query, const char *sql) {
     if (!chunk)
         return database_error(&query->err, duckdb_result_error(&query->result));
     struct query_cell name = read_cell(chunk, 0, 0);
+    if (!name.text)
+        return error_set(&query->err, READ_ONLY);
     if (name.size)
         return error_set(&query->err, "a query cannot use %.*s(), which could change settings; " READ_ONLY,
                          (int)name.size, name.text);
