@@ -28,6 +28,11 @@ static bool lacks_ranks(const struct cluster *cluster) {
     return cluster->world_size > (int64_t)cluster->active_ranks;
 }
 
+static bool misses_ranks(const struct cluster *cluster, const struct traffic *traffic) {
+    return traffic->group_size ? !traffic_is_complete(traffic)
+                               : lacks_ranks(cluster) || traffic->ranks_seen == 1;
+}
+
 void tell_collectives(const struct page *page, const struct overview *overview) {
     const struct cluster *cluster = overview->cluster;
     const struct rank_totals *rank = cluster->straggler;
@@ -73,7 +78,7 @@ static struct units_text describe_ranks(const struct cluster *cluster, const str
         snprintf(result.text, sizeof result.text, "%u/%u", traffic->ranks_seen, traffic->group_size);
     else
         snprintf(result.text, sizeof result.text, "%u%s", traffic->ranks_seen,
-                 !traffic->group_size && (lacks_ranks(cluster) || traffic->ranks_seen == 1) ? "/?" : "");
+                 misses_ranks(cluster, traffic) ? "/?" : "");
     return result;
 }
 
@@ -93,8 +98,9 @@ static void print_operations(const struct page *page, const struct cluster *clus
         const struct traffic *traffic = &cluster->operations.items[i];
         bool matched = traffic->ranks_seen > 1;
         int64_t share = (int64_t)(traffic_rank_time_ns(traffic) / MAX(all_ns, 1) * SHARE_UNITS);
-        AUTO_FREE char *transfer = must_format("%s%s", any_matched && !matched ? "≤ " : "",
-                                               units_duration(traffic->transfer_ns / traffic->count).text);
+        AUTO_FREE char *transfer =
+            must_format("%s%s", any_matched && misses_ranks(cluster, traffic) ? "≤ " : "",
+                        units_duration(traffic->transfer_ns / traffic->count).text);
         struct units_text waiting =
             matched ? units_duration(traffic->wait_ns / traffic->count / traffic->ranks_seen)
                     : (struct units_text){"?"};

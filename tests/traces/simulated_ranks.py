@@ -23,7 +23,7 @@ class Part:
 
 
 class Job:
-    """`detail` is what its traces say: "names" of kernels only, their "groups" and sizes, or "sequence" too."""
+    """`detail` is what traces say: only kernels' "names", their "groups" and sizes, or "sequence" too."""
 
     def __init__(self, size, detail="groups", seed=1, jitter=300):
         self.size, self.detail, self.jitter = size, detail, jitter

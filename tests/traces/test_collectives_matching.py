@@ -1,9 +1,11 @@
 """Matching, held against simulated jobs in which it is known who met whom."""
 
+import json
 import random
 import shutil
 
 import pytest
+
 from simulated_ranks import Job, expected_totals, totals, unmatched
 from support.traces import US
 
@@ -86,10 +88,35 @@ def test_a_job_that_repeats_itself_exactly_is_not_shifted_by_a_step(gputap, tmp_
     check(gputap, job, tmp_path / "job", clock=lambda rank, time: time + offset * rank)
 
 
+@pytest.mark.parametrize("offset", [11_280, 29_050])
+def test_an_offset_of_several_steps_is_found_in_a_very_regular_job(gputap, tmp_path, offset):
+    job = (
+        Job(2, jitter=30)
+        .train(40)
+        .keep(lambda part: part.number in range(10 * part.rank, 70 + 5 * part.rank))
+    )
+    check(gputap, job, tmp_path / "job", clock=lambda rank, time: time + offset * rank)
+
+
 def test_an_offset_that_cannot_be_told_matches_nothing(gputap, tmp_path):
     job = Job(2, jitter=0).train(12).keep(lambda part: part.rank == 0 or 3 < part.number < 16)
     job.save(tmp_path / "job", clock=lambda rank, time: time + 5_000_000 * rank)
     assert unmatched(gputap.report(tmp_path / "job")["collectives"]) == {"unaligned": 24 + 12}
+
+
+def test_a_capture_s_anchors_tell_an_offset_that_the_ends_cannot(gputap, tmp_path):
+    job = Job(2, "names", jitter=0).train(12).keep(lambda part: part.rank == 0 or 3 < part.number < 16)
+    job.save(tmp_path / "job", clock=lambda rank, time: time + 5_000_000 * rank)
+    gputap.run("import", tmp_path / "job", "-o", tmp_path / "profile")
+    path = tmp_path / "profile/manifest.json"
+    manifest = json.loads(path.read_text())
+    manifest["hosts"] = []
+    for rank, process in enumerate(manifest["processes"]):
+        process.update(host=f"node{rank}", origin=None)
+        anchors = {"anchor_monotonic_ns": 1 + 5_000_000 * US * rank, "anchor_realtime_ns": 17 * 10**17}
+        manifest["hosts"].append({"name": process["host"], **anchors})
+    path.write_text(json.dumps(manifest))
+    assert totals(gputap.report(tmp_path / "profile")["collectives"]) == expected_totals(job.meetings())
 
 
 def test_a_clock_may_drift(gputap, tmp_path):
@@ -150,6 +177,12 @@ def test_two_whole_runs_are_each_matched_within_themselves(gputap, tmp_path):
     found = totals(gputap.report(tmp_path / "both")["collectives"])
     expected = expected_totals(jobs[0].meetings() + jobs[1].meetings())
     assert (found["matched"], found["transfer_ns"]) == (expected["matched"], expected["transfer_ns"])
+
+
+def test_processes_of_one_host_are_not_shifted_onto_each_other(gputap, tmp_path):
+    job = Job(2).train(10)
+    job.save(tmp_path / "job", clock=lambda rank, time: time + 200_000 * rank, host_name="node7")
+    assert unmatched(gputap.report(tmp_path / "job")["collectives"]) == {"unaligned": 40}
 
 
 def test_a_second_file_of_one_rank_is_left_out(gputap, tmp_path):

@@ -6,6 +6,7 @@ import math
 from pathlib import Path
 
 import pytest
+
 from simulated_ranks import expected_totals, totals, unmatched
 from support.paths import dependency, shared
 

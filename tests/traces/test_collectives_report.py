@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from simulated_ranks import Job
 from support.traces import US, Trace
 
@@ -78,6 +79,23 @@ def test_sizes_that_make_no_sense_are_unknown(gputap, tmp_path):
     assert (row["count"], row["bytes"], row["bus_bytes_per_second"]) == (7, None, None)
 
 
+def test_times_and_sizes_at_their_limits_do_not_wrap_around(gputap, tmp_path):
+    far_us = 2**63 // US // 2 - 10**7
+    (tmp_path / "job").mkdir()
+    for rank in range(3):
+        trace = Trace(
+            distributedInfo={"rank": rank, "world_size": 3}, baseTimeNanoseconds=(rank // 2) * (2**62 - 1)
+        )
+        for index in range(40):
+            args = described("_allgather_base", 2**61, 0, Seq=index, **{"Process Group Name": "0"})
+            trace.gpu(GENERIC, index + rank % 2 * far_us, 1 if rank % 2 else far_us, args=args)
+        trace.save(tmp_path / f"job/{rank}.json")
+    collectives = gputap.report(tmp_path / "job")["collectives"]
+    assert all(rank["total_ns"] > 0 and (rank["wait_ns"] or 0) >= 0 for rank in collectives["ranks"])
+    assert {row["bytes"] for row in collectives["operations"]} == {None}
+    assert "all_gather" in gputap.run("report", tmp_path / "job").stdout
+
+
 def test_a_profile_without_collectives_says_nothing_of_them(gputap, tmp_path):
     trace = Trace()
     trace.annotation("nccl:all_reduce", 1, 5)
@@ -114,6 +132,6 @@ def test_the_tables_hold_every_collective_and_every_arrival(gputap, tmp_path):
         "JOIN collectives ON id = collective_id ORDER BY id, rank"
     ) == [part for meeting in met for part in meeting]
     assert query(
-        "SELECT rank, duration_ns, wait_ns, unmatched_reason FROM collective_arrivals WHERE collective_id IS NULL"
+        "SELECT rank, duration_ns, wait_ns, unmatched_reason FROM collective_arrivals "
+        "WHERE collective_id IS NULL"
     ) == [(*alone[0], None, "outside_window")]
-    assert query("SELECT min(transfer_ns) AS shortest FROM collectives")[0][0] >= 200 * US

@@ -14,14 +14,6 @@ struct collective_row {
     bool complete, group_inferred;
 };
 
-struct arrival_row {
-    int64_t process, rank, collective_id;
-    const char *operation, *group_name;
-    int64_t bytes, start_ns, duration_ns, wait_ns;
-    bool is_last;
-    const char *unmatched_reason;
-};
-
 /* clang-format off */
 #define ROW struct collective_row
 static const struct column collectives[] = {
@@ -32,10 +24,19 @@ static const struct column collectives[] = {
 };
 #undef ROW
 
+struct arrival_row {
+    int64_t process, rank, collective_id;
+    const char *operation, *group_name;
+    int64_t bytes, start_ns, duration_ns, wait_ns;
+    bool is_last;
+    const char *unmatched_reason;
+};
+
 #define ROW struct arrival_row
 static const struct column collective_arrivals[] = {
-    COLUMN(process), COLUMN(rank), COLUMN(collective_id), COLUMN(operation), COLUMN(group_name), COLUMN(bytes),
-    COLUMN(start_ns), COLUMN(duration_ns), COLUMN(wait_ns), COLUMN(is_last), COLUMN(unmatched_reason),
+    COLUMN(process), COLUMN(rank), COLUMN(collective_id), COLUMN(operation), COLUMN(group_name),
+    COLUMN(bytes), COLUMN(start_ns), COLUMN(duration_ns), COLUMN(wait_ns), COLUMN(is_last),
+    COLUMN(unmatched_reason),
 };
 #undef ROW
 /* clang-format on */

@@ -10,7 +10,7 @@
  * share of all waiting, within these bounds. */
 #define NOTABLE_DELAY 0.02
 #define EVEN_SHARES 3.0
-#define MIN_BLAME 0.1
+#define MIN_BLAME 0.05
 #define MAX_BLAME (2.0 / 3)
 
 static int compare_ends(const void *left, const void *right) {
