@@ -59,6 +59,9 @@ static int warn_of_missing_launches(struct profile *profile, size_t index, struc
 
 int checks_warn(struct profile *profile, struct error *err) {
     const struct manifest *manifest = profile_manifest(profile);
+    /* Each must be derived anyway. */
+    if (!profile_is_whole(profile))
+        summary_prefetch(profile, (struct process_range){0, manifest->processes.count});
     for (size_t i = 0; i < manifest->processes.count; i++) {
         const struct process_info *process = &manifest->processes.items[i];
         if (!process->origin_file)

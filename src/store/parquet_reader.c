@@ -5,36 +5,33 @@
 
 #include <string.h>
 
+#define ABSENT SIZE_MAX
+
 struct parquet_reader {
     int fd;
     const struct table *table;
     duckdb_connection connection;
     duckdb_prepared_statement statement;
     duckdb_result result;
+    size_t *places; /* of the table's columns in the result */
     char *rows;
     LIST(char *) texts;
 };
 
-/* The casts pin each vector's type, whatever the file holds. The union supplies the columns that an older
- * file lacks. */
-static char *select_sql(const struct table *table, int fd) {
-    static const char *const types[] = {
-        [COLUMN_INT32] = "INTEGER",  [COLUMN_UINT32] = "UINTEGER", [COLUMN_INT64] = "BIGINT",
-        [COLUMN_UINT64] = "UBIGINT", [COLUMN_LABEL] = "VARCHAR",   [COLUMN_TEXT] = "VARCHAR",
-        [COLUMN_DOUBLE] = "DOUBLE",  [COLUMN_BOOL] = "BOOLEAN",
-    };
-    char *sql;
-    size_t size;
-    FILE *out = open_memstream(&sql, &size);
-    for (size_t i = 0; i < table->column_count; i++)
-        fprintf(out, "%s \"%s\"::%s", i ? "," : "SELECT", table->columns[i].name,
-                types[table->columns[i].type]);
-    fprintf(out, " FROM (FROM read_parquet('" DATABASE_FILES "%d') UNION ALL BY NAME", fd);
-    for (size_t i = 0; i < table->column_count; i++)
-        fprintf(out, "%s NULL AS \"%s\"", i ? "," : " SELECT", table->columns[i].name);
-    fputs(" WHERE false)", out);
-    fclose(out);
-    return sql;
+/* Here and not in SQL, where naming and casting each column takes longer than reading a small file. */
+static int match_columns(struct parquet_reader *reader, struct error *err) {
+    size_t count = duckdb_column_count(&reader->result);
+    for (size_t i = 0; i < reader->table->column_count; i++) {
+        const struct column *column = &reader->table->columns[i];
+        size_t place = 0;
+        while (place < count && strcmp(duckdb_column_name(&reader->result, place), column->name) != 0)
+            place++;
+        if (place < count ? duckdb_column_type(&reader->result, place) != database_type(column->type)
+                          : i == 0 || column->type == COLUMN_TEXT)
+            return error_set(err, "its column %s is missing or of another type", column->name);
+        reader->places[i] = place < count ? place : ABSENT;
+    }
+    return 0;
 }
 
 struct parquet_reader *parquet_reader_open(duckdb_database database, int fd, const struct table *table,
@@ -43,13 +40,14 @@ struct parquet_reader *parquet_reader_open(duckdb_database database, int fd, con
     reader->fd = fd;
     reader->table = table;
     reader->rows = must_calloc(duckdb_vector_size(), table->row_size);
+    reader->places = must_calloc(table->column_count, sizeof *reader->places);
     duckdb_connect(database, &reader->connection);
-    AUTO_FREE char *sql = select_sql(table, fd);
+    AUTO_FREE char *sql = must_format("FROM read_parquet('" DATABASE_FILES "%d')", fd);
     if (duckdb_prepare(reader->connection, sql, &reader->statement) != DuckDBSuccess)
         database_error(err, duckdb_prepare_error(reader->statement));
     else if (duckdb_execute_prepared_streaming(reader->statement, &reader->result) != DuckDBSuccess)
         database_error(err, duckdb_result_error(&reader->result));
-    else
+    else if (match_columns(reader, err) == 0)
         return reader;
     parquet_reader_close(reader);
     return NULL;
@@ -118,7 +116,9 @@ int parquet_read(struct parquet_reader *reader, const void **rows_ret, struct er
     }
     size_t count = duckdb_data_chunk_get_size(chunk);
     for (size_t i = 0; i < reader->table->column_count; i++)
-        read_vector(reader, duckdb_data_chunk_get_vector(chunk, i), &reader->table->columns[i], count);
+        if (reader->places[i] != ABSENT)
+            read_vector(reader, duckdb_data_chunk_get_vector(chunk, reader->places[i]),
+                        &reader->table->columns[i], count);
     *rows_ret = reader->rows;
     return (int)count;
 }
@@ -132,6 +132,7 @@ void parquet_reader_close(struct parquet_reader *reader) {
     close(reader->fd);
     release_texts(reader);
     free(reader->texts.items);
+    free(reader->places);
     free(reader->rows);
     free(reader);
 }

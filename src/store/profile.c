@@ -139,9 +139,9 @@ void profile_close(struct profile *profile) {
         struct process_places *places = &profile->places[process];
         for (size_t table = 0; table < TABLE_COUNT; table++)
             free(places->tables[table].spooled.blocks.items);
-        if (places->derived)
-            summary_free(places->derived);
-        free(places->derived);
+        if (places->summary)
+            summary_free(places->summary);
+        free(places->summary);
     }
     if (profile->database)
         duckdb_close(&profile->database);

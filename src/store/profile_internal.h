@@ -16,7 +16,7 @@ struct table_place {
 
 struct process_places {
     struct table_place tables[TABLE_COUNT];
-    struct summary *derived; /* kept once derived, where the profile stores none */
+    struct summary *summary; /* kept once it is derived or prefetched */
 };
 
 struct profile {

@@ -4,7 +4,14 @@
 #include "store/cursor.h"
 #include "store/profile_internal.h"
 
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
 #include <string.h>
+#include <sys/param.h>
+
+/* Deriving takes each about 80 MiB. */
+#define MAX_WORKERS 4
 
 static bool is_stored(const struct profile *profile, size_t process) {
     bool stored = profile->state == PROFILE_COMPLETE;
@@ -14,29 +21,71 @@ static bool is_stored(const struct profile *profile, size_t process) {
 }
 
 /* `names` may be NULL. */
-static int derive_once(struct profile *profile, size_t process, const struct names *names,
-                       struct error *err) {
-    struct summary **derived = &profile->places[process].derived;
-    if (*derived)
+static int load_or_derive(struct profile *profile, size_t process, const struct names *names,
+                          struct summary *summary, struct error *err) {
+    if (is_stored(profile, process)) {
+        for (enum table_id table = FIRST_SUMMARY_TABLE; table < TABLE_COUNT; table++)
+            if (cursor_load(profile, process, table, &summary->tables[table], err) < 0)
+                return -1;
         return 0;
+    }
     AUTO(names_free) struct names loaded = {0};
-    AUTO(summary_free) struct summary summary = {0};
-    if ((!names && names_load(profile, process, &loaded, err) < 0) ||
-        summary_derive(profile, process, names ? names : &loaded, &summary, err) < 0)
+    if (!names && names_load(profile, process, &loaded, err) < 0)
         return -1;
-    *derived = must_calloc(1, sizeof **derived);
-    **derived = summary;
+    return summary_derive(profile, process, names ? names : &loaded, summary, err);
+}
+
+static int keep(struct profile *profile, size_t process, const struct names *names, struct error *err) {
+    struct summary **kept = &profile->places[process].summary;
+    if (*kept)
+        return 0;
+    AUTO(summary_free) struct summary summary = {0};
+    if (load_or_derive(profile, process, names, &summary, err) < 0)
+        return -1;
+    *kept = must_calloc(1, sizeof **kept);
+    **kept = summary;
     summary = (struct summary){0};
     return 0;
 }
 
+struct prefetch {
+    struct profile *profile;
+    atomic_size_t next;
+    size_t end;
+};
+
+static void *keep_each(void *argument) {
+    struct prefetch *work = argument;
+    struct error ignored;
+    for (size_t process; (process = atomic_fetch_add(&work->next, 1)) < work->end;)
+        keep(work->profile, process, NULL, &ignored);
+    return NULL;
+}
+
+void summary_prefetch(struct profile *profile, struct process_range range) {
+    cpu_set_t cpus;
+    struct error ignored;
+    if (range.count < 2 || sched_getaffinity(0, sizeof cpus, &cpus) < 0 ||
+        (!profile->database && database_open(&profile->database, &ignored) < 0))
+        return;
+    struct prefetch work = {profile, range.first, range.first + range.count};
+    pthread_t helpers[MAX_WORKERS - 1];
+    int started = 0;
+    while (started < MIN(CPU_COUNT(&cpus), MAX_WORKERS) - 1 &&
+           pthread_create(&helpers[started], NULL, keep_each, &work) == 0)
+        started++;
+    keep_each(&work);
+    while (started)
+        pthread_join(helpers[--started], NULL);
+}
+
 int summary_load_table(struct profile *profile, size_t process, enum table_id table, struct row_list *rows,
                        struct error *err) {
-    if (is_stored(profile, process))
+    if (!profile->places[process].summary && is_stored(profile, process))
         return cursor_load(profile, process, table, rows, err);
-    if (derive_once(profile, process, NULL, err) < 0)
+    if (keep(profile, process, NULL, err) < 0)
         return -1;
-    const struct row_list *kept = &profile->places[process].derived->tables[table];
+    const struct row_list *kept = &profile->places[process].summary->tables[table];
     size_t row_size = schema[table].row_size;
     for (size_t i = 0; i < kept->count; i++)
         memcpy(row_list_append(rows, row_size), (const char *)kept->items + i * row_size, row_size);
@@ -45,7 +94,7 @@ int summary_load_table(struct profile *profile, size_t process, enum table_id ta
 
 int summary_get(struct profile *profile, size_t process, const struct names *names, struct summary *summary,
                 struct error *err) {
-    if (!is_stored(profile, process) && derive_once(profile, process, names, err) < 0)
+    if (!is_stored(profile, process) && keep(profile, process, names, err) < 0)
         return -1;
     for (enum table_id table = FIRST_SUMMARY_TABLE; table < TABLE_COUNT; table++)
         if (summary_load_table(profile, process, table, &summary->tables[table], err) < 0)

@@ -20,4 +20,7 @@ int summary_derive(struct profile *profile, size_t process, const struct names *
 /* Appends the rows of one summary, got as by summary_get. */
 int summary_load_table(struct profile *profile, size_t process, enum table_id table, struct row_list *rows,
                        struct error *err);
+/* Gets those of several processes at once, on several cores, so that the calls above find them ready. It is
+ * for those to tell of a failure. */
+void summary_prefetch(struct profile *profile, struct process_range range);
 void summary_free(struct summary *summary);
