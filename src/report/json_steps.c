@@ -38,6 +38,7 @@ static void write_steps(FILE *out, const char *key, const struct step_view *view
 
 void write_step_keys(FILE *out, const struct analysis *analysis) {
     const struct step_view *view = &analysis->steps;
+    fprintf(out, ",\"steps_truncated\":%s", boolean(view->truncated));
     write_steps(out, "steps", view, !view->inferred);
     write_steps(out, "inferred_steps", view, view->inferred);
 }

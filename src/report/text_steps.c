@@ -157,6 +157,9 @@ void print_steps(const struct page *page, const struct analysis *analysis) {
         if (excess)
             page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "Step %s had %s.", which, excess);
     }
+    if (view->truncated)
+        page_paragraph(page, PAGE_INDENT, PAGE_ALERT, "Steps after the first %s are left out.",
+                       units_count(MAX_STEPS).text);
     if (view->comparable < view->steps.count)
         page_paragraph(page, PAGE_INDENT, PAGE_FAINT,
                        "%s cut short or marked more than once, and left out of the median.",

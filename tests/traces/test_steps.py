@@ -92,6 +92,26 @@ def test_a_gap_is_split_at_the_marks_and_what_lies_outside_them_is_no_steps(step
     ]
 
 
+def test_work_that_was_launched_before_the_trace_began_is_no_steps(steps_of):
+    trace = Trace()
+    mark(trace, 1, 0, 100)
+    trace.span("cuda_runtime", "cudaLaunchKernel", 5, 1, args={"correlation": 50})
+    trace.gpu("queued", 10, 30, correlation=49)
+    trace.gpu("own", 40, 7, correlation=50)
+    trace.gpu("call lost", 47, 3, correlation=51)
+    assert [(step["gpu_events"], times(step)["compute"]) for step in steps_of(trace)] == [(2, 10)]
+
+
+def test_the_longest_steps_that_a_file_can_hold_are_judged(gputap, tmp_path):
+    longest, trace = 9 * 10**15, Trace()
+    for number, duration in enumerate([0, 0, longest // 2, longest, longest, longest // 2]):
+        mark(trace, "9" * 30 + str(number), number, duration)
+        trace.kernel("a", number + 2, duration, device=number)
+    path = trace.save(tmp_path / "trace.json")
+    assert [(s["number"], s["outlier"]) for s in gputap.report(path).only["steps"]] == [(None, False)] * 6
+    assert "Steps 6," in text_of(gputap, path)
+
+
 def test_the_mark_that_began_last_takes_a_launch(steps_of):
     trace = Trace()
     mark(trace, 1, 0, 1000)
@@ -201,4 +221,4 @@ def test_a_real_trace_has_its_steps_and_they_hold_no_more_than_the_whole(gputap,
     assert len(process["steps"]) == json.loads(shared(f"traces/expected/{name}.json").read_text())["steps"]
     assert not process["inferred_steps"]
     for key, whole in process["gpu_time"].items():
-        assert 0.8 * whole <= sum(step["gpu_time"][key] for step in process["steps"]) <= whole, key
+        assert 0.5 * whole <= sum(step["gpu_time"][key] for step in process["steps"]) <= whole, key

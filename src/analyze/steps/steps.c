@@ -102,6 +102,7 @@ void step_view_build(struct step_view *view, const struct summary *summary, cons
     AUTO_FREE int64_t *values = must_calloc(view->steps.count, sizeof *values);
     struct step *first = view->steps.items, *last = first + view->steps.count - 1;
     view->inferred = !first->name;
+    view->truncated = last->row->more_follow;
     if (!view->inferred) {
         last->partial = is_cut_short(view, last, values);
         first->partial = is_cut_short(view, first, values);

@@ -18,6 +18,7 @@ struct step {
 struct step_view {
     LIST(struct step) steps; /* in order of their start */
     bool inferred;
+    bool truncated; /* there were more than MAX_STEPS */
     size_t comparable, outliers;
     struct step_summary_row median; /* each number is a median of its own */
     struct step_summary_row sum;

@@ -70,7 +70,7 @@ static void take_work(struct tallies *tallies, const struct sweep *sweep, const 
     }
     struct work_origin origin = call_tree_origin(&sweep->host.tree, &work->place, launch ? launch->name : 0);
     origins_add(&tallies->origins, event->name, &origin, event->end_ns - event->start_ns);
-    steps_add_work(tallies->steps, event, class, launch);
+    steps_add_work(tallies->steps, work, class);
     if (class == GPU_CLASS_COMM)
         collectives_add_work(tallies->collectives, event, launch);
 }

@@ -12,7 +12,6 @@
 #define MAX_STRETCHES 3
 
 struct reader {
-    struct profile *profile;
     struct cursor *cursor;
     const struct kernels *kernels;
     const struct gpu_event_row *event; /* NULL at the end */
@@ -27,8 +26,8 @@ static void advance(struct reader *reader) {
 }
 
 static struct reader open_reader(struct profile *profile, size_t process, const struct kernels *kernels) {
-    struct reader reader = {profile, cursor_open(profile, process, TABLE_GPU_EVENTS, CURSOR_BY_TIME), kernels,
-                            NULL, 0};
+    struct reader reader = {cursor_open(profile, process, TABLE_GPU_EVENTS, CURSOR_BY_TIME), kernels, NULL,
+                            0};
     advance(&reader);
     return reader;
 }
@@ -69,7 +68,7 @@ struct cutter {
     LIST(size_t) lengths; /* of each step, in the events that the period counts */
     int64_t end_ns;       /* the latest end so far on the period's device, or the trace's start */
     uint64_t hash;
-    bool witnessed;
+    bool witnessed, full;
     size_t openers, waited; /* since the witness: those events, and all */
 };
 
@@ -115,7 +114,8 @@ static void begin_step(struct cutter *cutter, const struct gpu_event_row *event)
     bool follows_step = is_well_into_step(cutter);
     close_step(cutter, start_ns);
     struct row_list *steps = &cutter->timeline.steps;
-    if (steps->count == MAX_STEPS)
+    cutter->full = steps->count == MAX_STEPS;
+    if (cutter->full)
         return;
     /* An unusually long wait that follows no step is the job's start-up. */
     if (!follows_step && (event->start_ns - start_ns) / 2 > cutter->period.wait_ns)
@@ -167,12 +167,12 @@ static void cut(struct reader *reader, uint32_t device, const struct period *per
     }
     close_step(&cutter, cutter.end_ns);
     *rows = timeline_finish(&cutter.timeline);
-    if (rows->count == MAX_STEPS)
-        steps_warn_of_limit(reader->profile);
     /* Other work may follow the last step, and be longer than one. */
-    else if (rows->count && !cutter.witnessed && cutter.lengths.items[rows->count - 1] > period->length)
+    if (rows->count && !cutter.witnessed && cutter.lengths.items[rows->count - 1] > period->length)
         rows->count--;
     keep_whole_steps(rows, cutter.lengths.items, period->length);
+    if (cutter.full && rows->count)
+        ((struct step_summary_row *)rows->items)[rows->count - 1].more_follow = true;
     free(cutter.lengths.items);
 }
 

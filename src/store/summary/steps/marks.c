@@ -26,8 +26,12 @@ static struct numbered_step *find_numbered(struct marks *marks, uint32_t name) {
 }
 
 void marks_add(struct marks *marks, const struct span_row *span, struct row_list *steps) {
-    if (marks->list.count == MAX_STEPS || !row_times_are_valid(span->start_ns, span->end_ns))
+    if (!row_times_are_valid(span->start_ns, span->end_ns))
         return;
+    if (marks->list.count == MAX_STEPS) {
+        ((struct step_summary_row *)steps->items)[steps->count - 1].more_follow = true;
+        return;
+    }
     struct numbered_step unnumbered = {0}, *known = find_numbered(marks, span->name);
     known = known ? known : &unnumbered;
     if (!known->step) {

@@ -20,13 +20,7 @@ void steps_add_mark(struct steps *steps, const struct span_row *mark) {
     marks_add(&steps->marks, mark, &steps->timeline.steps);
 }
 
-void steps_add_work(struct steps *steps, const struct gpu_event_row *event, enum gpu_class class,
-                    const struct launch *launch) {
-    timeline_add(&steps->timeline, event, class,
-                 marks_find(&steps->marks, launch ? launch->start_ns : event->start_ns));
-}
-
-void steps_add_gpu_work(struct steps *steps, const struct gpu_work *work, enum gpu_class class) {
+void steps_add_work(struct steps *steps, const struct gpu_work *work, enum gpu_class class) {
     int64_t launched_ns = work->launch ? work->launch->start_ns : work->event->start_ns;
     timeline_add(&steps->timeline, work->event, class,
                  marks_find(&steps->marks, work->launched_early ? INT64_MIN : launched_ns));
@@ -35,8 +29,6 @@ void steps_add_gpu_work(struct steps *steps, const struct gpu_work *work, enum g
 int steps_finish(struct steps *steps, struct profile *profile, size_t process, const struct kernels *kernels,
                  struct row_list *rows, struct error *err) {
     *rows = timeline_finish(&steps->timeline);
-    if (steps->marks.list.count == MAX_STEPS)
-        steps_warn_of_limit(profile);
     marks_free(&steps->marks);
     free(steps);
     return rows->count ? 0 : steps_infer(profile, process, kernels, rows, err);

@@ -10,10 +10,7 @@ struct steps;
 
 struct steps *steps_start(const struct names *names);
 void steps_add_mark(struct steps *steps, const struct span_row *mark);
-/* `launch` may be NULL. */
-void steps_add_work(struct steps *steps, const struct gpu_event_row *event, enum gpu_class class,
-                    const struct launch *launch);
-void steps_add_gpu_work(struct steps *steps, const struct gpu_work *work, enum gpu_class class);
+void steps_add_work(struct steps *steps, const struct gpu_work *work, enum gpu_class class);
 /* Frees `steps`, and appends step_summary_row. It may read the process's events again. */
 int steps_finish(struct steps *steps, struct profile *profile, size_t process, const struct kernels *kernels,
                  struct row_list *rows, struct error *err);

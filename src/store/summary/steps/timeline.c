@@ -3,8 +3,6 @@
 
 #include "store/summary/steps/timeline.h"
 
-#include "base/units.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -61,6 +59,22 @@ static void drop_piece(struct lane *lane) {
     lane->first = 0;
 }
 
+static void give_to_pieces(struct timeline *timeline, const struct piece *const running[LANE_COUNT],
+                           int64_t ns) {
+    const struct piece *compute = running[LANE_COMPUTE], *comm = running[LANE_COMM];
+    const struct piece *memory = running[LANE_MEMORY];
+    if (compute && compute->step)
+        step_at(timeline, compute->step)->compute_ns += ns;
+    if (comm && comm->step) {
+        step_at(timeline, comm->step)->comm_ns += ns;
+        step_at(timeline, comm->step)->exposed_comm_ns += compute ? 0 : ns;
+    }
+    if (memory && memory->step) {
+        step_at(timeline, memory->step)->memory_ns += ns;
+        step_at(timeline, memory->step)->exposed_memory_ns += compute || comm ? 0 : ns;
+    }
+}
+
 /* Gives out the busy time before `until_ns`. */
 static void give_work(struct timeline *timeline, struct device_timeline *device, int64_t until_ns) {
     for (until_ns = MIN(until_ns, device->end_ns); device->now_ns < until_ns;) {
@@ -69,19 +83,7 @@ static void give_work(struct timeline *timeline, struct device_timeline *device,
         for (size_t i = 0; i < LANE_COUNT; i++)
             if ((running[i] = running_piece(&device->lanes[i])))
                 next_ns = MIN(next_ns, running[i]->end_ns);
-        const struct piece *compute = running[LANE_COMPUTE], *comm = running[LANE_COMM];
-        const struct piece *memory = running[LANE_MEMORY];
-        int64_t ns = next_ns - device->now_ns;
-        if (compute && compute->step)
-            step_at(timeline, compute->step)->compute_ns += ns;
-        if (comm && comm->step) {
-            step_at(timeline, comm->step)->comm_ns += ns;
-            step_at(timeline, comm->step)->exposed_comm_ns += compute ? 0 : ns;
-        }
-        if (memory && memory->step) {
-            step_at(timeline, memory->step)->memory_ns += ns;
-            step_at(timeline, memory->step)->exposed_memory_ns += compute || comm ? 0 : ns;
-        }
+        give_to_pieces(timeline, running, next_ns - device->now_ns);
         for (size_t i = 0; i < LANE_COUNT; i++)
             if (running[i] && running[i]->end_ns == next_ns)
                 drop_piece(&device->lanes[i]);
@@ -133,11 +135,4 @@ struct row_list timeline_finish(struct timeline *timeline) {
     }
     tally_free(&timeline->devices);
     return timeline->steps;
-}
-
-void steps_warn_of_limit(struct profile *profile) {
-    profile_warn(
-        profile,
-        must_format("only the first %s steps are analysed; trace a shorter part of the job for the rest",
-                    units_count(MAX_STEPS).text));
 }

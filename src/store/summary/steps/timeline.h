@@ -2,7 +2,6 @@
 
 /* Gives each instant of each device's time to at most one step. Events must come in order of their start. */
 
-#include "store/profile.h"
 #include "store/row_list.h"
 #include "store/rows.h"
 #include "store/summary/steps/rows.h"
@@ -24,5 +23,3 @@ void timeline_add(struct timeline *timeline, const struct gpu_event_row *event, 
                   const struct step_claim *claim);
 /* Hands the steps on, and frees the rest. */
 struct row_list timeline_finish(struct timeline *timeline);
-/* Says that there are more than MAX_STEPS. */
-void steps_warn_of_limit(struct profile *profile);
