@@ -148,6 +148,11 @@ def test_groups_that_interleave_stay_apart(gputap, tmp_path, detail, seed):
     assert collectives["straggler"]["rank"] == 5
 
 
+def test_unnamed_groups_that_all_wait_long_for_one_rank_stay_apart(gputap, tmp_path):
+    job = train_on_a_mesh(Job(16, "names"), width=4, steps=20, slow={13: 900})
+    assert check(gputap, job, tmp_path / "job", host_name="node7")["straggler"]["rank"] == 13
+
+
 @DETAILS
 @pytest.mark.parametrize("seed", range(4))
 def test_random_windows_losses_and_offsets(gputap, tmp_path, detail, seed):

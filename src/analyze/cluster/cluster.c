@@ -17,12 +17,10 @@ struct cluster *cluster_build(struct profile *profile, struct error *err) {
         LIST_APPEND(&cluster->ranks)->process = process;
         cluster->world_size = MAX(cluster->world_size, process->world_size);
     }
-    LIST_EACH (rank, &cluster->ranks)
-        rank->clock_reference = rank;
     struct matching matching = {.cluster = cluster};
     int status = lanes_load(&matching, profile, err);
     if (status == 0 && cluster->arrivals.count) {
-        groups_form(&matching);
+        groups_settle(&matching);
         match_arrivals(&matching);
         totals_add_up(cluster);
     }

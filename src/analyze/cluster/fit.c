@@ -25,9 +25,12 @@ static bool is_tight(const struct fit *fit) {
     return fit->spread_ns <= MAX(MIN_SLACK_NS, fit->transfer_ns / 50);
 }
 
-/* How far apart the ends of one collective usually are. Where ranks send different amounts it is more. */
+int64_t fit_close_ns(int64_t transfer_ns, bool is_uneven) {
+    return 3 * MIN_SLACK_NS + transfer_ns / (is_uneven ? 3 : 10);
+}
+
 static int64_t close_ns(const struct fit *fit, bool moved) {
-    return 3 * MIN_SLACK_NS + fit->transfer_ns / (!moved && 4 * fit->uneven_pairs > fit->pairs ? 3 : 10);
+    return fit_close_ns(fit->transfer_ns, !moved && 4 * fit->uneven_pairs > fit->pairs);
 }
 
 /* `moved` is whether it took another offset than the expected one to make the lanes meet. */

@@ -22,6 +22,8 @@ struct fit_question {
 
 /* False if no offset fits, or several fit equally. */
 bool fit_find(const struct fit_question *question, struct fit *fit_ret);
+/* How far apart the ends of one collective usually are. */
+int64_t fit_close_ns(int64_t transfer_ns, bool is_uneven);
 bool fit_is_beyond_doubt(const struct fit *fit);
 /* The spread, and more for each sample without a partner. */
 double fit_scatter(const struct fit *fit);

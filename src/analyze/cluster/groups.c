@@ -161,6 +161,7 @@ static void join(struct former *former, const struct clock *clock, struct lane *
     struct placement placement = find_group(former, clock, lane);
     if (!placement.fit.pairs)
         return;
+    lane->spread_ns = placement.fit.spread_ns;
     lane->slack_ns = MIN_SLACK_NS + 2 * MIN(placement.fit.spread_ns, placement.fit.transfer_ns);
     enter(former, clock, lane, placement.group, placement.fit.shift);
 }
@@ -212,6 +213,8 @@ void groups_form(struct matching *matching) {
     struct former former = {.matching = matching,
                             .references = must_calloc(matching->lanes.count, sizeof *former.references),
                             .recent = must_calloc(matching->keys.keys.count, sizeof *former.recent)};
+    LIST_EACH (rank, &matching->cluster->ranks)
+        *rank = (struct rank_totals){.process = rank->process, .clock_reference = rank};
     struct lane *lanes = matching->lanes.items;
     for (size_t first = 0, end = 0; first < matching->lanes.count; first = end) {
         while (end < matching->lanes.count && lanes[end].process == lanes[first].process)

@@ -21,7 +21,9 @@ struct lane {
     size_t count;
     uint32_t process, key; /* the key is an id in `keys` */
     uint32_t group;
-    int64_t slack_ns; /* by how much its aligned times may be off; 0 until it has a group */
+    int64_t slack_ns;        /* by how much its aligned times may be off; 0 until it has a group */
+    int64_t spread_ns;       /* of its ends around its group's */
+    int64_t max_transfer_ns; /* what its collectives take at most without waiting; 0 if not known */
     bool is_duplicate;
 };
 
@@ -58,6 +60,8 @@ static inline bool ends_can_meet(int64_t apart_ns, int64_t later_duration_ns, in
 int lanes_load(struct matching *matching, struct profile *profile, struct error *err);
 /* Puts each lane in a group, and on that group's clock. */
 void groups_form(struct matching *matching);
+/* The same, and again if it turns out that waiting made unnamed groups look like one. */
+void groups_settle(struct matching *matching);
 void match_arrivals(struct matching *matching);
 void totals_add_up(struct cluster *cluster);
 

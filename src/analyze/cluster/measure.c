@@ -111,6 +111,8 @@ struct fit measure_fit(const struct lane *lane, const struct reference *referenc
     }
     fit.residual_ns = quantile(residuals, fit.pairs, 2);
     fit.transfer_ns = quantile(transfers, fit.pairs, 2);
+    if (lane->max_transfer_ns)
+        fit.transfer_ns = MIN(fit.transfer_ns, lane->max_transfer_ns);
     for (int i = 0; i < fit.pairs; i++)
         residuals[i] = llabs(residuals[i] - fit.residual_ns);
     fit.spread_ns = quantile(residuals, fit.pairs, 3);
