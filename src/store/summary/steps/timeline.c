@@ -53,7 +53,7 @@ static void drop_piece(struct lane *lane) {
     size_t left = lane->pieces.count - ++lane->first;
     if (left >= lane->first)
         return;
-    if (left)
+    if (left && lane->pieces.items)
         memmove(lane->pieces.items, lane->pieces.items + lane->first, left * sizeof(struct piece));
     lane->pieces.count = left;
     lane->first = 0;
