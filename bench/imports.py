@@ -148,9 +148,8 @@ def main() -> int:
             file=sys.stderr,
         )
         return 0
-    print(
-        f"{len(os.sched_getaffinity(0))} CPU cores; Python {sys.version.split()[0]}; median of {options.rounds}.\n"
-    )
+    cores = len(os.sched_getaffinity(0))
+    print(f"{cores} CPU cores; Python {sys.version.split()[0]}; median of {options.rounds}.\n")
     print_cells("measure", "target", "gputap", "result", "json.load")
     print_cells(*["---"] * 5)
     with tempfile.TemporaryDirectory(prefix="gputap-bench-") as scratch:

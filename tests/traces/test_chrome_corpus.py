@@ -4,6 +4,7 @@ import csv
 import json
 
 import pytest
+
 from support.paths import SHARED, shared
 
 # What a file's own content calls for. No other warning may appear.

@@ -5,6 +5,7 @@ import random
 from decimal import ROUND_HALF_UP, Decimal
 
 import pytest
+
 from support.gputap import finish
 from support.paths import dependency
 from support.traces import PID, Trace, at_ns
@@ -233,7 +234,8 @@ def test_jax_streams_are_gpu_work(load):
         ]
     )
     assert imported.rows(
-        f"SELECT kind, device, stream, {NAME('operator_name')}, coalesce(bytes, 0) FROM gpu_events ORDER BY start_ns"
+        f"SELECT kind, device, stream, {NAME('operator_name')}, coalesce(bytes, 0) "
+        "FROM gpu_events ORDER BY start_ns"
     ) == [("kernel", 2, 13, "dot.1", 0), ("memcpy", 2, 13, None, 64)]
     assert imported.rows("SELECT kind, correlation_id FROM api_calls") == [("launch", 8)]
     assert imported.rows("SELECT kind, device FROM spans") == [("gpu_annotation", 2)]

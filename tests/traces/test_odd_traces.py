@@ -5,6 +5,7 @@ import json
 import re
 
 import pytest
+
 from support.paths import SHARED, shared
 from support.traces import Trace
 
@@ -262,6 +263,5 @@ def test_damage_deep_in_a_large_file_is_placed_exactly(read):
     text = "[" + ",\n".join(body) + "]"
     report = read(text)
     assert kernel_times(report.only) == {name: 8000 * total for name, total in KERNELS.items()}
-    assert told(report) == [
-        f"has 3 non-finite numbers (inf or nan), first at line 20002, byte {text.index('inf') + 1:,}; read as null"
-    ]
+    place = f"line 20002, byte {text.index('inf') + 1:,}"
+    assert told(report) == [f"has 3 non-finite numbers (inf or nan), first at {place}; read as null"]

@@ -29,12 +29,13 @@ struct sink *import_add_process(struct import *import, struct error *err) {
 }
 
 void import_warn(struct import *import, const char *format, ...) {
-    char text[1024];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
-    va_end(args);
-    digest(&import->sink, text, strlen(text));
+    va_list values;
+    va_start(values, format);
+    char *text;
+    int size = vasprintf(&text, format, values);
+    va_end(values);
+    digest(&import->sink, text, size);
+    free(text);
     import->warnings++;
 }
 
