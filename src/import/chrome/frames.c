@@ -86,7 +86,9 @@ uint32_t frames_of_stack(struct sink *sink, const char *text) {
     /* The innermost frame comes first. */
     const char *end = text + strlen(text);
     for (int count = 0; end > text && count < MAX_STACK_FRAMES; count++) {
-        const char *mark = memrchr(text, ';', end - text), *at = mark ? mark + 1 : text;
+        const char *at = end;
+        while (at > text && at[-1] != ';')
+            at--;
         if (at < end) {
             name.size = 0;
             json_buffer_add(&name, at, end - at);
@@ -95,7 +97,7 @@ uint32_t frames_of_stack(struct sink *sink, const char *text) {
             row.parent_id = stack;
             stack = sink_frame(sink, row);
         }
-        end = mark ? mark : text;
+        end = at - (at > text);
     }
     free(name.bytes);
     return stack;
