@@ -86,7 +86,7 @@ bool json_text_uint64(struct json_text text, uint64_t *value_ret) {
 }
 
 bool json_text_double(struct json_text text, double *value_ret) {
-    struct decimal decimal;
+    struct decimal decimal = {0};
     double value = read_decimal(text, &decimal) ? strtod(decimal.digits, NULL) : NAN;
     if (!isfinite(value))
         return false;
