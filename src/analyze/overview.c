@@ -38,6 +38,8 @@ static const struct process_digest *find_typical(struct overview *overview) {
     if (!count)
         return most_python;
     rows_sort(ranked, count, sizeof *ranked, compare_busy);
+    for (size_t i = 0; i < count; i++)
+        overview->processes.items[ranked[i] - overview->processes.items].from_extreme = MIN(i, count - 1 - i);
     overview->least_busy = ranked[0];
     overview->most_busy = ranked[count - 1];
     return ranked[(count - 1) / 2];

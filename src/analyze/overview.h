@@ -17,6 +17,7 @@ struct process_digest {
     int64_t gpu_recorded_ns,
         longest_span_ns; /* how long the GPU was traced, and the most that a device spans */
     int64_t stall_ns;    /* its trailing gap, if that is a stall */
+    size_t from_extreme; /* 0 for the least and the most busy, 1 for the next two, and so on */
     bool still;          /* its card was traced, and ran nothing */
     bool auxiliary;      /* it has no rank and no GPU, and is not the first: a data loader's worker, say */
 };

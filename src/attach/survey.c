@@ -48,16 +48,32 @@ int survey_process(const struct process *process, struct survey *survey, struct 
     return 0;
 }
 
+static const struct launcher {
+    const char *rank, *world_size; /* the variables that it sets */
+} launchers[] = {
+    {"RANK", "WORLD_SIZE"},
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+    {"PMI_RANK", "PMI_SIZE"},
+    {"SLURM_PROCID", "SLURM_NTASKS"},
+};
+
+static int64_t number_in_environment(const struct process *process, const char *name) {
+    AUTO_FREE char *value = process_variable(process, name);
+    char *end;
+    long number = value ? strtol(value, &end, 10) : -1;
+    return number >= 0 && number <= INT32_MAX && end != value && !*end ? number : -1;
+}
+
+static const struct launcher *find_launcher(const struct process *process) {
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        if (number_in_environment(process, launchers[i].rank) >= 0)
+            return &launchers[i];
+    return NULL;
+}
+
 static int64_t rank_in_environment(const struct process *process) {
-    static const char *const names[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        AUTO_FREE char *value = process_variable(process, names[i]);
-        char *end;
-        long rank = value ? strtol(value, &end, 10) : -1;
-        if (rank >= 0 && rank <= INT32_MAX && end != value && !*end)
-            return rank;
-    }
-    return -1;
+    const struct launcher *launcher = find_launcher(process);
+    return launcher ? number_in_environment(process, launcher->rank) : -1;
 }
 
 /* A rank's data loaders inherit its variables. A shell that sets them up is not the rank, though. */
@@ -80,4 +96,10 @@ static bool inherits_rank(const struct process *process, int64_t rank) {
 int64_t survey_rank(const struct process *process) {
     int64_t rank = rank_in_environment(process);
     return rank >= 0 && inherits_rank(process, rank) ? -1 : rank;
+}
+
+int64_t survey_world_size(const struct process *process) {
+    const struct launcher *launcher = find_launcher(process);
+    int64_t size = launcher ? number_in_environment(process, launcher->world_size) : 0;
+    return size > 0 ? size : 0;
 }

@@ -15,3 +15,5 @@ struct survey {
 int survey_process(const struct process *process, struct survey *survey, struct error *err);
 /* Its rank in a distributed job, or -1. */
 int64_t survey_rank(const struct process *process);
+/* The number of ranks in that job, or 0. */
+int64_t survey_world_size(const struct process *process);

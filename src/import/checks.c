@@ -6,6 +6,9 @@
 
 #include <string.h>
 
+/* Ranks tend to lack the same. */
+#define MAX_TOLD 3
+
 static bool has_events(const struct process_info *process, const char *name) {
     const struct source_info *source = process_find_source(process, name);
     return source && (source->events || source->dropped);
@@ -38,7 +41,7 @@ static const char *why_no_launch(const struct process_info *process, int64_t cou
                  : "the call or the correlation id is missing";
 }
 
-static int warn_of_missing_launches(struct profile *profile, size_t index, struct error *err) {
+static int warn_of_missing_launches(struct profile *profile, size_t index, size_t *found, struct error *err) {
     const struct process_info *process = &profile_manifest(profile)->processes.items[index];
     struct row_list devices = {0};
     int status = summary_load_table(profile, index, TABLE_DEVICE_SUMMARY, &devices, err);
@@ -48,7 +51,7 @@ static int warn_of_missing_launches(struct profile *profile, size_t index, struc
         early += device->early_kernels;
     }
     free(devices.items);
-    if (count)
+    if (count && ++*found <= MAX_TOLD)
         profile_warn(profile,
                      must_format("%s: %s kernel%s no launch call in the trace: %s. Such kernels count as GPU "
                                  "time, but lead back to no call or line",
@@ -57,7 +60,13 @@ static int warn_of_missing_launches(struct profile *profile, size_t index, struc
     return status;
 }
 
+static void warn_of_more(struct profile *profile, size_t found, const char *what) {
+    if (found > MAX_TOLD)
+        profile_warn(profile, must_format("%s in %zu more of the processes too", what, found - MAX_TOLD));
+}
+
 int checks_warn(struct profile *profile, struct error *err) {
+    size_t without_launches = 0, without_gpu = 0;
     const struct manifest *manifest = profile_manifest(profile);
     /* Each must be derived anyway. */
     if (!profile_is_whole(profile))
@@ -67,11 +76,13 @@ int checks_warn(struct profile *profile, struct error *err) {
         if (!process->origin_file)
             continue;
         if (has_events(process, "kernels")) {
-            if (warn_of_missing_launches(profile, i, err) < 0)
+            if (warn_of_missing_launches(profile, i, &without_launches, err) < 0)
                 return -1;
-        } else if (!file_has_gpu_events(manifest, process->origin_file)) {
+        } else if (!file_has_gpu_events(manifest, process->origin_file) && ++without_gpu <= MAX_TOLD) {
             warn_of_no_gpu_events(profile, process);
         }
     }
+    warn_of_more(profile, without_launches, "kernels have no launch call");
+    warn_of_more(profile, without_gpu, "there are no GPU events");
     return 0;
 }

@@ -70,6 +70,7 @@ static int close_sinks(struct import *import, const struct importer *importer, s
         sink_close(*sink, import, process);
         process->origin_file = must_strdup(import->path);
         process->origin_format = must_strdup(importer->format);
+        process_info_mend_texts(process);
         status = status < 0 ? status : spool_close_import(stream, err);
     }
     free(import->sinks.items);

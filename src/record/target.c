@@ -127,6 +127,7 @@ static void describe(struct target *target) {
     target->info = (struct process_info){
         .pid = target->process.pid,
         .rank = survey_rank(&target->process),
+        .world_size = survey_world_size(&target->process),
         .host = must_strdup(host),
         .command = process_command(&target->process),
         .start_ns = clock_now_ns(),

@@ -9,6 +9,8 @@
 #include <time.h>
 
 #define MAX_CARDS 16
+#define MAX_GPU_PROCESSES 64
+#define EXTREMES 8
 
 void print_warnings(const struct page *page, const struct manifest *manifest) {
     if (manifest->warnings.count)
@@ -78,6 +80,11 @@ static void print_fold(const struct page *page, struct fold fold) {
                    ended ? ended : "");
 }
 
+static bool is_middling(const struct overview *overview, const struct process_digest *digest) {
+    return overview->gpu_processes > MAX_GPU_PROCESSES && digest->from_extreme >= EXTREMES &&
+           !digest->process->end_reason && !overview_find_example(overview, digest->process);
+}
+
 void print_processes(const struct page *page, const struct overview *overview) {
     static const struct text_column columns[] = {
         {"rank", CELL_NUMBER},    {"pid", CELL_NUMBER},   {"host", CELL_NAME},     {"recorded", CELL_NUMBER},
@@ -90,7 +97,7 @@ void print_processes(const struct page *page, const struct overview *overview) {
     struct text_table table = TEXT_TABLE(columns);
     struct fold fold = fold_processes(overview);
     LIST_EACH (digest, &overview->processes) {
-        if (fold.count && is_foldable(overview, digest))
+        if ((fold.count && is_foldable(overview, digest)) || is_middling(overview, digest))
             continue;
         const struct process_info *process = digest->process;
         struct gpu_shares shares = gpu_time_shares(&digest->gpu);
@@ -111,6 +118,10 @@ void print_processes(const struct page *page, const struct overview *overview) {
         text_table_add_note(&table, ending);
     }
     text_table_print(&table, page);
+    if (overview->gpu_processes > MAX_GPU_PROCESSES)
+        page_paragraph(page, PAGE_INDENT, PAGE_PLAIN,
+                       "Of %zu with GPU work, the %d most and the %d least busy are listed.",
+                       overview->gpu_processes, EXTREMES, EXTREMES);
     if (fold.count)
         print_fold(page, fold);
     if (overview->example_count < overview->processes.count)

@@ -1,5 +1,7 @@
 #include "store/manifest.h"
 
+#include "base/text.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,6 +23,23 @@ void process_info_free(struct process_info *process) {
     free(process->origin_format);
     free(process->end_reason);
     free(process->detach_note);
+}
+
+static void mend(char **text) {
+    char *raw = *text;
+    *text = raw ? text_valid_utf8(raw) : NULL;
+    free(raw);
+}
+
+void process_info_mend_texts(struct process_info *process) {
+    LIST_EACH (device, &process->devices) {
+        mend(&device->name);
+        mend(&device->uuid);
+    }
+    mend(&process->host);
+    mend(&process->command);
+    mend(&process->python_version);
+    mend(&process->origin_file);
 }
 
 void manifest_free(struct manifest *manifest) {

@@ -83,6 +83,8 @@ struct process_range {
 };
 
 void process_info_free(struct process_info *process);
+/* Makes its texts valid UTF-8, as saving and loading would. */
+void process_info_mend_texts(struct process_info *process);
 void manifest_free(struct manifest *manifest);
 
 /* NULL if the process lists no such source. */

@@ -121,6 +121,7 @@ static int close_streams(struct spool *spool, struct manifest *manifest, struct 
 struct ranked_stream {
     struct process_info process;
     struct spool_stream *stream;
+    size_t file; /* the first process of its file */
 };
 
 static int compare_ranks(const void *left, const void *right) {
@@ -128,6 +129,8 @@ static int compare_ranks(const void *left, const void *right) {
     uint64_t a_rank = a->process.rank, b_rank = b->process.rank; /* so that an unknown one is last */
     if (a_rank != b_rank)
         return a_rank < b_rank ? -1 : 1;
+    if (a->file == b->file && a->process.pid != b->process.pid)
+        return compare_numbers(a->process.pid, b->process.pid);
     return compare_numbers((int64_t)a->stream->process, (int64_t)b->stream->process);
 }
 
@@ -144,8 +147,13 @@ static int move_stream(const struct spool *spool, struct spool_stream *stream, s
 int spool_sort_by_rank(struct spool *spool, struct manifest *manifest, struct error *err) {
     size_t count = manifest->processes.count;
     AUTO_FREE struct ranked_stream *ranked = must_calloc(count, sizeof *ranked);
-    for (size_t i = 0; i < count; i++)
-        ranked[i] = (struct ranked_stream){manifest->processes.items[i], spool->streams.items[i]};
+    for (size_t i = 0; i < count; i++) {
+        ranked[i] = (struct ranked_stream){manifest->processes.items[i], spool->streams.items[i], i};
+        const char *file = ranked[i].process.origin_file,
+                   *before = i ? ranked[i - 1].process.origin_file : NULL;
+        if (file && before && strcmp(file, before) == 0)
+            ranked[i].file = ranked[i - 1].file;
+    }
     rows_sort(ranked, count, sizeof *ranked, compare_ranks);
     int status = 0;
     for (size_t i = 0; i < count; i++) {

@@ -51,7 +51,7 @@ void spool_close_stream(struct spool_stream *stream);
 /* As spool_close_stream and spool_flush, for rows that may have come in no order at all. Every process's
  * stream must have been closed so before spool_sort_by_rank and spool_read_back. */
 int spool_close_import(struct spool_stream *stream, struct error *err);
-/* Puts the processes that have a rank first, in its order. */
+/* Puts the processes that have a rank first, in its order; and the others of one file by pid. */
 int spool_sort_by_rank(struct spool *spool, struct manifest *manifest, struct error *err);
 /* Writes the profile, renames it into place, and frees the spool. It sets each source's `events` to the
  * rows that are stored, and adds rows lost to a failed write to its `dropped`. If it fails, what was

@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 
@@ -169,3 +170,24 @@ def test_a_time_of_zero_is_lost_only_far_from_the_rest(gputap, tmp_path, origin_
     report = gputap.report(tmp_path / "trace.json")
     assert (report.only["gpu_events"]["all"], report.only["gpu_events_dropped"]) == (kept, 4 - kept)
     assert any("timestamp" in warning for warning in report["warnings"]) == (kept == 3)
+
+
+def test_a_path_and_a_host_may_hold_any_bytes(gputap, tmp_path):
+    path = tmp_path / os.fsdecode(b"trace\xff.json")
+    trace = Trace(host_name="HOST")
+    trace.kernel("kernel", 10, 10)
+    path.write_bytes(trace.save(path).read_bytes().replace(b"HOST", b"node\xfe"))
+    process = gputap.report(path).only
+    assert process["origin"]["file"].endswith("trace\ufffd.json") and process["host"].startswith("node")
+
+
+def test_many_ranks_give_a_short_report(gputap, tmp_path):
+    for rank in range(70):
+        trace = Trace(distributedInfo={"rank": rank})
+        trace.gpu("kernel", 0, 100)
+        trace.gpu("kernel", 200 + rank, 100)
+        trace.save(tmp_path / f"rank{rank}.json")
+    result = gputap.run("report", tmp_path)
+    listed = {int(rank) for rank in re.findall(r"rank(\d+)\.json$", result.stdout, re.MULTILINE)}
+    assert listed == {*range(8), 35, *range(62, 70)}
+    assert len(result.stderr.splitlines()) == 4 and "67 more" in result.stderr
