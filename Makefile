@@ -1,9 +1,9 @@
 PREFIX ?= /usr/local
-# Options for bench/run.py, such as BENCH="--jobs graph --only timing".
+# Options for bench/run.py, as in make bench-record BENCH="--jobs graph --only timing".
 BENCH ?=
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test lint bench install clean setup-build setup-python setup-test setup-lint
+.PHONY: all demo test lint bench bench-record bench-import install clean setup-build setup-python setup-test setup-lint
 .NOTPARALLEL:
 
 all: setup-build build/build.ninja
@@ -22,8 +22,13 @@ lint: setup-build setup-test setup-lint build/test/build.ninja
 	@ninja -C build/test
 	@scripts/lint.sh build/test
 
-bench: all setup-python
+bench: bench-record bench-import
+
+bench-record: all setup-python
 	@python3 bench/run.py --gputap build/gputap $(BENCH)
+
+bench-import: all setup-python
+	@python3 bench/imports.py --gputap build/gputap
 
 install: all
 	meson configure build --prefix '$(abspath $(PREFIX))'

@@ -36,7 +36,7 @@ check clang-format c_format
 check clang-tidy c_tidy
 check "ruff check" ruff check .
 check "ruff format" ruff format --check .
-check mypy mypy bench/run.py scripts
+check mypy mypy bench/run.py bench/imports.py scripts
 # Apart, because the jobs are run as scripts and import each other by their bare names.
 check "mypy with PyTorch" mypy --python-executable .deps/torch/bin/python --python-version 3.12 bench/jobs examples
 

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
@@ -30,9 +31,14 @@ class Results:
 def run_suite(command: list[str], build: Path, log: Path) -> int:
     """Removes the log first, so that a suite which crashes cannot be counted from its last run."""
     log.unlink(missing_ok=True)
-    print(f"== {' '.join(command)}", flush=True)
     variables = {**TEST_VARIABLES, **os.environ, "GPUTAP_BUILD": str(build)}
-    return subprocess.run(command, cwd=ROOT, env=variables, check=False).returncode
+    print(f"{build.name}: == {' '.join(command)}", flush=True)
+    with subprocess.Popen(
+        command, cwd=ROOT, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
+    ) as suite:
+        for line in suite.stdout or ():
+            print(f"{build.name}: {line}", end="", flush=True)
+    return suite.returncode
 
 
 def count_program(results: Results, label: str, outcome: str, output: str) -> None:
@@ -85,6 +91,13 @@ def run_pytest(results: Results, build: Path, options: list[str]) -> None:
         results.failed.append(f"{build.name}: pytest exited with {status}")
 
 
+def run_build(build: Path, pytest_options: list[str]) -> Results:
+    results = Results()
+    run_cmocka(results, build.resolve())
+    run_pytest(results, build.resolve(), pytest_options)
+    return results
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--plain", type=Path, metavar="BUILD", help="gets every test")
@@ -93,11 +106,15 @@ def main() -> int:
     if not options.plain and not options.sanitized:
         parser.error("name a build folder")
 
+    # Side by side, since the tests spend most of their time waiting for the processes that they start.
+    plans = ((options.plain, []), (options.sanitized, ["-m", "not soak"]))
+    with ThreadPoolExecutor() as pool:
+        runs = [pool.submit(run_build, build, pytest_options) for build, pytest_options in plans if build]
     results = Results()
-    for build, pytest_options in ((options.plain, []), (options.sanitized, ["-m", "not soak"])):
-        if build:
-            run_cmocka(results, build.resolve())
-            run_pytest(results, build.resolve(), pytest_options)
+    for run in runs:
+        results.passed += run.result().passed
+        results.failed += run.result().failed
+        results.skip_reasons += run.result().skip_reasons
     for reason, count in Counter(results.skip_reasons).items():
         print(f"SKIPPED ({count}) {reason}")
     for name in results.failed:

@@ -2,7 +2,6 @@
 
 #include "base/cleanup.h"
 #include "store/cursor.h"
-#include "store/query/clock_offset.h"
 
 #include <string.h>
 #include <sys/param.h>

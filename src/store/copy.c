@@ -47,6 +47,7 @@ int copy_profile(struct profile *profile, struct spool *spool, struct manifest *
         if (spool_close_import(stream, err) < 0)
             return -1;
     }
+    manifest->cut_short |= !profile_capture_ended(profile);
     LIST_EACH (host, &profile->manifest.hosts)
         add_host(manifest, host);
     LIST_EACH (warning, &profile->manifest.warnings)

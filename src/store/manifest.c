@@ -77,3 +77,12 @@ bool process_has_gpu(const struct process_info *process) {
     const struct source_info *kernels = process_find_source(process, "kernels");
     return process->devices.count || (kernels && (kernels->events || kernels->dropped));
 }
+
+int64_t process_clock_offset_ns(const struct manifest *manifest, const struct process_info *process) {
+    if (process->origin_format || process->clock_offset_ns)
+        return process->clock_offset_ns;
+    LIST_EACH (host, &manifest->hosts)
+        if (host->name && process->host && strcmp(host->name, process->host) == 0)
+            return host->anchor_realtime_ns - host->anchor_monotonic_ns;
+    return 0;
+}

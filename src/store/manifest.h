@@ -72,6 +72,7 @@ struct host_info {
 
 struct manifest {
     char *gputap_version;
+    bool cut_short; /* it holds a copy of a capture that never ended */
     LIST(struct host_info) hosts;
     LIST(struct process_info) processes;
     LIST(char *) warnings;
@@ -91,5 +92,7 @@ void manifest_free(struct manifest *manifest);
 struct source_info *process_find_source(const struct process_info *process, const char *name);
 /* Whether it holds a card, or GPU work of it was seen. */
 bool process_has_gpu(const struct process_info *process);
+/* Added to the process's times, it gives Unix time; 0 if that is not known. */
+int64_t process_clock_offset_ns(const struct manifest *manifest, const struct process_info *process);
 const char *source_state_name(enum source_state state);
 const char *detach_state_name(enum detach_state state);

@@ -62,11 +62,11 @@ static json_t *manifest_to_json(const struct manifest *manifest, enum profile_st
         json_array_append_new(processes, process_to_json(process));
     LIST_EACH (warning, &manifest->warnings)
         json_array_append_new(warnings, json_text_or_null(*warning));
-    return json_pack("{ss si ss so* so so so so}", "kind", PROFILE_KIND, "format", PROFILE_FORMAT, "state",
-                     state_names[state], "spool_format",
-                     state == PROFILE_COMPLETE ? NULL : json_integer(SPOOL_FORMAT), "gputap_version",
-                     json_text_or_null(manifest->gputap_version), "hosts", hosts, "processes", processes,
-                     "warnings", warnings);
+    return json_pack("{ss si ss so* so* so so so so}", "kind", PROFILE_KIND, "format", PROFILE_FORMAT,
+                     "state", state_names[state], "cut_short", manifest->cut_short ? json_true() : NULL,
+                     "spool_format", state == PROFILE_COMPLETE ? NULL : json_integer(SPOOL_FORMAT),
+                     "gputap_version", json_text_or_null(manifest->gputap_version), "hosts", hosts,
+                     "processes", processes, "warnings", warnings);
 }
 
 int manifest_save(int dir_fd, const struct manifest *manifest, enum profile_state state, struct error *err) {
@@ -198,6 +198,7 @@ static void read_process(struct reader *reader, const json_t *json, struct proce
 }
 
 static void read_manifest(struct reader *reader, const json_t *json, struct manifest *manifest) {
+    manifest->cut_short = json_is_true(json_object_get(json, "cut_short"));
     manifest->gputap_version = read_text(reader, json, "gputap_version");
     for (const json_t *item; (item = read_item(reader, json, "hosts", manifest->hosts.count));) {
         struct host_info *host = LIST_APPEND(&manifest->hosts);

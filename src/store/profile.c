@@ -117,7 +117,7 @@ const struct manifest *profile_manifest(const struct profile *profile) {
 }
 
 bool profile_capture_ended(const struct profile *profile) {
-    return profile->state != PROFILE_RECORDING;
+    return profile->state != PROFILE_RECORDING && !profile->manifest.cut_short;
 }
 
 bool profile_is_whole(const struct profile *profile) {

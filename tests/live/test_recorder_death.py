@@ -158,6 +158,9 @@ def test_what_a_killed_recorder_had_written_opens(worker, gputap):
     assert_sampled(report.only)
     assert "cut short" in report["warnings"][-1]
     assert_unharmed(worker)
+    copy = gputap.new_folder()
+    gputap.run("import", recording.folder, "-o", copy)
+    assert gputap.report(copy) == report
 
 
 def test_the_probe_leaves_when_a_stopped_recorder_lets_its_lease_run_out(worker, gputap):

@@ -22,7 +22,7 @@ def dependency(path):
 
 
 def shared(path):
-    """A path in the folder of third-party traces, which lies beside the checkout. Skips the test without it."""
+    """A path in the corpus of third-party traces beside the checkout. Skips the test without it."""
     if not (SHARED / path).exists():
         pytest.skip(f"the trace corpus is not at {SHARED}; GPUTAP_SHARED names another place")
     return SHARED / path

@@ -7,6 +7,7 @@ import subprocess
 from decimal import Decimal
 
 import pytest
+
 from support.paths import dependency, shared
 from support.traces import PID, US, Trace
 

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+
 from support.paths import shared
 from support.traces import PID, US, Trace
 

@@ -9,6 +9,7 @@ import signal
 import subprocess
 
 import pytest
+
 from support.paths import GPUTAP, ROOT, tool
 from support.traces import Trace
 from support.waiting import wait_for

@@ -20,14 +20,6 @@ struct loader {
     size_t first_lane;
 };
 
-static __int128 unix_offset_ns(const struct manifest *manifest, const struct process_info *process) {
-    if (!process->origin_format && process->host)
-        LIST_EACH (host, &manifest->hosts)
-            if (host->name && strcmp(host->name, process->host) == 0)
-                return (__int128)host->anchor_realtime_ns - host->anchor_monotonic_ns;
-    return process->clock_offset_ns;
-}
-
 static uint32_t text_id(struct loader *loader, uint32_t name) {
     if (!name)
         return 0;
@@ -78,7 +70,7 @@ static uint32_t kind_of(struct loader *loader, const struct collective_event_row
 static void add_rows(struct loader *loader, const struct manifest *manifest, const struct row_list *rows) {
     struct matching *matching = loader->matching;
     const struct process_info *process = &manifest->processes.items[loader->process];
-    __int128 offset_ns = unix_offset_ns(manifest, process);
+    __int128 offset_ns = process_clock_offset_ns(manifest, process);
     for (EACH_ROW(const struct collective_event_row, row, rows)) {
         if (row->end_ns < row->start_ns)
             continue;

@@ -3,7 +3,6 @@
 #include "store/query/catalog.h"
 
 #include "store/columns.h"
-#include "store/query/clock_offset.h"
 
 struct process_row {
     uint32_t process;
