@@ -65,6 +65,24 @@ static void warn_of_more(struct profile *profile, size_t found, const char *what
         profile_warn(profile, must_format("%s in %zu more of the processes too", what, found - MAX_TOLD));
 }
 
+static void warn_of_repeats(struct profile *profile) {
+    AUTO(intern_free) struct intern_table seen = {0};
+    const struct process_info *first = NULL;
+    size_t repeats = 0;
+    LIST_EACH (process, &profile_manifest(profile)->processes) {
+        int64_t key[] = {process->pid, process->rank, process->start_ns, process->end_ns,
+                         process->clock_offset_ns};
+        bool is_new;
+        intern_add(&seen, key, sizeof key, &is_new);
+        if (!is_new && process->end_ns > process->start_ns && !repeats++)
+            first = process;
+    }
+    if (first)
+        profile_warn(profile, must_format("the inputs seem to hold the same process twice (%zu of them, the "
+                                          "first from %s), and both count; name only one copy",
+                                          repeats, first->origin_file ? first->origin_file : "a capture"));
+}
+
 int checks_warn(struct profile *profile, struct error *err) {
     size_t without_launches = 0, without_gpu = 0;
     const struct manifest *manifest = profile_manifest(profile);
@@ -82,6 +100,7 @@ int checks_warn(struct profile *profile, struct error *err) {
             warn_of_no_gpu_events(profile, process);
         }
     }
+    warn_of_repeats(profile);
     warn_of_more(profile, without_launches, "kernels have no launch call");
     warn_of_more(profile, without_gpu, "there are no GPU events");
     return 0;

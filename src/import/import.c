@@ -150,7 +150,7 @@ static struct profile *convert(const import_paths *paths, const struct import_op
         return NULL;
     AUTO_FREE char *path =
         options->output ? must_strdup(options->output) : must_format("%s/profile", run.scratch);
-    run.spool = spool_create(path, err);
+    run.spool = spool_create_import(path, err);
     if (!run.spool)
         return NULL;
     struct profile *profile = NULL;

@@ -8,10 +8,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* A time of 0 is far from the others if they begin later than this many times their length, and this slack.
+/* A time of 0 is far from the others if they begin later than their own length and the slack, or than this.
  */
-#define FAR_LENGTHS 10
-#define FAR_SLACK_NS MILLISECOND_NS
+#define FAR_NS (10 * SECOND_NS)
+#define FAR_SLACK_NS (10 * MILLISECOND_NS)
 /* So many held rows of a table are judged by the times known so far, which keeps memory fixed. */
 #define MAX_HELD_ROWS 131072
 #define MAX_CARDS 4096
@@ -132,16 +132,32 @@ static inline void keep(struct sink *sink, enum table_id table, const void *row,
     spool_add_row(sink->stream, table, row);
 }
 
+static inline void note_start(struct starts *starts, int64_t start_ns) {
+    starts->latest_ns = MAX(starts->latest_ns, start_ns);
+    int64_t at = MIN(starts->count, EARLIEST_KEPT);
+    for (; at > 0 && start_ns < starts->earliest_ns[at - 1]; at--)
+        if (at < EARLIEST_KEPT)
+            starts->earliest_ns[at] = starts->earliest_ns[at - 1];
+    if (at < EARLIEST_KEPT)
+        starts->earliest_ns[at] = start_ns;
+    starts->count++;
+}
+
+/* The few earliest are passed over, since their times may be wrong too. */
+static bool is_far(const struct starts *starts, int64_t start_ns) {
+    if (!starts->count)
+        return false;
+    int64_t first_ns = starts->earliest_ns[MIN(starts->count / 4, EARLIEST_KEPT - 1)];
+    return start_ns < first_ns - MIN(starts->latest_ns - first_ns, FAR_NS - FAR_SLACK_NS) - FAR_SLACK_NS;
+}
+
 static void judge_held(struct sink *sink) {
-    double length_ns = (double)sink->last_ns - (double)sink->first_ns;
-    double earliest_ns = (double)sink->first_ns - FAR_LENGTHS * length_ns - FAR_SLACK_NS;
-    bool has_others = sink->has_times;
     for (enum table_id table = 0; table < FIRST_SUMMARY_TABLE; table++) {
         struct row_list *held = &sink->held[table];
         for (size_t i = 0; i < held->count; i++) {
             const void *row = (const char *)held->items + i * schema[table].row_size;
             struct timing timing = timing_of(table, row);
-            if (has_others && (double)timing.start_ns < earliest_ns)
+            if (is_far(&sink->starts, timing.start_ns))
                 sink_lost_time(sink, table, timing.name);
             else
                 keep(sink, table, row, timing);
@@ -157,6 +173,7 @@ static inline void add(struct sink *sink, enum table_id table, const void *row) 
     if (timing.end_ns < timing.start_ns || (is_gpus && timing.start_ns < 0)) {
         sink_lost_time(sink, table, timing.name);
     } else if (timing.start_ns > 0) {
+        note_start(&sink->starts, timing.start_ns);
         keep(sink, table, row, timing);
     } else {
         memcpy(row_list_append(&sink->held[table], schema[table].row_size), row, schema[table].row_size);

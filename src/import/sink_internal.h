@@ -16,6 +16,14 @@ struct sink_threads {
 /* The sources that a span counts for. */
 enum span_source { SPANS_TORCH, SPANS_PYCALLS, SPANS_NVTX, SPANS_OTHER, SPAN_SOURCE_COUNT };
 
+#define EARLIEST_KEPT 8
+
+/* The starts of the rows that begin after time 0. */
+struct starts {
+    int64_t count, latest_ns;
+    int64_t earliest_ns[EARLIEST_KEPT]; /* in order */
+};
+
 struct sink {
     struct spool_stream *stream;
     struct process_info process;
@@ -24,6 +32,7 @@ struct sink {
 
     bool has_times;
     int64_t first_ns, last_ns;
+    struct starts starts;
     struct row_list
         held[FIRST_SUMMARY_TABLE]; /* rows of time 0 or before, until the others' times are known */
     int64_t kept[FIRST_SUMMARY_TABLE], lost[FIRST_SUMMARY_TABLE], spans[SPAN_SOURCE_COUNT];

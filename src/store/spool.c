@@ -16,7 +16,7 @@ static void spool_free(struct spool *spool) {
     free(spool);
 }
 
-struct spool *spool_create(const char *profile_path, struct error *err) {
+struct spool *spool_create_import(const char *profile_path, struct error *err) {
     struct spool *spool = must_calloc(1, sizeof *spool);
     pthread_mutex_init(&spool->lock, NULL);
     if (spool_folder_claim(&spool->folder, profile_path, err) < 0) {
@@ -30,6 +30,13 @@ struct spool *spool_create(const char *profile_path, struct error *err) {
     return spool;
 }
 
+struct spool *spool_create(const char *profile_path, struct error *err) {
+    struct spool *spool = spool_create_import(profile_path, err);
+    if (spool)
+        spool_folder_reserve(&spool->folder);
+    return spool;
+}
+
 static bool is_out_of_space(int number) {
     return number == ENOSPC || number == EDQUOT;
 }
@@ -37,7 +44,7 @@ static bool is_out_of_space(int number) {
 int spool_write_error(const struct spool *spool, int number, struct error *err) {
     const char *advice = "";
     if (is_out_of_space(number))
-        advice = "; free some space there, or record to another disk with -o";
+        advice = "; free some space there, or name another disk with -o";
     else if (number == EMFILE)
         advice = "; raise the limit with `ulimit -n`, or record fewer processes";
     error_set(err, "cannot write to %s: %s%s", spool->folder.path, strerror(number), advice);

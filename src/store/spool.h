@@ -14,6 +14,8 @@ struct spool_stream;
 
 /* Refuses a `profile_path` that holds anything; an empty folder will do. */
 struct spool *spool_create(const char *profile_path, struct error *err);
+/* The same with no disk space set aside, for rows that can be read again. */
+struct spool *spool_create_import(const char *profile_path, struct error *err);
 /* Saves what is known so far, atomically, for a capture that never finishes. */
 int spool_save_manifest(struct spool *spool, const struct manifest *manifest, struct error *err);
 

@@ -46,10 +46,11 @@ static int choose_path(struct spool_folder *folder, const char *profile_path, st
     if (!*profile_path)
         return error_set(err, "the profile's path is empty; name a new folder with -o");
     if (exists && !holds_only(profile_path, (const char *[]){"lost+found", NULL}))
-        return error_set(err,
-                         "cannot record to %s: it exists and is not an empty folder; remove it, or name "
-                         "another with -o",
-                         profile_path);
+        return error_set(
+            err,
+            "cannot write a profile to %s: it exists and is not an empty folder; remove it, or name "
+            "another with -o",
+            profile_path);
     if (exists && !rename_can_replace(profile_path)) {
         folder->path = must_strdup(profile_path);
         return 0;
@@ -72,7 +73,7 @@ static bool holds_no_rows(const struct spool_folder *folder) {
     return loaded ? state != PROFILE_COMPLETE : failure.number == ENOENT;
 }
 
-static void make_reserve(const struct spool_folder *folder) {
+void spool_folder_reserve(const struct spool_folder *folder) {
     struct statvfs disk;
     AUTO_CLOSE int fd = folder_open(folder->fd, RESERVE_FILE, O_WRONLY | O_CREAT);
     if (fd >= 0 && fstatvfs(fd, &disk) == 0)
@@ -90,16 +91,17 @@ int spool_folder_claim(struct spool_folder *folder, const char *profile_path, st
         return error_set(err, "cannot create %s: %s; name a place where you can write with -o", folder->path,
                          strerror(errno));
     if (flock(folder->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
-        return error_set(err,
-                         "cannot record to %s: another gputap is recording to it; wait for that one, or name "
-                         "another folder with -o",
-                         profile_path);
+        return error_set(
+            err,
+            "cannot write a profile to %s: another gputap is recording to it; wait for that one, or name "
+            "another folder with -o",
+            profile_path);
     if (folder->final_path && !holds_no_rows(folder))
-        return error_set(err,
-                         "cannot record to %s: %s is left from a capture that was cut short; read it with "
-                         "`gputap report` and remove it, or name another folder with -o",
-                         profile_path, folder->path);
-    make_reserve(folder);
+        return error_set(
+            err,
+            "cannot write a profile to %s: %s is left from a capture that was cut short; read it with "
+            "`gputap report` and remove it, or name another folder with -o",
+            profile_path, folder->path);
     return 0;
 }
 

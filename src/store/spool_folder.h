@@ -13,7 +13,8 @@ struct spool_folder {
 };
 
 int spool_folder_claim(struct spool_folder *folder, const char *profile_path, struct error *err);
-/* Frees the disk space that was set aside so that a capture which fills the disk can still be saved. */
+/* Sets disk space aside, so that a capture which fills the disk can still be saved. */
+void spool_folder_reserve(const struct spool_folder *folder);
 void spool_folder_release_reserve(const struct spool_folder *folder);
 int spool_folder_publish(const struct spool_folder *folder, struct error *err);
 void spool_folder_remove(const struct spool_folder *folder);

@@ -161,16 +161,25 @@ def test_progress_shows_on_a_terminal_only(gputap, tmp_path):
     assert "Reading █" in shown and shown.endswith("\r\033[K")
 
 
-@pytest.mark.parametrize(("origin_us", "kept"), [(20, 4), (10**9, 3)])
-def test_a_time_of_zero_is_lost_only_far_from_the_rest(gputap, tmp_path, origin_us, kept):
-    times = [0, origin_us, origin_us + 20, origin_us + 40]
+@pytest.mark.parametrize(
+    ("others", "kept"),
+    [
+        ([20, 40, 60], 4),
+        ([10**6, 2 * 10**6, 9 * 10**6], 4),
+        ([10**6, 10**6 + 20, 10**6 + 40], 3),
+        ([10**9, 2 * 10**9, 9 * 10**9], 3),
+        ([1, *range(10**9, 10**9 + 100, 20)], 6),
+    ],
+)
+def test_a_time_of_zero_is_lost_only_far_from_the_rest(gputap, tmp_path, others, kept):
+    times = [0, *others]
     events = [
         {"ph": "X", "cat": "kernel", "name": "k", "pid": 0, "tid": 7, "ts": ts, "dur": 5} for ts in times
     ]
     (tmp_path / "trace.json").write_text(json.dumps(events))
     report = gputap.report(tmp_path / "trace.json")
-    assert (report.only["gpu_events"]["all"], report.only["gpu_events_dropped"]) == (kept, 4 - kept)
-    assert any("timestamp" in warning for warning in report["warnings"]) == (kept == 3)
+    assert (report.only["gpu_events"]["all"], report.only["gpu_events_dropped"]) == (kept, len(times) - kept)
+    assert any("timestamp" in warning for warning in report["warnings"]) == (kept < len(times))
 
 
 def test_a_path_and_a_host_may_hold_any_bytes(gputap, tmp_path):
@@ -192,3 +201,9 @@ def test_many_ranks_give_a_short_report(gputap, tmp_path):
     listed = {int(rank) for rank in re.findall(r"rank(\d+)\.json$", result.stdout, re.MULTILINE)}
     assert listed == {*range(8), 35, *range(62, 70)}
     assert len(result.stderr.splitlines()) == 4 and "67 more" in result.stderr
+
+
+def test_one_recording_in_two_inputs_is_warned_of(gputap, tmp_path):
+    make_trace(tmp_path / "trace.json")
+    gputap.run("import", tmp_path, "-o", tmp_path / "prof")
+    assert "the same process twice" in gputap.report(tmp_path)["warnings"][0]
