@@ -12,6 +12,8 @@
  */
 #define FAR_NS (10 * SECOND_NS)
 #define FAR_SLACK_NS (10 * MILLISECOND_NS)
+/* A longer duration is an end time whose start was lost. */
+#define MAX_DURATION_NS (SECOND_NS * 86400 * 30)
 /* So many held rows of a table are judged by the times known so far, which keeps memory fixed. */
 #define MAX_HELD_ROWS 131072
 #define MAX_CARDS 4096
@@ -170,7 +172,8 @@ static void judge_held(struct sink *sink) {
 static inline void add(struct sink *sink, enum table_id table, const void *row) {
     struct timing timing = timing_of(table, row);
     bool is_gpus = table == TABLE_GPU_EVENTS || table == TABLE_API_CALLS;
-    if (timing.end_ns < timing.start_ns || (is_gpus && timing.start_ns < 0)) {
+    if (timing.end_ns < timing.start_ns || (uint64_t)timing.end_ns - timing.start_ns > MAX_DURATION_NS ||
+        (is_gpus && timing.start_ns < 0)) {
         sink_lost_time(sink, table, timing.name);
     } else if (timing.start_ns > 0) {
         note_start(&sink->starts, timing.start_ns);
@@ -213,7 +216,7 @@ static void warn_of_lost_times(const struct sink *sink, struct import *import) {
     import_warn(
         import,
         "left out %s event%s (%s on the GPU) with a lost timestamp%s: the time is missing, is 0 far from "
-        "all others, or has a negative duration%s",
+        "all others, or its duration is negative or over 30 days%s",
         units_count(all).text, all == 1 ? "" : "s", units_count(gpu).text, example,
         gpu ? ". GPU counts are too low, and idle time too high" : "");
 }

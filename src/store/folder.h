@@ -11,6 +11,8 @@
 /* A capture writes to its profile's path with this ending, and drops the ending when it is whole. */
 #define UNFINISHED_SUFFIX ".partial"
 #define SPOOL_FOLDER "spool"
+/* Marks an unfinished folder as an import's, whose rows can be read again. */
+#define IMPORT_MARK_FILE "importing"
 #define FIX_DAMAGE "copy the whole profile again, or record a new one"
 
 /* A path within the folder. */

@@ -74,6 +74,12 @@ static const char *describe_state(const struct profile *profile) {
 }
 
 int profile_recover(struct profile *profile, struct error *err) {
+    /* While it is being converted, all of its input has been read. */
+    if (profile->state == PROFILE_RECORDING && folder_file_size(profile->dir_fd, IMPORT_MARK_FILE) >= 0) {
+        error_set(err,
+                  "it is an import that was interrupted or is still running; let `gputap import` finish");
+        return profile_error(profile, err);
+    }
     add_unlisted_processes(profile);
     bool damaged = false;
     for (size_t i = 0; i < profile->manifest.processes.count; i++) {

@@ -16,7 +16,7 @@ static void spool_free(struct spool *spool) {
     free(spool);
 }
 
-struct spool *spool_create_import(const char *profile_path, struct error *err) {
+static struct spool *create(const char *profile_path, struct error *err) {
     struct spool *spool = must_calloc(1, sizeof *spool);
     pthread_mutex_init(&spool->lock, NULL);
     if (spool_folder_claim(&spool->folder, profile_path, err) < 0) {
@@ -31,10 +31,19 @@ struct spool *spool_create_import(const char *profile_path, struct error *err) {
 }
 
 struct spool *spool_create(const char *profile_path, struct error *err) {
-    struct spool *spool = spool_create_import(profile_path, err);
+    struct spool *spool = create(profile_path, err);
     if (spool)
         spool_folder_reserve(&spool->folder);
     return spool;
+}
+
+struct spool *spool_create_import(const char *profile_path, struct error *err) {
+    struct spool *spool = create(profile_path, err);
+    if (!spool || folder_write(spool->folder.fd, IMPORT_MARK_FILE, O_TRUNC, "", 0) == 0)
+        return spool;
+    spool_write_error(spool, errno, err);
+    spool_discard(spool);
+    return NULL;
 }
 
 static bool is_out_of_space(int number) {

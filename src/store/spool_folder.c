@@ -80,6 +80,16 @@ void spool_folder_reserve(const struct spool_folder *folder) {
         posix_fallocate(fd, 0, (off_t)MIN(RESERVE_BYTES, disk.f_bavail * disk.f_frsize / 4));
 }
 
+static void clear_interrupted_import(const struct spool_folder *folder) {
+    if (folder_file_size(folder->fd, IMPORT_MARK_FILE) < 0)
+        return;
+    for (size_t table = 0; table < TABLE_COUNT; table++)
+        folder_remove(folder->fd, schema[table].name);
+    folder_remove(folder->fd, SPOOL_FOLDER);
+    folder_remove(folder->fd, MANIFEST_FILE);
+    folder_remove(folder->fd, IMPORT_MARK_FILE);
+}
+
 int spool_folder_claim(struct spool_folder *folder, const char *profile_path, struct error *err) {
     *folder = (struct spool_folder){.fd = -1};
     if (choose_path(folder, profile_path, err) < 0)
@@ -96,6 +106,7 @@ int spool_folder_claim(struct spool_folder *folder, const char *profile_path, st
             "cannot write a profile to %s: another gputap is recording to it; wait for that one, or name "
             "another folder with -o",
             profile_path);
+    clear_interrupted_import(folder);
     if (folder->final_path && !holds_no_rows(folder))
         return error_set(
             err,
@@ -111,6 +122,7 @@ void spool_folder_release_reserve(const struct spool_folder *folder) {
 
 int spool_folder_publish(const struct spool_folder *folder, struct error *err) {
     folder_remove(folder->fd, SPOOL_FOLDER);
+    folder_remove(folder->fd, IMPORT_MARK_FILE);
     if (folder->final_path && rename(folder->path, folder->final_path) < 0)
         return error_set(err,
                          "cannot rename %s to %s: %s; the profile is whole, so use it under the first name",
@@ -121,6 +133,7 @@ int spool_folder_publish(const struct spool_folder *folder, struct error *err) {
 void spool_folder_remove(const struct spool_folder *folder) {
     folder_remove(folder->fd, SPOOL_FOLDER);
     folder_remove(folder->fd, RESERVE_FILE);
+    folder_remove(folder->fd, IMPORT_MARK_FILE);
     folder_remove(folder->fd, MANIFEST_FILE);
     if (folder->final_path)
         rmdir(folder->path);

@@ -83,7 +83,8 @@ int stack_tree_load(struct stack_tree *tree, struct profile *profile, size_t pro
             .function_name = row->function,
             .file_name = row->file,
             .first_line = row->first_line,
-            .code = {names_text(names, row->function), names_text(names, row->file), row->line},
+            .code = {names_text(names, row->function), row->file ? names_text(names, row->file) : "",
+                     row->line},
         };
     free(rows.items);
     rows_sort(tree->nodes.items, tree->nodes.count, sizeof *tree->nodes.items, compare_ids);

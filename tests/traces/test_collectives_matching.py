@@ -184,6 +184,12 @@ def test_two_whole_runs_are_each_matched_within_themselves(gputap, tmp_path):
     assert (found["matched"], found["transfer_ns"]) == (expected["matched"], expected["transfer_ns"])
 
 
+def test_sequence_numbers_outweigh_a_shared_host_name(gputap, tmp_path):
+    job = Job(2, detail="sequence").train(10)
+    job.save(tmp_path / "job", clock=lambda rank, time: time + 200_000 * rank, host_name="container")
+    assert gputap.report(tmp_path / "job")["collectives"]["matched"] == 20
+
+
 def test_processes_of_one_host_are_not_shifted_onto_each_other(gputap, tmp_path):
     job = Job(2).train(10)
     job.save(tmp_path / "job", clock=lambda rank, time: time + 200_000 * rank, host_name="node7")

@@ -123,6 +123,13 @@ def test_the_main_thread_stands_in_while_autograds_is_idle(analyse):
     ]
 
 
+def test_the_python_thread_stands_in_for_a_runtimes_own(analyse):
+    trace = busy_until_1000()
+    trace.python("main.py(3): prepare", 900, 600, tid=PID + 1)
+    trace.kernel("second", 1505, 10, launched=1500)
+    assert analyse(trace)["gpu_gaps"][0]["host"]["python"]["function"] == "prepare"
+
+
 def test_a_gap_of_many_host_events_is_explained_whole(analyse):
     trace = busy_until_1000()
     for number in range(3000):

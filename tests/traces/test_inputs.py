@@ -207,3 +207,24 @@ def test_one_recording_in_two_inputs_is_warned_of(gputap, tmp_path):
     make_trace(tmp_path / "trace.json")
     gputap.run("import", tmp_path, "-o", tmp_path / "prof")
     assert "the same process twice" in gputap.report(tmp_path)["warnings"][0]
+
+
+def test_an_interrupted_import_can_be_run_again(gputap, tmp_path):
+    trace = make_trace(tmp_path / "trace.json")
+    os.mkfifo(tmp_path / "pipe")
+    child = gputap.start("import", trace, tmp_path / "pipe", "-o", tmp_path / "prof")
+    with open(tmp_path / "pipe", "wb"):
+        child.signal(signal.SIGINT)
+        child.wait()
+    assert "import that was interrupted" in gputap.run("report", tmp_path / "prof", status=1).stderr
+    gputap.run("import", trace, "-o", tmp_path / "prof")
+    assert gputap.report(tmp_path / "prof") == gputap.report(trace)
+
+
+def test_a_duration_that_is_an_end_time_is_lost(gputap, tmp_path):
+    trace = Trace()
+    trace.kernel("good", 10, 10)
+    trace.kernel("bad", 30, 1_790_000_000_000_000)
+    report = gputap.report(trace.save(tmp_path / "trace.json"))
+    assert (report.only["gpu_time"]["busy_ns"], report.only["gpu_events_dropped"]) == (10_000, 1)
+    assert "timestamp" in report["warnings"][0]

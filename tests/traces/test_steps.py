@@ -103,7 +103,7 @@ def test_work_that_was_launched_before_the_trace_began_is_no_steps(steps_of):
 
 
 def test_the_longest_steps_that_a_file_can_hold_are_judged(gputap, tmp_path):
-    longest, trace = 9 * 10**15, Trace()
+    longest, trace = 30 * 86400 * 10**6, Trace()
     for number, duration in enumerate([0, 0, longest // 2, longest, longest, longest // 2]):
         mark(trace, "9" * 30 + str(number), number, duration)
         trace.kernel("a", number + 2, duration, device=number)

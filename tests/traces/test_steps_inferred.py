@@ -116,6 +116,12 @@ def test_steps_with_exactly_the_same_kernels_may_run_them_in_any_order(infer):
     assert ends_of(infer(job)) == job.ends
 
 
+def test_a_first_step_without_its_long_wait_is_partial(infer):
+    job = Job()
+    job.steps(8, [f"kernel{number}" for number in range(12)], pause=50_000)
+    assert [step["partial"] for step in infer(job)] == [True] + [False] * 7
+
+
 def test_a_graph_is_not_cut_into_its_layers(infer):
     job = Job()
     for launch in range(1, 7):

@@ -140,6 +140,22 @@ static struct placement find_best_lane(const struct former *former, const struct
     return best;
 }
 
+/* Containers on several hosts may have one name. Sequence numbers in a named group outweigh that. */
+static struct placement doubt_host_name(const struct former *former, struct clock *clock,
+                                        const struct lane *lanes, size_t count) {
+    struct clock own = {.rank = clock->rank};
+    for (size_t i = 0; i < MIN(count, MAX_CLOCK_LANES); i++) {
+        if (!lanes[i].arrivals->has_sequence || !key_names_members(lane_key(former->matching, &lanes[i])))
+            continue;
+        struct placement placement = find_group(former, &own, &lanes[i]);
+        if (placement.fit.pairs) {
+            *clock = own;
+            return placement;
+        }
+    }
+    return (struct placement){0};
+}
+
 /* By the lane that fits best, since a lane of another group may fit some wrong offset loosely. */
 static void fit_clock(struct former *former, struct clock *clock, const struct lane *lanes, size_t count) {
     struct placement best = find_best_lane(former, clock, lanes, count);
@@ -148,6 +164,8 @@ static void fit_clock(struct former *former, struct clock *clock, const struct l
         best = find_best_lane(former, clock, lanes, count);
         clock->may_search = false;
     }
+    if (!best.fit.pairs && clock->shares_host)
+        best = doubt_host_name(former, clock, lanes, count);
     if (!best.fit.pairs)
         return;
     const struct lane *other = former->references[best.group].lane;
@@ -182,7 +200,7 @@ static void found(struct former *former, const struct clock *clock, struct lane 
 
 static struct clock clock_of(struct former *former, struct rank_totals *rank) {
     const char *host = rank->process->host;
-    if (!host || !*host)
+    if (!host || !*host || strncmp(host, "localhost", strlen("localhost")) == 0)
         return (struct clock){.rank = rank};
     const struct rank_totals **first = tally_row(&former->ranks_by_host, host, strlen(host), sizeof *first);
     if (!*first)

@@ -58,6 +58,9 @@ static bool is_cut_short(const struct step_view *view, const struct step *step, 
     size_t others = collect(view, FIELD(duration_ns), step, values);
     if (!others || step->row->duration_ns >= median_of(values, others) / 2)
         return false;
+    /* The wait that an inferred one begins with lay before the trace. */
+    if (view->inferred)
+        return true;
     collect(view, FIELD(gpu_events), step, values);
     return step->row->gpu_events <= median_of(values, others) / 2;
 }
@@ -103,10 +106,8 @@ void step_view_build(struct step_view *view, const struct summary *summary, cons
     struct step *first = view->steps.items, *last = first + view->steps.count - 1;
     view->inferred = !first->name;
     view->truncated = last->row->more_follow;
-    if (!view->inferred) {
-        last->partial = is_cut_short(view, last, values);
-        first->partial = is_cut_short(view, first, values);
-    }
+    last->partial = !view->inferred && is_cut_short(view, last, values);
+    first->partial = is_cut_short(view, first, values);
     view->comparable = collect(view, FIELD(duration_ns), NULL, values);
     if (view->comparable)
         measure(view, values);

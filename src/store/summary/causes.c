@@ -87,20 +87,22 @@ static int64_t blame(struct causes *causes, struct host_activity *activity, int6
 }
 
 /* While the launching thread is in nothing, as autograd's is until the backward pass, the thread that
- * launched the work before the gap stands in. */
+ * launched the work before the gap stands in, and then the main thread. */
 static void explain(struct causes *causes, struct host *host, struct found_gap *gap,
                     const struct launch *launch, uint32_t last_launcher) {
     int64_t end_ns = MIN(gap->end_ns, launch->end_ns), longest_ns = 0;
-    struct history_reader own = history_read_from(host_history(host, launch->tid, end_ns), gap->start_ns),
-                          other = {0};
-    if (last_launcher != launch->tid)
-        other = history_read_from(host_history(host, last_launcher, end_ns), gap->start_ns);
+    const uint32_t tids[] = {launch->tid, last_launcher, host->main_tid};
+    struct history_reader readers[COUNT_OF(tids)];
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(tids); i++)
+        if (i == 0 || (tids[i] && tids[i] != tids[0]))
+            readers[count++] = history_read_from(host_history(host, tids[i], end_ns), gap->start_ns);
     causes->gaps_explained++;
     for (int64_t time_ns = gap->start_ns, until_ns; time_ns < end_ns; time_ns = until_ns) {
         until_ns = end_ns;
-        struct host_activity activity = history_at(&own, time_ns, &until_ns);
-        if (other.history && activity_is_empty(&activity))
-            activity = history_at(&other, time_ns, &until_ns);
+        struct host_activity activity = {0};
+        for (size_t i = 0; i < count && activity_is_empty(&activity); i++)
+            activity = history_at(&readers[i], time_ns, &until_ns);
         int64_t so_far_ns = blame(causes, &activity, until_ns - time_ns);
         if (so_far_ns > longest_ns) {
             longest_ns = so_far_ns;

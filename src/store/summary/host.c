@@ -18,7 +18,7 @@ struct open_range {
 
 struct host_thread {
     uint32_t tid;
-    int64_t now_ns;
+    int64_t now_ns, ranges;
     /* Each begins with a range of node 0 that never ends. */
     LIST(struct open_range) layers[LAYER_COUNT];
     struct api_call_row call; /* the latest outermost one */
@@ -141,6 +141,10 @@ void host_add_span(struct host *host, const struct span_row *span) {
     range.stack_id = span->stack_id ? span->stack_id : range.stack_id;
     *LIST_APPEND(&thread->layers[layer]) = range;
     host->tree.nodes.items[range.node].count++;
+    if (layer != LAYER_ANNOTATION && ++thread->ranges > host->most_ranges) {
+        host->most_ranges = thread->ranges;
+        host->main_tid = thread->tid;
+    }
     if (layer != LAYER_OPERATOR || !span->external_id)
         return;
     if (!host->operators)

@@ -22,6 +22,8 @@ struct host {
     struct calls calls;
     struct host_watcher watcher;
     int64_t horizon_ns; /* no gap that is still to be explained starts before it */
+    uint32_t main_tid;  /* of the thread with most operators and Python calls so far, or 0 */
+    int64_t most_ranges;
 
     struct tally threads; /* pointers to host_thread */
     struct host_thread *last_thread;
