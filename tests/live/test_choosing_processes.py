@@ -99,7 +99,7 @@ def test_idle_and_gil_blocked_ranks_hold_nothing_up_and_are_told_apart(start, gp
     for rank, function in enumerate(["work", "rest", "block_with_gil"]):
         process = report.by_pid[ranks[rank]]
         assert process["rank"] == rank and function in functions(process)
-        assert rank is None or process["world_size"] == 2
+        assert process["world_size"] == 3
         assert_probe_ran(process)
     working, resting, blocked = (report.by_pid[ranks[rank]]["python_threads"][0] for rank in range(3))
     assert not working["idle"] and working["on_cpu_ns"] > 0

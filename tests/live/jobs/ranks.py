@@ -24,5 +24,6 @@ if "RANK" in os.environ:
     os.write(1, f"rank {os.environ['RANK']} {os.getpid()}\n".encode())
     [work, rest, block_with_gil][int(os.environ["RANK"])]()
 else:
-    for rank in [subprocess.Popen([sys.executable, __file__], env={"RANK": str(each)}) for each in range(3)]:
+    variables = [{"RANK": str(rank), "WORLD_SIZE": "3"} for rank in range(3)]
+    for rank in [subprocess.Popen([sys.executable, __file__], env=each) for each in variables]:
         rank.wait()
