@@ -71,6 +71,18 @@ def replaced(old, new):
         (r"D:\work\utils\net.py(1): f", r"D:\work\utils\net.py(1): f", "escape"),
         (r"tools\train.py(1): f", r"tools\train.py(1): f", "escape"),
         (r"C:\temp\new", r"C:\temp\new", "escape"),
+        *(
+            (path, path, "escape")
+            for path in (
+                r"my models\bert.py(1): f",
+                r"E:/jobs/7\run.py(1): f",
+                r"lib\net.py(1): f",
+                r"csrc\nn\topk.cu",
+                r"f (e:\new files\test.py:3)",
+            )
+        ),
+        ("pad" + "\0" * 200, "pad" + "\ufffd" * 200, "encoding"),
+        ("a" + "\0" * 9 + "b", "a" + "\ufffd" * 9 + "b", "encoding"),
         (r"\\host\share", r"\\host\share", "escape"),
         ("dir\\", "dir\\", "escape"),
         (r"a\u12", r"a\u12", "escape"),
@@ -133,6 +145,9 @@ def test_a_name_that_was_not_escaped_reads_as_written(read, written, name, cause
         ("1.5}},", "1.5}}, null, 5,", "junk"),
         ("1.5}},", '1.5}}, {"name": "stray"},', "no valid phase"),
         ('"traceEvents"', '"path": "C:\\dir\\", "traceEvents"', "escape"),
+        ('"traceEvents"', r'"traceName": "logs\run.json", "traceEvents"', "escape"),
+        ('"of second"', r'["F:\new\fit.py(3): f;F:\new\top.py(1): g"]', "escape"),
+        ('"of second"', '"f("}}")"', "quote"),
         ('"traceEvents"', '"with_stack": , "traceEvents"', "empty value"),
         ('"traceEvents"', '"INFO": ["a", "traceEvents"', "bracket"),
         ('"traceEvents"', '"trace"Events"', "quote"),
@@ -181,6 +196,96 @@ def import_each(gputap, folder, texts):
     assert len(report["processes"]) == len(texts)
     for number, process in enumerate(report["processes"]):
         yield kernel_times(process), " ".join(w for w in report["warnings"] if f"/{number}.json: " in w)
+
+
+def laid_out(name):
+    """The same trace with its names first, amid and last, on one line and on many. `name` goes in raw."""
+    parsed = json.loads(document().replace('"second"', '"@"'))
+    for order in (lambda key: key != "name", lambda key: 0, lambda key: key == "name"):
+        body = [{key: event[key] for key in sorted(event, key=order)} for event in parsed["traceEvents"]]
+        for style in ({"separators": (",", ":")}, {"indent": 1}):
+            yield json.dumps({"traceEvents": body}, **style).replace("@", name)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        'log("}")',
+        'text.rstrip("}")[1]',
+        'close = "}"',
+        'close = " }}"',
+        'join("},{")',
+        'join("},")',
+        'ends("}]", "]}")',
+        'f("}", "a")',
+        'emit {"ph": 1}',
+        'emit({"ph": "X", "ts": ts})',
+        'x =\n{"name": 1} or None',
+    ],
+)
+def test_a_name_may_hold_what_looks_like_the_edge_of_an_event(gputap, tmp_path, name):
+    for kernels, warnings in import_each(gputap, tmp_path / "layouts", list(laid_out(name))):
+        assert kernels == {**WITHOUT_SECOND, name: KERNELS["second"]}
+        assert "stray or missing quote" in warnings
+
+
+def test_junk_behind_an_event_that_ends_in_a_string_spares_it(read):
+    report = read(replaced("1.5}},", '"x"}}oops,'))
+    assert kernel_times(report.only) == KERNELS
+    assert "junk" in told(report)[0]
+
+
+@pytest.mark.parametrize("size", [40, 300, 4096])
+def test_nuls_from_one_name_to_another_do_not_join_two_events(read, size):
+    text = document()
+    report = read(text[: text.index('cond"')] + "\0" * size + text[text.index('ird"') :])
+    assert kernel_times(report.only) == {"first": KERNELS["first"]}
+    assert "truncated" in " ".join(told(report))
+
+
+def test_valid_names_are_read_as_json_has_them(gputap, tmp_path):
+    names = [
+        "y:\nvalue",
+        "Q:\twhy\tnot",
+        "two\nlines",
+        "a.py(1): f\nb.py(2): g",
+        "a.py\nb.py\tc.py",
+        "Raised in\nmain.py(3): f",
+        "name\tfile.py",
+        "C:\r\nnext.py",
+        r"C:\temp\new.py(1): f",
+        'log("}"), {"ph": "X"}',
+    ]
+    texts = [text for name in names for text in list(laid_out(json.dumps(name)[1:-1]))[-2:]]
+    expected = [({**WITHOUT_SECOND, name: KERNELS["second"]}, "") for name in names for _ in range(2)]
+    assert list(import_each(gputap, tmp_path / "valid", texts)) == expected
+
+
+def test_a_raw_backslash_shows_how_later_ones_are_meant(read):
+    doubtful = document().replace('"first"', r'"pkg\nn"').replace('"third"', r'"pkg\nn"')
+    assert kernel_times(read(doubtful).only) == {"pkg\nn": 40_000, "second": 20_125}
+    report = read(doubtful.replace('"second"', r'"pkg\ops"'))
+    assert kernel_times(report.only) == {"pkg\nn": 10_000, r"pkg\ops": 20_125, r"pkg\nn": 30_000}
+    assert "2 strings with backslashes" in told(report)[0]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        '"B", "cat": "kernel"',
+        '"b", "cat": "Memcpy"',
+        '"i", "cat": "kernel"',
+        '"x", "cat": "kernel"',
+        '"X", "cat": null',
+        '"X", "cat": ',
+        '"X"',
+        '"X", "cat": "concurrent_kernel"',
+    ],
+)
+def test_what_only_looks_like_gpu_work_is_told(read, fields):
+    report = read(replaced('"X", "cat": "kernel", "name": "second"', f'{fields}, "name": "second"'))
+    assert kernel_times(report.only) == WITHOUT_SECOND
+    assert 'left 1 event that looks like gpu work, such as "second"' in " ".join(told(report))
 
 
 @pytest.mark.parametrize("tail", ["", "\0" * 64, "rest"], ids=["end", "nuls", "rest"])

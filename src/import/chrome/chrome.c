@@ -24,7 +24,7 @@ struct reading {
     struct trace trace;   /* it has no sink until there is proof of a trace */
     struct header header; /* of that trace */
     int64_t serial_until; /* the byte up to which the pipeline has given back what it read */
-    bool has_events, mixes_processes;
+    bool has_events, mixes_processes, expects_paths;
     struct json_fault strangers, later_traces;
 };
 
@@ -76,11 +76,8 @@ static void read_new_event(struct reading *reading) {
     struct json_reader *reader = &reading->reader;
     struct json_place place =
         reading->strangers.count ? reading->strangers.first : window_place(&reader->window, 0);
-    struct json_text text = json_reader_take(reader);
-    enum trace_result result = add_text(reading, text, text.at == reader->mended.bytes);
-    if (result == TRACE_NEEDS_MENDING)
-        result = add_text(reading, json_reader_retake_mended(reader, text), true);
-    if (result == TRACE_NO_EVENT)
+    struct json_text text = json_reader_take_with_paths(reader);
+    if (add_text(reading, text, text.at == reader->mended.bytes) == TRACE_NO_EVENT)
         count(&reading->strangers, place);
 }
 
@@ -89,13 +86,20 @@ static bool read_known_event(struct reading *reading) {
     struct json_window *window = &reader->window;
     if (!reading->trace.sink || reader->is_unopened)
         return false;
+    /* The first raw backslash changes how known events read. */
+    reading->trace.generation += reading->expects_paths != json_reader_expects_paths(reader);
+    reading->expects_paths = json_reader_expects_paths(reader);
     if (!window->ended && window->bytes_before + (int64_t)window->at >= reading->serial_until) {
         pipeline_run(reader, &reading->trace);
         reading->serial_until = window->bytes_before + (int64_t)window->held.size;
     }
     struct skim skim;
     const char *at = window_bytes(window);
-    if (!skim_event(at, at + window_size(window), &skim) || !trace_add_skim(&reading->trace, &skim))
+    if (!skim_event(at, at + window_size(window), &skim))
+        return false;
+    const char *next = json_skip_space(at + skim.size);
+    if (!json_starts_plain_object(json_skip_space(next + (*next == ','))) ||
+        !trace_add_skim(&reading->trace, &skim))
         return false;
     json_reader_consume(reader, skim.size);
     return true;

@@ -39,6 +39,9 @@ void header_read_member(struct header *header, struct json_text key, struct json
         keep(header, HEADER_HOST, json_reader_take(reader));
     } else if (json_text_is(key, "deviceProperties")) {
         keep(header, HEADER_DEVICES, json_reader_take(reader));
+    } else if (json_reader_kind(reader) == JSON_KIND_STRING) {
+        /* A path such as "traceName" shows how the events' paths are written. */
+        json_reader_take_with_paths(reader);
     }
 }
 

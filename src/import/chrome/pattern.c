@@ -131,6 +131,22 @@ static void make_span(const struct making *making, enum span_kind kind) {
     row->args = store_arguments(making, is_on_gpu ? NULL : &row->collective);
 }
 
+/* For an event whose category tells nothing. Other accelerators' events have a stream too. */
+static bool has_gpu_arguments(const struct making *making) {
+    struct json_text args = making->event->fields[FIELD_ARGS];
+    const char *category = making_text(making, making->category);
+    bool may_be_gpus = !*category || strcasestr(category, "kernel") || strcasestr(category, "memcpy") ||
+                       strcasestr(category, "memset");
+    if (may_be_gpus && json_text_member(args, "stream").size)
+        return true;
+    return json_text_member(args, "registers per thread").size && json_text_member(args, "grid").size;
+}
+
+static bool resembles_gpu_event(const struct making *making, struct meaning meaning) {
+    return meaning.action == ACTION_GPU_EVENT ||
+           (meaning.action == ACTION_SPAN && meaning.kind == SPAN_OTHER && has_gpu_arguments(making));
+}
+
 static void make_complete(struct making *making) {
     struct meaning meaning = find_meaning(making);
     struct pattern *pattern = making->pattern;
@@ -141,6 +157,7 @@ static void make_complete(struct making *making) {
     } else if (meaning.action == ACTION_API_CALL) {
         make_call(making);
     } else {
+        pattern->resembles_gpu_event = resembles_gpu_event(making, meaning);
         /* Chrome leaves the duration out while an event runs. */
         pattern->needs_dur = making->event->variables[VARIABLE_DUR].size || meaning.kind != SPAN_OTHER;
         make_span(making, pattern->needs_dur ? meaning.kind : SPAN_INSTANT);
@@ -151,6 +168,7 @@ static void make_half(struct making *making, enum action action, bool is_async) 
     struct meaning meaning = find_meaning(making);
     bool is_hosts = meaning.action == ACTION_SPAN && meaning.kind < SPAN_OTHER;
     making->pattern->action = action;
+    making->pattern->resembles_gpu_event = action == ACTION_BEGIN && resembles_gpu_event(making, meaning);
     make_span(making, is_async ? SPAN_ASYNC : is_hosts ? meaning.kind : SPAN_OTHER);
 }
 
@@ -169,7 +187,9 @@ static void make_flow(const struct making *making, enum flow_phase phase) {
                                               .phase = phase};
 }
 
-static void make_instant(const struct making *making) {
+static void make_instant(struct making *making) {
+    struct meaning meaning = find_meaning(making);
+    making->pattern->resembles_gpu_event = meaning.action == ACTION_GPU_EVENT && meaning.category;
     making->pattern->action = ACTION_SPAN;
     make_span(making, SPAN_INSTANT);
     if (json_text_is(making->event->fields[FIELD_NAME], "[memory]"))
@@ -212,7 +232,7 @@ bool pattern_make(struct trace *trace, struct event *event, struct pattern *patt
     }
     if (strchr("stf", phase))
         make_flow(&making, phase == 's' ? FLOW_START : phase == 't' ? FLOW_STEP : FLOW_END);
-    else if (phase == 'X' || phase == 'x')
+    else if (phase == 'X')
         make_complete(&making);
     else
         make_instant(&making);

@@ -2,6 +2,7 @@
 
 #include "import/chrome/event.h"
 #include "import/json/mend.h"
+#include "import/json/raw_path.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -79,7 +80,7 @@ static void skim_chunk(struct chunk *chunk, bool needs_commas) {
         const char *next = json_skip_space(at + skim->size);
         bool has_comma = *next == ',';
         next = json_skip_space(next + has_comma);
-        if (*next != '{' || (needs_commas && !has_comma))
+        if (!json_starts_plain_object(next) || (needs_commas && !has_comma))
             break;
         skim->offset = at - start;
         at = next;
@@ -90,6 +91,7 @@ static void skim_chunk(struct chunk *chunk, bool needs_commas) {
 
 static bool add_new_event(struct pipeline *pipeline, struct json_text text) {
     return json_scan_value(text.at, JSON_MAX_DEPTH - pipeline->reader->depth) == text.at + text.size &&
+           !raw_path_find(text.at, text.at + text.size, json_reader_expects_paths(pipeline->reader)).size &&
            trace_add_text(pipeline->trace, text, false) == TRACE_ADDED;
 }
 

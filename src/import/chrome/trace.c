@@ -1,8 +1,9 @@
 #include "import/chrome/trace.h"
 
+#include "base/cleanup.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "import/chrome/event.h"
-#include "import/json/mend.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -43,6 +44,8 @@ static inline void add_span(struct trace *trace, const struct pattern *pattern, 
                             const int64_t *values, const char *args) {
     if (row->kind == SPAN_ASYNC || !row->correlation_id)
         row->correlation_id = VALUE(VARIABLE_ID);
+    if (pattern->resembles_gpu_event && !trace->lookalikes++)
+        trace->first_lookalike = pattern->name;
     if (pattern->action == ACTION_SPAN)
         sink_span(trace->sink, row);
     else if (pattern->action == ACTION_BEGIN)
@@ -135,11 +138,6 @@ static void make_room(struct trace *trace) {
         *find_slot(trace, trace->patterns.items[i].hash) = i + 1;
 }
 
-static bool has_raw_path(const struct event *event) {
-    struct json_text name = event->fields[FIELD_NAME];
-    return json_text_kind(name) == JSON_KIND_STRING && mend_is_raw_path(name.at + 1, name.size - 2);
-}
-
 enum trace_result trace_add_text(struct trace *trace, struct json_text text, bool is_mended) {
     struct skim skim;
     struct spots spots;
@@ -151,13 +149,9 @@ enum trace_result trace_add_text(struct trace *trace, struct json_text text, boo
     event_parse(text, &event);
     if (!event.phase)
         return event.has_members ? TRACE_NO_EVENT : TRACE_EMPTY_OBJECT;
-    bool is_path = has_raw_path(&event);
-    if (is_path && !is_mended)
-        return TRACE_NEEDS_MENDING;
     make_room(trace);
     struct pattern pattern = {.first_counter = trace->counters.count, .generation = trace->generation};
-    bool repeats =
-        pattern_make(trace, &event, &pattern) && is_skimmed && !is_path && event_agrees(&event, &spots);
+    bool repeats = pattern_make(trace, &event, &pattern) && is_skimmed && event_agrees(&event, &spots);
     if (!repeats) {
         skim = (struct skim){0};
         spots.count = 0;
@@ -188,9 +182,20 @@ static void choose_pid(struct trace *trace) {
         sink_process(trace->sink)->pid = strtoll(sink_name_text(trace->sink, best->pid), NULL, 10);
 }
 
+static void warn_of_lookalikes(const struct trace *trace, struct import *import) {
+    AUTO_FREE char *name = text_fit(sink_name_text(trace->sink, trace->first_lookalike), 60, TEXT_CUT_END);
+    import_warn(import,
+                "left %s event%s like GPU work, such as \"%s\", out of the GPU counts and times: a GPU event "
+                "needs the phase \"X\" (complete) and the category kernel, gpu_memcpy or gpu_memset",
+                units_count(trace->lookalikes).text, trace->lookalikes == 1 ? " that looks" : "s that look",
+                name);
+}
+
 void trace_finish(struct trace *trace, struct import *import) {
     open_spans_finish(&trace->open, trace->sink, trace->last_ns, import);
     choose_pid(trace);
+    if (trace->lookalikes)
+        warn_of_lookalikes(trace, import);
     if (trace->late_lanes)
         import_warn(
             import,

@@ -24,6 +24,7 @@ struct pattern {
     uint32_t generation; /* it is void once the trace's differs */
     enum action action;
     bool needs_dur, has_lost_time;
+    bool resembles_gpu_event; /* but is none */
     uint32_t name;
     uint32_t voter; /* for the process's pid: a place in `pids`, plus 1 */
     uint32_t first_counter, counter_count;
@@ -57,18 +58,20 @@ struct trace {
     struct intern_table lane_ids;
     LIST(int64_t) lane_numbers; /* by the id of a pid and tid: the GPU's or stream's number, or -1 */
     int64_t late_lanes;
+    int64_t lookalikes;       /* events that resemble GPU events */
+    uint32_t first_lookalike; /* a name */
     struct open_spans open;
 
     struct json_buffer text, args; /* scratch */
 };
 
-enum trace_result { TRACE_ADDED, TRACE_EMPTY_OBJECT, TRACE_NO_EVENT, TRACE_NEEDS_MENDING };
+enum trace_result { TRACE_ADDED, TRACE_EMPTY_OBJECT, TRACE_NO_EVENT };
 
 /* Adds the event if one like it came before. */
 bool trace_add_skim(struct trace *trace, const struct skim *skim);
 /* The same for as many as it can, in order; returns how many. */
 size_t trace_add_skims(struct trace *trace, const struct skim *skims, size_t count);
-/* Any other way. `is_mended` keeps it from asking for that again. */
+/* Any other way. With `is_mended`, no skim of this text has been tried yet. */
 enum trace_result trace_add_text(struct trace *trace, struct json_text text, bool is_mended);
 /* Ends the open spans, sets the pid, warns, and frees all but the sink. */
 void trace_finish(struct trace *trace, struct import *import);

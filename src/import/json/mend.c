@@ -185,7 +185,8 @@ enum mend_result mend_unopened_object(struct mender *mender) {
 
 enum mend_result mend_value(struct mender *mender, enum mend_place place) {
     const char *at = mender->at;
-    if (mend_is_void(mender, at) || (mender->depth && starts_next_record(mender, at)))
+    if (mend_is_void(mender, at) || mend_gives_up(mender, at) ||
+        (mender->depth && starts_next_record(mender, at)))
         return MEND_CUT;
     if (place == MEND_MEMBER &&
         (*at == ',' || *at == '}' || *at == ']' || mend_record_key(mender, at) >= 0)) {

@@ -1,113 +1,33 @@
 /* A writer that does not escape leaves no mark of where a string ends, so what follows a quote decides. */
 
 #include "import/json/mend.h"
+#include "import/json/raw_path.h"
 #include "import/json/scan.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
-/* These bound each look ahead, which keeps the time linear. */
-#define MAX_KEY_BYTES 256
+/* This bounds the look ahead, which keeps the time linear. */
 #define MAX_DOUBT_BYTES 1024
-#define VOID_BYTES 4
+/* More NULs than this could hide the end of one record and the start of the next. */
+#define MAX_INNER_NULS 32
+/* A name may be padded to a fixed size, but a disk loses no less than this at once. */
+#define SECTOR_BYTES 512
 
-const char *mend_skip_space(struct mender *mender, const char *at) {
-    while (json_is_space(mend_peek(mender, at)))
-        at++;
-    return at;
-}
-
-bool mend_is_void(struct mender *mender, const char *at) {
-    for (int i = 0; i < VOID_BYTES; i++)
-        if (mend_peek(mender, at + i))
-            return false;
-    return true;
-}
-
-static bool is_one_of(char c, const char *set) {
-    return c && strchr(set, c);
-}
-
-static const char *skip_short_string(struct mender *mender, const char *at) {
-    char quote = mend_peek(mender, at);
-    if (quote != '"' && quote != '\'')
-        return NULL;
-    for (int i = 1; i < MAX_KEY_BYTES && mend_peek(mender, at + i) && at[i] != '\n'; i++)
-        if (at[i] == quote)
-            return at + i + 1;
-    return NULL;
-}
-
-const char *mend_skip_key(struct mender *mender, const char *at) {
-    at = skip_short_string(mender, at);
-    at = at ? mend_skip_space(mender, at) : NULL;
-    return at && mend_peek(mender, at) == ':' ? at + 1 : NULL;
-}
-
-int mend_record_key(struct mender *mender, const char *at) {
-    if (!mender->record_keys || !mend_skip_key(mender, at))
-        return -1;
-    for (int i = 0; mender->record_keys[i]; i++) {
-        size_t size = strlen(mender->record_keys[i]);
-        if (strncmp(at + 1, mender->record_keys[i], size) == 0 && at[size + 1] == *at)
-            return i;
-    }
-    return -1;
-}
-
-static bool starts_value(char c) {
-    return json_kind_of(c) != JSON_KIND_NONE || c == '\'';
-}
-
-/* The next member may have damage of its own. */
-static bool starts_member(struct mender *mender, const char *at) {
-    const char *end = skip_short_string(mender, at);
-    if (end) {
-        const char *next = mend_skip_space(mender, end);
-        if (mend_peek(mender, next) == ':' || mend_is_void(mender, next) ||
-            (starts_value(*next) && (next > end || json_is_digit(*next))))
-            return true;
-    }
-    /* A key without its quotes, with quotes inside, or cut off. */
-    for (int i = 0; i < MAX_KEY_BYTES && !is_one_of(mend_peek(mender, at + i), ",(){}[]\n"); i++)
-        if (mend_is_void(mender, at + i) || at[i] == ':')
-            return true;
-    return false;
-}
-
-bool mend_value_may_end(struct mender *mender, const char *at, enum mend_place place) {
-    const char *next = mend_skip_space(mender, at);
-    char c = mend_peek(mender, next);
-    if (mend_is_void(mender, next))
-        return true;
-    if (place == MEND_KEY)
-        return c == ':' || c == ',' || c == '}' || (starts_value(c) && (next > at || !isalpha(c)));
-    if (c == '}' || c == ']') {
-        const char *after = mend_skip_space(mender, next + 1);
-        return is_one_of(mend_peek(mender, after), ",}]{") || mend_is_void(mender, after) ||
-               memchr(next, '\n', after - next) || mend_skip_key(mender, after);
-    }
-    if (c == '{')
-        return mend_record_key(mender, mend_skip_space(mender, next + 1)) >= 0;
-    if (c != ',')
-        return mend_skip_key(mender, next) && isalnum((unsigned char)next[1]);
-    next = mend_skip_space(mender, next + 1);
-    c = mend_peek(mender, next);
-    if (is_one_of(c, ",}]{"))
-        return true;
-    return place == MEND_MEMBER ? starts_member(mender, next) : starts_value(c) || mend_is_void(mender, next);
-}
-
-/* Whether the next record begins here, inside what was taken for a string. */
+/* Whether the file or its record ends here, inside what was taken for a string. */
 static bool breaks_off(struct mender *mender, const char *start, const char *at) {
-    if (*at != '{')
-        return mend_is_void(mender, at);
-    const char *key = mend_skip_space(mender, at + 1), *before = at;
-    while (before > start && is_one_of(before[-1], " \t"))
-        before--;
-    int index = mend_record_key(mender, key);
-    return index == 0 || (index > 0 && before > start && before[-1] == '\n');
+    char c = mend_peek(mender, at);
+    if (c)
+        return c == '{' && mend_record_interrupts(mender, start, at);
+    if (at < mender->end && !at[-1])
+        return false;
+    const char *next = at;
+    while (next - at < SECTOR_BYTES && !mend_peek(mender, next))
+        next++;
+    return next - at == SECTOR_BYTES ||
+           (next - at > MAX_INNER_NULS &&
+            !(*next == start[-1] && mend_value_may_end(mender, next + 1, MEND_MEMBER)));
 }
 
 /* Where `"text, "key": 1` lacks its closing quote, or NULL. */
@@ -149,6 +69,8 @@ static bool is_doubtful(struct mender *mender, const struct search *search, cons
     if (search->doubted && is_odd)
         return true;
     const char *next = mend_skip_space(mender, quote + 1);
+    if ((*next == '}' || *next == ']') && !mend_container_may_end(mender, next))
+        return true;
     if (*next == ':' || (*next == ',' && mend_skip_key(mender, mend_skip_space(mender, next + 1))))
         return is_odd && search->brackets > 0;
     return is_odd || (!search->doubted && (search->brackets > 0 || quote[-1] == '\\'));
@@ -159,7 +81,7 @@ static struct ending find_ending(struct mender *mender, const char *start, enum 
     const char *at = start;
     struct search search = {0};
     for (; !breaks_off(mender, start, at) && at - start <= JSON_MAX_STRING_BYTES; at++) {
-        if (search.doubted && at - search.doubted > MAX_DOUBT_BYTES)
+        if ((search.doubted && at - search.doubted > MAX_DOUBT_BYTES) || mend_gives_up(mender, at))
             break;
         search.brackets +=
             (*at == '(' || *at == '[' || *at == '{') - (*at == ')' || *at == ']' || *at == '}');
@@ -181,20 +103,9 @@ static struct ending find_ending(struct mender *mender, const char *start, enum 
     return (struct ending){search.doubted, true};
 }
 
-bool mend_is_raw_path(const char *content, size_t size) {
-    const char *backslash = memchr(content, '\\', size);
-    if (!backslash || !is_one_of(backslash[1], "bfnrt") || memchr(content, '/', backslash - content) ||
-        memmem(content, size, "\\\\", 2))
-        return false;
-    if (backslash == content + 2 && isalpha((unsigned char)*content) && content[1] == ':')
-        return size > 4 && isalnum((unsigned char)backslash[2]);
-    const char *suffix = memmem(content, size, ".py(", 4);
-    return suffix && suffix > backslash && !memchr(content, ' ', suffix - content);
-}
-
 /* If one backslash of a string is no escape, its writer escaped none. */
-static const char *find_raw_backslash(const char *at, const char *end) {
-    if (mend_is_raw_path(at, end - at))
+static const char *find_raw_backslash(const struct mender *mender, const char *at, const char *end) {
+    if (raw_path_is(at, end, mender->expects_paths))
         return memchr(at, '\\', end - at);
     for (const char *next; (at = memchr(at, '\\', end - at)); at = next) {
         next = json_scan_escape(at);
@@ -251,7 +162,7 @@ enum mend_result mend_string(struct mender *mender, enum mend_place place) {
     ending = ending.at ? ending : find_ending(mender, start, place);
     if (!ending.at)
         return mender->at - start > JSON_MAX_STRING_BYTES ? MEND_TOO_LONG : MEND_CUT;
-    const char *backslash = find_raw_backslash(start, ending.at);
+    const char *backslash = find_raw_backslash(mender, start, ending.at);
     const char *quote = start[-1] != '"'  ? start - 1
                         : ending.is_quote ? find_stray_quote(start, ending.at)
                                           : ending.at;

@@ -53,18 +53,14 @@ static int peek_second(struct json_window *window) {
     return c;
 }
 
-static struct json_text take_value(struct json_reader *reader, bool trusts_valid) {
+struct json_text json_reader_take(struct json_reader *reader) {
     if (!reader->has_value)
         return (struct json_text){0};
     enum mend_place place = reader->closers[reader->depth] == '}' ? MEND_MEMBER : MEND_ELEMENT;
-    struct json_text text = reader_take_at(reader, place, trusts_valid && !reader->is_unopened);
+    struct json_text text = reader_take_at(reader, place);
     reader->has_value = reader->is_unopened = false;
     reader->wants_comma = true;
     return text;
-}
-
-struct json_text json_reader_take(struct json_reader *reader) {
-    return take_value(reader, true);
 }
 
 void json_reader_consume(struct json_reader *reader, size_t size) {
@@ -77,12 +73,6 @@ void json_reader_leave_all(struct json_reader *reader) {
     if (reader->depth > 1)
         reader_note(reader, JSON_DAMAGE_TRUNCATED, 0);
     reader->depth = 0;
-}
-
-struct json_text json_reader_retake_mended(struct json_reader *reader, struct json_text taken) {
-    reader->window.at -= taken.size;
-    reader->has_value = true;
-    return take_value(reader, false);
 }
 
 enum json_kind json_reader_kind(struct json_reader *reader) {
@@ -120,7 +110,7 @@ static bool reach_end(struct json_reader *reader) {
 }
 
 static bool take_key(struct json_reader *reader) {
-    struct json_text key = reader_take_at(reader, MEND_KEY, true);
+    struct json_text key = reader_take_at(reader, MEND_KEY);
     if (!key.size)
         return false;
     reader->key.size = 0;

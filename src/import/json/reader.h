@@ -44,11 +44,15 @@ bool json_reader_next(struct json_reader *reader, struct json_text *key_ret);
 bool json_reader_next_record(struct json_reader *reader);
 /* Consumes the value. It holds until the reader's next call, and is absent if it breaks off. */
 struct json_text json_reader_take(struct json_reader *reader);
+/* The same, but it also mends paths that are valid only by chance: see raw_path.h. */
+struct json_text json_reader_take_with_paths(struct json_reader *reader);
 
 /* The rest is for a caller that looks into the window itself. */
 
-/* Mends the value that was just taken as valid, if it is so only by chance: see mend_is_raw_path. */
-struct json_text json_reader_retake_mended(struct json_reader *reader, struct json_text taken);
+static inline bool json_reader_expects_paths(const struct json_reader *reader) {
+    return reader->faults[JSON_DAMAGE_ESCAPE].count;
+}
+
 /* Steps over the value, which is known to be valid and of this size. */
 void json_reader_consume(struct json_reader *reader, size_t size);
 /* Takes the value to be outside all containers, since those were cut off. */

@@ -5,6 +5,7 @@
 #include <emmintrin.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 #define JSON_PADDING 128
 #define JSON_MAX_DEPTH 128
@@ -20,10 +21,20 @@ static inline bool json_is_digit(char c) {
     return c >= '0' && c <= '9';
 }
 
+static inline bool json_is_one_of(char c, const char *set) {
+    return c && strchr(set, c);
+}
+
 static inline const char *json_skip_space(const char *at) {
     while ((unsigned char)*at <= ' ' && json_is_space(*at))
         at++;
     return at;
+}
+
+/* Whether an object plainly begins here, so that the reader would not doubt a valid one before it. */
+static inline bool json_starts_plain_object(const char *at) {
+    return *at == '{' &&
+           (at[1] == '"' ? (at[2] | 0x20) >= 'a' && (at[2] | 0x20) <= 'z' : json_is_space(at[1]));
 }
 
 static inline __m128i json_load(const char *at) {

@@ -9,7 +9,7 @@
 #define LOOK_BYTES 256
 
 /* Consumes the value at the window's start. */
-struct json_text reader_take_at(struct json_reader *reader, enum mend_place place, bool trusts_valid);
+struct json_text reader_take_at(struct json_reader *reader, enum mend_place place);
 /* On the window's first bytes. */
 struct mender reader_start_mender(struct json_reader *reader, size_t size);
 /* Counts damage that lies so far into the window. */

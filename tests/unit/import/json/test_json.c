@@ -146,6 +146,7 @@ static struct json_buffer make_trace(void) {
         "\"name\": \"a\", \"args\": {\"seat number\": %d}",
         "\"name\": \"\\\"ts\\\": %d\"",
         "\"name\": \"a\", \"ts\": %d",
+        "\"id\": %d, \"name\": \"a\\nb\"",
         "\"name\": \"a\", \"args\": {\"relation\": \"%d x\", \"External id\": 1.5}",
     };
     struct json_buffer text = {0};
