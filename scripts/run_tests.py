@@ -107,7 +107,7 @@ def main() -> int:
         parser.error("name a build folder")
 
     # Side by side, since the tests spend most of their time waiting for the processes that they start.
-    plans = ((options.plain, []), (options.sanitized, ["-m", "not soak"]))
+    plans: list[tuple[Path, list[str]]] = [(options.plain, []), (options.sanitized, ["-m", "not soak"])]
     with ThreadPoolExecutor() as pool:
         runs = [pool.submit(run_build, build, pytest_options) for build, pytest_options in plans if build]
     results = Results()
