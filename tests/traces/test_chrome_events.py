@@ -196,6 +196,21 @@ def test_flows_are_kept_unless_they_repeat_a_launch(load):
     assert rows == [(9, "start"), (9, "step"), (9, "end")]
 
 
+@pytest.mark.parametrize("flows_first", [True, False])
+def test_flows_link_launches_that_have_no_correlation(load, flows_first):
+    work, flows = [], []
+    for number, (launched, started) in enumerate([(1, 30), (2, 20)], 5):
+        work.append(event("X", f"launch {number}", launched, dur=1, cat="cuda_runtime"))
+        work.append(event("X", f"kernel {number}", started, dur=1, cat="kernel", pid=0, tid=7))
+        flows.append(event("s", "ac2g", launched, id=number, cat="ac2g"))
+        flows.append(event("f", "ac2g", started, id=number, cat="ac2g", pid=0, tid=7))
+    work.append(event("X", "other stream", 20, dur=1, cat="kernel", pid=0, tid=8))
+    assert load(flows + work if flows_first else work + flows).rows(
+        "SELECT g.start_ns // 1000 AS started, c.start_ns // 1000 AS launched FROM gpu_events g "
+        "LEFT JOIN api_calls c USING (correlation_id) ORDER BY started, launched NULLS LAST"
+    ) == [(20, 2), (20, None), (30, 1)]
+
+
 def test_what_follows_the_events_describes_the_process(load):
     trace = Trace()
     trace.kernel("gemm", 10, 5, device=1)

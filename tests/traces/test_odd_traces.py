@@ -110,6 +110,7 @@ def test_a_name_that_was_not_escaped_reads_as_written(read, written, name, cause
     ("old", "new", "cause"),
     [
         *(("1.5", word, "non-finite") for word in ("inf", "-Infinity", "NaN", "-nan", "-nan(ind)", "1.#INF")),
+        *(("1.5", word, "non-finite") for word in ("nan(0x7ff8)", "1.#QNAN0", "-1.#IND00e+000", "1.#J")),
         ("1.5", "[1, nan]", "non-finite"),
         ("1.5", "", "empty value"),
         ("1.5", "[1,,2]", "empty value"),
@@ -218,6 +219,7 @@ def laid_out(name):
         'join("},")',
         'ends("}]", "]}")',
         'f("}", "a")',
+        'split(":")',
         'emit {"ph": 1}',
         'emit({"ph": "X", "ts": ts})',
         'x =\n{"name": 1} or None',
@@ -227,6 +229,21 @@ def test_a_name_may_hold_what_looks_like_the_edge_of_an_event(gputap, tmp_path, 
     for kernels, warnings in import_each(gputap, tmp_path / "layouts", list(laid_out(name))):
         assert kernels == {**WITHOUT_SECOND, name: KERNELS["second"]}
         assert "stray or missing quote" in warnings
+
+
+@pytest.mark.parametrize("value", ["[4, 1, 1],", '"of second",', '"node",'])
+@pytest.mark.parametrize("gap", ["", "\n  "])
+def test_an_empty_value_may_lack_its_comma_too(read, value, gap):
+    report = read(replaced('"traceEvents"', '"site": "node", "traceEvents"').replace(value, gap))
+    assert kernel_times(report.only) == KERNELS
+    assert "empty value" in told(report)[0]
+
+
+def test_odd_quotes_in_neighbours_on_one_line_do_not_pair_up(read):
+    body = [json.dumps({"name": "", **json.loads(event)}) for event in events()]
+    report = read(re.sub(r'"share": [\d.]+', '"disk": "5" wide"', f"[{', '.join(body)}]"))
+    assert kernel_times(report.only) == KERNELS
+    assert "3 strings with a stray" in told(report)[0]
 
 
 def test_junk_behind_an_event_that_ends_in_a_string_spares_it(read):

@@ -178,9 +178,9 @@ static void make_flow(const struct making *making, enum flow_phase phase) {
                      strcasecmp(category, "async_cpu_to_gpu") == 0 ||
                      (strcasecmp(category, "async") == 0 &&
                       strcmp(making_text(making, making->pattern->name), "launch") == 0);
+    making->pattern->action = is_launch ? ACTION_LAUNCH_FLOW : ACTION_FLOW;
     if (is_launch)
         return;
-    making->pattern->action = ACTION_FLOW;
     making->pattern->flow = (struct flow_row){.name = making->pattern->name,
                                               .category = making->category,
                                               .tid = making_thread(making, false),
@@ -214,6 +214,7 @@ bool pattern_make(struct trace *trace, struct event *event, struct pattern *patt
     struct making making = {.trace = trace, .event = event, .pattern = pattern};
     making.pid = event_name_of(trace, event->fields[FIELD_PID]);
     making.tid = event_name_of(trace, event->fields[FIELD_TID]);
+    pattern->lane = (struct lane){making.pid, making.tid};
     trace->args.size = 0;
     if (event->phase == 'M') {
         apply_metadata(&making);

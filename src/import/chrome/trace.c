@@ -57,8 +57,12 @@ static inline void add_span(struct trace *trace, const struct pattern *pattern, 
 /* `args` are those of a begin or an end, which wait to be joined. */
 static inline void add(struct trace *trace, const struct pattern *pattern, const int64_t *values,
                        const char *args) {
-    if (pattern->action == ACTION_NONE)
+    bool waits = !trace->launches.are_needless;
+    if (pattern->action <= ACTION_LAUNCH_FLOW) {
+        if (waits && pattern->action == ACTION_LAUNCH_FLOW && !pattern->has_lost_time)
+            launch_flows_add_point(&trace->launches, pattern->lane, VALUE(VARIABLE_TS), VALUE(VARIABLE_ID));
         return;
+    }
     int64_t start_ns = VALUE(VARIABLE_TS), end_ns;
     if (pattern->has_lost_time ||
         __builtin_add_overflow(start_ns, pattern->needs_dur ? VALUE(VARIABLE_DUR) : 0, &end_ns)) {
@@ -71,11 +75,19 @@ static inline void add(struct trace *trace, const struct pattern *pattern, const
     if (pattern->action == ACTION_GPU_EVENT) {
         struct gpu_event_row row = pattern->gpu;
         SET_VARIABLES(row);
-        sink_gpu_event(trace->sink, &row);
+        if (waits)
+            launch_flows_add_row(&trace->launches, trace->sink,
+                                 &(struct waiting_row){pattern->lane, false, .gpu = row});
+        else
+            sink_gpu_event(trace->sink, &row);
     } else if (pattern->action == ACTION_API_CALL) {
         struct api_call_row row = pattern->call;
         SET_VARIABLES(row);
-        sink_api_call(trace->sink, &row);
+        if (waits)
+            launch_flows_add_row(&trace->launches, trace->sink,
+                                 &(struct waiting_row){pattern->lane, true, .call = row});
+        else
+            sink_api_call(trace->sink, &row);
     } else if (pattern->action == ACTION_FLOW) {
         struct flow_row row = pattern->flow;
         row.time_ns = start_ns;
@@ -192,6 +204,7 @@ static void warn_of_lookalikes(const struct trace *trace, struct import *import)
 }
 
 void trace_finish(struct trace *trace, struct import *import) {
+    launch_flows_flush(&trace->launches, trace->sink);
     open_spans_finish(&trace->open, trace->sink, trace->last_ns, import);
     choose_pid(trace);
     if (trace->lookalikes)

@@ -3,12 +3,14 @@
 /* The events of one process, on their way to its sink. */
 
 #include "base/intern.h"
+#include "import/chrome/launch_flows.h"
 #include "import/chrome/open_spans.h"
 #include "import/chrome/skim.h"
 #include "import/importer.h"
 
 enum action {
     ACTION_NONE,
+    ACTION_LAUNCH_FLOW,
     ACTION_GPU_EVENT,
     ACTION_API_CALL,
     ACTION_SPAN,
@@ -26,6 +28,7 @@ struct pattern {
     bool needs_dur, has_lost_time;
     bool resembles_gpu_event; /* but is none */
     uint32_t name;
+    struct lane lane;
     uint32_t voter; /* for the process's pid: a place in `pids`, plus 1 */
     uint32_t first_counter, counter_count;
     int64_t values[VARIABLE_COUNT]; /* 0 where the skim has the value */
@@ -61,6 +64,7 @@ struct trace {
     int64_t lookalikes;       /* events that resemble GPU events */
     uint32_t first_lookalike; /* a name */
     struct open_spans open;
+    struct launch_flows launches;
 
     struct json_buffer text, args; /* scratch */
 };

@@ -16,11 +16,15 @@ static bool is_word(const char *at, const char *end, const char *word) {
 
 /* As the C libraries of Linux and Windows, Python and JavaScript print them. */
 static bool is_non_finite(const char *at, const char *end) {
-    static const char *const words[] = {"inf",    "infinity", "nan",     "nan(ind)", "nan(snan)", "snan",
-                                        "1.#inf", "1.#ind",   "1.#qnan", "1.#snan",  "1.#inf00",  "1.#ind00"};
+    static const char *const words[] = {"inf", "infinity", "nan", "snan", "qnan", "nanq", "nans"};
+    /* These go on with a payload, or with digits up to the precision. */
+    static const char *const starts[] = {"nan(", "1.#"};
     at += *at == '-' || *at == '+';
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (is_word(at, end, words[i]))
+            return true;
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if ((size_t)(end - at) > strlen(starts[i]) && strncasecmp(at, starts[i], strlen(starts[i])) == 0)
             return true;
     return false;
 }
@@ -183,13 +187,22 @@ enum mend_result mend_unopened_object(struct mender *mender) {
     return mend_container(mender, true);
 }
 
+/* Unlike the start of the unescaped name `split(":")`. */
+static bool is_plain_key(struct mender *mender, const char *at) {
+    const char *value = *at == '"' ? mend_skip_key(mender, at) : NULL;
+    if (!value || !(isalnum((unsigned char)at[1]) || at[1] == '_'))
+        return false;
+    char last = strchr(at + 1, '"')[-1];
+    return isalnum((unsigned char)last) || json_is_one_of(last, "_)]%");
+}
+
 enum mend_result mend_value(struct mender *mender, enum mend_place place) {
     const char *at = mender->at;
     if (mend_is_void(mender, at) || mend_gives_up(mender, at) ||
         (mender->depth && starts_next_record(mender, at)))
         return MEND_CUT;
-    if (place == MEND_MEMBER &&
-        (*at == ',' || *at == '}' || *at == ']' || mend_record_key(mender, at) >= 0)) {
+    if (place == MEND_MEMBER && (*at == ',' || *at == '}' || *at == ']' || mend_record_key(mender, at) >= 0 ||
+                                 is_plain_key(mender, at))) {
         mend_note(mender, JSON_DAMAGE_EMPTY_VALUE, at);
         put(mender, "null");
         return MEND_WHOLE;

@@ -8,7 +8,7 @@
 
 /* These bound each look ahead, which keeps the time linear. */
 #define MAX_KEY_BYTES 256
-#define MAX_QUOTED_RECORD_BYTES 512
+#define MAX_GLANCE_BYTES 512
 #define VOID_BYTES 4
 
 const char *mend_skip_space(struct mender *mender, const char *at) {
@@ -134,25 +134,37 @@ bool mend_container_may_end(struct mender *mender, const char *at) {
     return mend_skip_key(mender, next) && isalnum((unsigned char)next[1]);
 }
 
-/* As in the name `f({"ph": 7})`: its line goes on as no list of records does. */
-static bool is_quoted_record(struct mender *mender, const char *brace) {
+struct glance {
+    bool has_first_key; /* of the record keys */
+    bool is_quoted;     /* as in the name `f({"ph": 7})`: its line goes on as no list of records does */
+};
+
+static struct glance glance_at_object(struct mender *mender, const char *brace) {
+    struct glance glance = {0};
     int depth = 0;
-    for (const char *at = brace; at - brace < MAX_QUOTED_RECORD_BYTES; at++) {
+    for (const char *at = brace; at - brace < MAX_GLANCE_BYTES; at++) {
         char c = mend_peek(mender, at);
         if (!c || c == '\n')
             break;
         depth += (c == '{') - (c == '}');
-        if (!depth)
-            return !mend_container_may_end(mender, at);
+        if (depth == 1 && c == '"' && mend_peek(mender, at + 1) == *mender->record_keys[0])
+            glance.has_first_key |= mend_record_key(mender, at) == 0;
+        if (!depth) {
+            glance.is_quoted = !mend_container_may_end(mender, at);
+            break;
+        }
     }
-    return false;
+    return glance;
 }
 
 bool mend_record_interrupts(struct mender *mender, const char *start, const char *brace) {
-    const char *key = mend_skip_space(mender, brace + 1), *before = brace;
+    int index = mend_record_key(mender, mend_skip_space(mender, brace + 1));
+    if (index < 0)
+        return false;
+    const char *before = brace;
     while (before > start && json_is_one_of(before[-1], " \t"))
         before--;
-    int index = mend_record_key(mender, key);
-    return (index == 0 || (index > 0 && before > start && (before[-1] == '\n' || !before[-1]))) &&
-           !is_quoted_record(mender, brace);
+    bool starts_line = before > start && (before[-1] == '\n' || !before[-1]);
+    struct glance glance = glance_at_object(mender, brace);
+    return !glance.is_quoted && (index == 0 || starts_line || glance.has_first_key);
 }
