@@ -19,6 +19,8 @@ struct json_reader {
     struct json_window window;
     struct json_buffer key, mended;
     struct json_fault faults[JSON_DAMAGE_COUNT];
+    int64_t
+        searched_until; /* the byte up to which the mender has looked in vain for a valid value to go on */
     int depth;
     char closers[JSON_MAX_DEPTH + 1]; /* by depth; outside all containers there is none */
     bool wants_comma;

@@ -5,7 +5,7 @@
 
 #include <sys/param.h>
 
-/* What is searched in vain is read again, so a bound keeps the time linear. */
+/* How far past a valid value its true end is looked for. */
 #define MAX_FURTHER_BYTES 4096
 
 void reader_note(struct json_reader *reader, enum json_damage kind, size_t offset) {
@@ -101,9 +101,12 @@ struct json_text reader_take_at(struct json_reader *reader, enum mend_place plac
         bool is_valid = !reader->is_unopened && json_scan(&end, JSON_MAX_DEPTH - reader->depth);
         struct mender mender = reader_start_mender(reader, size);
         if (is_valid && end - start <= JSON_MAX_VALUE_BYTES && is_whole(start, end, place)) {
-            bool is_longer = goes_on(&mender, end, place);
-            if (is_final || !mender.saw_end)
+            int64_t byte = window->bytes_before + (int64_t)window->at;
+            bool is_longer = byte >= reader->searched_until && goes_on(&mender, end, place);
+            if (is_final || !mender.saw_end) {
+                reader->searched_until = MAX(reader->searched_until, byte + (mender.at - start));
                 return is_longer ? finish_mending(reader, &mender, MEND_WHOLE) : take_valid(window, end);
+            }
         } else if (is_final || start + size - json_skip_space(end) > JSON_SCAN_SLACK) {
             enum mend_result result =
                 reader->is_unopened ? mend_unopened_object(&mender) : mend_value(&mender, place);
