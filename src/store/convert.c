@@ -20,8 +20,10 @@
 #define TEXT_OVERHEAD_BYTES 64
 /* Each takes about 70 MiB, so this bounds the recorder's memory on a host of any size. */
 #define MAX_WORKERS 4
-/* With less free space than this, parts are written one by one, each freeing the room for the next. */
+/* With less free space than this and a share of the spool, one worker does all, and each part frees the room
+ * for the next. */
 #define ROOMY_BYTES (128 << 20)
+#define ROOMY_SPOOL_DIVISOR 4
 
 /* Turning one table of one process into part files. Several workers may share it. */
 struct table_job {
@@ -40,7 +42,8 @@ struct conversion {
     struct manifest *manifest;
     pthread_mutex_t lock; /* of all below, each job's `unconverted`, and the manifest's `tables` */
     pthread_cond_t part_published;
-    size_t next_process, next_job;
+    size_t next_index, next_summary, next_job;
+    bool *summarised; /* by process. Until then its spool files stay. */
     LIST(struct table_job) jobs;
     bool failed;
     struct error err;
@@ -128,9 +131,7 @@ static int summarise_process(struct worker *worker, size_t process) {
     struct profile *profile = worker->conversion->profile;
     AUTO(names_free) struct names names = {0};
     AUTO(summary_free) struct summary summary = {0};
-    bool damaged = false;
-    if (profile_find_rows(profile, process, &damaged, &worker->err) < 0 ||
-        names_load(profile, process, &names, &worker->err) < 0 ||
+    if (names_load(profile, process, &names, &worker->err) < 0 ||
         summary_derive(profile, process, &names, &summary, &worker->err) < 0 ||
         convert_texts(worker, process, TABLE_NAMES) < 0 || convert_texts(worker, process, TABLE_ARGS) < 0)
         return -1;
@@ -138,6 +139,9 @@ static int summarise_process(struct worker *worker, size_t process) {
         if (write_small_table(worker, process, table, summary.tables[table].items,
                               summary.tables[table].count) < 0)
             return -1;
+    pthread_mutex_lock(&worker->conversion->lock);
+    worker->conversion->summarised[process] = true;
+    pthread_mutex_unlock(&worker->conversion->lock);
     return 0;
 }
 
@@ -149,7 +153,7 @@ static int publish_in_turn(struct worker *worker, struct table_job *job, size_t 
         pthread_cond_wait(&conversion->part_published, &conversion->lock);
     int status =
         conversion->failed ? -1 : publish_draft(worker, job->process, job->table, worker->batch.count);
-    if (status == 0)
+    if (status == 0 && conversion->summarised[job->process])
         segments_remove_before(&job->unconverted, sorter_rows_done(job->index, end));
     pthread_cond_broadcast(&conversion->part_published);
     pthread_mutex_unlock(&conversion->lock);
@@ -196,20 +200,28 @@ static size_t take_next(struct conversion *conversion, size_t *counter) {
     return next;
 }
 
-static void *summarise_processes(void *argument) {
+static void *index_processes(void *argument) {
     struct worker *worker = argument;
     struct conversion *conversion = worker->conversion;
+    bool damaged = false;
     for (size_t i;
-         (i = take_next(conversion, &conversion->next_process)) < conversion->manifest->processes.count;)
-        if (summarise_process(worker, i) < 0)
+         (i = take_next(conversion, &conversion->next_index)) < conversion->manifest->processes.count;)
+        if (profile_find_rows(conversion->profile, i, &damaged, &worker->err) < 0)
             fail(worker);
     return NULL;
 }
 
-/* Workers first take a job each. In a second round they help with those that are still running. */
+/* Workers take the summaries, which no two can share, and then a job each. In a last round they help with the
+ * jobs that are still running. */
 static void *convert_tables(void *argument) {
     struct worker *worker = argument;
     struct conversion *conversion = worker->conversion;
+    for (size_t i;
+         (i = take_next(conversion, &conversion->next_summary)) < conversion->manifest->processes.count;)
+        if (summarise_process(worker, i) < 0) {
+            fail(worker);
+            return NULL;
+        }
     size_t count = conversion->jobs.count;
     int status = 0;
     for (size_t i; status == 0 && (i = take_next(conversion, &conversion->next_job)) < count;)
@@ -233,12 +245,17 @@ static void run_workers(struct worker *workers, size_t count, void *(*work)(void
     malloc_trim(0);
 }
 
-static size_t count_workers(int dir_fd) {
-    struct statvfs disk;
+static size_t count_cores(void) {
     cpu_set_t cpus;
-    if (fstatvfs(dir_fd, &disk) == 0 && disk.f_bavail * disk.f_frsize < ROOMY_BYTES)
-        return 1;
     return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? MIN(CPU_COUNT(&cpus), MAX_WORKERS) : MAX_WORKERS;
+}
+
+static bool disk_is_roomy(const struct conversion *conversion) {
+    uint64_t needed = ROOMY_BYTES;
+    LIST_EACH (job, &conversion->jobs)
+        needed += job->index->segments.end_row * schema[job->table].row_size / ROOMY_SPOOL_DIVISOR;
+    struct statvfs disk;
+    return fstatvfs(conversion->profile->dir_fd, &disk) < 0 || disk.f_bavail * disk.f_frsize >= needed;
 }
 
 static void list_jobs(struct conversion *conversion) {
@@ -270,7 +287,8 @@ int convert_spool(int dir_fd, const char *path, struct manifest *manifest, struc
         for (size_t table = 0; table < TABLE_COUNT; table++)
             process->tables[table] = (struct table_info){.listed = true};
     struct worker workers[MAX_WORKERS];
-    size_t count = count_workers(dir_fd);
+    size_t count = count_cores();
+    conversion.summarised = must_calloc(manifest->processes.count, sizeof *conversion.summarised);
     for (size_t i = 0; i < MAX_WORKERS; i++)
         workers[i] = (struct worker){
             .conversion = &conversion,
@@ -278,15 +296,16 @@ int convert_spool(int dir_fd, const char *path, struct manifest *manifest, struc
             .batch.capacity = PART_ROWS,
         };
 
-    run_workers(workers, count, summarise_processes);
+    run_workers(workers, count, index_processes);
     list_jobs(&conversion);
     if (!conversion.failed)
-        run_workers(workers, count, convert_tables);
+        run_workers(workers, disk_is_roomy(&conversion) ? count : 1, convert_tables);
 
     for (size_t i = 0; i < count; i++) {
         parquet_writer_close(workers[i].writer);
         batch_free(&workers[i].batch);
     }
+    free(conversion.summarised);
     free(conversion.jobs.items);
     profile_close(conversion.profile);
     if (conversion.failed)
