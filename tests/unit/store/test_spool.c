@@ -266,7 +266,14 @@ static void a_failure_between_parts_loses_nothing(void **state) {
     make_folder(capture, "profile.partial/gpu_events");
     make_folder(capture, "profile.partial/gpu_events/process=0");
     make_folder(capture, "profile.partial/gpu_events/process=0/part-00001.parquet");
-    assert_int_equal(capture_finish(capture), -1);
+    /* A lone worker has the summaries before the first part, so that part's spool files are sure to go. */
+    cpu_set_t all, one = {0};
+    assert_int_equal(sched_getaffinity(0, sizeof all, &all), 0);
+    CPU_SET(sched_getcpu(), &one);
+    assert_int_equal(sched_setaffinity(0, sizeof one, &one), 0);
+    int status = capture_finish(capture);
+    assert_int_equal(sched_setaffinity(0, sizeof all, &all), 0);
+    assert_int_equal(status, -1);
     assert_contains(capture->err.message, "the capture is kept in");
     assert_false(exists(capture, "profile.partial/spool/0/gpu_events.0"));
     assert_each_kernel_once_in_order(capture, TWO_PARTS_ROWS);
