@@ -9,8 +9,7 @@
 #define IDLE_MIN_IN_ONE_PLACE 0.9
 
 static struct python_thread *find_thread(const struct tally *threads, uint32_t tid) {
-    uint32_t id = intern_find(&threads->keys, &tid, sizeof tid);
-    return id ? (struct python_thread *)threads->rows.items + id - 1 : NULL;
+    return TALLY_FIND(threads, struct python_thread, tid);
 }
 
 static void sum_threads(struct tally *threads, const struct summary *summary, const struct stack_tree *tree) {

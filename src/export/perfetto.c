@@ -108,8 +108,7 @@ static void add_arrow(struct exporter *exporter, uint32_t field, enum table_id t
 }
 
 static struct graph_launch *find_graph_launch(const struct exporter *exporter, uint64_t correlation_id) {
-    uint32_t id = intern_find(&exporter->graph_launches.keys, &correlation_id, sizeof correlation_id);
-    return id ? (struct graph_launch *)exporter->graph_launches.rows.items + id - 1 : NULL;
+    return TALLY_FIND(&exporter->graph_launches, struct graph_launch, correlation_id);
 }
 
 static void add_arrows(struct exporter *exporter, const struct event *event) {

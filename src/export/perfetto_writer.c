@@ -50,10 +50,8 @@ static void end_packet(struct perfetto_writer *writer, struct packet packet, uin
 }
 
 static void forget_texts(struct perfetto_writer *writer) {
-    for (size_t i = 0; i < COUNT_OF(writer->interned); i++) {
+    for (size_t i = 0; i < COUNT_OF(writer->interned); i++)
         intern_free(&writer->interned[i]);
-        writer->interned[i] = (struct intern_table){0};
-    }
 }
 
 void perfetto_start_sequence(struct perfetto_writer *writer) {

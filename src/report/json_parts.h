@@ -16,8 +16,7 @@ void add_origin_keys(json_t *process, const struct analysis *analysis);
 /* json_steps.c: writes `steps` and `inferred_steps` behind a process's other keys. */
 void write_step_keys(FILE *out, const struct analysis *analysis);
 
-/* json_traits.c: adds to one of `top_kernels`, and to a process. */
-void add_kernel_traits(json_t *json, const struct analysis *analysis, const struct kernel *kernel);
+/* json_traits.c: adds to a process, and to each of the `top_kernels` that it has. */
 void add_family_keys(json_t *process, const struct analysis *analysis);
 
 /* json_cluster.c: the report's `collectives`. */

@@ -87,7 +87,6 @@ static json_t *kernels_json(const struct analysis *analysis) {
                             shape->block[0] ? json_integer(shape->shared_bytes)
                                             : json_nonzero_or_null(shape->shared_bytes)));
         json_object_set_new(json, "origins", kernel_origins_json(analysis, kernel));
-        add_kernel_traits(json, analysis, kernel);
         json_array_append_new(kernels, json);
     }
     return kernels;

@@ -18,19 +18,15 @@ static json_t *share_json(int64_t part, int64_t whole) {
     return whole > 0 ? json_real((double)part / (double)whole) : json_null();
 }
 
-void add_kernel_traits(json_t *json, const struct analysis *analysis, const struct kernel *kernel) {
-    (void)analysis;
-    struct kernel_nature nature = kernel_nature_of(kernel->name);
+static void add_traits(json_t *json, const struct kernel_traits *traits) {
+    struct kernel_nature nature = traits->nature;
     json_object_set_new(json, "family", json_string(labels_text(&kernel_family_labels, nature.family)));
     json_object_set_new(json, "tensor_cores",
                         nature.tensor_cores == TENSOR_UNKNOWN
                             ? json_null()
                             : json_boolean(nature.tensor_cores == TENSOR_YES));
-}
-
-static void add_occupancy(json_t *kernel, const struct kernel_traits *traits) {
-    json_object_update_new(kernel, occupancy_json(&traits->occupancy));
-    json_object_set_new(kernel, "occupancy_limiter", json_text_or_null(traits->limiter));
+    json_object_update_new(json, occupancy_json(&traits->occupancy));
+    json_object_set_new(json, "occupancy_limiter", json_text_or_null(traits->limiter));
 }
 
 static json_t *totals_json(const struct family *family) {
@@ -72,7 +68,7 @@ void add_family_keys(json_t *process, const struct analysis *analysis) {
     trait_view_build(&view, &analysis->kernels, &analysis->summary, analysis->process);
     const json_t *top = json_object_get(process, "top_kernels");
     for (size_t i = 0; i < json_array_size(top); i++)
-        add_occupancy(json_array_get(top, i), &view.kernels[i]);
+        add_traits(json_array_get(top, i), &view.kernels[i]);
     json_object_update_new(process,
                            json_pack("{so so so}", "kernel_totals", totals_json(&view.all), "kernel_families",
                                      families_json(&view), "kernel_durations",

@@ -1,6 +1,7 @@
 #include "store/convert.h"
 
 #include "base/cleanup.h"
+#include "base/cores.h"
 #include "base/text.h"
 #include "store/cursor.h"
 #include "store/parquet_writer.h"
@@ -10,7 +11,6 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/statvfs.h>
@@ -245,11 +245,6 @@ static void run_workers(struct worker *workers, size_t count, void *(*work)(void
     malloc_trim(0);
 }
 
-static size_t count_cores(void) {
-    cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? MIN(CPU_COUNT(&cpus), MAX_WORKERS) : MAX_WORKERS;
-}
-
 static bool disk_is_roomy(const struct conversion *conversion) {
     uint64_t needed = ROOMY_BYTES;
     LIST_EACH (job, &conversion->jobs)
@@ -287,7 +282,7 @@ int convert_spool(int dir_fd, const char *path, struct manifest *manifest, struc
         for (size_t table = 0; table < TABLE_COUNT; table++)
             process->tables[table] = (struct table_info){.listed = true};
     struct worker workers[MAX_WORKERS];
-    size_t count = count_cores();
+    size_t count = cores_up_to(MAX_WORKERS);
     conversion.summarised = must_calloc(manifest->processes.count, sizeof *conversion.summarised);
     for (size_t i = 0; i < MAX_WORKERS; i++)
         workers[i] = (struct worker){

@@ -8,6 +8,11 @@ void *tally_row(struct tally *tally, const void *key, size_t key_size, size_t ro
     return is_new ? row_list_append(&tally->rows, row_size) : (char *)tally->rows.items + (id - 1) * row_size;
 }
 
+void *tally_find(const struct tally *tally, const void *key, size_t key_size, size_t row_size) {
+    uint32_t id = intern_find(&tally->keys, key, key_size);
+    return id ? (char *)tally->rows.items + (id - 1) * row_size : NULL;
+}
+
 struct row_list tally_take_rows(struct tally *tally) {
     struct row_list rows = tally->rows;
     intern_free(&tally->keys);

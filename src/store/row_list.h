@@ -31,6 +31,9 @@ struct tally {
 /* The key's row, which is zeroed when new. */
 void *tally_row(struct tally *tally, const void *key, size_t key_size, size_t row_size);
 #define TALLY_ROW(tally, type, key) ((type *)tally_row(tally, &(key), sizeof(key), sizeof(type)))
+/* The key's row, or NULL. */
+void *tally_find(const struct tally *tally, const void *key, size_t key_size, size_t row_size);
+#define TALLY_FIND(tally, type, key) ((type *)tally_find(tally, &(key), sizeof(key), sizeof(type)))
 /* Frees the keys and hands the rows on. */
 struct row_list tally_take_rows(struct tally *tally);
 void tally_free(struct tally *tally);

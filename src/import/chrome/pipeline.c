@@ -1,11 +1,11 @@
 #include "import/chrome/pipeline.h"
 
+#include "base/cores.h"
 #include "import/chrome/event.h"
 #include "import/json/mend.h"
 #include "import/json/raw_path.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -161,9 +161,7 @@ static void *work(void *context) {
 }
 
 static void run_threads(struct pipeline *pipeline) {
-    cpu_set_t cpus;
-    int wanted =
-        sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? MIN(CPU_COUNT(&cpus), MAX_THREADS) : MAX_THREADS;
+    int wanted = cores_up_to(MAX_THREADS);
     pthread_t others[MAX_THREADS];
     int count = 0;
     while (count + 1 < wanted && pthread_create(&others[count], NULL, work, pipeline) == 0)

@@ -1,8 +1,8 @@
 #include "store/query/catalog.h"
 
 #include "base/cleanup.h"
+#include "base/cores.h"
 
-#include <sched.h>
 #include <string.h>
 
 #define BASE_MEMORY_BYTES (INT64_C(512) << 20)
@@ -45,9 +45,7 @@ static int sql_error(struct query *query, const char *message) {
 }
 
 static int open_databases(struct query *query, const struct query_options *options) {
-    cpu_set_t cores;
-    int core_count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
-    int64_t default_bytes = BASE_MEMORY_BYTES + core_count * CORE_MEMORY_BYTES;
+    int64_t default_bytes = BASE_MEMORY_BYTES + cores_up_to(CPU_SETSIZE) * CORE_MEMORY_BYTES;
     AUTO_FREE char *reading = must_format("%jdB", (intmax_t)default_bytes);
     AUTO_FREE char *working = must_format("%jdB", (intmax_t)(options->memory_bytes ?: default_bytes));
     AUTO_FREE char *spill = must_format("%s/spill", options->scratch);

@@ -51,7 +51,6 @@ static void flush(struct staging *staging) {
     for (EACH_ROW(char *, text, &staging->texts.rows))
         free(*text);
     tally_free(&staging->texts);
-    staging->texts = (struct tally){0};
     staging->rows.count = staging->text_bytes = 0;
 }
 

@@ -77,9 +77,8 @@ void gaps_add_sample(struct gaps *gaps, const struct devices *devices,
 
 /* Whether the thread is in Python code for most of the capture, unlike the autograd engine's, say. */
 static bool lives_in_python(const struct gaps *gaps, uint32_t tid) {
-    uint32_t id = intern_find(&gaps->threads.keys, &tid, sizeof tid);
-    const struct python_summary_row *threads = gaps->threads.rows.items;
-    return id && threads[id - 1].total_ns > gaps->longest_sampled_ns / 2;
+    const struct python_summary_row *thread = TALLY_FIND(&gaps->threads, struct python_summary_row, tid);
+    return thread && thread->total_ns > gaps->longest_sampled_ns / 2;
 }
 
 /* How a thread qualifies for a gap, and by how much against others that qualify alike. Threads are read one

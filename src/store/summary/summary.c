@@ -1,14 +1,13 @@
 #include "store/summary/summary.h"
 
 #include "base/cleanup.h"
+#include "base/cores.h"
 #include "store/cursor.h"
 #include "store/profile_internal.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/param.h>
 
 /* Deriving takes each about 80 MiB. */
 #define MAX_WORKERS 4
@@ -63,16 +62,13 @@ static void *keep_each(void *argument) {
 }
 
 void summary_prefetch(struct profile *profile, struct process_range range) {
-    cpu_set_t cpus;
     struct error ignored;
-    if (range.count < 2 || sched_getaffinity(0, sizeof cpus, &cpus) < 0 ||
-        (!profile->database && database_open(&profile->database, &ignored) < 0))
+    if (range.count < 2 || (!profile->database && database_open(&profile->database, &ignored) < 0))
         return;
     struct prefetch work = {profile, range.first, range.first + range.count};
     pthread_t helpers[MAX_WORKERS - 1];
-    int started = 0;
-    while (started < MIN(CPU_COUNT(&cpus), MAX_WORKERS) - 1 &&
-           pthread_create(&helpers[started], NULL, keep_each, &work) == 0)
+    int wanted = cores_up_to(MAX_WORKERS) - 1, started = 0;
+    while (started < wanted && pthread_create(&helpers[started], NULL, keep_each, &work) == 0)
         started++;
     keep_each(&work);
     while (started)

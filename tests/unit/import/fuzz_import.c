@@ -1,12 +1,12 @@
 /* Takes any bytes from a file to its report. Which parser it exercises depends on the seeds. */
 
+#include "../store/fuzz_output.h"
 #include "base/cleanup.h"
 #include "import/import.h"
 #include "report/report.h"
 #include "store/folder.h"
 
 #include <fcntl.h>
-#include <jansson.h>
 #include <string.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -33,12 +33,7 @@ static void check_report(struct profile *profile, bool json) {
     if (report_print_profile(profile, &(struct report_options){.json = json}, out, &err) < 0)
         abort();
     fclose(out);
-    for (const char *at = text; *at; at++)
-        if ((unsigned char)*at < ' ' && *at != '\n')
-            abort();
-    json_auto_t *parsed = json ? json_loads(text, 0, NULL) : json_null();
-    if (!parsed)
-        abort();
+    fuzz_check_output(text, json);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

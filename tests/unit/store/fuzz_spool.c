@@ -1,12 +1,12 @@
 #include "fuzz_spool.h"
 
 #include "base/cleanup.h"
+#include "fuzz_output.h"
 #include "report/report.h"
 #include "store/folder.h"
 #include "store/manifest_file.h"
 
 #include <fcntl.h>
-#include <jansson.h>
 #include <string.h>
 
 static char folder[] = P_tmpdir "/gputap-fuzz-XXXXXX";
@@ -34,17 +34,7 @@ static void check_report(bool json) {
     struct error err = {0};
     int status = report_print(folder, &(struct report_options){.json = json}, out, &err);
     fclose(out);
-    const char *shown = status < 0 ? err.message : text;
-    if (!*shown)
-        abort();
-    for (const char *at = shown; *at; at++)
-        if ((unsigned char)*at < ' ' && *at != '\n')
-            abort();
-    if (json && status == 0) {
-        json_auto_t *parsed = json_loads(text, 0, NULL);
-        if (!parsed)
-            abort();
-    }
+    fuzz_check_output(status < 0 ? err.message : text, json && status == 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
