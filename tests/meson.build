@@ -7,3 +7,6 @@ subdir('unit/store')
 subdir('unit/import')
 subdir('live')
 subdir('gpu')
+foreach source : ['cpu', 'io', 'metrics', 'nvtx', 'pycalls', 'steps', 'torch']
+  subdir('sources' / source)
+endforeach

@@ -6,6 +6,8 @@
 
 int analysis_build(struct analysis *analysis, struct profile *profile, size_t process, struct error *err) {
     *analysis = (struct analysis){
+        .profile = profile,
+        .process_index = process,
         .process = &profile_manifest(profile)->processes.items[process],
         .capture_ended = profile_capture_ended(profile),
     };

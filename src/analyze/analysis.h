@@ -13,6 +13,8 @@
 #include "analyze/trailing_gap.h"
 
 struct analysis {
+    struct profile *profile;
+    size_t process_index;
     const struct process_info *process;
     bool capture_ended; /* as profile_capture_ended */
     struct gpu_time_view gpu;

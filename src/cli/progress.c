@@ -31,11 +31,14 @@ static void describe_stage(FILE *out, const struct capture_progress *progress) {
 }
 
 static void describe_counts(FILE *out, const struct capture_progress *progress) {
-    static const char *const nouns[SOURCE_ID_COUNT] = {
-        [SOURCE_ID_KERNELS] = "GPU events", [SOURCE_ID_CUDA] = "calls", [SOURCE_ID_PYTHON] = "samples"};
+    static const char *const nouns[SOURCE_ID_COUNT] = {[SOURCE_ID_KERNELS] = "GPU events",
+                                                       [SOURCE_ID_CUDA] = "calls",
+                                                       [SOURCE_ID_PYTHON] = "samples",
+                                                       [SOURCE_ID_STEPS] = "steps",
+                                                       [SOURCE_ID_TORCH] = "operators"};
     const char *separator = ": ";
     for (int id = 0; id < SOURCE_ID_COUNT; id++) {
-        if (!progress->events[id])
+        if (!nouns[id] || !progress->events[id])
             continue;
         fprintf(out, "%s%s %s", separator, units_count(progress->events[id]).text, nouns[id]);
         separator = ", ";

@@ -7,7 +7,7 @@
 
 #define DEFAULT_DURATION_NS (5 * SECOND_NS)
 
-enum { ALL_GPU = 256, PRESET, WITH, WITHOUT, CUPTI, JSON };
+enum { ALL_GPU = 256, PRESET, WITH, WITHOUT, CUPTI, STEP_AT, DCGM_URL, JSON };
 
 struct request {
     struct capture_options capture;
@@ -61,6 +61,8 @@ static int parse_options(int argc, char **argv, struct request *request, struct 
         {"with", required_argument, NULL, WITH},
         {"without", required_argument, NULL, WITHOUT},
         {"cupti", required_argument, NULL, CUPTI},
+        {"step-at", required_argument, NULL, STEP_AT},
+        {"dcgm-url", required_argument, NULL, DCGM_URL},
         {"json", no_argument, NULL, JSON},
         {"help", no_argument, NULL, 'h'},
         {0},
@@ -80,11 +82,17 @@ static int parse_options(int argc, char **argv, struct request *request, struct 
         }
         capture->profile_path = option == 'o' ? optarg : capture->profile_path;
         capture->cupti_path = option == CUPTI ? optarg : capture->cupti_path;
+        capture->step_at = option == STEP_AT ? optarg : capture->step_at;
+        capture->dcgm_url = option == DCGM_URL ? optarg : capture->dcgm_url;
         preset = option == PRESET ? optarg : preset;
         request->all_gpu |= option == ALL_GPU;
         request->json |= option == JSON;
     }
-    return sources_choose(preset, with, without, &capture->sources, err);
+    if (sources_choose(preset, with, without, &capture->sources, err) < 0)
+        return -1;
+    if (capture->step_at && strncmp(capture->step_at, STEP_AT_NVTX, strlen(STEP_AT_NVTX)) == 0)
+        capture->sources.wanted[SOURCE_ID_NVTX] = true;
+    return 0;
 }
 
 static int parse(int argc, char **argv, struct request *request, struct error *err) {

@@ -1,5 +1,9 @@
 subdir('python')
+observe_parts = [python_sampler, cc.find_library('dl')]
+foreach folder : ['cpu', 'io', 'metrics']
+  subdir(folder)
+endforeach
 
 observe = declare_dependency(
-  dependencies: [python_sampler, cc.find_library('dl')],
+  dependencies: observe_parts,
   link_with: static_library('observe', 'cards.c', dependencies: base))

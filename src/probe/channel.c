@@ -9,18 +9,16 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define NAME_SLOTS (1 << 17)
-#define NAME_LIMIT (NAME_SLOTS / 2)
+#define NAME_LIMIT (SESSION_NAME_SLOTS / 2)
 #define ROOM_PATIENCE_MS 200
 
 struct session *session;
+_Atomic uint32_t channel_generation;
 
 static struct {
     uint32_t last_heartbeat;
     int64_t connected_ns, last_heartbeat_ns;
     bool recorder_is_stuck;
-    uint32_t name_count, names_used;
-    uint32_t name_slots[NAME_SLOTS];
 } channel;
 
 static void *map_private(void *address) {
@@ -38,10 +36,7 @@ bool channel_connect(int session_fd) {
         map_private(home);
         return false;
     }
-    if (channel.name_count)
-        memset(channel.name_slots, 0, sizeof channel.name_slots);
-    channel.name_count = 0;
-    channel.names_used = 1;
+    channel_generation++;
     channel.recorder_is_stuck = false;
     channel.connected_ns = channel.last_heartbeat_ns = clock_now_ns();
     return true;
@@ -63,19 +58,40 @@ bool channel_lease_holds(void) {
            now - channel.last_heartbeat_ns < LEASE_SECONDS * SECOND_NS;
 }
 
-uint32_t channel_intern(const char *name) {
-    size_t size = strlen(name) + 1;
-    uint32_t *slot;
-    for (uint64_t at = hash_bytes(name, size); *(slot = &channel.name_slots[at % NAME_SLOTS]); at++)
-        if (strcmp(session->names + *slot, name) == 0)
-            return *slot;
-    if (channel.name_count == NAME_LIMIT || size > SESSION_NAMES_SIZE - channel.names_used)
+static uint32_t append_name(const char *text, size_t size) {
+    if (session->name_count >= NAME_LIMIT || size >= SESSION_NAMES_SIZE - 2)
         return 0;
-    memcpy(session->names + channel.names_used, name, size);
-    *slot = channel.names_used;
-    channel.names_used += size;
-    channel.name_count++;
-    return *slot;
+    uint32_t used = session->name_bytes;
+    do {
+        if (used + size + 2 > SESSION_NAMES_SIZE)
+            return 0;
+    } while (!atomic_compare_exchange_weak(&session->name_bytes, &used, used + size + 1));
+    session->name_count++;
+    memcpy(session->names + used + 1, text, size);
+    return used + 1;
+}
+
+uint32_t channel_intern_bytes(const char *text, size_t size) {
+    uint32_t added = 0;
+    uint64_t first = hash_bytes(text, size);
+    for (uint64_t at = first; at - first < SESSION_NAME_SLOTS; at++) {
+        _Atomic uint32_t *slot = &session->name_slots[at % SESSION_NAME_SLOTS];
+        /* Acquire: pairs with the exchange below, which follows the writing of the name. */
+        uint32_t offset = atomic_load_explicit(slot, memory_order_acquire);
+        if (!offset) {
+            added = added ? added : append_name(text, size);
+            if (!added || atomic_compare_exchange_strong(slot, &offset, added))
+                return added;
+        }
+        if (offset + size < SESSION_NAMES_SIZE && !session->names[offset + size] &&
+            memcmp(session->names + offset, text, size) == 0)
+            return offset;
+    }
+    return 0;
+}
+
+uint32_t channel_intern(const char *name) {
+    return channel_intern_bytes(name, strlen(name));
 }
 
 void channel_send_gpu_record(const struct gpu_record *record) {
@@ -93,10 +109,14 @@ void channel_send_gpu_record(const struct gpu_record *record) {
     channel.recorder_is_stuck = false;
 }
 
-void channel_prepare_for_calls(void) {
-    char *first_page =
-        (char *)&session->call_ring - (uintptr_t)&session->call_ring % (uintptr_t)getpagesize();
-    madvise(first_page, sizeof session->call_ring, MADV_POPULATE_WRITE);
+void channel_prefault(void *part, size_t size) {
+    size_t lead = (uintptr_t)part % (uintptr_t)getpagesize();
+    madvise((char *)part - lead, lead + size, MADV_POPULATE_WRITE);
+}
+
+void channel_source_started(enum probe_source source) {
+    session->sources[source].start_ns = clock_now_ns();
+    session->sources[source].reason[0] = '\0';
 }
 
 void channel_explain(char text[SESSION_TEXT_SIZE], const char *format, ...) {

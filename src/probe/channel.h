@@ -8,24 +8,31 @@
  * thread that is late with a record does no harm. */
 extern struct session *session;
 
+/* Counts the captures. A name's offset that is remembered holds only while this is unchanged. */
+extern _Atomic uint32_t channel_generation;
+
 bool channel_connect(int session_fd);
 void channel_disconnect(void);
 /* Whether the recorder still lives and beats. For the probe's thread. */
 bool channel_lease_holds(void);
 
-/* The name's offset in session->names, or 0 if they are full. For the probe's thread. */
+/* The name's offset in session->names, or 0 if they are full. For any thread; it never waits. */
 uint32_t channel_intern(const char *name);
+/* The same for text that holds no NUL, and need not end in one. */
+uint32_t channel_intern_bytes(const char *text, size_t size);
 /* Waits a little for room, then drops and counts. For the probe's thread. */
 void channel_send_gpu_record(const struct gpu_record *record);
 
-/* Takes the page faults of the calls' ring now, and not on the job's threads. */
-void channel_prepare_for_calls(void);
+/* Takes the page faults of a part of the session now, and not on the job's threads. */
+void channel_prefault(void *part, size_t size);
 /* For any thread. It never waits. */
 static inline void channel_send_call(const struct call_record *record) {
     if (!ring_write(RING_OF(session->call_ring), record))
         session->dropped[PROBE_SOURCE_CALLS]++;
 }
 
+/* For a source on the host that has begun to record. It clears the source's reason. */
+void channel_source_started(enum probe_source source);
 /* Writes a sentence for the report into one of the session's texts. */
 void channel_explain(char text[SESSION_TEXT_SIZE], const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -6,6 +6,8 @@
 #include "probe/gpu/tracing.h"
 #include "probe/libraries.h"
 #include "probe/lifecycle.h"
+#include "probe/sources.h"
+#include "probe/thread.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -28,6 +30,7 @@ static _Atomic int threads_in_line;
 static void become_inert_in_child(void) {
     libraries_after_fork();
     gpu_tracing_forget();
+    host_sources_forget();
     channel_disconnect();
     turn = TURN_FREE;
     threads_in_line = 0;
@@ -72,8 +75,10 @@ static void answer_busy(int session_fd) {
 
 static void record(void) {
     while (!session->orders.stop && channel_lease_holds() && !lifecycle_job_is_exiting() &&
-           gpu_tracing_tick())
+           gpu_tracing_tick()) {
+        host_sources_tick();
         clock_sleep_ns(TICK_NS);
+    }
     if (!session->orders.stop && !channel_lease_holds())
         channel_explain(session->status.gpu_reason,
                         "gputap was stalled or suspended for %d s, so the probe let go of the job; later GPU "
@@ -99,6 +104,7 @@ __attribute__((visibility("default"))) void gputap_probe_run(int session_fd);
 
 void gputap_probe_run(int session_fd) {
     prctl(PR_SET_NAME, PROBE_THREAD_NAME);
+    this_thread.does_probes_work = true;
     if (!take_turn()) {
         answer_busy(session_fd);
         close(session_fd);
@@ -113,6 +119,7 @@ void gputap_probe_run(int session_fd) {
         record();
         turn = TURN_STOPPING;
         gpu_tracing_stop();
+        host_sources_stop();
         session->phase = PROBE_DONE;
         channel_disconnect();
         keep_trying_to_stop();

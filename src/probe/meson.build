@@ -1,5 +1,11 @@
+subdir('nvtx')
+subdir('python')
+subdir('steps')
+subdir('torch')
+
 probe_library = shared_module('gputap-probe',
-  'channel.c', 'hook.c', 'hook_thunks.S', 'libraries.c', 'lifecycle.c', 'main.c',
+  'channel.c', 'hook.c', 'hook_thunks.S', 'libraries.c', 'lifecycle.c', 'main.c', 'sources.c',
+  probe_nvtx_sources, probe_python_sources, probe_steps_sources, probe_torch_sources,
   'gpu/gate.c', 'gpu/tracing.c', 'gpu/turns.c',
   'gpu/nvidia/activity.c', 'gpu/nvidia/call_table.c', 'gpu/nvidia/calls.c', 'gpu/nvidia/cupti.c',
   'gpu/nvidia/dispatch.c', 'gpu/nvidia/driver.c', 'gpu/nvidia/graphs.c', 'gpu/nvidia/marks.c',

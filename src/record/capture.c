@@ -284,6 +284,8 @@ int capture_run(const struct capture_options *options, struct error *err) {
         .options = options,
         .settings = {.sources = options->sources,
                      .cupti_path = options->cupti_path,
+                     .step_at = options->step_at,
+                     .dcgm_url = options->dcgm_url,
                      .awaits_exit = !options->duration_ns},
         .roster = {.spool = spool, .settings = &capture.settings, .manifest = &capture.manifest},
         .progress = {.duration_ns = options->duration_ns, .runs_command = options->command},

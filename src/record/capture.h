@@ -25,7 +25,7 @@ struct capture_options {
     const char *profile_path;
     int64_t duration_ns;
     struct source_choice sources;
-    const char *cupti_path;
+    const char *cupti_path, *step_at, *dcgm_url; /* or NULL */
     /* A signal handler counts here. The first ends the capture; the second also cuts the wait for detach. */
     const volatile sig_atomic_t *interruptions;
     void (*show_progress)(const struct capture_progress *progress);

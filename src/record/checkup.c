@@ -5,19 +5,20 @@
 #include "base/file.h"
 #include "observe/python/sampler.h"
 #include "record/candidates.h"
+#include "record/probe_rows.h"
 #include "wire/cupti_search.h"
 
 #include <fcntl.h>
 
 #define NEWEST_KNOWN_CUDA 13
 
-static void add(check_list *checks, const char *subject, bool ok, char *detail) {
+void check_add(check_list *checks, const char *subject, bool ok, char *detail) {
     *LIST_APPEND(checks) = (struct check){subject, ok, detail};
 }
 
 static void add_gpu_sources(check_list *checks, bool ok, char *detail) {
-    add(checks, "kernels", ok, detail);
-    add(checks, "cuda", ok, must_strdup(ok ? "comes through CUPTI too" : "needs what kernels needs"));
+    check_add(checks, "kernels", ok, detail);
+    check_add(checks, "cuda", ok, must_strdup(ok ? "comes through CUPTI too" : "needs what kernels needs"));
 }
 
 struct library_search {
@@ -70,22 +71,34 @@ static int check_cards(check_list *checks) {
     AUTO(cards_free) struct cards cards;
     struct error err;
     if (candidates_read_cards(&cards, &err) < 0)
-        add(checks, "GPU memory", false, must_strdup(err.message));
+        check_add(checks, "GPU memory", false, must_strdup(err.message));
     else if (cards.pids_are_foreign)
-        add(checks, "GPU memory", false,
+        check_add(
+            checks, "GPU memory", false,
             must_strdup("known for each card but not for each process, as NVML's pids are of another pid "
                         "namespace; run gputap on the host, or with --pid=host"));
     else
-        add(checks, "GPU memory", true,
-            must_format("%zu NVIDIA card%s, driver %s for CUDA %d", cards.list.count,
-                        cards.list.count == 1 ? "" : "s", cards.driver_version, cards.cuda_major));
+        check_add(checks, "GPU memory", true,
+                  must_format("%zu NVIDIA card%s, driver %s for CUDA %d", cards.list.count,
+                              cards.list.count == 1 ? "" : "s", cards.driver_version, cards.cuda_major));
     return cards.cuda_major;
+}
+
+static void check_readers(const struct process *process, check_list *checks) {
+    for (int i = 0; i < READER_COUNT; i++)
+        probe_readers[i]->check(process, checks);
+}
+
+static void check_feeds(const struct process *process, check_list *checks) {
+    for (const struct feed *const *feed = feeds; *feed; feed++)
+        if ((*feed)->check)
+            (*feed)->check(process, checks);
 }
 
 void checkup_node(check_list *checks) {
     struct error err;
     bool any = process_check_right_to_trace(&err) == 0;
-    add(checks, "attach", any, must_strdup(any ? "gputap may attach to any process" : err.message));
+    check_add(checks, "attach", any, must_strdup(any ? "gputap may attach to any process" : err.message));
     if (!check_cards(checks))
         add_gpu_sources(checks, false,
                         must_strdup("this node shows no NVIDIA driver; install it, or in a container "
@@ -94,7 +107,9 @@ void checkup_node(check_list *checks) {
         add_gpu_sources(checks, true,
                         must_strdup("for jobs that have CUPTI, as PyTorch's and JAX's packages do; "
                                     "`gputap doctor -p PID` checks one"));
-    add(checks, "python", true, must_strdup("for CPython 3.8 to 3.14; it needs nothing installed"));
+    check_add(checks, "python", true, must_strdup("for CPython 3.8 to 3.14; it needs nothing installed"));
+    check_readers(NULL, checks);
+    check_feeds(NULL, checks);
 }
 
 static void check_probe(const struct process *process, int driver_major, check_list *checks) {
@@ -103,13 +118,14 @@ static void check_probe(const struct process *process, int driver_major, check_l
     struct error err;
     if (landing_find(process, &landing, &err) < 0 || borrow_check_process(process, &err) < 0 ||
         maps_read(process, &maps, &err) < 0) {
-        add(checks, "probe", false, must_strdup(err.message));
+        check_add(checks, "probe", false, must_strdup(err.message));
         add_gpu_sources(checks, false, must_strdup("needs the probe"));
         return;
     }
     struct process_status status;
     bool is_filtered = process_read_status(process, 0, &status) && status.seccomp_mode;
-    add(checks, "probe", true,
+    check_add(
+        checks, "probe", true,
         must_strdup(is_filtered
                         ? "can be loaded if the job's seccomp filter allows it, which `record` checks first"
                         : "can be loaded"));
@@ -119,6 +135,7 @@ static void check_probe(const struct process *process, int driver_major, check_l
         add_gpu_sources(checks, false,
                         must_strdup("the process uses no GPU: it has not loaded the CUDA driver. "
                                     "For a launcher, check one of its workers"));
+    check_readers(process, checks);
 }
 
 static void check_python(const struct process *process, check_list *checks) {
@@ -126,11 +143,11 @@ static void check_python(const struct process *process, check_list *checks) {
     struct error err;
     enum python_search search = python_sampler_open(process, &sampler, &err);
     if (search != PYTHON_FOUND) {
-        add(checks, "python", false,
-            must_strdup(search == PYTHON_ABSENT ? "the process does not run Python" : err.message));
+        check_add(checks, "python", false,
+                  must_strdup(search == PYTHON_ABSENT ? "the process does not run Python" : err.message));
         return;
     }
-    add(checks, "python", true, must_format("CPython %s", python_sampler_version(sampler)));
+    check_add(checks, "python", true, must_format("CPython %s", python_sampler_version(sampler)));
     python_sampler_close(sampler);
 }
 
@@ -138,9 +155,10 @@ int checkup_process(pid_t pid, check_list *checks, struct error *err) {
     AUTO(process_close) struct process process;
     if (process_open(&process, pid, err) < 0 || process_open_memory(&process, err) < 0)
         return -1;
-    add(checks, "attach", true, must_format("gputap may attach to process %d", pid));
+    check_add(checks, "attach", true, must_format("gputap may attach to process %d", pid));
     check_probe(&process, check_cards(checks), checks);
     check_python(&process, checks);
+    check_feeds(&process, checks);
     return 0;
 }
 

@@ -16,6 +16,8 @@ struct check {
 
 typedef LIST(struct check) check_list;
 
+/* It takes over `detail`. */
+void check_add(check_list *checks, const char *subject, bool ok, char *detail);
 void checkup_node(check_list *checks);
 /* Fails if the process cannot be looked at. */
 int checkup_process(pid_t pid, check_list *checks, struct error *err);

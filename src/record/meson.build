@@ -1,6 +1,10 @@
+record_sources = files(
+  'candidates.c', 'capture.c', 'card_memory.c', 'checkup.c', 'command.c', 'probe_feed.c', 'probe_rows.c',
+  'python_feed.c', 'roster.c', 'sources.c', 'target.c')
+foreach folder : ['cpu', 'io', 'metrics', 'nvtx', 'pycalls', 'steps', 'torch']
+  subdir(folder)
+endforeach
+
 record = declare_dependency(
   dependencies: [attach, observe, store],
-  link_with: static_library('record',
-    'candidates.c', 'capture.c', 'card_memory.c', 'checkup.c', 'command.c', 'probe_feed.c', 'probe_rows.c',
-    'python_feed.c', 'roster.c', 'sources.c', 'target.c',
-    dependencies: [attach, observe, store]))
+  link_with: static_library('record', record_sources, dependencies: [attach, observe, store]))

@@ -15,11 +15,13 @@
 #define START_LIMIT_NS (10 * SECOND_NS)
 #define STOP_LIMIT_NS (6 * SECOND_NS)
 #define STOPPED_JOB_LIMIT_NS (300 * MILLISECOND_NS)
-#define MAX_FINAL_BATCHES 64
+#define MAX_FINAL_BATCHES 1024
 
 static const enum source_id source_ids[PROBE_SOURCE_COUNT] = {
-    [PROBE_SOURCE_KERNELS] = SOURCE_ID_KERNELS,
-    [PROBE_SOURCE_CALLS] = SOURCE_ID_CUDA,
+    [PROBE_SOURCE_KERNELS] = SOURCE_ID_KERNELS, [PROBE_SOURCE_CALLS] = SOURCE_ID_CUDA,
+    [PROBE_SOURCE_TORCH] = SOURCE_ID_TORCH,     [PROBE_SOURCE_SHAPES] = SOURCE_ID_SHAPES,
+    [PROBE_SOURCE_NVTX] = SOURCE_ID_NVTX,       [PROBE_SOURCE_PYCALLS] = SOURCE_ID_PYCALLS,
+    [PROBE_SOURCE_STEPS] = SOURCE_ID_STEPS,
 };
 
 struct probe_state {
@@ -28,12 +30,19 @@ struct probe_state {
     struct probe_rows rows;
     uint32_t phase;
     int64_t opened_ns, next_status_ns, stop_ordered_ns;
-    bool job_is_stopped;
+    bool host_is_starting, job_is_stopped;
 };
 
-static void set_sources(struct target *target, enum source_state state, const char *reason, int64_t start_ns,
-                        int64_t end_ns) {
-    for (int i = 0; i < PROBE_SOURCE_COUNT; i++)
+/* A native symbol is watched from outside. */
+static bool is_wanted(const struct target_settings *settings, enum probe_source source) {
+    bool steps_at_symbol =
+        settings->step_at && strncmp(settings->step_at, STEP_AT_SYMBOL, strlen(STEP_AT_SYMBOL)) == 0;
+    return settings->sources.wanted[source_ids[source]] && !(source == PROBE_SOURCE_STEPS && steps_at_symbol);
+}
+
+static void set_gpu_sources(struct target *target, enum source_state state, const char *reason,
+                            int64_t start_ns, int64_t end_ns) {
+    for (int i = 0; i < FIRST_HOST_SOURCE; i++)
         target_set_source(target, source_ids[i], state, reason, start_ns, end_ns);
 }
 
@@ -64,7 +73,8 @@ static int connect_probe(struct probe_state *state, struct error *err) {
     struct session_orders orders = {0};
     list_saturated_cards(&state->target->process, &orders);
     for (int i = 0; i < PROBE_SOURCE_COUNT; i++)
-        orders.wanted[i] = settings->sources.wanted[source_ids[i]];
+        orders.wanted[i] = is_wanted(settings, i);
+    snprintf(orders.step_at, sizeof orders.step_at, "%s", settings->step_at ? settings->step_at : "");
     snprintf(orders.tracer_path, sizeof orders.tracer_path, "%s",
              settings->cupti_path ? settings->cupti_path : "");
     if (probe_link_open(&state->target->process, &orders, &state->link, err) < 0)
@@ -79,14 +89,18 @@ static int connect_probe(struct probe_state *state, struct error *err) {
 }
 
 static void *open_probe(struct target *target) {
-    const bool *wanted = target->settings->sources.wanted;
-    if (!wanted[SOURCE_ID_KERNELS] && !wanted[SOURCE_ID_CUDA])
+    bool any_is_wanted = false;
+    for (int i = 0; i < PROBE_SOURCE_COUNT; i++)
+        any_is_wanted |= is_wanted(target->settings, i);
+    if (!any_is_wanted)
         return NULL;
     struct probe_state *state = must_calloc(1, sizeof *state);
     state->target = target;
     struct error err;
     if (connect_probe(state, &err) < 0) {
-        set_sources(target, SOURCE_UNAVAILABLE, err.message, 0, 0);
+        for (int i = 0; i < PROBE_SOURCE_COUNT; i++)
+            if (is_wanted(target->settings, i))
+                target_set_source(target, source_ids[i], SOURCE_UNAVAILABLE, err.message, 0, 0);
         free(state);
         return NULL;
     }
@@ -97,6 +111,7 @@ static void *open_probe(struct target *target) {
         .clock_offset_ns = read_clock_offset(target->process.dir_fd, "timens_offsets") -
                            read_clock_offset(AT_FDCWD, "/proc/self/timens_offsets"),
     };
+    probe_rows_open(&state->rows);
     return state;
 }
 
@@ -118,6 +133,22 @@ static int64_t to_our_clock(const struct probe_state *state, int64_t job_ns) {
     return job_ns > 0 && job_ns < INT64_MAX / 4 ? job_ns - state->rows.clock_offset_ns : 0;
 }
 
+static void relay_host_sources(struct probe_state *state) {
+    state->host_is_starting = false;
+    for (int i = FIRST_HOST_SOURCE; i < PROBE_SOURCE_COUNT; i++) {
+        if (!is_wanted(state->target->settings, i))
+            continue;
+        const struct source_status *status = &state->link.session->sources[i];
+        AUTO_FREE char *reason = must_format("%.*s", SESSION_TEXT_SIZE - 1, status->reason);
+        int64_t start_ns = to_our_clock(state, status->start_ns);
+        if (start_ns || *reason)
+            target_set_source(state->target, source_ids[i], start_ns ? SOURCE_ON : SOURCE_UNAVAILABLE, reason,
+                              start_ns, start_ns ? to_our_clock(state, status->end_ns) : 0);
+        else
+            state->host_is_starting = true;
+    }
+}
+
 /* Returns a checked copy of what the probe says. */
 static struct session_status relay_status(struct probe_state *state) {
     struct target *target = state->target;
@@ -128,10 +159,11 @@ static struct session_status relay_status(struct probe_state *state) {
     status.end_ns = to_our_clock(state, status.end_ns);
     target->traces_gpu = status.start_ns != 0;
     if (status.start_ns || *status.gpu_reason)
-        set_sources(target, status.start_ns ? SOURCE_ON : SOURCE_UNAVAILABLE, status.gpu_reason,
-                    status.start_ns, status.start_ns ? status.end_ns : 0);
+        set_gpu_sources(target, status.start_ns ? SOURCE_ON : SOURCE_UNAVAILABLE, status.gpu_reason,
+                        status.start_ns, status.start_ns ? status.end_ns : 0);
+    relay_host_sources(state);
     for (int i = 0; i < PROBE_SOURCE_COUNT; i++)
-        if (target->settings->sources.wanted[source_ids[i]])
+        if (is_wanted(target->settings, i))
             target->dropped[source_ids[i]] =
                 (int64_t)(session->dropped[i] & (INT64_MAX / 4)) + state->rows.rejected[i];
     pthread_mutex_lock(&target->info_lock);
@@ -152,7 +184,7 @@ static int64_t poll_probe(void *context, int64_t now_ns) {
     struct session *session = state->link.session;
     session->orders.heartbeat++;
     uint32_t phase = session->phase;
-    if (phase != state->phase || now_ns >= state->next_status_ns) {
+    if (phase != state->phase || state->host_is_starting || now_ns >= state->next_status_ns) {
         relay_status(state);
         state->phase = phase;
         state->next_status_ns = now_ns + STATUS_INTERVAL_NS;
@@ -162,7 +194,8 @@ static int64_t poll_probe(void *context, int64_t now_ns) {
 
 static bool probe_is_starting(void *context) {
     const struct probe_state *state = context;
-    return state->phase == PROBE_STARTING && clock_now_ns() < state->opened_ns + START_LIMIT_NS;
+    bool starting = state->phase == PROBE_STARTING || (state->host_is_starting && state->phase != PROBE_DONE);
+    return starting && clock_now_ns() < state->opened_ns + START_LIMIT_NS;
 }
 
 static bool try_stop_probe(void *context, int64_t now_ns) {
@@ -178,9 +211,11 @@ static bool try_stop_probe(void *context, int64_t now_ns) {
            state->target->settings->order == ORDER_STOP_WITHOUT_WAITING;
 }
 
-static const char *what_remains(const struct probe_state *state, const struct session_status *status) {
+static const char *what_remains(const struct probe_state *state, struct session_status *status) {
     if (state->target->program_ended)
         return "";
+    for (int i = FIRST_HOST_SOURCE; i < PROBE_SOURCE_COUNT && !*status->detach_note; i++)
+        memcpy(status->detach_note, state->link.session->sources[i].remains, SESSION_TEXT_SIZE - 1);
     if (state->phase == PROBE_DONE)
         return status->detach_note;
     return state->job_is_stopped
@@ -195,17 +230,17 @@ static void close_probe(void *context) {
     state->phase = state->link.session->phase;
     for (int i = 0; i < MAX_FINAL_BATCHES && probe_rows_drain(&state->rows);)
         i++;
+    probe_rows_close(&state->rows);
     struct session_status status = relay_status(state);
     if (status.start_ns && state->phase != PROBE_DONE)
-        set_sources(target, SOURCE_ON, "the last GPU work was still in the job's buffers, and is missing", 0,
-                    clock_now_ns());
+        set_gpu_sources(target, SOURCE_ON, "the last GPU work was still in the job's buffers, and is missing",
+                        0, clock_now_ns());
     const char *note = what_remains(state, &status);
     pthread_mutex_lock(&target->info_lock);
     target->info.detach = *note ? DETACH_PENDING : DETACH_CLEAN;
     target->info.detach_note = *note ? must_strdup(note) : NULL;
     pthread_mutex_unlock(&target->info_lock);
     probe_link_close(&state->link);
-    probe_rows_free(&state->rows);
     free(state);
 }
 

@@ -1,12 +1,17 @@
 #include "record/probe_rows.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 
 /* Small enough not to delay a Python sample. */
 #define BATCH 2048
 #define MAX_NAME_LENGTH 65536
 #define MAX_NAMES (1 << 17)
-#define LATEST_TIME_NS (INT64_MAX / 4)
+
+const struct probe_reader *const probe_readers[READER_COUNT] = {&torch_reader, &nvtx_reader, &pycalls_reader,
+                                                                &steps_reader};
+static const enum probe_source reader_sources[READER_COUNT] = {PROBE_SOURCE_TORCH, PROBE_SOURCE_NVTX,
+                                                               PROBE_SOURCE_PYCALLS, PROBE_SOURCE_STEPS};
 
 static const enum gpu_event_kind gpu_kinds[GPU_RECORD_KIND_COUNT] = {
     [GPU_RECORD_KERNEL] = GPU_EVENT_KERNEL,
@@ -21,21 +26,27 @@ static const enum api_call_kind call_kinds[CALL_KIND_COUNT] = {
     [CALL_FREE] = API_CALL_FREE,     [CALL_OTHER] = API_CALL_OTHER,
 };
 
-static uint32_t read_name(struct probe_rows *rows, uint32_t offset) {
+char *probe_rows_text(const struct probe_rows *rows, uint32_t offset) {
+    if (offset >= SESSION_NAMES_SIZE)
+        return must_strdup("");
+    size_t room = SESSION_NAMES_SIZE - offset;
+    size_t length = strnlen(rows->session->names + offset, room < MAX_NAME_LENGTH ? room : MAX_NAME_LENGTH);
+    return memcpy(must_calloc(length + 1, 1), rows->session->names + offset, length);
+}
+
+uint32_t probe_rows_name(struct probe_rows *rows, uint32_t offset) {
     uint32_t id = intern_find(&rows->name_offsets, &offset, sizeof offset);
     if (id)
         return rows->names.items[id - 1];
     if (!offset || offset >= SESSION_NAMES_SIZE || rows->names.count == MAX_NAMES)
         return spool_intern(rows->target->stream, "(unnamed)");
-    size_t room = SESSION_NAMES_SIZE - offset;
-    size_t length = strnlen(rows->session->names + offset, room < MAX_NAME_LENGTH ? room : MAX_NAME_LENGTH);
-    AUTO_FREE char *text = memcpy(must_calloc(length + 1, 1), rows->session->names + offset, length);
+    AUTO_FREE char *text = probe_rows_text(rows, offset);
     intern_add(&rows->name_offsets, &offset, sizeof offset, NULL);
     return *LIST_APPEND(&rows->names) = spool_intern(rows->target->stream, text);
 }
 
 /* A thread that ended before we could look keeps the job's own number for it. */
-static pid_t find_tid(struct probe_rows *rows, pid_t inner_tid) {
+pid_t probe_rows_tid(struct probe_rows *rows, pid_t inner_tid) {
     bool is_new;
     uint32_t id = intern_add(&rows->inner_tids, &inner_tid, sizeof inner_tid, &is_new);
     if (!is_new)
@@ -46,13 +57,8 @@ static pid_t find_tid(struct probe_rows *rows, pid_t inner_tid) {
     return *LIST_APPEND(&rows->tids) = thread ? thread->tid : inner_tid;
 }
 
-/* CUPTI gives times of 0 for work that had not finished when its record was taken. */
-static bool is_span(int64_t start_ns, int64_t end_ns) {
-    return start_ns > 0 && end_ns >= start_ns && end_ns < LATEST_TIME_NS;
-}
-
 static void store_gpu_record(struct probe_rows *rows, const struct gpu_record *record) {
-    if (!is_span(record->start_ns, record->end_ns) || record->kind >= GPU_RECORD_KIND_COUNT) {
+    if (!probe_times_are_valid(record->start_ns, record->end_ns) || record->kind >= GPU_RECORD_KIND_COUNT) {
         rows->rejected[PROBE_SOURCE_KERNELS]++;
         return;
     }
@@ -63,7 +69,7 @@ static void store_gpu_record(struct probe_rows *rows, const struct gpu_record *r
         .bytes = record->bytes,
         .graph_node_id = record->graph_node_id,
         .graph_id = record->graph_id,
-        .name = read_name(rows, record->name),
+        .name = probe_rows_name(rows, record->name),
         .device = record->device,
         .stream = record->stream,
         .static_shared_bytes = record->static_shared_bytes,
@@ -77,7 +83,7 @@ static void store_gpu_record(struct probe_rows *rows, const struct gpu_record *r
 }
 
 static void store_call_record(struct probe_rows *rows, const struct call_record *record) {
-    if (!is_span(record->start_ns, record->end_ns) || record->kind >= CALL_KIND_COUNT) {
+    if (!probe_times_are_valid(record->start_ns, record->end_ns) || record->kind >= CALL_KIND_COUNT) {
         rows->rejected[PROBE_SOURCE_CALLS]++;
         return;
     }
@@ -87,11 +93,16 @@ static void store_call_record(struct probe_rows *rows, const struct call_record 
                                                  .correlation_id = record->correlation_id,
                                                  .bytes = record->bytes,
                                                  .address = record->address,
-                                                 .name = read_name(rows, record->name),
-                                                 .tid = find_tid(rows, record->inner_tid),
+                                                 .name = probe_rows_name(rows, record->name),
+                                                 .tid = probe_rows_tid(rows, record->inner_tid),
                                                  .result = record->result,
                                                  .kind = call_kinds[record->kind],
                                              });
+}
+
+void probe_rows_open(struct probe_rows *rows) {
+    for (int i = 0; i < READER_COUNT; i++)
+        rows->readers[i] = probe_readers[i]->open(rows);
 }
 
 bool probe_rows_drain(struct probe_rows *rows) {
@@ -106,10 +117,19 @@ bool probe_rows_drain(struct probe_rows *rows) {
         store_call_record(rows, &call);
     rows->target->events[SOURCE_ID_KERNELS] += gpu_count;
     rows->target->events[SOURCE_ID_CUDA] += call_count;
-    return gpu_count == BATCH || call_count == BATCH;
+    bool more = gpu_count == BATCH || call_count == BATCH;
+    for (int i = 0; i < READER_COUNT; i++)
+        if (rows->session->orders.wanted[reader_sources[i]])
+            more |= probe_readers[i]->drain(rows->readers[i]);
+    return more;
 }
 
-void probe_rows_free(struct probe_rows *rows) {
+void probe_rows_close(struct probe_rows *rows) {
+    for (int i = 0; i < READER_COUNT; i++) {
+        int64_t end_ns = rows->session->sources[reader_sources[i]].end_ns, now_ns = clock_now_ns();
+        bool is_sane = end_ns > 0 && end_ns <= now_ns + rows->clock_offset_ns;
+        probe_readers[i]->close(rows->readers[i], is_sane ? end_ns - rows->clock_offset_ns : now_ns);
+    }
     intern_free(&rows->name_offsets);
     intern_free(&rows->inner_tids);
     free(rows->names.items);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "observe/python/sampler.h"
 #include "record/target.h"
+#include "store/row_list.h"
 
 #include <stdlib.h>
 
@@ -25,34 +26,30 @@ struct node_key {
 struct python_state {
     struct target *target;
     struct python_sampler *sampler;
-    struct intern_table nodes;
-    uint32_t forgotten_nodes;
+    struct tally nodes; /* the id of each node_key */
     int64_t start_ns, last_ns, next_ns, weight_ns;
     unsigned random_state;
 };
 
 static uint32_t store_stack(struct python_state *state, const struct python_stack *stack) {
     struct spool_stream *stream = state->target->stream;
-    if (state->nodes.keys.count > MAX_REMEMBERED_NODES) {
-        state->forgotten_nodes += state->nodes.keys.count;
-        intern_free(&state->nodes);
-    }
-    uint32_t id = 0;
+    if (state->nodes.rows.count > MAX_REMEMBERED_NODES)
+        tally_free(&state->nodes);
+    uint32_t parent_id = 0;
     for (const struct python_frame *frame = stack->frames; frame < stack->frames + stack->depth; frame++) {
-        struct node_key key = {id, frame->function_id, frame->line};
-        bool is_new;
-        id = state->forgotten_nodes + intern_add(&state->nodes, &key, sizeof key, &is_new);
-        if (is_new)
-            spool_add_python_stack(stream, &(struct python_stack_row){
-                                               .id = id,
-                                               .parent_id = key.parent_id,
-                                               .function = spool_intern_plain(stream, frame->function),
-                                               .file = spool_intern_plain(stream, frame->file),
-                                               .first_line = frame->first_line,
-                                               .line = frame->line,
-                                           });
+        struct node_key key = {parent_id, frame->function_id, frame->line};
+        uint32_t *id = TALLY_ROW(&state->nodes, uint32_t, key);
+        if (!*id)
+            *id = target_add_frame(state->target, (struct python_stack_row){
+                                                      .parent_id = parent_id,
+                                                      .function = spool_intern_plain(stream, frame->function),
+                                                      .file = spool_intern_plain(stream, frame->file),
+                                                      .first_line = frame->first_line,
+                                                      .line = frame->line,
+                                                  });
+        parent_id = *id;
     }
-    return id;
+    return parent_id;
 }
 
 static void store_sample(void *context, const struct python_stack *stack) {
@@ -131,7 +128,7 @@ static void close_python(void *context) {
     if (state->start_ns)
         target_set_source(state->target, SOURCE_ID_PYTHON, SOURCE_ON, NULL, 0, state->last_ns);
     python_sampler_close(state->sampler);
-    intern_free(&state->nodes);
+    tally_free(&state->nodes);
     free(state);
 }
 

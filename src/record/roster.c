@@ -84,8 +84,10 @@ void roster_refresh(struct roster *roster, bool eager) {
 
 static void list_processes(struct roster *roster) {
     LIST_EACH (target, &roster->targets) {
-        for (int id = 0; id < SOURCE_ID_COUNT; id++)
+        for (int id = 0; id < SOURCE_ID_COUNT; id++) {
+            (*target)->info.sources.items[id].events = (*target)->events[id];
             (*target)->info.sources.items[id].dropped = (*target)->dropped[id];
+        }
         *LIST_APPEND(&roster->manifest->processes) = (*target)->info;
     }
 }

@@ -6,7 +6,25 @@
 
 #include <stdbool.h>
 
-enum source_id { SOURCE_ID_KERNELS, SOURCE_ID_CUDA, SOURCE_ID_PYTHON, SOURCE_ID_COUNT };
+enum source_id {
+    SOURCE_ID_KERNELS,
+    SOURCE_ID_CUDA,
+    SOURCE_ID_PYTHON,
+    SOURCE_ID_STEPS,
+    SOURCE_ID_METRICS,
+    SOURCE_ID_TORCH,
+    SOURCE_ID_NVTX,
+    SOURCE_ID_SHAPES,
+    SOURCE_ID_PYCALLS,
+    SOURCE_ID_CPU,
+    SOURCE_ID_SYSCALLS,
+    SOURCE_ID_NET,
+    SOURCE_ID_COUNT,
+};
+
+/* What `--step-at` begins with, unless it names a Python function. */
+#define STEP_AT_NVTX "nvtx:"
+#define STEP_AT_SYMBOL "symbol:"
 
 struct source_choice {
     bool wanted[SOURCE_ID_COUNT];

@@ -9,8 +9,12 @@
 #define FLUSH_INTERVAL_NS (100 * MILLISECOND_NS)
 #define LONGEST_NAP_NS (5 * MILLISECOND_NS)
 
-/* The probe comes first: loading it takes a moment, which would be a hole in the samples. */
-static const struct feed *const feeds[] = {&probe_feed, &python_feed};
+#define FEED_COUNT 6
+
+/* Those that take a moment to open come first: it would be a hole in the samples, or fill the probe's rings.
+ */
+const struct feed *const feeds[FEED_COUNT + 1] = {&io_feed,    &cpu_feed,    &metrics_feed,
+                                                  &probe_feed, &symbol_feed, &python_feed};
 
 void target_set_source(struct target *target, enum source_id id, enum source_state state, const char *reason,
                        int64_t start_ns, int64_t end_ns) {
@@ -34,6 +38,16 @@ void target_name_thread(struct target *target, pid_t tid, const char *name) {
                          &(struct thread_row){.tid = tid, .name = spool_intern_plain(target->stream, name)});
 }
 
+uint32_t target_add_frame(struct target *target, struct python_stack_row frame) {
+    frame.id = ++target->last_frame_id;
+    spool_add_python_stack(target->stream, &frame);
+    return frame.id;
+}
+
+void target_note_step(struct target *target, int64_t start_ns, int64_t end_ns) {
+    (void)target, (void)start_ns, (void)end_ns;
+}
+
 static void flush(struct target *target) {
     if (!target->write_failed && spool_flush(target->stream, &target->write_error) < 0)
         target->write_failed = true;
@@ -54,7 +68,7 @@ static void begin_recording(struct target *target, int64_t now_ns) {
 static int64_t serve_feeds(struct target *target, void *const *states) {
     int64_t now = clock_now_ns(), next_ns = now + LONGEST_NAP_NS;
     bool starting = false, stopping = target->settings->order != ORDER_RECORD, stopped = stopping;
-    for (size_t i = 0; i < COUNT_OF(feeds); i++) {
+    for (size_t i = 0; i < FEED_COUNT; i++) {
         if (!states[i])
             continue;
         /* A feed that need not start waits for those that do, so that all cover the same time. */
@@ -97,17 +111,23 @@ static const char *how_program_ended(const struct process *process) {
     return lives_on ? "the process replaced its program with exec" : "the process exited";
 }
 
+static bool wants_only_metrics(const struct target *target) {
+    struct source_choice only = {.wanted[SOURCE_ID_METRICS] = true};
+    return memcmp(&only, &target->settings->sources, sizeof only) == 0;
+}
+
 static void *run_target(void *argument) {
     struct target *target = argument;
-    void *states[COUNT_OF(feeds)];
-    for (size_t i = 0; i < COUNT_OF(feeds); i++) {
+    void *states[FEED_COUNT];
+    for (size_t i = 0; i < FEED_COUNT; i++) {
         states[i] = feeds[i]->open(target);
-        target->attached |= states[i] != NULL;
+        /* Counters can be read of any process, so they count only where nothing else was asked for. */
+        target->attached |= states[i] && (feeds[i] != &metrics_feed || wants_only_metrics(target));
     }
     if (target->attached)
         record(target, states);
     target->program_ended = process_program_ended(&target->process);
-    for (size_t i = 0; i < COUNT_OF(feeds); i++)
+    for (size_t i = 0; i < FEED_COUNT; i++)
         if (states[i])
             feeds[i]->close(states[i]);
     spool_close_stream(target->stream);

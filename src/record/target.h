@@ -4,6 +4,7 @@
 
 #include "base/intern.h"
 #include "proc/threads.h"
+#include "record/checkup.h"
 #include "record/sources.h"
 #include "store/spool.h"
 
@@ -16,6 +17,8 @@ enum capture_order { ORDER_RECORD, ORDER_STOP, ORDER_STOP_WITHOUT_WAITING };
 struct target_settings {
     struct source_choice sources;
     const char *cupti_path; /* or NULL */
+    const char *step_at;    /* or NULL */
+    const char *dcgm_url;   /* or NULL */
     bool awaits_exit;       /* so that a program which ends has not ended early */
     _Atomic int order;
 };
@@ -42,6 +45,7 @@ struct target {
 
     /* For the target's thread alone. */
     struct intern_table named_threads;
+    uint32_t last_frame_id;
     int64_t suspended_ns; /* read once the thread is joined */
 };
 
@@ -56,9 +60,14 @@ struct feed {
     /* Called between polls once the capture ends, until it returns true. May be NULL. */
     bool (*try_stop)(void *state, int64_t now_ns);
     void (*close)(void *state);
+    /* For `doctor`: adds a check for each of its sources. `process` is NULL for the node. May be NULL. */
+    void (*check)(const struct process *process, check_list *checks);
 };
 
-extern const struct feed probe_feed, python_feed;
+/* `io` serves `syscalls` and `net`, and `symbol` the steps of `--step-at symbol:NAME`. */
+extern const struct feed probe_feed, python_feed, cpu_feed, io_feed, metrics_feed, symbol_feed;
+/* It ends with NULL. */
+extern const struct feed *const feeds[];
 
 /* Takes over a process whose memory is open, and starts recording it. */
 struct target *target_start(struct process process, struct spool_stream *stream,
@@ -69,5 +78,9 @@ void target_free(struct target *target);
 /* For feeds. `reason` may be NULL; times of 0 change nothing. */
 void target_set_source(struct target *target, enum source_id id, enum source_state state, const char *reason,
                        int64_t start_ns, int64_t end_ns);
+/* Stores a Python frame under the next id, which it returns. */
+uint32_t target_add_frame(struct target *target, struct python_stack_row frame);
+/* Tells of a step that the source `steps` has stored, whole. Steps come in order, and do not overlap. */
+void target_note_step(struct target *target, int64_t start_ns, int64_t end_ns);
 /* Stores a thread's name, the first time that it is seen. */
 void target_name_thread(struct target *target, pid_t tid, const char *name);

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "report/kernel_name.h"
+#include "report/layers.h"
 #include "report/text_report.h"
 #include "report/wording.h"
 
@@ -161,6 +162,9 @@ void print_headline(const struct page *page, const struct overview *overview) {
     if (overview->typical) {
         tell_steps(page, overview);
         tell_collectives(page, overview);
+        for (const struct report_layer *const *layer = report_layers; *layer; layer++)
+            if ((*layer)->tell)
+                (*layer)->tell(page, overview);
     }
     tell_troubles(page, overview);
     if (!overview->capture_ended)

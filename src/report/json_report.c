@@ -1,6 +1,7 @@
 #include "report/json_report.h"
 
 #include "report/json_parts.h"
+#include "report/layers.h"
 #include "report/wording.h"
 
 #include <sys/param.h>
@@ -259,9 +260,11 @@ static json_t *process_json(const struct analysis *analysis) {
                                                        : traced_python_json(analysis));
     json_object_set_new(json, "python_lines", python_lines_json(&analysis->python));
     json_object_set_new(json, "python_threads", threads_json(&analysis->python));
-    json_object_update_new(
-        json, json_pack("{so so s[] so}", "world_size", json_nonzero_or_null(process->world_size), "origin",
-                        json_origin(process), "top_syscalls", "memory", memory_json(process)));
+    json_object_update_new(json,
+                           json_pack("{so so so}", "world_size", json_nonzero_or_null(process->world_size),
+                                     "origin", json_origin(process), "memory", memory_json(process)));
+    for (const struct report_layer *const *layer = report_layers; *layer; layer++)
+        (*layer)->add_keys(json, analysis);
     return json;
 }
 

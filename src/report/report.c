@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "report/json_report.h"
+#include "report/layers.h"
 #include "report/text_report.h"
 
 #include <sys/param.h>
@@ -10,6 +11,9 @@
 #define DEFAULT_WIDTH 110
 #define MIN_WIDTH 60
 #define MAX_WIDTH 200
+
+const struct report_layer *const report_layers[] = {&flops_layer, &pycalls_layer, &nvtx_layer, &cpu_layer,
+                                                    &io_layer,    &metrics_layer, NULL};
 
 static int print_text(struct profile *profile, struct process_range range,
                       const struct report_options *options, FILE *out, struct error *err) {
@@ -42,6 +46,8 @@ static int print_text(struct profile *profile, struct process_range range,
         print_api_calls(&page, analysis);
         (analysis->process->origin_file ? print_traced_python : print_python)(&page, analysis);
         print_idle(&page, analysis);
+        for (const struct report_layer *const *layer = report_layers; *layer; layer++)
+            (*layer)->print(&page, analysis);
     }
     if (overview.processes.count > 1)
         page_title(&page, "The capture");

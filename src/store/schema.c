@@ -1,6 +1,10 @@
 #include "store/schema.h"
 
 #include "store/columns.h"
+#include "store/cpu/rows.h"
+#include "store/flops/rows.h"
+#include "store/io/rows.h"
+#include "store/metrics/rows.h"
 #include "store/rows.h"
 #include "store/summary/collective_rows.h"
 #include "store/summary/kernel_rows.h"
@@ -208,6 +212,54 @@ static const struct column step_summary[] = {STEP_SUMMARY_COLUMNS};
 #define ROW struct collective_event_row
 static const struct column collective_events[] = {COLLECTIVE_EVENT_COLUMNS};
 #undef ROW
+
+#define ROW struct native_stack_row
+static const struct column native_stacks[] = {NATIVE_STACK_COLUMNS};
+#undef ROW
+
+#define ROW struct cpu_sample_row
+static const struct column cpu_samples[] = {CPU_SAMPLE_COLUMNS};
+#undef ROW
+
+#define ROW struct cpu_wait_row
+static const struct column cpu_waits[] = {CPU_WAIT_COLUMNS};
+#undef ROW
+
+#define ROW struct cpu_summary_row
+static const struct column cpu_summary[] = {CPU_SUMMARY_COLUMNS};
+#undef ROW
+
+#define ROW struct cpu_thread_row
+static const struct column cpu_threads[] = {CPU_THREAD_COLUMNS};
+#undef ROW
+
+#define ROW struct syscall_row
+static const struct column syscall_events[] = {SYSCALL_COLUMNS};
+#undef ROW
+
+#define ROW struct connection_sample_row
+static const struct column connection_samples[] = {CONNECTION_SAMPLE_COLUMNS};
+#undef ROW
+
+#define ROW struct syscall_summary_row
+static const struct column syscall_summary[] = {SYSCALL_SUMMARY_COLUMNS};
+#undef ROW
+
+#define ROW struct connection_summary_row
+static const struct column connection_summary[] = {CONNECTION_SUMMARY_COLUMNS};
+#undef ROW
+
+#define ROW struct counter_summary_row
+static const struct column counter_summary[] = {COUNTER_SUMMARY_COLUMNS};
+#undef ROW
+
+#define ROW struct operator_flops_row
+static const struct column operator_flops[] = {OPERATOR_FLOPS_COLUMNS};
+#undef ROW
+
+#define ROW struct step_flops_row
+static const struct column step_flops[] = {STEP_FLOPS_COLUMNS};
+#undef ROW
 /* clang-format on */
 
 const struct table schema[TABLE_COUNT] = {
@@ -237,4 +289,16 @@ const struct table schema[TABLE_COUNT] = {
     [TABLE_KERNEL_DURATIONS] = TABLE(kernel_durations, kernel_duration_row),
     [TABLE_STEP_SUMMARY] = TABLE(step_summary, step_summary_row),
     [TABLE_COLLECTIVE_EVENTS] = TABLE(collective_events, collective_event_row),
+    [TABLE_NATIVE_STACKS] = TABLE(native_stacks, native_stack_row),
+    [TABLE_CPU_SAMPLES] = TIMED_TABLE(cpu_samples, cpu_sample_row, NULL),
+    [TABLE_CPU_WAITS] = TIMED_TABLE(cpu_waits, cpu_wait_row, NULL),
+    [TABLE_CPU_SUMMARY] = TABLE(cpu_summary, cpu_summary_row),
+    [TABLE_CPU_THREADS] = TABLE(cpu_threads, cpu_thread_row),
+    [TABLE_SYSCALL_EVENTS] = TIMED_TABLE(syscall_events, syscall_row, "syscalls"),
+    [TABLE_CONNECTION_SAMPLES] = TIMED_TABLE(connection_samples, connection_sample_row, NULL),
+    [TABLE_SYSCALL_SUMMARY] = TABLE(syscall_summary, syscall_summary_row),
+    [TABLE_CONNECTION_SUMMARY] = TABLE(connection_summary, connection_summary_row),
+    [TABLE_COUNTER_SUMMARY] = TABLE(counter_summary, counter_summary_row),
+    [TABLE_OPERATOR_FLOPS] = TABLE(operator_flops, operator_flops_row),
+    [TABLE_STEP_FLOPS] = TABLE(step_flops, step_flops_row),
 };

@@ -3,20 +3,38 @@
 /* The memory that recorder and probe share for one capture. Both come from one build, so the layout needs
  * no version. The job can write anything here: the recorder copies, then checks. */
 
+#include "wire/nvtx.h"
+#include "wire/pycalls.h"
 #include "wire/records.h"
+#include "wire/steps.h"
+#include "wire/torch.h"
 
 #define PROBE_ENTRY_NAME "gputap_probe_run"
 /* The recorder puts a hash of the probe in place of the Xs, so that two releases can share a process. */
 #define PROBE_SONAME_TEMPLATE "gputap-probe-XXXXXXXXXXXXXXXX"
 
 #define SESSION_TEXT_SIZE 512
+#define STEP_AT_SIZE 512
 #define SESSION_MAX_DEVICES 64
 #define SESSION_NAMES_SIZE (8 << 20)
+#define SESSION_NAME_SLOTS (1 << 18)
 
 /* How long the probe goes on for a recorder that lives but has stopped beating. */
 #define LEASE_SECONDS 10
 
-enum probe_source { PROBE_SOURCE_KERNELS, PROBE_SOURCE_CALLS, PROBE_SOURCE_COUNT };
+enum probe_source {
+    /* These two are GPU tracing, and share its status. */
+    PROBE_SOURCE_KERNELS,
+    PROBE_SOURCE_CALLS,
+    PROBE_SOURCE_TORCH,
+    PROBE_SOURCE_SHAPES,
+    PROBE_SOURCE_NVTX,
+    PROBE_SOURCE_PYCALLS,
+    PROBE_SOURCE_STEPS,
+    PROBE_SOURCE_COUNT,
+};
+
+#define FIRST_HOST_SOURCE PROBE_SOURCE_TORCH
 
 enum probe_phase {
     PROBE_LOADING,
@@ -39,10 +57,18 @@ struct session_orders {
     _Atomic uint32_t recorder_tid;
     _Atomic uint32_t heartbeat;
     _Atomic uint32_t stop;
-    uint32_t wanted[PROBE_SOURCE_COUNT];
+    _Atomic uint32_t wanted[PROBE_SOURCE_COUNT]; /* more may be set while the capture runs */
+    char step_at[STEP_AT_SIZE];                  /* as the user wrote it; empty for the known entry points */
     /* Cards that were busy without a pause for their only user, by UUID; the rest are zero. */
     uint8_t saturated_cards[SESSION_MAX_DEVICES][16];
     char tracer_path[1024]; /* the vendor's tracing library, where the user names it */
+};
+
+/* Of a source on the host. It is still starting while it has neither a start nor a reason. */
+struct source_status {
+    _Atomic int64_t start_ns, end_ns;
+    char reason[SESSION_TEXT_SIZE];  /* why it is off, with the fix; for one that is on, what it lacks */
+    char remains[SESSION_TEXT_SIZE]; /* what it has not taken out of the job yet; empty if nothing */
 };
 
 /* The probe fills these in before it moves `phase` on. */
@@ -59,6 +85,7 @@ struct session {
     _Atomic uint32_t phase;
     _Atomic uint64_t dropped[PROBE_SOURCE_COUNT];
     struct session_status status;
+    struct source_status sources[PROBE_SOURCE_COUNT]; /* from FIRST_HOST_SOURCE on */
     struct {
         struct ring_counters counters;
         struct gpu_record records[1 << 16];
@@ -67,6 +94,12 @@ struct session {
         struct ring_counters counters;
         struct call_record records[1 << 16];
     } call_ring;
+    struct torch_shared torch;
+    struct nvtx_shared nvtx;
+    struct pycalls_shared pycalls;
+    struct steps_shared steps;
+    /* The probe's index of `names`. It lies here so that each capture begins with an empty one. */
+    _Atomic uint32_t name_count, name_bytes, name_slots[SESSION_NAME_SLOTS];
     /* NUL-ended names, appended and never changed. Offset 0 is the empty name. */
     char names[SESSION_NAMES_SIZE];
 };

@@ -87,3 +87,7 @@ class Gputap:
 
     def report(self, folder, **options):
         return Report(self.run("report", "--json", folder, **options).stdout, folder)
+
+    def query(self, folder, sql):
+        """The rows, each as a dict."""
+        return json.loads(self.run("query", folder, sql, "--format", "json").stdout)

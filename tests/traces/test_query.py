@@ -131,11 +131,12 @@ def test_a_changed_byte_fails_the_queries_that_need_its_table(gputap, tmp_path):
         assert "--tables" not in done.stderr and not done.stdout
 
 
-def test_the_doc_names_every_table_and_each_has_a_meaning(gputap):
+def test_the_docs_name_every_table_and_each_has_a_meaning(gputap):
     listed = json.loads(gputap.run("query", CAPTURE, "--tables", "--format", "json").stdout)
     assert len(listed) > 40
+    docs = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
     assert [
-        table["name"] for table in listed if not table["meaning"] or f"`{table['name']}`" not in DOC
+        table["name"] for table in listed if not table["meaning"] or f"`{table['name']}`" not in docs
     ] == []
 
 

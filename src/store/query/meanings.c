@@ -33,6 +33,11 @@ static const char *const meanings[][2] = {
     {"flows", "As stored: one point of an arrow between spans."},
     {"api_calls", "As stored: one call into the runtime or driver of a GPU. See calls."},
     {"gpu_events", "As stored: one kernel, copy or memset. See kernels and copies."},
+    {"native_stacks", "As stored: one native or Python frame on top of a stack."},
+    {"cpu_samples", "As stored: one sample of a thread on a CPU."},
+    {"cpu_waits", "As stored: one stretch of a thread off the CPU."},
+    {"syscall_events", "As stored: one system call. See syscalls."},
+    {"connection_samples", "As stored: one TCP connection at one instant. See connections."},
 
     {"device_summary", "Summary: one device. See gpu_time."},
     {"kernel_summary", "Summary: one name of a kernel, copy or memset."},
@@ -49,6 +54,13 @@ static const char *const meanings[][2] = {
     {"trailing_stacks", "Summary: one stack that was sampled after the last GPU event."},
     {"step_summary", "Summary: one step."},
     {"collective_events", "Summary: one collective on one rank."},
+    {"cpu_summary", "Summary: one native stack of one thread."},
+    {"cpu_threads", "Summary: one thread, with its time on and off the CPU."},
+    {"syscall_summary", "Summary: one system call on one file or peer."},
+    {"connection_summary", "Summary: one TCP connection. See connections."},
+    {"counter_summary", "Summary: one series of a counter."},
+    {"operator_flops", "Summary: one operator with one set of shapes, with its arithmetic."},
+    {"step_flops", "Summary: the arithmetic of one step."},
 };
 
 const char *table_meaning(const char *name) {

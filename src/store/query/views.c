@@ -2,26 +2,10 @@
 
 #include "base/cleanup.h"
 #include "store/query/meanings.h"
-
-/* Every view calls its rows `e`. This joins the text that a column of ids stands for. */
-#define TEXT_OF(table, alias, id) \
-    " LEFT JOIN " table " " alias " ON " alias ".process = e.process AND " alias ".id = e." id
-#define NAME TEXT_OF("names", "n", "name_id")
-#define CATEGORY TEXT_OF("names", "c", "category_id")
-#define ARGS TEXT_OF("args", "a", "args_id")
-#define FRAME " LEFT JOIN python_frames f ON f.process = e.process AND f.stack_id = e.stack_id"
-
-#define NAME_AND_TIMES \
-    "SELECT e.process, n.text AS name, start_ns, end_ns, end_ns - start_ns AS duration_ns, "
-#define KNOWN(column) "nullif(" column ", 0) AS " column ", "
-#define LINKS KNOWN("correlation_id") KNOWN("external_id")
-#define JSON_ARGS "TRY_CAST(a.text AS JSON) AS args"
-#define SHAPED(column) "CASE WHEN block_x > 0 THEN " column " END AS " column ", "
+#include "store/query/views.h"
 
 /* A view comes after those that it uses. */
-static const struct view {
-    const char *name, *meaning, *sql;
-} views[] = {
+static const struct view views[] = {
     /* clang-format off */
     {"kernels", "One run of a kernel. A link, graph or launch shape that is not known is NULL.",
      NAME_AND_TIMES "device, stream, " LINKS KNOWN("graph_id") KNOWN("graph_node_id")
@@ -65,7 +49,10 @@ static const struct view {
      "SELECT process, device, start_ns, end_ns - start_ns AS span_ns, busy_ns, span_ns - busy_ns AS idle_ns, "
      "compute_ns, comm_ns, memory_ns, exposed_comm_ns, exposed_memory_ns, overlap_ns FROM device_summary"},
     /* clang-format on */
+    {0},
 };
+
+static const struct view *const view_lists[] = {views, cpu_views, io_views, metrics_views, flops_views};
 
 static void print_view(FILE *out, const struct view *view) {
     fprintf(out, "CREATE VIEW \"%s\" AS %s; COMMENT ON VIEW \"%s\" IS $$%s$$;", view->name, view->sql,
@@ -81,8 +68,9 @@ int views_create(const struct catalog *catalog, duckdb_connection connection, st
         AUTO_FREE char *sql = must_format("FROM " SCAN_FUNCTION "(%zu)", i);
         print_view(out, &(struct view){name, table_meaning(name), sql});
     }
-    for (size_t i = 0; i < COUNT_OF(views); i++)
-        print_view(out, &views[i]);
+    for (size_t i = 0; i < COUNT_OF(view_lists); i++)
+        for (const struct view *view = view_lists[i]; view->name; view++)
+            print_view(out, view);
     fclose(out);
     return database_run(connection, script, err);
 }

@@ -3,6 +3,7 @@
 #include "store/cursor.h"
 #include "store/summary/collectives.h"
 #include "store/summary/gaps.h"
+#include "store/summary/layers.h"
 #include "store/summary/origins.h"
 #include "store/summary/quantiles.h"
 #include "store/summary/ranges.h"
@@ -41,8 +42,7 @@ struct tallies {
 
 static void take_span(void *context, const struct span_row *span) {
     struct tallies *tallies = context;
-    if (span->kind == SPAN_STEP)
-        steps_add_mark(tallies->steps, span);
+    steps_add_span(tallies->steps, span);
     if (span->collective)
         collectives_add_span(tallies->collectives, span);
 }
@@ -92,7 +92,10 @@ static int sweep_events(struct profile *profile, size_t process, struct tallies 
 int summary_derive(struct profile *profile, size_t process, const struct names *names,
                    struct summary *summary, struct error *err) {
     struct row_list *tables = summary->tables;
-    if (summarise_python(profile, process, &tables[TABLE_PYTHON_SUMMARY], err) < 0)
+    if (summarise_python(profile, process, &tables[TABLE_PYTHON_SUMMARY], err) < 0 ||
+        cpu_summarise(profile, process, names, tables, err) < 0 ||
+        io_summarise(profile, process, names, tables, err) < 0 ||
+        counters_summarise(profile, process, names, tables, err) < 0)
         return -1;
     struct tallies tallies = {
         .sample_cursor = cursor_open(profile, process, TABLE_PYTHON_SAMPLES, CURSOR_BY_TIME),

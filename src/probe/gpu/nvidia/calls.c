@@ -4,9 +4,7 @@
 #include "probe/channel.h"
 #include "probe/gpu/nvidia/call_table.h"
 #include "probe/gpu/nvidia/cupti.h"
-
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "probe/thread.h"
 
 #define MAX_CALL_ID 1536
 
@@ -26,7 +24,6 @@ static bool are_enabled;
 static _Thread_local struct {
     const struct known_call *call;
     uint32_t correlation_id;
-    int32_t tid;
     int64_t start_ns;
 } current;
 
@@ -63,15 +60,13 @@ void calls_stop_sending(void) {
 }
 
 static void send_call(const struct known_call *call, const struct nv_callback_data *data) {
-    if (!current.tid)
-        current.tid = (int32_t)syscall(SYS_gettid);
     const struct call_shape *shape = call->shape;
     struct call_record record = {
         .start_ns = current.start_ns,
         .end_ns = clock_now_ns(),
         .correlation_id = data->correlation_id,
         .name = call->name,
-        .inner_tid = current.tid,
+        .inner_tid = thread_id(),
         .result = data->result ? *data->result : NV_SUCCESS,
         .kind = shape->kind,
     };

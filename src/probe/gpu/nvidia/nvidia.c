@@ -21,7 +21,7 @@ static bool prepare(char *why) {
     if (!cupti_is_safe_with_graphs())
         graphs_admit_one_at_a_time();
     calls_prepare();
-    channel_prepare_for_calls();
+    channel_prefault(&session->call_ring, sizeof session->call_ring);
     rivals_watch();
     return true;
 }

@@ -16,7 +16,9 @@ struct steps *steps_start(const struct names *names) {
     return steps;
 }
 
-void steps_add_mark(struct steps *steps, const struct span_row *mark) {
+void steps_add_span(struct steps *steps, const struct span_row *mark) {
+    if (mark->kind != SPAN_STEP)
+        return;
     marks_add(&steps->marks, mark, &steps->timeline.steps);
 }
 

@@ -9,7 +9,7 @@
 struct steps;
 
 struct steps *steps_start(const struct names *names);
-void steps_add_mark(struct steps *steps, const struct span_row *mark);
+void steps_add_span(struct steps *steps, const struct span_row *span);
 void steps_add_work(struct steps *steps, const struct gpu_work *work, enum gpu_class class);
 /* Frees `steps`, and appends step_summary_row. It may read the process's events again. */
 int steps_finish(struct steps *steps, struct profile *profile, size_t process, const struct kernels *kernels,

@@ -1,0 +1,1 @@
+observe_parts += []

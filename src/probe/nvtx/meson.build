@@ -1,0 +1,1 @@
+probe_nvtx_sources = files('nvtx.c')

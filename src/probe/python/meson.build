@@ -1,0 +1,1 @@
+probe_python_sources = files('pycalls.c')

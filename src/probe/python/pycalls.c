@@ -1,0 +1,11 @@
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#include "probe/channel.h"
+#include "probe/sources.h"
+
+static void tick(void) {
+    channel_explain(session->sources[PROBE_SOURCE_PYCALLS].reason, "placeholder");
+}
+
+static void nothing(void) {}
+
+const struct host_source pycalls_source = {tick, nothing, nothing};

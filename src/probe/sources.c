@@ -1,0 +1,43 @@
+#include "probe/sources.h"
+
+#include "base/clock.h"
+#include "probe/channel.h"
+#include "probe/thread.h"
+
+_Thread_local struct probe_thread this_thread;
+
+static const struct host_source *const sources[PROBE_SOURCE_COUNT] = {
+    [PROBE_SOURCE_TORCH] = &torch_source,
+    [PROBE_SOURCE_NVTX] = &nvtx_source,
+    [PROBE_SOURCE_PYCALLS] = &pycalls_source,
+    [PROBE_SOURCE_STEPS] = &steps_source,
+};
+
+static bool has_ticked[PROBE_SOURCE_COUNT];
+
+void host_sources_tick(void) {
+    for (int id = FIRST_HOST_SOURCE; id < PROBE_SOURCE_COUNT; id++) {
+        if (!sources[id] || !session->orders.wanted[id])
+            continue;
+        has_ticked[id] = true;
+        sources[id]->tick();
+    }
+}
+
+void host_sources_stop(void) {
+    for (int id = FIRST_HOST_SOURCE; id < PROBE_SOURCE_COUNT; id++) {
+        session->sources[id].end_ns = clock_now_ns();
+        if (has_ticked[id])
+            sources[id]->stop();
+        has_ticked[id] = false;
+    }
+}
+
+void host_sources_forget(void) {
+    this_thread.tid = 0;
+    for (int id = FIRST_HOST_SOURCE; id < PROBE_SOURCE_COUNT; id++) {
+        if (sources[id])
+            sources[id]->forget();
+        has_ticked[id] = false;
+    }
+}

@@ -1,0 +1,1 @@
+probe_steps_sources = files('steps.c')

@@ -1,0 +1,1 @@
+probe_torch_sources = files('torch.c')

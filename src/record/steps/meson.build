@@ -1,0 +1,1 @@
+record_sources += files('reader.c', 'symbol_feed.c')

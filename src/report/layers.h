@@ -1,0 +1,20 @@
+#pragma once
+
+/* The parts of the report that each show one layer of a process. */
+
+#include "analyze/overview.h"
+#include "report/page.h"
+#include "store/json.h"
+
+struct report_layer {
+    /* A sentence for the headline, only where the layer shows what the reader must not miss. May be NULL. */
+    void (*tell)(const struct page *page, const struct overview *overview);
+    /* Its sections. They are left out where its source was not chosen. */
+    void (*print)(const struct page *page, const struct analysis *analysis);
+    /* Adds its keys to a process's JSON: the same ones whatever was recorded. */
+    void (*add_keys)(json_t *process, const struct analysis *analysis);
+};
+
+extern const struct report_layer flops_layer, pycalls_layer, nvtx_layer, cpu_layer, io_layer, metrics_layer;
+/* In the order of the report. It ends with NULL. */
+extern const struct report_layer *const report_layers[];

@@ -1,0 +1,3 @@
+#include "store/query/views.h"
+
+const struct view cpu_views[] = {{0}};

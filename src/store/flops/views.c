@@ -1,0 +1,3 @@
+#include "store/query/views.h"
+
+const struct view flops_views[] = {{0}};
