@@ -23,6 +23,9 @@ static void describe_stage(FILE *out, const struct capture_progress *progress) {
         fputs("Detaching", out);
     else if (progress->stage == CAPTURE_SAVING)
         fputs("Writing the profile", out);
+    else if (progress->steps_wanted)
+        fprintf(out, "Recording %zu process%s for %s step%s", progress->process_count, plural,
+                units_count(progress->steps_wanted).text, progress->steps_wanted == 1 ? "" : "s");
     else if (progress->duration_ns)
         fprintf(out, "Recording %zu process%s for %s", progress->process_count, plural,
                 units_duration(progress->duration_ns).text);
@@ -82,7 +85,9 @@ void progress_show(const struct capture_progress *progress) {
     if (!out)
         return;
     describe_stage(out, progress);
-    if (width && progress->stage == CAPTURE_RECORDING)
+    if (width && progress->stage == CAPTURE_RECORDING && progress->steps_wanted)
+        draw_bar(out, progress->steps_done, progress->steps_wanted);
+    else if (width && progress->stage == CAPTURE_RECORDING)
         draw_bar(out, progress->elapsed_ns, progress->duration_ns);
     if (width || progress->stage == CAPTURE_SAVING)
         describe_counts(out, progress);

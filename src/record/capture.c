@@ -26,6 +26,7 @@ struct capture {
     struct target_settings settings;
     struct manifest manifest;
     struct roster roster;
+    struct iterations iterations;
     pid_t command_pid;
     struct capture_progress progress;
     int64_t began_ns, recording_since_ns, next_refresh_ns, next_save_ns, next_cards_ns;
@@ -178,6 +179,9 @@ static void record(struct capture *capture) {
             progress->elapsed_ns = now - capture->recording_since_ns;
             if (progress->duration_ns && progress->elapsed_ns >= progress->duration_ns)
                 return;
+            if (progress->steps_wanted && iterations_poll(&capture->iterations, now))
+                return;
+            progress->steps_done = capture->iterations.done;
         }
         do_chores(capture, now);
     }
@@ -226,6 +230,9 @@ static size_t detach(struct capture *capture) {
     size_t attached = show_progress(capture).attached;
     /* Last, so that the tracer's own memory on the card is not counted. */
     read_card_memory(capture);
+    roster_join(&capture->roster);
+    if (attached && capture->options->steps.count)
+        iterations_finish(&capture->iterations);
     roster_finish(&capture->roster);
     char *fate = capture->command_pid
                      ? command_describe_fate(capture->command_pid, *capture->options->interruptions)
@@ -286,9 +293,13 @@ int capture_run(const struct capture_options *options, struct error *err) {
                      .cupti_path = options->cupti_path,
                      .step_at = options->step_at,
                      .dcgm_url = options->dcgm_url,
-                     .awaits_exit = !options->duration_ns},
+                     .by_steps = options->steps.count,
+                     .awaits_exit = !options->duration_ns && !options->steps.count},
         .roster = {.spool = spool, .settings = &capture.settings, .manifest = &capture.manifest},
-        .progress = {.duration_ns = options->duration_ns, .runs_command = options->command},
+        .iterations = {options->steps, &capture.roster, options->profile_path, options->command},
+        .progress = {.duration_ns = options->duration_ns,
+                     .steps_wanted = options->steps.count,
+                     .runs_command = options->command},
         .began_ns = clock_now_ns(),
     };
     begin_manifest(&capture.manifest);

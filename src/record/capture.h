@@ -3,6 +3,7 @@
 /* One capture, from attach to stored profile. */
 
 #include "proc/threads.h"
+#include "record/iterations/iterations.h"
 #include "record/sources.h"
 
 #include <signal.h>
@@ -11,7 +12,8 @@ enum capture_stage { CAPTURE_ATTACHING, CAPTURE_RECORDING, CAPTURE_DETACHING, CA
 
 struct capture_progress {
     enum capture_stage stage;
-    int64_t elapsed_ns, duration_ns; /* of recording; a duration of 0 is until the command ends */
+    int64_t elapsed_ns, duration_ns;  /* of recording; a duration of 0 is until the command ends */
+    int64_t steps_done, steps_wanted; /* in a capture by steps */
     size_t process_count;
     bool runs_command;
     int64_t events[SOURCE_ID_COUNT], dropped;
@@ -24,6 +26,7 @@ struct capture_options {
     bool command_output_to_stderr;
     const char *profile_path;
     int64_t duration_ns;
+    struct iteration_request steps;
     struct source_choice sources;
     const char *cupti_path, *step_at, *dcgm_url; /* or NULL */
     /* A signal handler counts here. The first ends the capture; the second also cuts the wait for detach. */

@@ -47,7 +47,11 @@ static void consider(struct roster *roster, pid_t pid) {
             refuse(roster, pid, err.message);
         return;
     }
-    if (survey_process(&process, &survey, &err) < 0 || !(survey.is_python || survey.has_gpu_driver))
+    /* These sources have something to say of any program. */
+    const bool *wanted = roster->settings->sources.wanted;
+    bool takes_any = wanted[SOURCE_ID_CPU] || wanted[SOURCE_ID_SYSCALLS] || wanted[SOURCE_ID_NET];
+    if (survey_process(&process, &survey, &err) < 0 ||
+        !(takes_any || survey.is_python || survey.has_gpu_driver))
         return;
     size_t count = roster->targets.count;
     if (count < LIMIT_FOR_ANY_PROCESS ||
@@ -103,7 +107,7 @@ int roster_save_manifest(struct roster *roster, struct error *err) {
     return result;
 }
 
-void roster_finish(struct roster *roster) {
+void roster_join(struct roster *roster) {
     LIST_EACH (each, &roster->targets) {
         const struct target *target = *each;
         pthread_join(target->thread, NULL);
@@ -113,6 +117,9 @@ void roster_finish(struct roster *roster) {
                             "as waiting and idle time",
                             target->process.pid, units_duration(target->suspended_ns).text);
     }
+}
+
+void roster_finish(struct roster *roster) {
     list_processes(roster);
 }
 

@@ -24,7 +24,9 @@ void roster_add(struct roster *roster, struct process process);
 /* Adds descendants that have become worth recording. Unless `eager`, only those that the call before saw
  * too, so that a job that forks all the time does not fill the profile. */
 void roster_refresh(struct roster *roster, bool eager);
-/* Joins the targets, which must have been told to stop, and moves what they know into the manifest. */
+/* The targets must have been told to stop. */
+void roster_join(struct roster *roster);
+/* Moves what the joined targets know into the manifest. */
 void roster_finish(struct roster *roster);
 /* Saves the manifest as it stands, for a capture that never finishes. */
 int roster_save_manifest(struct roster *roster, struct error *err);

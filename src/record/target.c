@@ -45,7 +45,12 @@ uint32_t target_add_frame(struct target *target, struct python_stack_row frame) 
 }
 
 void target_note_step(struct target *target, int64_t start_ns, int64_t end_ns) {
-    (void)target, (void)start_ns, (void)end_ns;
+    target->expects_steps = true;
+    if (!target->settings->by_steps)
+        return;
+    pthread_mutex_lock(&target->info_lock);
+    *LIST_APPEND(&target->steps) = (struct stretch){start_ns, end_ns};
+    pthread_mutex_unlock(&target->info_lock);
 }
 
 static void flush(struct target *target) {
@@ -80,6 +85,7 @@ static int64_t serve_feeds(struct target *target, void *const *states) {
         if (stopping && feeds[i]->try_stop)
             stopped &= feeds[i]->try_stop(states[i], now);
     }
+    target->is_starting = starting;
     if (!starting && target->stage == TARGET_ATTACHING)
         begin_recording(target, now);
     return stopped ? 0 : next_ns;
@@ -130,7 +136,8 @@ static void *run_target(void *argument) {
     for (size_t i = 0; i < FEED_COUNT; i++)
         if (states[i])
             feeds[i]->close(states[i]);
-    spool_close_stream(target->stream);
+    if (!target->settings->by_steps)
+        spool_close_stream(target->stream);
     flush(target);
     pthread_mutex_lock(&target->info_lock);
     target->info.end_ns = clock_now_ns();
@@ -169,6 +176,7 @@ struct target *target_start(struct process process, struct spool_stream *stream,
     target->process = process;
     target->stream = stream;
     target->settings = settings;
+    target->is_starting = true;
     pthread_mutex_init(&target->info_lock, NULL);
     describe(target);
     errno = pthread_create(&target->thread, NULL, run_target, target);
@@ -185,5 +193,6 @@ struct target *target_start(struct process process, struct spool_stream *stream,
 void target_free(struct target *target) {
     process_close(&target->process);
     intern_free(&target->named_threads);
+    free(target->steps.items);
     free(target);
 }

@@ -20,8 +20,15 @@ struct target_settings {
     const char *step_at;    /* or NULL */
     const char *dcgm_url;   /* or NULL */
     bool awaits_exit;       /* so that a program which ends has not ended early */
+    bool by_steps;          /* so that the streams stay open, to be cut */
     _Atomic int order;
 };
+
+struct stretch {
+    int64_t start_ns, end_ns;
+};
+
+typedef LIST(struct stretch) stretch_list;
 
 enum target_stage { TARGET_ATTACHING, TARGET_RECORDING, TARGET_DONE };
 
@@ -34,6 +41,8 @@ struct target {
     _Atomic int stage;
     _Atomic bool attached; /* some feed has reached the process */
     _Atomic bool traces_gpu;
+    _Atomic bool is_starting;   /* some source is being switched on */
+    _Atomic bool expects_steps; /* it has entered something that marks steps */
     _Atomic bool program_ended; /* by exit or exec, before the capture did */
     _Atomic bool write_failed;  /* set after write_error */
     _Atomic int64_t events[SOURCE_ID_COUNT], dropped[SOURCE_ID_COUNT];
@@ -42,6 +51,7 @@ struct target {
     /* The capture's thread reads `info` while the target's changes it. Sources are in source_id order. */
     pthread_mutex_t info_lock;
     struct process_info info;
+    stretch_list steps; /* in a capture by steps; also under the lock */
 
     /* For the target's thread alone. */
     struct intern_table named_threads;

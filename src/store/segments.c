@@ -73,6 +73,41 @@ int segments_append(struct segments *segments, const void *rows, size_t count) {
     return 0;
 }
 
+int segments_overwrite(const struct segments *segments, uint64_t first_row, const void *rows, size_t count) {
+    size_t row_size = schema[segments->table].row_size;
+    for (size_t done = 0; done < count;) {
+        size_t place = (first_row + done) % SEGMENT_ROWS, step = MIN(count - done, SEGMENT_ROWS - place);
+        AUTO_CLOSE int fd =
+            folder_open(segments->dir_fd, segment_path(segments, first_row + done).text, O_WRONLY);
+        if (fd < 0)
+            return -1;
+        errno = ENOSPC; /* what a short write means */
+        if (pwrite(fd, (const char *)rows + done * row_size, step * row_size, (off_t)(place * row_size)) !=
+            (ssize_t)(step * row_size))
+            return -1;
+        done += step;
+    }
+    return 0;
+}
+
+/* From the back, so that the files never have a hole. */
+int segments_truncate(struct segments *segments, uint64_t end_row) {
+    while (segments->end_row > end_row) {
+        uint64_t file_start = (segments->end_row - 1) / SEGMENT_ROWS * SEGMENT_ROWS;
+        struct folder_path path = segment_path(segments, file_start);
+        if (file_start >= end_row) {
+            folder_remove(segments->dir_fd, path.text);
+        } else {
+            AUTO_CLOSE int fd = folder_open(segments->dir_fd, path.text, O_WRONLY);
+            if (fd < 0 ||
+                ftruncate(fd, (off_t)((end_row - file_start) * schema[segments->table].row_size)) < 0)
+                return -1;
+        }
+        segments->end_row = MAX(file_start, end_row);
+    }
+    return 0;
+}
+
 int segments_read(const struct segments *segments, uint64_t first_row, size_t count, void *rows,
                   struct error *err) {
     size_t row_size = schema[segments->table].row_size;

@@ -24,6 +24,9 @@ struct folder_path segments_texts_path(size_t process, enum table_id table);
 int segments_find(struct segments *segments, bool *damaged_ret, struct error *err);
 /* Fails with errno. */
 int segments_append(struct segments *segments, const void *rows, size_t count);
+/* These two fail with errno too. */
+int segments_overwrite(const struct segments *segments, uint64_t first_row, const void *rows, size_t count);
+int segments_truncate(struct segments *segments, uint64_t end_row);
 /* The rows must lie in one file. */
 int segments_read(const struct segments *segments, uint64_t first_row, size_t count, void *rows,
                   struct error *err);

@@ -46,6 +46,12 @@ void spool_add_thread(struct spool_stream *stream, const struct thread_row *row)
 void spool_add_row(struct spool_stream *stream, enum table_id table, const void *row);
 /* Hands buffered rows to the kernel. Fails if any write has failed, as on a full disk. */
 int spool_flush(struct spool_stream *stream, struct error *err);
+/* It may change the row. */
+typedef bool row_filter(void *context, void *row);
+/* Removes the rows of a table that `keep` refuses; they do not count as dropped. Only spool_finish may read
+ * the table afterwards. */
+int spool_filter(struct spool_stream *stream, enum table_id table, row_filter *keep, void *context,
+                 struct error *err);
 /* Flushes, and releases what the stream holds, once its process is done. Only spool_flush may follow.
  * spool_finish still stores its rows, and tells of a failed write. NULL is ignored. */
 void spool_close_stream(struct spool_stream *stream);

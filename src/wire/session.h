@@ -57,8 +57,8 @@ struct session_orders {
     _Atomic uint32_t recorder_tid;
     _Atomic uint32_t heartbeat;
     _Atomic uint32_t stop;
-    _Atomic uint32_t wanted[PROBE_SOURCE_COUNT]; /* more may be set while the capture runs */
-    char step_at[STEP_AT_SIZE];                  /* as the user wrote it; empty for the known entry points */
+    uint32_t wanted[PROBE_SOURCE_COUNT];
+    char step_at[STEP_AT_SIZE]; /* as the user wrote it; empty for the known entry points */
     /* Cards that were busy without a pause for their only user, by UUID; the rest are zero. */
     uint8_t saturated_cards[SESSION_MAX_DEVICES][16];
     char tracer_path[1024]; /* the vendor's tracing library, where the user names it */

@@ -188,7 +188,7 @@ static void try_to_start(void) {
 
 void gpu_tracing_begin(void) {
     gate_exempt_this_thread();
-    const _Atomic uint32_t *wanted = session->orders.wanted;
+    const uint32_t *wanted = session->orders.wanted;
     if (tracing.stage == STAGE_ON) {
         begin_recording();
         session->phase = PROBE_TRACING;

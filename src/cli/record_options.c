@@ -1,0 +1,134 @@
+#include "cli/record_options.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "cli/cli.h"
+#include "store/summary/steps/rows.h"
+#include "wire/session.h"
+
+#define DEFAULT_DURATION_NS (5 * SECOND_NS)
+#define DEFAULT_STEP_TIMEOUT_NS (30 * SECOND_NS)
+/* A command has yet to load its model. */
+#define COMMAND_STEP_TIMEOUT_NS (600 * SECOND_NS)
+
+enum { ALL_GPU = 256, PRESET, WITH, WITHOUT, CUPTI, STEPS, SKIP, STEP_AT, STEP_TIMEOUT, DCGM_URL, JSON };
+
+static bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static int parse_steps(const char *option, const char *text, int64_t least, int64_t *count_ret,
+                       struct error *err) {
+    char *end;
+    *count_ret = strtoll(text, &end, 10);
+    if (end == text || *end || *count_ret < least || *count_ret > MAX_STEPS)
+        return error_set(err, "%s takes a whole number from %d to %d, not '%s'", option, (int)least,
+                         MAX_STEPS, text);
+    return 0;
+}
+
+static int parse_value(int option, const char *text, struct capture_options *capture, struct error *err) {
+    switch (option) {
+    case 'p':
+        return cli_parse_pids(text, &capture->pids, err);
+    case 'd':
+        return cli_parse_duration(text, &capture->duration_ns, err);
+    case STEP_TIMEOUT:
+        return cli_parse_duration(text, &capture->steps.timeout_ns, err);
+    case STEPS:
+        return parse_steps("--steps", text, 1, &capture->steps.count, err);
+    case SKIP:
+        return parse_steps("--skip", text, 0, &capture->steps.skip, err);
+    default:
+        return 0;
+    }
+}
+
+static int read_options(int argc, char **argv, struct record_request *request, struct error *err) {
+    static const struct option options[] = {
+        {"pid", required_argument, NULL, 'p'},
+        {"output", required_argument, NULL, 'o'},
+        {"duration", required_argument, NULL, 'd'},
+        {"all-gpu", no_argument, NULL, ALL_GPU},
+        {"preset", required_argument, NULL, PRESET},
+        {"with", required_argument, NULL, WITH},
+        {"without", required_argument, NULL, WITHOUT},
+        {"cupti", required_argument, NULL, CUPTI},
+        {"steps", required_argument, NULL, STEPS},
+        {"skip", required_argument, NULL, SKIP},
+        {"step-at", required_argument, NULL, STEP_AT},
+        {"step-timeout", required_argument, NULL, STEP_TIMEOUT},
+        {"dcgm-url", required_argument, NULL, DCGM_URL},
+        {"json", no_argument, NULL, JSON},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    struct capture_options *capture = &request->capture;
+    const char *preset = "default";
+    AUTO_FREE char *with = NULL;
+    AUTO_FREE char *without = NULL;
+    for (int option; (option = cli_next_option(&record_command, argc, argv, "+:hp:o:d:", options)) != -1;) {
+        if (parse_value(option, optarg, capture, err) < 0)
+            return -1;
+        if (option == WITH || option == WITHOUT) {
+            char **names = option == WITH ? &with : &without;
+            AUTO_FREE char *earlier = *names;
+            *names = must_format("%s,%s", earlier ? earlier : "", optarg);
+        }
+        capture->profile_path = option == 'o' ? optarg : capture->profile_path;
+        capture->cupti_path = option == CUPTI ? optarg : capture->cupti_path;
+        capture->step_at = option == STEP_AT ? optarg : capture->step_at;
+        capture->dcgm_url = option == DCGM_URL ? optarg : capture->dcgm_url;
+        preset = option == PRESET ? optarg : preset;
+        request->all_gpu |= option == ALL_GPU;
+        request->json |= option == JSON;
+    }
+    return sources_choose(preset, with, without, &capture->sources, err);
+}
+
+static int settle_steps(struct capture_options *capture, struct error *err) {
+    struct iteration_request *steps = &capture->steps;
+    if (!steps->count && (steps->skip || steps->timeout_ns))
+        return error_set(err, "%s needs --steps N", steps->skip ? "--skip" : "--step-timeout");
+    if ((steps->count || capture->step_at) && !capture->sources.wanted[SOURCE_ID_STEPS])
+        return error_set(err, "--steps and --step-at need the source steps; take it out of --without");
+    if (!steps->timeout_ns)
+        steps->timeout_ns = capture->command ? COMMAND_STEP_TIMEOUT_NS : DEFAULT_STEP_TIMEOUT_NS;
+    if (!capture->step_at)
+        return 0;
+    const char *colon = strchr(capture->step_at, ':');
+    if (!colon || colon == capture->step_at || !colon[1] || strlen(capture->step_at) >= STEP_AT_SIZE)
+        return error_set(err,
+                         "--step-at takes MODULE:QUALNAME, nvtx:NAME or symbol:NAME in under %d bytes, such "
+                         "as __main__:train_step",
+                         STEP_AT_SIZE);
+    capture->sources.wanted[SOURCE_ID_NVTX] |= starts_with(capture->step_at, STEP_AT_NVTX);
+    return 0;
+}
+
+int record_parse_options(int argc, char **argv, struct record_request *request, struct error *err) {
+    struct capture_options *capture = &request->capture;
+    if (read_options(argc, argv, request, err) < 0)
+        return -1;
+    if (optind < argc && strcmp(argv[optind - 1], "--") != 0)
+        return error_set(err, "'%s' is not expected: give a pid with -p, or a command after --",
+                         argv[optind]);
+    capture->command = optind < argc ? argv + optind : NULL;
+    if ((capture->pids.count > 0) + request->all_gpu + (capture->command != NULL) != 1)
+        return error_set(err, "say what to record with one of -p PID, --all-gpu and -- COMMAND");
+    if (!capture->profile_path || !*capture->profile_path)
+        return error_set(err, "say where the profile goes with -o DIR");
+    if (capture->cupti_path &&
+        (*capture->cupti_path != '/' ||
+         strlen(capture->cupti_path) >= sizeof((struct session_orders){0}.tracer_path)))
+        return error_set(err, "--cupti needs the library's full path, as the job sees it");
+    if (capture->dcgm_url && !starts_with(capture->dcgm_url, "http://") &&
+        !starts_with(capture->dcgm_url, "https://"))
+        return error_set(err, "--dcgm-url takes an http or https URL, such as http://localhost:9400/metrics");
+    if (capture->dcgm_url && !capture->sources.wanted[SOURCE_ID_METRICS])
+        return error_set(err, "--dcgm-url needs the source metrics; take it out of --without");
+    if (!capture->duration_ns && !capture->command && !capture->steps.count)
+        capture->duration_ns = DEFAULT_DURATION_NS;
+    capture->command_output_to_stderr = request->json;
+    return settle_steps(capture, err);
+}

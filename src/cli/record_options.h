@@ -1,0 +1,11 @@
+#pragma once
+
+#include "record/capture.h"
+
+struct record_request {
+    struct capture_options capture;
+    bool all_gpu, json;
+};
+
+/* A failure is wrong usage. */
+int record_parse_options(int argc, char **argv, struct record_request *request, struct error *err);

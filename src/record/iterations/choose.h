@@ -1,0 +1,14 @@
+#pragma once
+
+/* Which of each process's steps are the ones asked for. */
+
+#include "record/iterations/iterations.h"
+
+struct step_choice {
+    bool takes_part; /* it has steps, or will have */
+    size_t first, count;
+    struct stretch stretch; /* of those steps */
+};
+
+/* One for each target. The caller frees. */
+struct step_choice *steps_choose(const struct roster *roster, const struct iteration_request *request);

@@ -1,0 +1,155 @@
+#include "record/iterations/cut.h"
+
+#include "base/clock.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* Counters are read less often than a short window lasts, so it keeps the readings around it. */
+#define COUNTER_MARGIN_NS (200 * MILLISECOND_NS)
+
+struct cut {
+    struct target *target;
+    struct stretch window;
+    bool has_calls;
+    uint64_t first_launch, last_launch; /* correlation ids, which count up */
+    int64_t last_gpu_end_ns;
+    int64_t kept[SOURCE_ID_COUNT], removed[SOURCE_ID_COUNT];
+};
+
+static bool holds(struct stretch window, int64_t time_ns) {
+    return time_ns >= window.start_ns && time_ns < window.end_ns;
+}
+
+static bool count(struct cut *cut, enum source_id source, bool keep) {
+    (keep ? cut->kept : cut->removed)[source]++;
+    return keep;
+}
+
+static bool clip(struct stretch window, struct stretch *row) {
+    if (!holds(window, row->start_ns) && (row->start_ns >= window.end_ns || row->end_ns <= window.start_ns))
+        return false;
+    *row = (struct stretch){MAX(row->start_ns, window.start_ns), MIN(row->end_ns, window.end_ns)};
+    return true;
+}
+
+static bool keep_call(void *context, void *row) {
+    struct cut *cut = context;
+    const struct api_call_row *call = row;
+    cut->has_calls = true;
+    if (!holds(cut->window, call->start_ns))
+        return false;
+    cut->first_launch = MIN(cut->first_launch, call->correlation_id);
+    cut->last_launch = MAX(cut->last_launch, call->correlation_id);
+    return true;
+}
+
+/* The GPU runs behind the host, so work belongs to the step that launched it. */
+static bool keep_gpu_event(void *context, void *row) {
+    struct cut *cut = context;
+    const struct gpu_event_row *event = row;
+    bool keep = cut->has_calls
+                    ? event->correlation_id >= cut->first_launch && event->correlation_id <= cut->last_launch
+                    : holds(cut->window, event->start_ns);
+    if (keep)
+        cut->last_gpu_end_ns = MAX(cut->last_gpu_end_ns, event->end_ns);
+    return keep;
+}
+
+static bool keep_span(void *context, void *row) {
+    static const struct {
+        const char *category;
+        enum source_id source;
+    } owners[] = {
+        {"cpu_op", SOURCE_ID_TORCH},
+        {"python_function", SOURCE_ID_PYCALLS},
+        {"user_annotation", SOURCE_ID_TORCH},
+        {"comm", SOURCE_ID_TORCH},
+        {"gc", SOURCE_ID_PYCALLS},
+        {"nvtx", SOURCE_ID_NVTX},
+        {"step", SOURCE_ID_STEPS},
+        {"inferred_step", SOURCE_ID_STEPS},
+        {"verbs", SOURCE_ID_NET},
+    };
+    struct cut *cut = context;
+    struct span_row *span = row;
+    bool keep = clip(cut->window, row);
+    const char *category = spool_name_text(cut->target->stream, span->category);
+    for (size_t i = 0; i < COUNT_OF(owners); i++) {
+        if (strcmp(category, owners[i].category) != 0)
+            continue;
+        if (owners[i].source == SOURCE_ID_TORCH && span->args)
+            count(cut, SOURCE_ID_SHAPES, keep);
+        return count(cut, owners[i].source, keep);
+    }
+    return keep;
+}
+
+static bool keep_instant(void *context, void *row) {
+    return holds(((struct cut *)context)->window, *(const int64_t *)row);
+}
+
+static bool keep_stretch(void *context, void *row) {
+    return clip(((struct cut *)context)->window, row);
+}
+
+static bool keep_cpu_sample(void *context, void *row) {
+    return count(context, SOURCE_ID_CPU, keep_instant(context, row));
+}
+
+static bool keep_cpu_wait(void *context, void *row) {
+    return count(context, SOURCE_ID_CPU, keep_stretch(context, row));
+}
+
+static bool is_near(struct stretch window, int64_t time_ns) {
+    return time_ns + COUNTER_MARGIN_NS >= window.start_ns && time_ns - COUNTER_MARGIN_NS < window.end_ns;
+}
+
+static bool keep_counter(void *context, void *row) {
+    return count(context, SOURCE_ID_METRICS, is_near(((struct cut *)context)->window, *(const int64_t *)row));
+}
+
+static bool keep_connection_sample(void *context, void *row) {
+    return count(context, SOURCE_ID_NET, keep_instant(context, row));
+}
+
+static void cut_times(struct stretch window, int64_t *start_ns, int64_t *end_ns) {
+    if (!*start_ns)
+        return;
+    *start_ns = MIN(MAX(*start_ns, window.start_ns), *end_ns);
+    *end_ns = MAX(MIN(*end_ns, window.end_ns), *start_ns);
+}
+
+int target_cut(struct target *target, struct stretch window, struct error *err) {
+    /* Calls come before the GPU's work. The store counts the events of a table that is one source's. */
+    static const struct {
+        enum table_id table;
+        row_filter *keep;
+    } filters[] = {
+        {TABLE_API_CALLS, keep_call},
+        {TABLE_GPU_EVENTS, keep_gpu_event},
+        {TABLE_SPANS, keep_span},
+        {TABLE_FLOWS, keep_instant},
+        {TABLE_PYTHON_SAMPLES, keep_instant},
+        {TABLE_COUNTERS, keep_counter},
+        {TABLE_CPU_SAMPLES, keep_cpu_sample},
+        {TABLE_CPU_WAITS, keep_cpu_wait},
+        {TABLE_SYSCALL_EVENTS, keep_stretch},
+        {TABLE_CONNECTION_SAMPLES, keep_connection_sample},
+    };
+    struct cut cut = {.target = target, .window = window, .first_launch = UINT64_MAX};
+    for (size_t i = 0; i < COUNT_OF(filters); i++)
+        if (spool_filter(target->stream, filters[i].table, filters[i].keep, &cut, err) < 0)
+            return -1;
+    struct stretch with_gpu = {window.start_ns, MAX(window.end_ns, cut.last_gpu_end_ns)};
+    for (int id = 0; id < SOURCE_ID_COUNT; id++) {
+        struct source_info *source = &target->info.sources.items[id];
+        if (source->state != SOURCE_ON)
+            continue;
+        if (cut.kept[id] || cut.removed[id])
+            target->events[id] = cut.kept[id];
+        cut_times(id == SOURCE_ID_KERNELS ? with_gpu : window, &source->start_ns, &source->end_ns);
+    }
+    cut_times(with_gpu, &target->info.start_ns, &target->info.end_ns);
+    return 0;
+}

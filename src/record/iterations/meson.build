@@ -1,0 +1,1 @@
+record_sources += files('choose.c', 'cut.c', 'inferred.c', 'iterations.c', 'suggest.c')
