@@ -1,1 +1,1 @@
-store_sources += files('summary.c', 'views.c')
+store_sources += files('labels.c', 'summary.c', 'views.c')
