@@ -1,1 +1,1 @@
-probe_python_sources = files('pycalls.c')
+probe_python_sources = files('pycalls.c', 'watch.c')
