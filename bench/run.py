@@ -13,12 +13,12 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import count, cycles, memory, timing
+from harness import count, cycles, memory, sources, timing
 from harness.bench import Bench, Settings
 from harness.lineup import Lineup, Role
 from harness.recorder import Gputap
 from harness.table import Table
-from harness.workloads import CPU_WORKLOAD, GPU_WORKLOADS, WORKLOADS, find_gpu
+from harness.workloads import CPU_WORKLOAD, GPU_WORKLOADS, PRESETS, SOURCES, WORKLOADS, find_gpu
 
 
 class Part(NamedTuple):
@@ -29,6 +29,7 @@ class Part(NamedTuple):
 # In this order: timing needs processes that no profiler has touched, and memory uses up the controls.
 PARTS = {
     "timing": Part(timing.run, tuple(Role)),
+    "sources": Part(sources.run, (Role.GPUTAP, Role.CONTROL, Role.TORCH)),
     "count": Part(count.run, (Role.GPUTAP, Role.TORCH)),
     "cycles": Part(cycles.run, (Role.GPUTAP,)),
     "memory": Part(memory.run, (Role.GPUTAP, Role.CONTROL)),
@@ -59,6 +60,14 @@ def parse_arguments() -> argparse.Namespace:
     add("--python", default=sys.executable, metavar="PATH", help="runs the jobs; most need PyTorch")
     add("--jobs", type=names_from(WORKLOADS), metavar="A,B", help=f"from {', '.join(WORKLOADS)}")
     add("--only", type=names_from(PARTS), default=list(PARTS), metavar="A,B", help=f"from {', '.join(PARTS)}")
+    add("--preset", choices=PRESETS, default="default", help="for all parts but sources")
+    add(
+        "--measure",
+        type=names_from(PRESETS + SOURCES),
+        default=[*PRESETS, *SOURCES],
+        metavar="A,B",
+        help="the presets and sources of the part sources",
+    )
     add("--without", metavar="A,B", help="sources for gputap to leave off")
     add("--rounds", type=positive, default=3, metavar="N", help="timing rounds (default 3)")
     add("--cycles", type=positive, default=100, metavar="N", help="captures to survive (default 100)")
@@ -130,16 +139,22 @@ def main() -> int:
         options.keep.mkdir(parents=True, exist_ok=True)
     machine = gpu or "No NVIDIA GPU here: the jobs run on the CPU, and no kernel is recorded or counted"
     without = f" Sources left off: {options.without}." if options.without else ""
-    table = Table(f"{machine}; {os.cpu_count()} CPU cores.{without}", options.json)
+    chosen = ("--preset", options.preset, *(("--without", options.without) if options.without else ()))
+    table = Table(f"{machine}; {os.cpu_count()} CPU cores. Preset: {options.preset}.{without}", options.json)
     settings = Settings(
-        options.rounds, options.cycles, options.cycles_deadline, options.long_capture, options.keep
+        options.rounds,
+        options.cycles,
+        options.cycles_deadline,
+        options.long_capture,
+        options.keep,
+        options.measure,
     )
 
     with tempfile.TemporaryDirectory(prefix="gputap-bench-", ignore_cleanup_errors=True) as scratch:
         lineups = [Lineup(workload, options.python, gpu is not None, Path(scratch)) for workload in workloads]
         try:
             run_parts(
-                Bench(Gputap(options.gputap.resolve(), options.without), settings, table, lineups),
+                Bench(Gputap(options.gputap.resolve(), chosen), settings, table, lineups),
                 options.only,
             )
         except KeyboardInterrupt:

@@ -44,9 +44,15 @@ class ProcessReport:
         return int(max(by_source, self._fields["gpu_events_dropped"]))
 
     @property
-    def all_on_ns(self) -> tuple[int, int]:
+    def span_ns(self) -> tuple[int, int]:
+        return self._fields["start_ns"], self._fields["end_ns"]
+
+    @property
+    def all_on_ns(self) -> tuple[int, int] | None:
         """When every source that came on was on."""
         on = [source for source in self.sources.values() if source["state"] == "on"]
+        if not on:
+            return None
         return max(source["start_ns"] for source in on), min(source["end_ns"] for source in on)
 
     def events(self, on_gpu: bool) -> int:
@@ -137,12 +143,12 @@ class Recording:
 @dataclass(frozen=True)
 class Gputap:
     program: Path
-    without: str | None
+    options: tuple[str, ...]
 
     @contextmanager
     def recording(self, job: Job, duration_ms: int, *, as_json: bool = True) -> Iterator[Recording]:
         """The recorder and its profile do not outlive the block."""
-        arguments = (["--json"] if as_json else []) + (["--without", self.without] if self.without else [])
+        arguments = (["--json"] if as_json else []) + list(self.options)
         folder = Path(tempfile.mkdtemp(dir=job.scratch))
         recording = Recording(self.program, arguments, job, duration_ms, folder)
         try:

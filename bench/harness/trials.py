@@ -115,7 +115,7 @@ class GputapTrial(Trial):
         capture = self._gputap.capture(self.job, duration_ms, as_json=not last)
         capture.report.require_events(self._on_gpu)
         self.captures.append(capture)
-        on_ns, off_ns = capture.report.all_on_ns
+        on_ns, off_ns = capture.report.all_on_ns or capture.report.span_ns
         # Whichever is earlier, so that a stop cannot hide behind a late time stamp.
         stop_ns = min(off_ns, on_ns + duration_ms * 1_000_000)
         self.report_delay_ns = capture.exit_ns - stop_ns

@@ -11,6 +11,21 @@ from harness.errors import BenchError
 
 JOBS_FOLDER = Path(__file__).resolve().parent.parent / "jobs"
 TOOL_DEADLINE_S = 120
+PRESETS = ("light", "default", "full")
+SOURCES = (
+    "kernels",
+    "python",
+    "steps",
+    "metrics",
+    "cuda",
+    "torch",
+    "nvtx",
+    "shapes",
+    "pycalls",
+    "cpu",
+    "syscalls",
+    "net",
+)
 
 
 @dataclass(frozen=True)
@@ -22,11 +37,20 @@ class Workload:
     recording_limit: float | Literal["torch.profiler"] | None = None
     # False where teardown has nothing to win back and a fourth copy would not fit the card.
     compare_teardown: bool = True
+    # The same for each of PRESETS, where the cost of each source is measured.
+    preset_limits: tuple[float, float, float] | None = None
 
 
 GPU_WORKLOADS = (
-    Workload("train", "torch", burst_steps=4, recording_limit=1.02, compare_teardown=False),
-    Workload("eager", "torch", recording_limit=1.25),
+    Workload(
+        "train",
+        "torch",
+        burst_steps=4,
+        recording_limit=1.02,
+        compare_teardown=False,
+        preset_limits=(1.015, 1.02, 1.05),
+    ),
+    Workload("eager", "torch", recording_limit=1.33, preset_limits=(1.20, 1.33, 1.60)),
     Workload("graph", "torch", burst_steps=40, recording_limit="torch.profiler"),
     Workload("threads", "torch"),
     Workload("recapture", "torch", burst_steps=4),

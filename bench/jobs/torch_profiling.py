@@ -5,9 +5,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from torch import profiler
-
 from protocol import Command
+from torch import profiler
 
 
 class TorchProfiling:
@@ -17,9 +16,9 @@ class TorchProfiling:
     def commands(self) -> dict[str, Command]:
         return {"torch-start": self._start, "torch-stop": self._stop, "torch-count": self._stop_and_count}
 
-    def _start(self) -> None:
-        """With its default settings, which record the CPU and, where there is one, the GPU."""
-        self._active.append(profiler.profile())
+    def _start(self, details: str = "") -> None:
+        """Its default settings record the CPU and, where there is one, the GPU. Any word adds the details."""
+        self._active.append(profiler.profile(with_stack=bool(details), record_shapes=bool(details)))
         self._active[-1].start()
 
     def _stop(self) -> None:
