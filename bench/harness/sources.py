@@ -1,7 +1,7 @@
 """What each preset and each source costs a job, beside torch.profiler.
 
-A cost is over the windows just before and after the capture, since the machine drifts by more than most sources
-cost. A slowdown that stayed would hide there, so the time after detach is over that before any profiler.
+A cost is over the windows just before and after the capture, since the machine drifts by more than most
+sources cost. A lasting slowdown would hide there, so the time after detach is over that before any profiler.
 """
 
 import statistics
