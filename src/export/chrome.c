@@ -11,7 +11,8 @@
 #include <math.h>
 #include <string.h>
 
-enum place_kind { HOST_THREAD, SAMPLED_THREAD, GPU_STREAM };
+/* An aside is its number past the last of these. */
+enum { HOST_THREAD, SAMPLED_THREAD, GPU_STREAM };
 
 struct place {
     int32_t pid;
@@ -75,8 +76,8 @@ static void write_name(struct exporter *exporter, const char *of, struct place p
     fputs("}}", exporter->out);
 }
 
-/* A GPU is a process of its own there, and so are the samples. */
-static int32_t find_pid(struct exporter *exporter, enum place_kind kind, uint32_t device) {
+/* A GPU is a process of its own there, and so are the samples and each aside. */
+static int32_t find_pid(struct exporter *exporter, uint32_t kind, uint32_t device) {
     if (kind == HOST_THREAD)
         return exporter->pid;
     uint32_t key[] = {kind, device};
@@ -85,14 +86,16 @@ static int32_t find_pid(struct exporter *exporter, enum place_kind kind, uint32_
         *place = (struct place){
             viewer_pid(&exporter->pids, kind == GPU_STREAM ? (int64_t)device : UNKNOWN_NUMBER), 0, true};
         AUTO_FREE char *card = kind == GPU_STREAM ? label_device(exporter->timeline.process, device) : NULL;
-        AUTO_FREE char *name = must_format("%s: %s", exporter->rank, card ?: "Python samples");
+        AUTO_FREE char *name = must_format("%s: %s", exporter->rank,
+                                           card
+                                               ?: kind == SAMPLED_THREAD ? "Python samples"
+                                                                         : aside_title(kind - GPU_STREAM));
         write_name(exporter, "process_name", *place, name);
     }
     return place->pid;
 }
 
-static struct place find_place(struct exporter *exporter, enum place_kind kind, uint32_t device,
-                               uint32_t tid) {
+static struct place find_place(struct exporter *exporter, uint32_t kind, uint32_t device, uint32_t tid) {
     int32_t pid = find_pid(exporter, kind, device);
     uint32_t key[] = {kind, device, tid};
     struct place *place = TALLY_ROW(&exporter->places, struct place, key);
@@ -145,6 +148,7 @@ static void write_arrow(struct exporter *exporter, char phase, const char *categ
 static void write_span(struct exporter *exporter, const struct event *event, const char *category,
                        const char *name, struct place place) {
     uint32_t kind = event->table == TABLE_SPANS ? event->span.kind : SPAN_OTHER;
+    kind = event->table == TABLE_CONNECTION_SAMPLES ? SPAN_INSTANT : kind;
     category = kind == SPAN_ASYNC && !*category ? "async" : category;
     begin_event(exporter,
                 kind == SPAN_ASYNC     ? 'b'
@@ -167,10 +171,11 @@ static void write_span(struct exporter *exporter, const struct event *event, con
 }
 
 static void write_event(struct exporter *exporter, const struct event *event) {
-    const char *name = timeline_text(&exporter->timeline, event->name);
+    const char *name = timeline_event_name(&exporter->timeline, event);
     const char *category = terms_category(&exporter->timeline, event);
     struct place place =
-        find_place(exporter, event->on_gpu ? GPU_STREAM : HOST_THREAD, event->device, event->tid);
+        find_place(exporter, event->on_gpu || event->aside ? GPU_STREAM + event->aside : HOST_THREAD,
+                   event->device, event->tid);
     if (event->table == TABLE_FLOWS) {
         write_arrow(exporter, "stf"[event->flow.phase % 3], category, name, place, event -> start_ns,
                     event -> flow.id);

@@ -15,10 +15,10 @@ enum { EVENT_CATEGORY_ID = 3, EVENT_NAME_ID = 10, EVENT_VALUE = 44, EVENT_FLOW =
 /* Of one graph launch. It bounds the size of a packet. */
 #define MAX_ARROWS 65536
 
-enum track_kind { THREAD, SAMPLES, ASYNC, COUNTER, DEVICE, STREAM, STREAM_ANNOTATIONS, STREAM_WAITS };
+enum track_kind { THREAD, SAMPLES, ASIDE, ASYNC, COUNTER, DEVICE, STREAM, STREAM_ANNOTATIONS, STREAM_WAITS };
 
 struct track_key {
-    uint32_t kind, tid, device, name, series;
+    uint32_t kind, tid, device, name, series, aside;
 };
 
 /* An arrow has one end, so a launch needs one for each piece of its work. */
@@ -37,13 +37,15 @@ struct exporter {
 };
 
 static char *name_track(struct timeline *timeline, struct track_key key) {
-    AUTO_FREE char *thread = key.kind <= SAMPLES ? timeline_thread_label(timeline, key.tid) : NULL;
+    AUTO_FREE char *thread = key.kind <= ASIDE ? timeline_thread_label(timeline, key.tid) : NULL;
     const char *name = timeline_text(timeline, key.name);
     switch (key.kind) {
     case THREAD:
         return must_strdup(thread);
     case SAMPLES:
         return must_format("Python samples: %s", thread);
+    case ASIDE:
+        return must_format("%s: %s", aside_title(key.aside), thread);
     case ASYNC:
     case COUNTER:
         return must_format("%s%s%s", name, key.series ? " " : "", timeline_text(timeline, key.series));
@@ -65,7 +67,9 @@ static struct lanes *find_track(struct exporter *exporter, struct track_key key,
     lanes->name = name_track(&exporter->timeline, key);
     lanes->parent = parent;
     /* A kernel that runs during another is no part of it. */
-    lanes->max_depth = key.kind == THREAD || key.kind == STREAM_ANNOTATIONS ? MAX_SLICE_DEPTH : 1;
+    lanes->max_depth = key.kind == THREAD || key.kind == STREAM_ANNOTATIONS || key.aside == ASIDE_STEPS
+                           ? MAX_SLICE_DEPTH
+                           : 1;
     if (key.kind == THREAD && key.tid)
         lanes->parent = lanes->uuid =
             perfetto_add_thread(exporter->writer, exporter->pid, key.tid, lanes->name);
@@ -85,10 +89,12 @@ static struct lanes *track_of(struct exporter *exporter, const struct event *eve
         key.kind = span_kind == SPAN_OTHER      ? STREAM
                    : span_kind == SPAN_GPU_SYNC ? STREAM_WAITS
                                                 : STREAM_ANNOTATIONS;
+    } else if (event->aside) {
+        key = (struct track_key){.kind = ASIDE, .tid = event->tid, .aside = event->aside};
     } else if (span_kind == SPAN_ASYNC) {
         key = (struct track_key){.kind = ASYNC, .name = event->name};
     } else if (event->table == TABLE_COUNTERS) {
-        key = (struct track_key){COUNTER, event->tid, 0, event->name, event->counter.series};
+        key = (struct track_key){COUNTER, event->tid, 0, event->name, event->counter.series, 0};
     }
     return find_track(exporter, key, parent);
 }
@@ -129,7 +135,7 @@ static void add_arrows(struct exporter *exporter, const struct event *event) {
 
 static void write_slice(struct exporter *exporter, const struct event *event) {
     struct timeline *timeline = &exporter->timeline;
-    add_name(exporter, timeline_text(timeline, event->name), terms_category(timeline, event));
+    add_name(exporter, timeline_event_name(timeline, event), terms_category(timeline, event));
     AUTO(terms_free) struct terms terms;
     terms_list(timeline, event, &terms);
     for (size_t i = 0; i < terms.count; i++)

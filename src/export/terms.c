@@ -26,6 +26,12 @@ const char *terms_category(const struct timeline *timeline, const struct event *
     }
     case TABLE_SPANS:
         return span_category(&event->span, own);
+    case TABLE_SYSCALL_EVENTS:
+        return "syscall";
+    case TABLE_CPU_WAITS:
+        return "off_cpu";
+    case TABLE_CONNECTION_SAMPLES:
+        return "tcp";
     default:
         return own;
     }
@@ -59,6 +65,33 @@ static void add_gpu_terms(struct terms *terms, const struct timeline *timeline,
         add(terms, (struct term){.key = "hlo_op", .text = timeline_text(timeline, row->operator_name)});
 }
 
+static void add_name(struct terms *terms, const char *key, const struct timeline *timeline, uint32_t name) {
+    if (name)
+        add(terms, (struct term){.key = key, .text = timeline_text(timeline, name)});
+}
+
+static void add_syscall_terms(struct terms *terms, const struct timeline *timeline,
+                              const struct syscall_row *call) {
+    add_name(terms, "file", timeline, call->file);
+    add_name(terms, "peer", timeline, call->peer);
+    add_name(terms, "error", timeline, call->error);
+    add_known(terms, "bytes", call->bytes);
+    add_known(terms, "began before", call->began_before);
+    add_known(terms, "unfinished", call->unfinished);
+    if (!call->unfinished)
+        add(terms, (struct term){.key = "result", .number = call->result, .is_signed = true});
+}
+
+static void add_connection_terms(struct terms *terms, const struct timeline *timeline,
+                                 const struct connection_sample_row *sample) {
+    add_name(terms, "local", timeline, sample->local);
+    add_name(terms, "state", timeline, sample->state);
+    add_known(terms, "sent bytes", sample->sent_bytes);
+    add_known(terms, "received bytes", sample->received_bytes);
+    add_known(terms, "retransmits", sample->retransmits);
+    add_known(terms, "round trip ns", sample->rtt_ns);
+}
+
 static void add_stack(struct terms *terms, const struct stack_node *node) {
     if (!node)
         return;
@@ -87,6 +120,12 @@ void terms_list(const struct timeline *timeline, const struct event *event, stru
         add_gpu_terms(terms_ret, timeline, &event->gpu);
     if (event->table == TABLE_SPANS && event->span.kind != SPAN_PYTHON && event->span.kind != SPAN_MODULE)
         add_stack(terms_ret, stack_tree_find(&timeline->stacks, event->span.stack_id));
+    if (event->table == TABLE_SYSCALL_EVENTS)
+        add_syscall_terms(terms_ret, timeline, &event->syscall);
+    if (event->table == TABLE_CONNECTION_SAMPLES)
+        add_connection_terms(terms_ret, timeline, &event->connection);
+    if (event->table == TABLE_CPU_WAITS && event->wait.queued_ns > 0)
+        add_known(terms_ret, "run queue ns", event->wait.queued_ns);
     if (event->table != TABLE_API_CALLS)
         return;
     add_known(terms_ret, "bytes", event->call.bytes);

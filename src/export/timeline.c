@@ -9,8 +9,10 @@
 /* More events than this at one instant are sorted in several batches. */
 #define MAX_BATCH 16384
 
-static const enum table_id tables[TIMELINE_TABLES] = {TABLE_SPANS, TABLE_API_CALLS, TABLE_GPU_EVENTS,
-                                                      TABLE_FLOWS, TABLE_COUNTERS,  TABLE_PYTHON_SAMPLES};
+static const enum table_id tables[TIMELINE_TABLES] = {
+    TABLE_SPANS,          TABLE_API_CALLS, TABLE_GPU_EVENTS,
+    TABLE_FLOWS,          TABLE_COUNTERS,  TABLE_PYTHON_SAMPLES,
+    TABLE_SYSCALL_EVENTS, TABLE_CPU_WAITS, TABLE_CONNECTION_SAMPLES};
 
 struct export_clock export_clock_find(const struct export_job *job) {
     int64_t base_ns = INT64_MAX;
@@ -57,7 +59,12 @@ int timeline_open(struct timeline *timeline, const struct export_job *job, struc
     (event)->category = (event)->row.category; \
     (event)->tid = (event)->row.tid
 
-static void describe(struct event *event) {
+static bool is_recorded_step(const char *category) {
+    return strcmp(category, "step") == 0 || strcmp(category, "step_phase") == 0 ||
+           strcmp(category, "inferred_step") == 0;
+}
+
+static void describe(const struct timeline *timeline, struct event *event) {
     switch (event->table) {
     case TABLE_GPU_EVENTS:
         TAKE_LINKED(event, gpu);
@@ -74,6 +81,24 @@ static void describe(struct event *event) {
         TAKE_PLACE(event, span);
         event->on_gpu = event->span.kind == SPAN_GPU_ANNOTATION || event->span.kind == SPAN_GPU_SYNC;
         event->device = event->span.device;
+        if (!timeline->process->origin_file && is_recorded_step(timeline_text(timeline, event->category)))
+            event->aside = ASIDE_STEPS;
+        break;
+    case TABLE_SYSCALL_EVENTS:
+        event->aside = ASIDE_SYSCALLS;
+        event->end_ns = event->syscall.end_ns;
+        event->name = event->syscall.name;
+        event->tid = event->syscall.tid;
+        break;
+    case TABLE_CPU_WAITS:
+        event->aside = ASIDE_WAITS;
+        event->end_ns = event->wait.end_ns;
+        event->tid = event->wait.tid;
+        break;
+    case TABLE_CONNECTION_SAMPLES:
+        event->aside = ASIDE_CONNECTIONS;
+        event->name = event->connection.peer;
+        event->tid = (uint32_t)timeline->process->pid;
         break;
     case TABLE_COUNTERS:
         TAKE_PLACE(event, counter);
@@ -109,7 +134,7 @@ static void read_batch(struct timeline *timeline) {
             *event = (struct event){
                 .table = tables[i], .start_ns = time_ns, .end_ns = time_ns, .arrival = timeline->batch.count};
             memcpy(&event->gpu, timeline->heads[i], schema[tables[i]].row_size);
-            describe(event);
+            describe(timeline, event);
             event->start_ns += timeline->shift_ns;
             event->end_ns = MAX(event->end_ns + timeline->shift_ns, event->start_ns);
             timeline->heads[i] = cursor_next(timeline->cursors[i]);
@@ -135,6 +160,16 @@ int timeline_close(struct timeline *timeline, struct error *err) {
     arguments_free(&timeline->arguments);
     names_free(&timeline->names);
     return status;
+}
+
+const char *aside_title(enum aside aside) {
+    static const char *const titles[] = {"", "Steps", "System calls", "Off CPU", "TCP connections"};
+    return titles[aside];
+}
+
+const char *timeline_event_name(const struct timeline *timeline, const struct event *event) {
+    return event->table == TABLE_CPU_WAITS ? labels_text(&cpu_wait_kind_labels, event->wait.kind)
+                                           : timeline_text(timeline, event->name);
 }
 
 char *timeline_thread_label(struct timeline *timeline, uint32_t tid) {

@@ -3,6 +3,8 @@
 /* All the events of one process, in the order of time. */
 
 #include "export/arguments.h"
+#include "store/cpu/rows.h"
+#include "store/io/rows.h"
 #include "store/rows.h"
 
 /* The one clock of an export. A lone process keeps its own times, unless they begin before 0. */
@@ -12,6 +14,11 @@ struct export_clock {
 
 struct export_clock export_clock_find(const struct export_job *job);
 
+/* What need not nest with a thread's own ranges, and so lies beside them. */
+enum aside { ASIDE_NONE, ASIDE_STEPS, ASIDE_SYSCALLS, ASIDE_WAITS, ASIDE_CONNECTIONS };
+
+const char *aside_title(enum aside aside);
+
 struct event {
     enum table_id table;
     int64_t start_ns, end_ns; /* on the export's clock. A sample ends at its instant. */
@@ -19,6 +26,7 @@ struct event {
     uint32_t tid; /* on a GPU, the stream */
     uint32_t device;
     bool on_gpu;
+    enum aside aside;
     uint64_t correlation_id, external_id;
     size_t arrival;
     union {
@@ -28,10 +36,13 @@ struct event {
         struct counter_row counter;
         struct flow_row flow;
         struct python_sample_row sample;
+        struct syscall_row syscall;
+        struct cpu_wait_row wait;
+        struct connection_sample_row connection;
     };
 };
 
-#define TIMELINE_TABLES 6
+#define TIMELINE_TABLES 9
 
 struct timeline {
     const struct process_info *process;
@@ -60,5 +71,6 @@ static inline const char *timeline_text(const struct timeline *timeline, uint32_
     return name ? names_text(&timeline->names, name) : "";
 }
 
+const char *timeline_event_name(const struct timeline *timeline, const struct event *event);
 /* The caller frees. */
 char *timeline_thread_label(struct timeline *timeline, uint32_t tid);

@@ -225,6 +225,10 @@ static const struct column cpu_samples[] = {CPU_SAMPLE_COLUMNS};
 static const struct column cpu_waits[] = {CPU_WAIT_COLUMNS};
 #undef ROW
 
+#define ROW struct cpu_time_row
+static const struct column cpu_times[] = {CPU_TIME_COLUMNS};
+#undef ROW
+
 #define ROW struct cpu_summary_row
 static const struct column cpu_summary[] = {CPU_SUMMARY_COLUMNS};
 #undef ROW
@@ -292,6 +296,7 @@ const struct table schema[TABLE_COUNT] = {
     [TABLE_NATIVE_STACKS] = TABLE(native_stacks, native_stack_row),
     [TABLE_CPU_SAMPLES] = TIMED_TABLE(cpu_samples, cpu_sample_row, NULL),
     [TABLE_CPU_WAITS] = TIMED_TABLE(cpu_waits, cpu_wait_row, NULL),
+    [TABLE_CPU_TIMES] = TIMED_TABLE(cpu_times, cpu_time_row, NULL),
     [TABLE_CPU_SUMMARY] = TABLE(cpu_summary, cpu_summary_row),
     [TABLE_CPU_THREADS] = TABLE(cpu_threads, cpu_thread_row),
     [TABLE_SYSCALL_EVENTS] = TIMED_TABLE(syscall_events, syscall_row, "syscalls"),

@@ -22,6 +22,7 @@ enum table_id {
     TABLE_NATIVE_STACKS,
     TABLE_CPU_SAMPLES,
     TABLE_CPU_WAITS,
+    TABLE_CPU_TIMES,
     TABLE_SYSCALL_EVENTS,
     TABLE_CONNECTION_SAMPLES,
     /* What is derived from it. */

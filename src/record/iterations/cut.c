@@ -1,6 +1,7 @@
 #include "record/iterations/cut.h"
 
 #include "base/clock.h"
+#include "store/io/rows.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -101,6 +102,17 @@ static bool keep_cpu_wait(void *context, void *row) {
     return count(context, SOURCE_ID_CPU, keep_stretch(context, row));
 }
 
+static bool keep_syscall(void *context, void *row) {
+    struct syscall_row *call = row;
+    struct stretch window = ((struct cut *)context)->window;
+    call->began_before |= call->start_ns < window.start_ns;
+    if (call->end_ns > window.end_ns) {
+        call->unfinished = true;
+        call->result = call->bytes = call->error = 0;
+    }
+    return clip(window, row);
+}
+
 static bool is_near(struct stretch window, int64_t time_ns) {
     return time_ns + COUNTER_MARGIN_NS >= window.start_ns && time_ns - COUNTER_MARGIN_NS < window.end_ns;
 }
@@ -134,7 +146,8 @@ int target_cut(struct target *target, struct stretch window, struct error *err) 
         {TABLE_COUNTERS, keep_counter},
         {TABLE_CPU_SAMPLES, keep_cpu_sample},
         {TABLE_CPU_WAITS, keep_cpu_wait},
-        {TABLE_SYSCALL_EVENTS, keep_stretch},
+        {TABLE_CPU_TIMES, keep_stretch},
+        {TABLE_SYSCALL_EVENTS, keep_syscall},
         {TABLE_CONNECTION_SAMPLES, keep_connection_sample},
     };
     struct cut cut = {.target = target, .window = window, .first_launch = UINT64_MAX};

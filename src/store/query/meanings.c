@@ -36,6 +36,7 @@ static const char *const meanings[][2] = {
     {"native_stacks", "As stored: one native or Python frame on top of a stack."},
     {"cpu_samples", "As stored: one sample of a thread on a CPU."},
     {"cpu_waits", "As stored: one stretch of a thread off the CPU."},
+    {"cpu_times", "As stored: what the scheduler counted for one thread in one stretch of time."},
     {"syscall_events", "As stored: one system call. See syscalls."},
     {"connection_samples", "As stored: one TCP connection at one instant. See connections."},
 
