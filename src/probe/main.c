@@ -73,9 +73,16 @@ static void answer_busy(int session_fd) {
     munmap(other, sizeof *other);
 }
 
-static void record(void) {
-    while (!session->orders.stop && channel_lease_holds() && !lifecycle_job_is_exiting() &&
-           gpu_tracing_tick()) {
+/* Returns whether GPU tracing is still to be stopped. */
+static bool record(void) {
+    bool traces_gpu = true;
+    while (!session->orders.stop && channel_lease_holds() && !lifecycle_job_is_exiting()) {
+        if (traces_gpu && !gpu_tracing_tick()) {
+            traces_gpu = false;
+            gpu_tracing_stop();
+            if (gpu_tracing_is_on())
+                break; /* the job waits for it, so keep_trying_to_stop must come first */
+        }
         host_sources_tick();
         clock_sleep_ns(TICK_NS);
     }
@@ -84,6 +91,7 @@ static void record(void) {
                         "gputap was stalled or suspended for %d s, so the probe let go of the job; later GPU "
                         "work is missing here",
                         LEASE_SECONDS);
+    return traces_gpu;
 }
 
 /* Tracing could not be stopped safely. Try again ever more rarely, until a new capture takes it over. */
@@ -116,9 +124,10 @@ void gputap_probe_run(int session_fd) {
     if (connected) {
         lifecycle_guard_exit();
         gpu_tracing_begin();
-        record();
+        bool traces_gpu = record();
         turn = TURN_STOPPING;
-        gpu_tracing_stop();
+        if (traces_gpu)
+            gpu_tracing_stop();
         host_sources_stop();
         session->phase = PROBE_DONE;
         channel_disconnect();

@@ -126,6 +126,7 @@ static void add_device(struct process_info *info, uint32_t id, const struct sess
         .memory_total_bytes = (int64_t)(device->memory_total_bytes & INT64_MAX),
         .memory_used_bytes = UNKNOWN_NUMBER,
         .process_memory_bytes = UNKNOWN_NUMBER,
+        .sm_count = device->sm_count > 0 ? device->sm_count : 0,
     };
 }
 
@@ -232,7 +233,7 @@ static void close_probe(void *context) {
         i++;
     probe_rows_close(&state->rows);
     struct session_status status = relay_status(state);
-    if (status.start_ns && state->phase != PROBE_DONE)
+    if (status.start_ns && !status.end_ns)
         set_gpu_sources(target, SOURCE_ON, "the last GPU work was still in the job's buffers, and is missing",
                         0, clock_now_ns());
     const char *note = what_remains(state, &status);

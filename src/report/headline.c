@@ -147,7 +147,9 @@ void print_headline(const struct page *page, const struct overview *overview) {
     if (!overview->typical) {
         page_paragraph(page, 0, PAGE_STRONG, "This profile holds no process.");
     } else if (!overview->gpu_processes) {
-        (overview->typical->process->origin_file ? tell_host_time : tell_python)(page, overview);
+        if (overview->typical->python.threads.count)
+            tell_python(page, overview);
+        tell_host_time(page, overview);
         tell_no_gpu_time(page, overview);
     } else {
         if (overview->gpu_processes > 1)

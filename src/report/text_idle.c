@@ -120,9 +120,9 @@ static void print_idle_lines(const struct page *page, const struct analysis *ana
 static char *describe_host_in_gap(const struct analysis *analysis, const struct gap *gap) {
     if (gap->samples)
         return describe_code(line_subject(&gap->line));
-    if (!analysis->process->origin_file)
-        return must_strdup(why_gap_has_no_line(analysis));
-    return gap_is_hosts(gap->cause) ? describe_activity(&gap->activity) : NULL;
+    if (gap_is_hosts(gap->cause) && (analysis->process->origin_file || gap->activity.operator_name))
+        return describe_activity(&gap->activity);
+    return analysis->process->origin_file ? NULL : must_strdup(why_gap_has_no_line(analysis));
 }
 
 static void add_gap_row(struct text_table *table, const struct analysis *analysis, const struct gap *gap,

@@ -47,6 +47,7 @@ enum probe_phase {
 
 struct session_device {
     uint32_t in_use;
+    int32_t sm_count;
     uint64_t memory_total_bytes;
     uint8_t uuid[16];
     char name[96];

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 void gpu_tracing_begin(void);
-/* Starts tracing once the job uses a GPU, then collects. False if the capture must end now. */
+/* Starts tracing once the job uses a GPU, then collects. False if tracing must stop now. */
 bool gpu_tracing_tick(void);
 /* Removes every hook, or if that is not safe now, leaves tracing on and says so in the detach note. */
 void gpu_tracing_stop(void);

@@ -119,7 +119,7 @@ static int give_sources(struct profile *profile, const struct row_output *output
                 .state = source_state_name(source->state),
                 .reason = source->reason,
                 .events = source->events,
-                .dropped = source->dropped,
+                .dropped = profile_capture_ended(profile) ? source->dropped : NULL_NUMBER,
                 .start_ns = was_on ? source->start_ns : NULL_NUMBER,
                 .end_ns = was_on ? source->end_ns : NULL_NUMBER,
             };

@@ -139,6 +139,11 @@ FUNCTION(cuDeviceTotalMem_v2, size_t *bytes_ret) {
     return NV_SUCCESS;
 }
 
+FUNCTION(cuDeviceGetAttribute, int *value_ret, int attribute) {
+    *value_ret = attribute == NV_DEVICE_SM_COUNT ? 132 : 0;
+    return NV_SUCCESS;
+}
+
 FUNCTION(cuCtxGetDevice, int *device_ret) {
     *device_ret = 0;
     return NV_SUCCESS;

@@ -22,6 +22,7 @@ static const struct library_function functions[] = {
     FUNCTION(get_name, "cuDeviceGetName"),
     FUNCTION(get_uuid, "cuDeviceGetUuid_v2"),
     FUNCTION(get_total_memory, "cuDeviceTotalMem_v2"),
+    FUNCTION(get_attribute, "cuDeviceGetAttribute"),
     FUNCTION(get_primary_state, "cuDevicePrimaryCtxGetState"),
     FUNCTION(retain_primary, "cuDevicePrimaryCtxRetain"),
     FUNCTION(release_primary, "cuDevicePrimaryCtxRelease_v2"),
@@ -113,6 +114,7 @@ void driver_describe_devices(struct session_device *devices) {
             driver.get_name(device->name, sizeof device->name, id);
             driver.get_uuid(device->uuid, id);
             driver.get_total_memory(&bytes, id);
+            driver.get_attribute(&device->sm_count, NV_DEVICE_SM_COUNT, id);
             device->memory_total_bytes = bytes;
         }
         device->in_use |= active;

@@ -10,6 +10,7 @@ struct driver {
     int (*get_name)(char *name_ret, int size, int device);
     int (*get_uuid)(uint8_t *uuid_ret, int device);
     int (*get_total_memory)(size_t *bytes_ret, int device);
+    int (*get_attribute)(int *value_ret, int attribute, int device);
     int (*get_primary_state)(int device, unsigned *flags_ret, int *active_ret);
     int (*retain_primary)(void **context_ret, int device);
     int (*release_primary)(int device);
