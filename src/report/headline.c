@@ -143,11 +143,17 @@ static void tell_troubles(const struct page *page, const struct overview *overvi
         tell_trouble(page, &pending, "Detach is pending for", pending.first->detach_note);
 }
 
+/* Even its absence is news, unless native stacks or a trace's own ranges tell what the process did. */
+static bool python_is_main_subject(const struct analysis *analysis) {
+    return analysis->python.threads.count ||
+           (!analysis->process->origin_file && !analysis->summary.tables[TABLE_CPU_SUMMARY].count);
+}
+
 void print_headline(const struct page *page, const struct overview *overview) {
     if (!overview->typical) {
         page_paragraph(page, 0, PAGE_STRONG, "This profile holds no process.");
     } else if (!overview->gpu_processes) {
-        if (overview->typical->python.threads.count)
+        if (python_is_main_subject(overview->typical))
             tell_python(page, overview);
         tell_host_time(page, overview);
         tell_no_gpu_time(page, overview);

@@ -56,7 +56,8 @@ def test_a_process_without_steps_is_cut_to_those_of_the_others(gputap, start_job
     parent, child = report.by_pid[job.pid], report.by_pid[proc.children(job.pid)[0]]
     assert (len(parent["steps"]), child["steps"]) == (20, [])
     assert (child["start_ns"], child["end_ns"]) == (parent["start_ns"], parent["end_ns"])
-    outside = f"SELECT count(*) AS n FROM samples WHERE time_ns NOT BETWEEN {parent['start_ns']} AND {parent['end_ns']}"
+    window = f"{parent['start_ns']} AND {parent['end_ns']}"
+    outside = f"SELECT count(*) AS n FROM samples WHERE time_ns NOT BETWEEN {window}"
     assert gputap.query(report.folder, outside) == [{"n": 0}]
     assert child["sources"]["python"]["events"] > 0
 
