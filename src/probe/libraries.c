@@ -3,6 +3,7 @@
 #include "base/clock.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fnmatch.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -10,6 +11,7 @@
 #include <string.h>
 
 #define PAGE_BYTES ((uintptr_t)4096)
+#define PACKED_RELOCATIONS_TAG 36 /* DT_RELR, which older headers lack */
 
 static pthread_mutex_t loader_guard = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static _Thread_local bool fork_holds_guard;
@@ -32,11 +34,58 @@ void libraries_add_exit_handler(void (*handler)(void)) {
     pthread_mutex_unlock(&loader_guard);
 }
 
+void libraries_hold_forks(void) {
+    pthread_mutex_lock(&loader_guard);
+}
+
+void libraries_allow_forks(void) {
+    pthread_mutex_unlock(&loader_guard);
+}
+
 static int each_library(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context) {
     pthread_mutex_lock(&loader_guard);
     int result = dl_iterate_phdr(visit, context);
     pthread_mutex_unlock(&loader_guard);
     return result;
+}
+
+struct library_visit {
+    library_visitor *visit;
+    void *context;
+};
+
+static int visit_library(struct dl_phdr_info *library, size_t info_size, void *context) {
+    (void)info_size;
+    const struct library_visit *visit = context;
+    return visit->visit(library, visit->context);
+}
+
+void libraries_each(library_visitor *visit, void *context) {
+    each_library(visit_library, &(struct library_visit){visit, context});
+}
+
+const char *libraries_file_name(const struct dl_phdr_info *library) {
+    return *library->dlpi_name ? basename(library->dlpi_name) : program_invocation_short_name;
+}
+
+const Elf64_Phdr *libraries_segment_at(const struct dl_phdr_info *library, uintptr_t address) {
+    for (int i = 0; i < library->dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &library->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD && address - library->dlpi_addr - segment->p_vaddr < segment->p_memsz)
+            return segment;
+    }
+    return NULL;
+}
+
+void libraries_extent(const struct dl_phdr_info *library, uintptr_t *start_ret, uintptr_t *end_ret) {
+    *start_ret = *end_ret = 0;
+    for (int i = 0; i < library->dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &library->dlpi_phdr[i];
+        if (segment->p_type != PT_LOAD)
+            continue;
+        *start_ret = *end_ret ? *start_ret : library->dlpi_addr + segment->p_vaddr;
+        *end_ret = library->dlpi_addr + segment->p_vaddr + segment->p_memsz;
+    }
 }
 
 struct search {
@@ -117,9 +166,9 @@ static const void *dynamic_table(const Elf64_Dyn *dynamic, uintptr_t bias, Elf64
 }
 
 /* ELF states it nowhere but in the hash tables. */
-static size_t count_symbols(const struct link_map *map) {
-    const uint32_t *sysv = dynamic_table(map->l_ld, map->l_addr, DT_HASH);
-    const uint32_t *gnu = dynamic_table(map->l_ld, map->l_addr, DT_GNU_HASH);
+static size_t count_symbols(const Elf64_Dyn *dynamic, uintptr_t bias) {
+    const uint32_t *sysv = dynamic_table(dynamic, bias, DT_HASH);
+    const uint32_t *gnu = dynamic_table(dynamic, bias, DT_GNU_HASH);
     if (sysv || !gnu)
         return sysv ? sysv[1] : 0;
     uint32_t bucket_count = gnu[0], first_symbol = gnu[1], last = 0;
@@ -131,16 +180,37 @@ static size_t count_symbols(const struct link_map *map) {
     return last + 1;
 }
 
+static void visit_exports(const Elf64_Dyn *dynamic, uintptr_t bias, export_visitor *visit, void *context) {
+    const Elf64_Sym *symbols = dynamic_table(dynamic, bias, DT_SYMTAB);
+    const char *names = dynamic_table(dynamic, bias, DT_STRTAB);
+    for (size_t i = 0, count = count_symbols(dynamic, bias); i < count; i++)
+        if (symbols[i].st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC)
+            visit(names + symbols[i].st_name, (const unsigned char *)(bias + symbols[i].st_value),
+                  symbols[i].st_size, context);
+}
+
 void libraries_each_export(void *library, export_visitor *visit, void *context) {
     struct link_map *map;
-    if (dlinfo(library, RTLD_DI_LINKMAP, &map) < 0)
-        return;
-    const Elf64_Sym *symbols = dynamic_table(map->l_ld, map->l_addr, DT_SYMTAB);
-    const char *names = dynamic_table(map->l_ld, map->l_addr, DT_STRTAB);
-    for (size_t i = 0, count = count_symbols(map); i < count; i++)
-        if (symbols[i].st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC)
-            visit(names + symbols[i].st_name, (const unsigned char *)(map->l_addr + symbols[i].st_value),
-                  symbols[i].st_size, context);
+    if (dlinfo(library, RTLD_DI_LINKMAP, &map) == 0)
+        visit_exports(map->l_ld, map->l_addr, visit, context);
+}
+
+static const Elf64_Dyn *dynamic_section(const struct dl_phdr_info *library) {
+    static const Elf64_Dyn empty = {DT_NULL, {0}};
+    for (int i = 0; i < library->dlpi_phnum; i++)
+        if (library->dlpi_phdr[i].p_type == PT_DYNAMIC)
+            return (const void *)(library->dlpi_addr + library->dlpi_phdr[i].p_vaddr);
+    return &empty;
+}
+
+void libraries_each_export_of(const struct dl_phdr_info *library, export_visitor *visit, void *context) {
+    visit_exports(dynamic_section(library), library->dlpi_addr, visit, context);
+}
+
+const Elf64_Rela *libraries_relative_relocations(const struct dl_phdr_info *library, size_t *count_ret) {
+    const Elf64_Dyn *dynamic = dynamic_section(library);
+    *count_ret = dynamic_value(dynamic, PACKED_RELOCATIONS_TAG) ? 0 : dynamic_value(dynamic, DT_RELACOUNT);
+    return dynamic_table(dynamic, library->dlpi_addr, DT_RELA);
 }
 
 struct import_search {
@@ -167,15 +237,11 @@ static void visit_relocations(const struct import_search *search, const Elf64_Dy
 
 static int visit_imports(struct dl_phdr_info *library, size_t info_size, void *context) {
     (void)info_size;
-    for (int i = 0; i < library->dlpi_phnum; i++) {
-        if (library->dlpi_phdr[i].p_type != PT_DYNAMIC)
-            continue;
-        const Elf64_Dyn *dynamic = (const void *)(library->dlpi_addr + library->dlpi_phdr[i].p_vaddr);
-        visit_relocations(context, dynamic, library->dlpi_addr, DT_JMPREL, DT_PLTRELSZ, 0);
-        /* The relative ones come first, and are nearly all. */
-        visit_relocations(context, dynamic, library->dlpi_addr, DT_RELA, DT_RELASZ,
-                          dynamic_value(dynamic, DT_RELACOUNT));
-    }
+    const Elf64_Dyn *dynamic = dynamic_section(library);
+    visit_relocations(context, dynamic, library->dlpi_addr, DT_JMPREL, DT_PLTRELSZ, 0);
+    /* The relative ones come first, and are nearly all. */
+    visit_relocations(context, dynamic, library->dlpi_addr, DT_RELA, DT_RELASZ,
+                      dynamic_value(dynamic, DT_RELACOUNT));
     return 0;
 }
 

@@ -13,6 +13,10 @@ void libraries_after_fork(void);
 /* atexit, whose lock a fork would leave held in the same way. */
 void libraries_add_exit_handler(void (*handler)(void));
 
+/* Around a change to the probe's own memory that a forked child must not find half made. They nest. */
+void libraries_hold_forks(void);
+void libraries_allow_forks(void);
+
 /* Copies out the path of the first loaded library whose file name matches the shell pattern. */
 bool libraries_find(const char *pattern, char *path_ret, size_t size);
 /* dlopen. The library is never closed, so pointers into it stay good. */
@@ -44,3 +48,18 @@ void libraries_each_export(void *library, export_visitor *visit, void *context);
 typedef void import_visitor(const char *name, void **slot);
 /* Visits the pointer behind each call, from any library, to an outside function whose name has `prefix`. */
 void libraries_each_import(const char *prefix, import_visitor *visit);
+
+/* Visits each loaded library until `visit` returns true. None is unloaded meanwhile, but one may be there
+ * that the loader has not relocated yet. The visitor must be brief, and must not open a library or look up a
+ * symbol. */
+typedef bool library_visitor(const struct dl_phdr_info *library, void *context);
+void libraries_each(library_visitor *visit, void *context);
+
+/* For such a visitor. */
+const char *libraries_file_name(const struct dl_phdr_info *library);
+/* The loaded segment that holds the address, or NULL. */
+const Elf64_Phdr *libraries_segment_at(const struct dl_phdr_info *library, uintptr_t address);
+void libraries_extent(const struct dl_phdr_info *library, uintptr_t *start_ret, uintptr_t *end_ret);
+void libraries_each_export_of(const struct dl_phdr_info *library, export_visitor *visit, void *context);
+/* The relocations of its pointers to itself, by address. There are none where they are packed. */
+const Elf64_Rela *libraries_relative_relocations(const struct dl_phdr_info *library, size_t *count_ret);

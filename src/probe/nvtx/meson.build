@@ -1,1 +1,1 @@
-probe_nvtx_sources = files('nvtx.c')
+probe_nvtx_sources = files('calls.c', 'catalogue.c', 'handles.c', 'nvtx.c', 'scan.c', 'sites.c', 'table.c', 'thunks.S')

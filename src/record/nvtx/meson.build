@@ -1,1 +1,1 @@
-record_sources += files('reader.c')
+record_sources += files('reader.c', 'spans.c')

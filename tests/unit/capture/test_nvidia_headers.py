@@ -14,6 +14,7 @@ CONSTANTS = {
     "NV_SUCCESS": ["CUDA_SUCCESS", "CUPTI_SUCCESS", "cudaSuccess"],
     "NV_NOT_READY": ["CUDA_ERROR_NOT_READY"],
     "NV_EVENT_NO_TIMING": ["CU_EVENT_DISABLE_TIMING"],
+    "NV_DEVICE_SM_COUNT": ["CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT"],
     "NV_CAPTURE_MODE_RELAXED": ["CU_STREAM_CAPTURE_MODE_RELAXED"],
     "NV_STREAM_LEGACY": ["(long)CU_STREAM_LEGACY"],
     "NV_CUPTI_ANOTHER_SUBSCRIBER": ["CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED"],
@@ -88,8 +89,8 @@ class Toolkit:
         subprocess.run(compiler, input=f"{includes}int main(void) {{\n{body}\n}}", text=True, check=True)
         return [line.split() for line in subprocess.check_output(program, text=True).splitlines()]
 
-    def mismatches(self, pairs):
-        return self.run("\n".join(f'if (({a}) != ({b})) puts("{a} is not {b}");' for a, b in pairs))
+    def mismatches(self, pairs, headers=HEADERS):
+        return self.run("\n".join(f'if (({a}) != ({b})) puts("{a} is not {b}");' for a, b in pairs), headers)
 
     def shapes(self):
         """For each call that is recorded: its row's name, then the argument in each role."""
@@ -99,6 +100,13 @@ class Toolkit:
             for name in self.call_ids()
         )
         return {name: row for name, *row in self.run(body, ["probe/gpu/nvidia/call_table.c"])}
+
+
+def field_pairs(ours, theirs, fields):
+    for field in fields.split():
+        own, foreign = field.split(":")[0], field.split(":")[-1]
+        yield f"offsetof(struct {ours}, {own})", f"offsetof({theirs}, {foreign})"
+        yield f"sizeof ((struct {ours} *)0)->{own}", f"sizeof (({theirs} *)0)->{foreign}"
 
 
 @pytest.fixture(params=["cuda12", "cuda13"])
@@ -118,10 +126,7 @@ def test_every_field_that_is_read_is_where_each_version_of_nvidias_struct_has_it
         versions = set(re.findall(rf"\b({pattern})\s*[;,]", text))
         assert versions, pattern
         for theirs in versions:
-            for field in fields.split():
-                own, foreign = field.split(":")[0], field.split(":")[-1]
-                pairs.append((f"offsetof(struct {ours}, {own})", f"offsetof({theirs}, {foreign})"))
-                pairs.append((f"sizeof ((struct {ours} *)0)->{own}", f"sizeof (({theirs} *)0)->{foreign}"))
+            pairs += field_pairs(ours, theirs, fields)
     assert not toolkit.mismatches(pairs)
 
 
@@ -152,3 +157,44 @@ def test_every_row_of_the_call_table_names_a_real_call(tmp_path):
     table = (SOURCES / "probe/gpu/nvidia/call_table.c").read_text()
     used = {row[0] for name in ("cuda12", "cuda13") for row in Toolkit(name, tmp_path).shapes().values()}
     assert set(re.findall(r'"(_*cu\w+)"', table)) == used
+
+
+@pytest.mark.parametrize("release", ["nvtx12", "nvtx13"])
+def test_nvtx_s_constants_layouts_and_function_ids_are_nvidias(release, tmp_path):
+    constants = {
+        "VERSION": "NVTX_VERSION",
+        "STATE_FRESH": "NVTX_INIT_STATE_FRESH",
+        "STATE_COMPLETE": "NVTX_INIT_STATE_COMPLETE",
+        "NO_TRACKING": "NVTX_NO_PUSH_POP_TRACKING",
+        "MESSAGE_ASCII": "NVTX_MESSAGE_TYPE_ASCII",
+        "MESSAGE_WIDE": "NVTX_MESSAGE_TYPE_UNICODE",
+        "MESSAGE_REGISTERED": "NVTX_MESSAGE_TYPE_REGISTERED",
+        "MODULE_CORE": "NVTX_CB_MODULE_CORE",
+        "MODULE_CORE2": "NVTX_CB_MODULE_CORE2",
+        "MODULE_COUNT": "NVTX_CB_MODULE_SIZE - 1",
+        "SLOT_COUNT": "(offsetof(nvtxGlobals_t, functionTable_CORE) - 48) / 8",
+        "INDEX_SIZE": "(sizeof(nvtxGlobals_t) - offsetof(nvtxGlobals_t, functionTable_CORE)) / 8",
+        **{
+            f"PAYLOAD_{ours}": f"NVTX_PAYLOAD_TYPE_{ours.replace('UINT', 'UNSIGNED_INT')}"
+            for ours in ("UINT64", "INT64", "DOUBLE", "UINT32", "INT32", "FLOAT")
+        },
+    }
+    headers = ["probe/nvtx/abi.h", "wire/nvtx.h"]
+    declared = re.findall(r"NV_TX_(\w+) =", "".join((SOURCES / name).read_text() for name in headers))
+    pairs = [(f"NV_TX_{name}", constants[name]) for name in declared]
+    pairs += field_pairs(
+        "nv_tx_attributes",
+        "nvtxEventAttributes_t",
+        "size category payload_type:payloadType payload message_type:messageType message",
+    )
+    pairs += field_pairs(
+        "nv_tx_globals",
+        "nvtxGlobals_t",
+        "state:initState callbacks_size:etblCallbacks.struct_size version:etblVersionInfo.version "
+        "version_size:etblVersionInfo.struct_size "
+        "slots[0]:nvtxMarkEx_impl_fnptr index[0]:functionTable_CORE[0]",
+    )
+    rows = re.findall(r"(CORE2?)\((\d+), \w+, \w+, (\w+)\)", (SOURCES / "probe/nvtx/calls.c").read_text())
+    pairs += [(id, f"NVTX_CBID_{module}_{name}") for module, id, name in rows]
+    assert len(rows) == 24
+    assert not Toolkit(release, tmp_path).mismatches(pairs, ["nvtx3/nvToolsExt.h", *headers])
