@@ -1,0 +1,77 @@
+#include "observe/io/blocked.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "observe/io/bpf/traits.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#define PAGE_BYTES 4096
+
+/* "NUMBER 0xARGUMENT...", with -1 outside a call; or "running". */
+bool blocked_call_read(const struct process *process, pid_t tid, struct blocked_call *call) {
+    AUTO_FREE char *path = must_format("task/%d/syscall", tid);
+    AUTO_FREE char *text = file_read(process->dir_fd, path, PAGE_BYTES, NULL);
+    if (!text || *text < '0' || *text > '9')
+        return false;
+    char *at;
+    uint64_t number = strtoull(text, &at, 10);
+    call->number = MIN(number, CALL_OF_32_BITS - 1);
+    for (size_t i = 0; i < COUNT_OF(call->arguments); i++)
+        call->arguments[i] = strtoull(at, &at, 16);
+    return true;
+}
+
+static int descriptor_of(const struct process *process, const struct blocked_call *call, unsigned traits) {
+    int fd = -1;
+    if (traits & FD_FIRST)
+        fd = (int)call->arguments[0];
+    else if (traits & FD_MAPPED && !(call->arguments[3] & MAP_ANONYMOUS))
+        fd = (int)call->arguments[4];
+    else if (traits & FD_POLLED && call->arguments[1] == 1)
+        process_read(process, call->arguments[0], &fd, sizeof fd);
+    return MAX(fd, -1);
+}
+
+static void describe_descriptor(const struct process *process, int fd, tcp_reading_list *sockets,
+                                struct subject *subject) {
+    AUTO_FREE char *path = must_format("fd/%d", fd);
+    ssize_t size = readlinkat(process->dir_fd, path, subject->text, MAX_PATH_BYTES);
+    subject->text[MAX(size, 0)] = '\0';
+    uint64_t inode = socket_inode_of_link(subject->text);
+    if (inode && !sockets->items) {
+        struct error ignored; /* the socket keeps its name from /proc */
+        AUTO_CLOSE int diag_fd = tcp_diag_open(process, &ignored);
+        tcp_diag_dump(diag_fd, true, sockets);
+    }
+    LIST_EACH (socket, sockets)
+        if (inode && socket->inode == inode)
+            subject_of_record(&(struct subject_record){.kind = SUBJECT_SOCKET, .ends = socket->ends},
+                              subject);
+}
+
+/* In two parts, since the page after its end may not be mapped. */
+static void describe_path(const struct process *process, uint64_t address, struct subject *subject) {
+    char path[MAX_PATH_BYTES] = "";
+    size_t first = PAGE_BYTES - address % PAGE_BYTES;
+    if (!process_read(process, address, path, first) || !*path)
+        return;
+    process_read(process, address + first, path + first, sizeof path - first);
+    AUTO_FREE char *folder = *subject->text ? must_strdup(subject->text) : NULL;
+    subject_of_path(folder, path, sizeof path, subject);
+}
+
+int blocked_call_describe(const struct process *process, const struct blocked_call *call,
+                          tcp_reading_list *sockets, struct subject *subject) {
+    unsigned traits = call_traits(call->number);
+    int fd = descriptor_of(process, call, traits);
+    subject->is_peer = false;
+    *subject->text = '\0';
+    if (fd >= 0)
+        describe_descriptor(process, fd, sockets, subject);
+    if (traits & (PATH_FIRST | PATH_SECOND))
+        describe_path(process, call->arguments[traits & PATH_FIRST ? 0 : 1], subject);
+    return fd;
+}

@@ -1,0 +1,101 @@
+#include "observe/io/programs.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+
+#include <bpf/libbpf.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define HOST_PID_NAMESPACE 0xEFFFFFFCU /* PROC_PID_INIT_INO */
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+static const unsigned char syscalls_image[] = {
+#include "syscalls.bpf.inc"
+};
+static const unsigned char tcp_image[] = {
+#include "tcp.bpf.inc"
+};
+
+#define TRACER(bytes) .image = (bytes), .image_size = sizeof(bytes), .lock = PTHREAD_MUTEX_INITIALIZER
+struct tracer syscall_tracer = {TRACER(syscalls_image)}, tcp_tracer = {TRACER(tcp_image)};
+
+static struct program_settings read_settings(void) {
+    struct stat namespace = {0};
+    stat("/proc/self/ns/pid", &namespace);
+    int64_t seconds = 0, nanoseconds = 0;
+    AUTO_FCLOSE FILE *offsets = fopen("/proc/self/timens_offsets", "re");
+    bool is_shifted =
+        offsets && fscanf(offsets, "monotonic %" SCNd64 " %" SCNd64, &seconds, &nanoseconds) == 2;
+    return (struct program_settings){
+        .clock_offset_ns = is_shifted ? seconds * SECOND_NS + nanoseconds : 0,
+        .pid_namespace = namespace.st_ino == HOST_PID_NAMESPACE ? 0 : namespace.st_ino,
+    };
+}
+
+static int explain_refusal(struct error *err) {
+    if (errno == EPERM)
+        return error_set(err, "eBPF needs root, or CAP_BPF and CAP_PERFMON; run gputap with sudo, or in a "
+                              "container with --privileged");
+    int number = errno;
+    if (access(KERNEL_BTF, R_OK) < 0)
+        return error_set(err, "eBPF needs " KERNEL_BTF ", which is missing; use a kernel built with "
+                              "CONFIG_DEBUG_INFO_BTF, and in a container mount /sys");
+    return error_set(err,
+                     "the kernel refused gputap's eBPF programs (%s); they need Linux 5.8 or later, "
+                     "and GPUTAP_BPF_LOG=1 prints the kernel's reasons",
+                     strerror(number));
+}
+
+static void quiet_libbpf(void) {
+    if (!getenv("GPUTAP_BPF_LOG"))
+        libbpf_set_print(NULL);
+}
+
+int programs_load(struct tracer *tracer, struct error *err) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, quiet_libbpf);
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "gputap");
+    tracer->object = bpf_object__open_mem(tracer->image, tracer->image_size, &options);
+    if (!tracer->object)
+        return explain_refusal(err);
+    struct program_settings settings = read_settings();
+    bpf_map__set_initial_value(bpf_object__find_map_by_name(tracer->object, ".rodata.settings"), &settings,
+                               sizeof settings);
+    if (tracer->prepare)
+        tracer->prepare(tracer->object);
+    return bpf_object__load(tracer->object) < 0 ? explain_refusal(err) : 0;
+}
+
+int programs_attach(struct tracer *tracer, struct error *err) {
+    struct bpf_program *program;
+    bpf_object__for_each_program(program, tracer->object) {
+        if (bpf_program__type(program) != BPF_PROG_TYPE_TRACING)
+            continue;
+        struct bpf_link *link = bpf_program__attach(program);
+        if (!link)
+            return explain_refusal(err);
+        *LIST_APPEND(&tracer->links) = link;
+    }
+    return 0;
+}
+
+void programs_unload(struct tracer *tracer) {
+    while (tracer->links.count)
+        bpf_link__destroy(tracer->links.items[--tracer->links.count]);
+    ring_buffer__free(tracer->ring);
+    bpf_object__close(tracer->object);
+    tracer->ring = NULL;
+    tracer->object = NULL;
+}
+
+int tracer_check(struct tracer *tracer, struct error *err) {
+    int status = programs_load(tracer, err);
+    programs_unload(tracer);
+    return status;
+}
+
+int tracer_map_fd(const struct tracer *tracer, const char *name) {
+    return bpf_object__find_map_fd_by_name(tracer->object, name);
+}
