@@ -85,7 +85,7 @@ install_conda() {
 setup_build() {
     install_apt gcc:gcc libc6-dev binutils:objcopy meson:meson ninja-build:ninja pkg-config:pkg-config \
         libjansson-dev libiberty-dev libisal-dev libzstd-dev libsqlite3-dev clang:clang libbpf-dev libelf-dev \
-        libdw-dev zlib1g-dev liblzma-dev libbz2-dev
+        libdw-dev zlib1g-dev liblzma-dev libbz2-dev libcurl4-openssl-dev
     install_duckdb
 }
 
@@ -108,6 +108,8 @@ setup_test() {
     install_conda perfetto --no-deps viztracer=0.17.1
     install_conda cuda12 cuda-version=12.9 cuda-cupti-dev cuda-cudart-dev cuda-nvml-dev cuda-crt-dev_linux-64
     install_conda cuda13 cuda-version=13.2 cuda-cupti-dev cuda-cudart-dev cuda-nvml-dev cuda-crt-dev_linux-64
+    install_conda nvtx12 cuda-version=12.4 cuda-nvtx-dev=12.4.127
+    install_conda nvtx13 cuda-nvtx-dev=13.2.20 nvtx=0.2.15 python=3.11
     install_conda cuda-driver --no-deps cuda-compat-impl=575.57.08
 }
 

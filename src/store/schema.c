@@ -5,6 +5,7 @@
 #include "store/flops/rows.h"
 #include "store/io/rows.h"
 #include "store/metrics/rows.h"
+#include "store/nvtx/rows.h"
 #include "store/rows.h"
 #include "store/summary/collective_rows.h"
 #include "store/summary/kernel_rows.h"
@@ -264,6 +265,10 @@ static const struct column operator_flops[] = {OPERATOR_FLOPS_COLUMNS};
 #define ROW struct step_flops_row
 static const struct column step_flops[] = {STEP_FLOPS_COLUMNS};
 #undef ROW
+
+#define ROW struct nvtx_summary_row
+static const struct column nvtx_summary[] = {NVTX_SUMMARY_COLUMNS};
+#undef ROW
 /* clang-format on */
 
 const struct table schema[TABLE_COUNT] = {
@@ -306,4 +311,5 @@ const struct table schema[TABLE_COUNT] = {
     [TABLE_COUNTER_SUMMARY] = TABLE(counter_summary, counter_summary_row),
     [TABLE_OPERATOR_FLOPS] = TABLE(operator_flops, operator_flops_row),
     [TABLE_STEP_FLOPS] = TABLE(step_flops, step_flops_row),
+    [TABLE_NVTX_SUMMARY] = TABLE(nvtx_summary, nvtx_summary_row),
 };

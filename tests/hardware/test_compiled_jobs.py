@@ -1,4 +1,4 @@
-"""Every source at once on running JAX and torch.compile jobs. GPUTAP_KEEP names a folder for their reports."""
+"""Every source at once on running JAX and torch.compile jobs. GPUTAP_KEEP is a folder for their reports."""
 
 import os
 from pathlib import Path
@@ -27,7 +27,7 @@ def check_capture(gputap, job, report, name):
     assert process["detach"]["state"] == "clean", process["detach"]
     [delay] = gputap.query(
         report.folder,
-        "SELECT min(k.start_ns - c.start_ns) AS ns FROM kernels k JOIN calls c USING (process, correlation_id)",
+        "SELECT min(k.start_ns - c.start_ns) ns FROM kernels k JOIN calls c USING (process, correlation_id)",
     )
     assert delay["ns"] >= 0, "a kernel starts before its launch"
     proc.assert_let_go(job.pid)

@@ -60,6 +60,7 @@ static const char *const meanings[][2] = {
     {"syscall_summary", "Summary: one system call on one file or peer."},
     {"connection_summary", "Summary: one TCP connection. See connections."},
     {"counter_summary", "Summary: one series of a counter."},
+    {"nvtx_summary", "Summary: the NVTX ranges or marks of one kind, domain and name."},
     {"operator_flops", "Summary: one operator with one set of shapes, with its arithmetic."},
     {"step_flops", "Summary: the arithmetic of one step."},
 };
