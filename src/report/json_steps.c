@@ -6,18 +6,52 @@ static const char *boolean(bool value) {
     return value ? "true" : "false";
 }
 
+static void write_number(FILE *out, const char *key, int64_t number) {
+    if (number == UNKNOWN_NUMBER)
+        fprintf(out, "\"%s\":null", key);
+    else
+        fprintf(out, "\"%s\":%jd", key, number);
+}
+
+/* The word is one of ours, and needs no escape. */
+static void write_word(FILE *out, const char *key, const char *word) {
+    if (word)
+        fprintf(out, ",\"%s\":\"%s\"", key, word);
+    else
+        fprintf(out, ",\"%s\":null", key);
+}
+
+static void write_details(FILE *out, const struct step_summary_row *row) {
+    json_auto_t *loss = (row->has_loss ? json_real(row->loss) : NULL) ?: json_null();
+    fputs(",\"loss\":", out);
+    json_dumpf(loss, out, JSON_ENCODE_ANY);
+    write_word(out, "loss_not_finite", loss_word(row->loss));
+    write_word(out, "kind", step_kind_name(row));
+    fputc(',', out);
+    write_number(out, "batch_size", row->batch_size ? (int64_t)row->batch_size : UNKNOWN_NUMBER);
+    fputs(",\"phases\":{", out);
+    const char *separator = "";
+    for (enum step_phase phase = 0; phase < PHASE_COUNT; phase++) {
+        if (!row->phase_ns[phase])
+            continue;
+        fprintf(out, "%s\"%s\":{\"host_ns\":%jd,", separator, step_phase_names[phase], row->phase_ns[phase]);
+        write_number(out, "gpu_ns", step_phase_gpu_ns(row, phase));
+        fputc('}', out);
+        separator = ",";
+    }
+    fputc('}', out);
+}
+
 static void write_step(FILE *out, const struct step_view *view, const struct step *step) {
-    fprintf(out,
-            "{\"index\":%td,\"start_ns\":%jd,\"duration_ns\":%jd,\"loss\":null,\"outlier\":%s,\"partial\":%s",
+    fprintf(out, "{\"index\":%td,\"start_ns\":%jd,\"duration_ns\":%jd,\"outlier\":%s,\"partial\":%s",
             step - view->steps.items, step->row->start_ns, step->row->duration_ns, boolean(step->outlier),
             boolean(step->partial));
     json_auto_t *name = json_text_or_null(step->name);
     fputs(",\"name\":", out);
     json_dumpf(name, out, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
-    if (step->number == UNKNOWN_NUMBER)
-        fputs(",\"number\":null", out);
-    else
-        fprintf(out, ",\"number\":%jd", step->number);
+    fputc(',', out);
+    write_number(out, "number", step->number);
+    write_details(out, step->row);
     struct gpu_time time = step_gpu_time(step->row);
     fprintf(out,
             ",\"gpu_events\":%jd,\"gpu_time\":{\"span_ns\":%jd,\"busy_ns\":%jd,\"idle_ns\":%jd,"

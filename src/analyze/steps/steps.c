@@ -39,8 +39,12 @@ static int64_t number_in(const char *name) {
     return count && count <= 18 ? strtoll(digits, NULL, 10) : UNKNOWN_NUMBER;
 }
 
-static bool is_comparable(const struct step *step) {
+static bool is_whole(const struct step *step) {
     return !step->partial && step->row->marks <= 1;
+}
+
+static bool is_comparable(const struct step_view *view, const struct step *step) {
+    return is_whole(step) && step->row->kind == view->kind;
 }
 
 /* One field of each comparable step but `except`. Returns their number. */
@@ -48,13 +52,16 @@ static size_t collect(const struct step_view *view, size_t field, const struct s
                       int64_t *values) {
     size_t count = 0;
     LIST_EACH (step, &view->steps)
-        if (step != except && is_comparable(step))
+        if (step != except && is_comparable(view, step))
             values[count++] = *field_of(step->row, field);
     return count;
 }
 
 /* A first step can be short and yet whole, since the host runs ahead until the GPU's queue is full. */
 static bool is_cut_short(const struct step_view *view, const struct step *step, int64_t *values) {
+    /* The source `steps` stores whole steps only. */
+    if (step->row->is_whole)
+        return false;
     size_t others = collect(view, FIELD(duration_ns), step, values);
     if (!others || step->row->duration_ns >= median_of(values, others) / 2)
         return false;
@@ -65,7 +72,46 @@ static bool is_cut_short(const struct step_view *view, const struct step *step, 
     return step->row->gpu_events <= median_of(values, others) / 2;
 }
 
+static void sum_phases(struct step_view *view) {
+    LIST_EACH (step, &view->steps) {
+        if (!is_comparable(view, step))
+            continue;
+        view->sum.has_launches |= step->row->has_launches;
+        for (size_t phase = 0; phase < PHASE_COUNT; phase++) {
+            view->sum.phase_ns[phase] += step->row->phase_ns[phase];
+            view->sum.phase_gpu_ns[phase] += step->row->phase_gpu_ns[phase];
+        }
+    }
+}
+
+static void measure_kinds(struct step_view *view, int64_t *values) {
+    for (enum step_kind kind = 0; kind < STEP_KIND_COUNT; kind++) {
+        struct kind_summary *summary = &view->kinds[kind];
+        LIST_EACH (step, &view->steps) {
+            if (!is_whole(step) || step->row->kind != kind)
+                continue;
+            uint32_t size = step->row->batch_size;
+            values[summary->steps++] = step->row->duration_ns;
+            summary->total_ns += step->row->duration_ns;
+            summary->max_ns = MAX(summary->max_ns, step->row->duration_ns);
+            summary->max_batch_size = MAX(summary->max_batch_size, size);
+            if (size && (!summary->min_batch_size || size < summary->min_batch_size))
+                summary->min_batch_size = size;
+        }
+        summary->median_ns = summary->steps ? median_of(values, summary->steps) : 0;
+        if (summary->steps >= view->kinds[view->kind].steps)
+            view->kind = summary->steps ? kind : view->kind;
+    }
+}
+
 static void measure(struct step_view *view, int64_t *values) {
+    sum_phases(view);
+    for (size_t phase = 0; phase < PHASE_COUNT; phase++) {
+        if (!view->sum.phase_ns[phase])
+            continue;
+        collect(view, FIELD(phase_ns) + phase * sizeof(int64_t), NULL, values);
+        view->median.phase_ns[phase] = median_of(values, view->comparable);
+    }
     for (size_t i = 0; i < COUNT_OF(compared_fields); i++) {
         collect(view, compared_fields[i], NULL, values);
         *field_of(&view->median, compared_fields[i]) = median_of(values, view->comparable);
@@ -88,7 +134,7 @@ static void find_outliers(struct step_view *view) {
         median_ns + MAX(OUTLIER_DEVIATIONS * (double)view->deviation_ns, OUTLIER_MIN_SHARE * median_ns);
     view->outlier_above_ns = limit_ns < 0x1p63 ? (int64_t)MAX(limit_ns, 0) : INT64_MAX;
     LIST_EACH (step, &view->steps) {
-        step->outlier = is_comparable(step) && step->row->duration_ns > view->outlier_above_ns;
+        step->outlier = is_comparable(view, step) && step->row->duration_ns > view->outlier_above_ns;
         view->outliers += step->outlier;
         view->excess_ns += step->outlier ? step->row->duration_ns - view->median.duration_ns : 0;
     }
@@ -108,6 +154,7 @@ void step_view_build(struct step_view *view, const struct summary *summary, cons
     view->truncated = last->row->more_follow;
     last->partial = !view->inferred && is_cut_short(view, last, values);
     first->partial = is_cut_short(view, first, values);
+    measure_kinds(view, values);
     view->comparable = collect(view, FIELD(duration_ns), NULL, values);
     if (view->comparable)
         measure(view, values);
@@ -117,6 +164,18 @@ void step_view_build(struct step_view *view, const struct summary *summary, cons
 
 void step_view_free(struct step_view *view) {
     free(view->steps.items);
+}
+
+int64_t step_phase_ns(const struct step_summary_row *row, enum step_phase phase) {
+    return row->phase_ns[phase] ? row->phase_ns[phase] : UNKNOWN_NUMBER;
+}
+
+int64_t step_phase_gpu_ns(const struct step_summary_row *row, enum step_phase phase) {
+    return row->phase_ns[phase] && row->has_launches ? row->phase_gpu_ns[phase] : UNKNOWN_NUMBER;
+}
+
+const char *step_kind_name(const struct step_summary_row *row) {
+    return row->kind ? labels_text(&step_kind_labels, row->kind) : NULL;
 }
 
 struct gpu_time step_gpu_time(const struct step_summary_row *row) {

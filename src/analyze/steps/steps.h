@@ -14,11 +14,21 @@ struct step {
     bool outlier;
 };
 
-/* The figures are of the comparable steps: those that are neither partial nor marked several times. */
+/* Of the whole steps of one kind. */
+struct kind_summary {
+    size_t steps;
+    int64_t median_ns, max_ns, total_ns;
+    uint32_t min_batch_size, max_batch_size; /* 0 if none is known */
+};
+
+/* The figures are of the comparable steps: those of the commonest kind that are neither partial nor marked
+ * several times. */
 struct step_view {
     LIST(struct step) steps; /* in order of their start */
     bool inferred;
     bool truncated; /* there were more than MAX_STEPS */
+    enum step_kind kind;
+    struct kind_summary kinds[STEP_KIND_COUNT];
     size_t comparable, outliers;
     struct step_summary_row median; /* each number is a median of its own */
     struct step_summary_row sum;
@@ -30,5 +40,10 @@ struct step_view {
 
 void step_view_build(struct step_view *view, const struct summary *summary, const struct names *names);
 void step_view_free(struct step_view *view);
+/* These two give UNKNOWN_NUMBER where the phase, or its launches, were not seen. */
+int64_t step_phase_ns(const struct step_summary_row *row, enum step_phase phase);
+int64_t step_phase_gpu_ns(const struct step_summary_row *row, enum step_phase phase);
+/* NULL if it is not known. */
+const char *step_kind_name(const struct step_summary_row *row);
 /* Only the times and `all_events` are set. */
 struct gpu_time step_gpu_time(const struct step_summary_row *row);

@@ -5,12 +5,17 @@
 #include "base/cleanup.h"
 #include "store/columns.h"
 
+#include <math.h>
+
 struct step_row {
     uint32_t process;
     int64_t index, number, start_ns, duration_ns;
     const char *name;
     bool inferred, partial, outlier;
     struct gpu_time gpu;
+    const char *kind, *loss_not_finite;
+    double loss;
+    int64_t batch_size, phase_ns[PHASE_COUNT], phase_gpu_ns[PHASE_COUNT];
 };
 
 /* clang-format off */
@@ -21,10 +26,26 @@ static const struct column steps[] = {
     NAMED("span_ns", gpu.span_ns), NAMED("busy_ns", gpu.busy_ns), NAMED("idle_ns", gpu.idle_ns),
     NAMED("compute_ns", gpu.compute_ns), NAMED("comm_ns", gpu.comm_ns), NAMED("memory_ns", gpu.memory_ns),
     NAMED("exposed_comm_ns", gpu.exposed_comm_ns), NAMED("exposed_memory_ns", gpu.exposed_memory_ns),
-    NAMED("overlap_ns", gpu.overlap_ns),
+    NAMED("overlap_ns", gpu.overlap_ns), COLUMN(kind), COLUMN(batch_size), COLUMN(loss), COLUMN(loss_not_finite),
+    STEP_PHASE_COLUMNS("_ns", phase_ns), STEP_PHASE_COLUMNS("_gpu_ns", phase_gpu_ns),
 };
 #undef ROW
 /* clang-format on */
+
+static int64_t or_null(int64_t number) {
+    return number == UNKNOWN_NUMBER ? NULL_NUMBER : number;
+}
+
+static void add_details(struct step_row *row, const struct step_summary_row *summary) {
+    row->kind = step_kind_name(summary);
+    row->batch_size = summary->batch_size ? summary->batch_size : NULL_NUMBER;
+    row->loss = summary->has_loss && isfinite(summary->loss) ? summary->loss : NAN;
+    row->loss_not_finite = loss_word(summary->loss);
+    for (enum step_phase phase = 0; phase < PHASE_COUNT; phase++) {
+        row->phase_ns[phase] = or_null(step_phase_ns(summary, phase));
+        row->phase_gpu_ns[phase] = or_null(step_phase_gpu_ns(summary, phase));
+    }
+}
 
 static int compute_steps(struct profile *profile, const struct row_output *output, struct error *err) {
     for (uint32_t process = 0; process < profile_manifest(profile)->processes.count; process++) {
@@ -40,7 +61,7 @@ static int compute_steps(struct profile *profile, const struct row_output *outpu
             struct step_row row = {
                 .process = process,
                 .index = step - view.steps.items,
-                .number = step->number == UNKNOWN_NUMBER ? NULL_NUMBER : step->number,
+                .number = or_null(step->number),
                 .start_ns = step->row->start_ns,
                 .duration_ns = step->row->duration_ns,
                 .name = step->name,
@@ -49,6 +70,7 @@ static int compute_steps(struct profile *profile, const struct row_output *outpu
                 .outlier = step->outlier,
                 .gpu = step_gpu_time(step->row),
             };
+            add_details(&row, step->row);
             output->add(output->context, &row);
         }
     }

@@ -51,6 +51,7 @@ typedef int py_visitor(py_object *object, void *context);
     F(py_object *, PyModule_GetDict, (py_object *))                                         \
     F(py_object *, PyObject_GetAttr, (py_object *, py_object *))                            \
     F(py_object *, PyObject_GetAttrString, (py_object *, const char *))                     \
+    F(py_object *, PyObject_GenericGetAttr, (py_object *, py_object *))                     \
     F(py_object *, PyObject_GenericGetDict, (py_object *, void *))                          \
     F(py_object *, PyObject_GetItem, (py_object *, py_object *))                            \
     F(py_object *, PyObject_Call, (py_object *, py_object *, py_object *))                  \
@@ -72,6 +73,7 @@ typedef int py_visitor(py_object *object, void *context);
     F(int, PyList_Append, (py_object *, py_object *))                                       \
     F(int, PyList_SetSlice, (py_object *, ssize_t, ssize_t, py_object *))                   \
     F(ssize_t, PyDict_Size, (py_object *))                                                  \
+    F(py_object *, PyDict_GetItem, (py_object *, py_object *))                              \
     F(py_object *, PyDict_GetItemString, (py_object *, const char *))                       \
     F(int, PyDict_SetItemString, (py_object *, const char *, py_object *))                  \
     F(int, PyDict_Next, (py_object *, ssize_t *, py_object **, py_object **))               \
@@ -88,18 +90,19 @@ typedef int py_visitor(py_object *object, void *context);
     F(py_object *, PyFunction_GetCode, (py_object *))
 
 /* Objects, as `py.PyFloat_Type`. */
-#define PY_OBJECTS(O)  \
-    O(_Py_NoneStruct)  \
-    O(PyCell_Type)     \
-    O(PyCode_Type)     \
-    O(PyDict_Type)     \
-    O(PyFloat_Type)    \
-    O(PyFunction_Type) \
-    O(PyList_Type)     \
-    O(PyLong_Type)     \
-    O(PyModule_Type)   \
-    O(PyTuple_Type)    \
-    O(PyType_Type)     \
+#define PY_OBJECTS(O)     \
+    O(_Py_NoneStruct)     \
+    O(PyCell_Type)        \
+    O(PyCode_Type)        \
+    O(PyDict_Type)        \
+    O(PyFloat_Type)       \
+    O(PyFunction_Type)    \
+    O(PyList_Type)        \
+    O(PyLong_Type)        \
+    O(PyMemberDescr_Type) \
+    O(PyModule_Type)      \
+    O(PyTuple_Type)       \
+    O(PyType_Type)        \
     O(PyUnicode_Type)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): these are declarations. */

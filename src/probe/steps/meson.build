@@ -1,1 +1,2 @@
-probe_steps_sources = files('steps.c')
+probe_steps_sources = files(
+  'batches.c', 'chosen.c', 'entry_points.c', 'loss.c', 'objects.c', 'peek.c', 'records.c', 'steps.c')

@@ -1,1 +1,1 @@
-record_sources += files('reader.c', 'symbol_feed.c')
+record_sources += files('ledger.c', 'phases.c', 'reader.c', 'serving.c', 'symbol_feed.c', 'training.c')
