@@ -180,8 +180,7 @@ static void describe_kernel(struct collectives *collectives, struct collective_e
         row->operation = operation_of(collectives, row->name);
 }
 
-/* These backends' spans last as long as the collective. NCCL's end once the kernel is launched. */
-static bool runs_on_host(const char *name) {
+bool collective_runs_on_host(const char *name) {
     return strncmp(name, "gloo:", strlen("gloo:")) == 0 || strncmp(name, "mpi:", strlen("mpi:")) == 0;
 }
 
@@ -196,7 +195,7 @@ static void list_rows(struct collectives *collectives, struct row_list *rows) {
         describe_kernel(collectives, row, &collectives->clues.items[i]);
     }
     LIST_EACH (span, &collectives->spans) {
-        if (!runs_on_host(names_text(collectives->names, span->name)))
+        if (!collective_runs_on_host(names_text(collectives->names, span->name)))
             continue;
         struct collective_event_row *row = row_list_append(rows, sizeof *row);
         row->start_ns = span->start_ns;

@@ -17,3 +17,5 @@ void collectives_add_work(struct collectives *collectives, const struct gpu_even
 /* Frees `collectives`, and appends collective_event_row. */
 int collectives_finish(struct collectives *collectives, struct profile *profile, size_t process,
                        struct row_list *rows, struct error *err);
+/* Whether a span of this name lasts as long as its collective. NCCL's end once the kernel is launched. */
+bool collective_runs_on_host(const char *name);

@@ -1,0 +1,139 @@
+#include "probe/torch/callbacks.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "probe/channel.h"
+#include "probe/thread.h"
+#include "probe/torch/describe.h"
+
+#define SEQUENCE_BITS 40
+/* The recorder's reading has moved the slots out of this core's cache, and each exchange would wait for one.
+ */
+#define PREFETCH_SLOTS 16
+
+_Atomic int callback_mode;
+
+static void keep(void *context) {
+    (void)context;
+}
+
+/* An at::ObserverContext whose destructors do nothing. It marks an operator whose begin was sent. */
+static const struct {
+    const void *offset_and_type[2];
+    void (*destructors[2])(void *context);
+} sent_class = {.destructors = {keep, keep}};
+static const void *const sent_mark = sent_class.destructors;
+
+/* As ring_write, for a record and the words behind it. */
+static inline bool send(struct torch_record record, const uint64_t *words) {
+    struct ring ring = RING_OF(session->torch.ring);
+    size_t more = torch_slots_for(record.word_count);
+    uint64_t position = atomic_load_explicit(&ring.counters->reserved, memory_order_relaxed);
+    do {
+        /* Acquire: the reader has copied a slot before it is written again. */
+        uint64_t consumed = atomic_load_explicit(&ring.counters->consumed, memory_order_acquire);
+        if ((int64_t)(position + more - consumed) >= (int64_t)ring.capacity)
+            return false;
+    } while (!atomic_compare_exchange_weak(&ring.counters->reserved, &position, position + 1 + more));
+    for (size_t i = 0; i < more; i++) {
+        union torch_slot *slot = (union torch_slot *)ring_slot(ring, position + 1 + i);
+        memcpy(slot->more.words, words + i * TORCH_SLOT_WORDS, sizeof slot->more.words);
+        slot->more.stamp = position + 2 + i;
+    }
+    char *slot = ring_slot(ring, position);
+    __builtin_prefetch(slot + PREFETCH_SLOTS * ring.record_size, 1);
+    memcpy(slot + sizeof(ring_stamp), &record.time_ns, sizeof record - sizeof(ring_stamp));
+    /* Release: the reader must see all the slots before it sees the first one's stamp. */
+    atomic_store_explicit((_Atomic ring_stamp *)slot, position + 1, memory_order_release);
+    return true;
+}
+
+static uint64_t node_of(const void *function) {
+    int64_t sequence = (int64_t)word_at(function, record_function.sequence);
+    if (sequence < 0)
+        return 0;
+    uint64_t forward_thread = word_at(function, record_function.forward_thread);
+    uint64_t thread = forward_thread ? forward_thread : word_at(function, RECORD_CREATOR_WORD);
+    uint64_t node = (thread << SEQUENCE_BITS ^ (uint64_t)sequence) & ~TORCH_NODE_RUNS;
+    return forward_thread ? node | TORCH_NODE_RUNS : node;
+}
+
+static _Atomic uint64_t *sent_slot(uint64_t hash) {
+    return &session->torch.sent_inputs[hash % TORCH_SENT_INPUTS];
+}
+
+/* Returns the end of what must be sent. */
+static uint64_t *add_inputs(const void *function, struct torch_details *details, uint64_t *words) {
+    struct value_list inputs = inputs_of(function);
+    if (!inputs.count)
+        return words;
+    uint64_t *end = inputs_describe(inputs, words, (const uint64_t *)(details + 1));
+    if (!end) {
+        session->dropped[PROBE_SOURCE_SHAPES]++;
+        return words;
+    }
+    uint64_t hash = end - words;
+    for (const uint64_t *word = words; word < end; word++)
+        hash = hash_word(hash + 1, *word);
+    details->inputs_hash = hash;
+    /* Acquire: the record that holds these inputs then lies before ours in the ring. */
+    return atomic_load_explicit(sent_slot(hash), memory_order_acquire) == hash ? words : end;
+}
+
+static bool send_begin(const void *function, bool with_shapes) {
+    const char *name = record_function.name(function);
+    bool is_range = ((const uint8_t *)function)[RECORD_SCOPE_BYTE] == SCOPE_USER;
+    struct torch_details details;
+    details.node = is_range ? 0 : node_of(function);
+    details.inputs_hash = 0;
+    struct torch_collective collective;
+    /* Nearly every name begins with "aten" or "autograd". */
+    details.is_collective =
+        (is_range || with_shapes) && *name != 'a' && collective_describe(function, name, &collective);
+    uint64_t *inputs = details.rest;
+    if (details.is_collective)
+        inputs = mempcpy(inputs, &collective, sizeof collective);
+    uint64_t *end = with_shapes ? add_inputs(function, &details, inputs) : inputs;
+    struct torch_record record = {
+        .call = (uintptr_t)function,
+        .kind = is_range ? TORCH_RANGE_BEGINS : TORCH_OPERATOR_BEGINS,
+        .word_count = details.node || details.inputs_hash || details.is_collective
+                          ? TORCH_SLOT_WORDS + (end - details.rest)
+                          : 0,
+        .name = channel_intern(name),
+        .inner_tid = thread_id(),
+    };
+    /* Last, so that the operator's time leaves out ours. */
+    record.time_ns = clock_now_ns();
+    if (!send(record, (const uint64_t *)&details)) {
+        session->dropped[PROBE_SOURCE_TORCH]++;
+        return false;
+    }
+    if (end != inputs)
+        atomic_store_explicit(sent_slot(details.inputs_hash), details.inputs_hash, memory_order_release);
+    return true;
+}
+
+void **callback_start(void **context_ret, const void *function) {
+    /* Acquire: the layouts were found before the mode was set. */
+    int mode = atomic_load_explicit(&callback_mode, memory_order_acquire);
+    *context_ret = NULL;
+    if (mode == CALLBACKS_INHERITED)
+        torch_disown_callbacks();
+    else if (mode != CALLBACKS_IDLE && !this_thread.does_probes_work &&
+             send_begin(function, mode == CALLBACKS_RECORD_SHAPES))
+        *context_ret = (void *)&sent_mark;
+    return context_ret;
+}
+
+void callback_end(const void *function, void *context) {
+    int mode = atomic_load_explicit(&callback_mode, memory_order_relaxed);
+    if (!context || (mode != CALLBACKS_RECORD && mode != CALLBACKS_RECORD_SHAPES))
+        return;
+    struct torch_record record = {
+        .time_ns = clock_now_ns(), .call = (uintptr_t)function, .kind = TORCH_ENDS, .inner_tid = thread_id()};
+    if (send(record, NULL))
+        return;
+    session->torch.lost_end_ns = record.time_ns;
+    session->dropped[PROBE_SOURCE_TORCH]++;
+}
