@@ -53,9 +53,9 @@ enum torch_collective_role {
 struct torch_collective {
     uint64_t creator, serial; /* PyTorch's number for the thread that made the range, and for the range */
     int64_t in_bytes, out_bytes;
-    int64_t sequence;        /* plus 1 */
-    uint32_t role, type;     /* the type is an index into `type_names`, plus 1 */
-    uint32_t group;          /* a name */
+    int64_t sequence;    /* plus 1 */
+    uint32_t role, type; /* the type is an index into `type_names`, plus 1 */
+    uint32_t group;      /* a name */
     int32_t group_size, first_rank, rank_stride;
 };
 

@@ -33,9 +33,7 @@ const char *record_function_bind(void *libtorch) {
     return libraries_bind(libtorch, functions, &record_function);
 }
 
-static struct {
-    const void *started, *ended;
-} trial;
+static struct { const void *started, *ended; } trial;
 
 static void **start_trial(void **context_ret, const void *function) {
     trial.started = function;

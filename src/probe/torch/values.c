@@ -127,7 +127,7 @@ enum values_verdict values_verify(void *libtorch, const char **fault_ret) {
     if (*fault_ret)
         return VALUES_UNKNOWN;
     /* A program that links libtorch may still be running its constructors. */
-    if (!pointer_at(c10.undefined_tensor, 0) )
+    if (!pointer_at(c10.undefined_tensor, 0))
         return VALUES_NOT_READY;
     *fault_ret = !find_list_layout()             ? "IValue"
                  : !find_tensor_layout(libtorch) ? "TensorImpl"

@@ -12,7 +12,8 @@
 #define MAX_REMEMBERED_SPECS 4096
 
 /* The call within which the range was made: its thread's last before it. */
-static struct collective_call *find_call(struct collective_calls *calls, const struct torch_collective *part) {
+static struct collective_call *find_call(struct collective_calls *calls,
+                                         const struct torch_collective *part) {
     for (size_t back = 1; back <= MIN(calls->count, RECENT_COLLECTIVE_CALLS); back++) {
         struct collective_call *call = &calls->recent[(calls->count - back) % RECENT_COLLECTIVE_CALLS];
         if (call->facts.creator == part->creator && call->facts.serial < part->serial)

@@ -60,7 +60,8 @@ static void put_name(FILE *out, const char *name) {
 }
 
 static bool put_tensor(struct walk *walk, union torch_input input, bool is_listed) {
-    const uint64_t *sizes = take(walk, input.count), *strides = take(walk, input.has_strides ? input.count : 0);
+    const uint64_t *sizes = take(walk, input.count),
+                   *strides = take(walk, input.has_strides ? input.count : 0);
     if (!sizes || !strides)
         return false;
     walk->device = walk->device < 0 ? input.device : walk->device;
@@ -92,7 +93,8 @@ static bool put_tensors(struct walk *walk, size_t count) {
 }
 
 static bool put_other(struct walk *walk, union torch_input input) {
-    static const char *const types[] = {[TORCH_INPUT_SCALAR] = "Scalar", [TORCH_INPUT_SCALAR_LIST] = "ScalarList"};
+    static const char *const types[] = {
+        [TORCH_INPUT_SCALAR] = "Scalar", [TORCH_INPUT_SCALAR_LIST] = "ScalarList"};
     const uint64_t *numbers = take(walk, input.count);
     if (!numbers || input.kind >= COUNT_OF(types))
         return false;
@@ -155,8 +157,8 @@ static const char *name_type(void *context, uint32_t type) {
     return spool_name_text(rows->target->stream, inputs_type_name(rows, type));
 }
 
-uint32_t inputs_store(struct known_inputs *known, struct probe_rows *rows, uint64_t hash, const uint64_t *words,
-                      size_t count) {
+uint32_t inputs_store(struct known_inputs *known, struct probe_rows *rows, uint64_t hash,
+                      const uint64_t *words, size_t count) {
     struct known_input *entries = known->entries[hash % TORCH_SENT_INPUTS];
     if (entries[0].hash == hash)
         return entries[0].args;

@@ -14,8 +14,8 @@ struct known_inputs {
 };
 
 /* The id of the arguments, or 0 if the words are damaged or were never sent. */
-uint32_t inputs_store(struct known_inputs *known, struct probe_rows *rows, uint64_t hash, const uint64_t *words,
-                      size_t count);
+uint32_t inputs_store(struct known_inputs *known, struct probe_rows *rows, uint64_t hash,
+                      const uint64_t *words, size_t count);
 
 /* The name of a type of tensor, or 0. */
 uint32_t inputs_type_name(struct probe_rows *rows, uint32_t type);

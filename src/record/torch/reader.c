@@ -74,7 +74,8 @@ static void take_details(struct reader *reader, const struct torch_details *deta
         struct torch_collective part;
         memcpy(&part, rest, sizeof part);
         rest += TORCH_COLLECTIVE_WORDS;
-        call->span.collective = collective_calls_add(&reader->collectives, reader->rows, &part, call->span.name);
+        call->span.collective =
+            collective_calls_add(&reader->collectives, reader->rows, &part, call->span.name);
         if (part.role == TORCH_COLLECTIVE_CALL)
             call->collective_serial = part.serial;
         else if (part.role == TORCH_COLLECTIVE_WORK)
@@ -214,7 +215,8 @@ static void check(const struct process *process, check_list *checks) {
               library ? must_format("through %s, if it is PyTorch 2.1 or later, which `record` checks first",
                                     library->path)
                       : must_strdup(process ? TORCH_NOT_LOADED : "for PyTorch and libtorch 2.1 to 2.14"));
-    check_add(checks, "shapes", ok, must_strdup(ok ? "comes through libtorch too" : "needs what torch needs"));
+    check_add(checks, "shapes", ok,
+              must_strdup(ok ? "comes through libtorch too" : "needs what torch needs"));
 }
 
 const struct probe_reader torch_reader = {open_reader, drain, close_reader, check};

@@ -1,1 +1,1 @@
-report_sources += files('layer.c')
+report_sources += files('json.c', 'layer.c', 'totals.c')

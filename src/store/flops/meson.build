@@ -1,1 +1,1 @@
-store_sources += files('views.c')
+store_sources += files('calls.c', 'formulas.c', 'peaks.c', 'summary.c', 'table.c', 'views.c')

@@ -18,6 +18,7 @@ struct launch {
     uint32_t tid;
     uint32_t summary_index;
     uint32_t name;
+    uint32_t label; /* of the operator around it */
     struct host_place place;
     struct host_wait last_wait; /* of its thread */
 };

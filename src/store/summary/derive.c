@@ -1,6 +1,7 @@
 /* Derives all of a process's summaries from its events. */
 
 #include "store/cursor.h"
+#include "store/flops/summary.h"
 #include "store/summary/collectives.h"
 #include "store/summary/gaps.h"
 #include "store/summary/layers.h"
@@ -37,6 +38,7 @@ struct tallies {
     struct origins origins;
     struct steps *steps;
     struct collectives *collectives;
+    struct flops_summary *flops;
     uint32_t last_launcher;
 };
 
@@ -71,6 +73,7 @@ static void take_work(struct tallies *tallies, const struct sweep *sweep, const 
     struct work_origin origin = call_tree_origin(&sweep->host.tree, &work->place, launch ? launch->name : 0);
     origins_add(&tallies->origins, event->name, &origin, event->end_ns - event->start_ns);
     steps_add_work(tallies->steps, work, class);
+    counted_calls_add_work(&tallies->flops->calls, work);
     if (class == GPU_CLASS_COMM)
         collectives_add_work(tallies->collectives, event, launch);
 }
@@ -79,8 +82,9 @@ static int sweep_events(struct profile *profile, size_t process, struct tallies 
                         struct row_list *tables, struct error *err) {
     const struct names *names = tallies->kernels.names;
     struct sweep sweep;
-    int status = sweep_open(&sweep, profile, process, names,
-                            &(struct sweep_options){.see_span = take_span, .context = tallies}, err);
+    struct sweep_options options = {
+        .see_span = take_span, .context = tallies, .labeller = {counted_calls_label, &tallies->flops->calls}};
+    int status = sweep_open(&sweep, profile, process, names, &options, err);
     for (const struct gpu_work *work; status == 0 && (work = sweep_next(&sweep));)
         take_work(tallies, &sweep, work);
     tables[TABLE_API_SUMMARY] = calls_finish(&sweep.host.calls);
@@ -102,6 +106,7 @@ int summary_derive(struct profile *profile, size_t process, const struct names *
         .kernels.names = names,
         .steps = steps_start(names),
         .collectives = collectives_start(names),
+        .flops = flops_summary_start(profile, process, names),
     };
     tallies.next_sample = cursor_next(tallies.sample_cursor);
     gaps_start(&tallies.gaps, &tables[TABLE_PYTHON_SUMMARY]);
@@ -121,6 +126,7 @@ int summary_derive(struct profile *profile, size_t process, const struct names *
         steps_finish(tallies.steps, profile, process, &tallies.kernels, &tables[TABLE_STEP_SUMMARY], err);
     status |=
         collectives_finish(tallies.collectives, profile, process, &tables[TABLE_COLLECTIVE_EVENTS], err);
+    status |= flops_summary_finish(tallies.flops, tables, err);
     if (status == 0)
         status = quantiles_find(profile, process, &tallies.kernels, err);
     kernels_finish(&tallies.kernels, tables);

@@ -13,7 +13,7 @@ enum layer { LAYER_PYTHON, LAYER_ANNOTATION, LAYER_OPERATOR, LAYER_COUNT };
 struct open_range {
     int64_t end_ns;
     uint32_t node;
-    uint32_t stack_id, forward_python; /* of an operator, or of one around it */
+    uint32_t stack_id, forward_python, label; /* of an operator, or of one around it */
 };
 
 struct host_thread {
@@ -31,7 +31,7 @@ struct operator_mark {
     uint64_t external_id;
     int64_t start_ns, end_ns;
     struct host_place place;
-    uint32_t tid;
+    uint32_t tid, label;
 };
 
 struct forward_mark {
@@ -139,6 +139,8 @@ void host_add_span(struct host *host, const struct span_row *span) {
         call_tree_child(&host->tree, range.node, roles[span->kind].kind, frame ? 0 : span->name, frame);
     range.end_ns = MIN(range.end_ns, span->end_ns);
     range.stack_id = span->stack_id ? span->stack_id : range.stack_id;
+    if (layer == LAYER_OPERATOR && host->labeller.label)
+        range.label = host->labeller.label(host->labeller.context, span, range.label);
     *LIST_APPEND(&thread->layers[layer]) = range;
     host->tree.nodes.items[range.node].count++;
     if (layer != LAYER_ANNOTATION && ++thread->ranges > host->most_ranges) {
@@ -150,7 +152,7 @@ void host_add_span(struct host *host, const struct span_row *span) {
     if (!host->operators)
         host->operators = must_calloc(MARKS, sizeof *host->operators);
     host->operators[span->external_id % MARKS] = (struct operator_mark){
-        span->external_id, span->start_ns, span->end_ns, blamed_place(host, thread), span->tid};
+        span->external_id, span->start_ns, span->end_ns, blamed_place(host, thread), span->tid, range.label};
 }
 
 void host_add_flow(struct host *host, const struct flow_row *flow) {
@@ -177,17 +179,18 @@ static const struct operator_mark *find_operator(const struct host *host, uint64
 }
 
 /* The id settles what times cannot: those in whole microseconds, and threads that go by two numbers. */
-static struct host_place place_of_call(const struct host *host, const struct host_thread *thread,
-                                       const struct api_call_row *call) {
-    struct host_place place = blamed_place(host, thread);
+static void place_launch(const struct host *host, const struct host_thread *thread,
+                         const struct api_call_row *call, struct launch *launch) {
+    launch->place = blamed_place(host, thread);
+    launch->label = innermost(thread, LAYER_OPERATOR)->label;
     const struct operator_mark *mark = find_operator(host, call->external_id, call->correlation_id);
     if (!mark || call->start_ns > mark->end_ns)
-        return place;
+        return;
     if (mark->tid != call->tid)
-        return mark->place;
-    place.operator_node = mark->place.operator_node;
-    place.stack_id = mark->place.stack_id;
-    return place;
+        launch->place = mark->place;
+    launch->place.operator_node = mark->place.operator_node;
+    launch->place.stack_id = mark->place.stack_id;
+    launch->label = mark->label;
 }
 
 /* A copy to pageable memory does the waiting itself, and leaves none for the synchronisation behind it. */
@@ -206,7 +209,7 @@ void host_add_call(struct host *host, const struct api_call_row *call) {
     struct host_thread *thread = thread_at(host, call->tid, call->start_ns);
     struct launch *launch = calls_add(&host->calls, call);
     if (launch) {
-        launch->place = place_of_call(host, thread, call);
+        place_launch(host, thread, call, launch);
         launch->last_wait = thread->wait;
     }
     note_wait(thread, call);

@@ -16,11 +16,18 @@ struct host_watcher {
     void *context;
 };
 
+/* Gives an operator the label that the launches within it carry, from that of the operator around it. */
+struct host_labeller {
+    uint32_t (*label)(void *context, const struct span_row *span, uint32_t outer_label);
+    void *context;
+};
+
 struct host {
     const struct names *names;
     struct call_tree tree;
     struct calls calls;
     struct host_watcher watcher;
+    struct host_labeller labeller;
     int64_t horizon_ns; /* no gap that is still to be explained starts before it */
     uint32_t main_tid;  /* of the thread with most operators and Python calls so far, or 0 */
     int64_t most_ranges;

@@ -17,7 +17,10 @@ int sweep_open(struct sweep *sweep, struct profile *profile, size_t process, con
     static const enum table_id tables[FEED_COUNT] = {TABLE_SPANS, TABLE_FLOWS, TABLE_API_CALLS,
                                                      TABLE_PYTHON_SAMPLES};
     *sweep = (struct sweep){
-        .host = {.names = names, .watcher = options->watcher, .horizon_ns = INT64_MAX},
+        .host = {.names = names,
+                 .watcher = options->watcher,
+                 .labeller = options->labeller,
+                 .horizon_ns = INT64_MAX},
         .options = *options,
         .events = cursor_open(profile, process, TABLE_GPU_EVENTS, CURSOR_BY_TIME),
     };

@@ -18,6 +18,7 @@ struct sweep_options {
     void (*see_span)(void *context, const struct span_row *span);
     void *context;
     struct host_watcher watcher;
+    struct host_labeller labeller;
 };
 
 /* A table's cursor, and the row at which it stands. */

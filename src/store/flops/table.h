@@ -1,0 +1,6 @@
+#pragma once
+
+#include "store/computed.h"
+
+/* It ends with NULL. */
+extern const struct computed_table *const flops_tables[];
