@@ -4,14 +4,15 @@
 #include "cli/cli.h"
 #include "cli/inputs.h"
 #include "export/result.h"
+#include "store/flops/table.h"
 
 #include <string.h>
 
 #define MAX_SQL_BYTES (1 << 20)
 #define LEAST_MEMORY_BYTES (32 << 20)
 
-static const struct computed_table *const *const analyses[] = {chain_tables, step_tables, kernel_tables,
-                                                               cluster_tables, NULL};
+static const struct computed_table *const *const analyses[] = {chain_tables,   step_tables,  kernel_tables,
+                                                               cluster_tables, flops_tables, NULL};
 
 static const struct format {
     const char *name;

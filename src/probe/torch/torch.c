@@ -12,8 +12,6 @@
 #include <pthread.h>
 #include <signal.h>
 
-#define libraries_hold_forks libraries_before_fork
-#define libraries_release_forks libraries_after_fork
 __asm__(".symver pthread_create, pthread_create@GLIBC_2.2.5\n"
         ".symver pthread_detach, pthread_detach@GLIBC_2.2.5\n"
         ".symver pthread_sigmask, pthread_sigmask@GLIBC_2.2.5\n");
@@ -51,7 +49,7 @@ static void add_callbacks(bool with_shapes) {
     handles[0] = record_function.add_global_callback(operators);
     handles[1] = record_function.add_global_callback(ranges);
     callback_mode = with_shapes ? CALLBACKS_RECORD_SHAPES : CALLBACKS_RECORD;
-    libraries_release_forks();
+    libraries_allow_forks();
 }
 
 /* False while the job has not finished loading it. */
@@ -69,7 +67,7 @@ static bool verify_libtorch(void) {
         return false;
     libraries_hold_forks();
     libtorch.fault = record_function_verify();
-    libraries_release_forks();
+    libraries_allow_forks();
     return true;
 }
 
@@ -114,7 +112,7 @@ static void stop(void) {
     libraries_hold_forks();
     callback_mode = CALLBACKS_IDLE;
     remove_callbacks();
-    libraries_release_forks();
+    libraries_allow_forks();
     is_settled = false;
 }
 
@@ -128,7 +126,7 @@ static void *remove_inherited(void *unused) {
     /* A capture of the child may have replaced them meanwhile. */
     if (callback_mode == CALLBACKS_IDLE)
         remove_callbacks();
-    libraries_release_forks();
+    libraries_allow_forks();
     return unused;
 }
 

@@ -10,8 +10,8 @@
 #define OLDEST_LIST_TAG 13
 #define NEWEST_LIST_TAG 14
 #define TYPE_FLOAT 6
-#define DEVICE_META 9
-#define TENSOR_CONSTRUCTOR "_ZN3c1010TensorImplC1ENS_14DispatchKeySetEN6caffe28TypeMeta"
+#define DEVICE_META 14
+#define TENSOR_CONSTRUCTOR "_ZN3c1010TensorImplC1ENS_14DispatchKeySetEN6caffe28TypeMetaE"
 #define GROUP_NAME "_ZNK4c10d12ProcessGroup12getGroupName"
 
 static_assert(sizeof(struct value) == 16 && offsetof(struct tensor_tail, flags) == 109, "see values.h");

@@ -9,7 +9,7 @@ enum input_key { KEY_DIMS, KEY_TYPES, KEY_STRIDES, KEY_VALUES, KEY_COUNT };
 static const char *const keys[KEY_COUNT] = {"Input Dims", "Input type", "Input Strides", "Concrete Inputs"};
 
 /* c10::DeviceType, of c10/core/DeviceType.h. */
-static const char *const devices[] = {[0] = "cpu", [1] = "cuda", [6] = "hip", [9] = "meta", [12] = "xpu"};
+static const char *const devices[] = {[0] = "cpu", [1] = "cuda", [6] = "hip", [12] = "xpu", [14] = "meta"};
 
 struct walk {
     FILE *out;

@@ -13,6 +13,7 @@ static const char *const meanings[][2] = {
     {"steps", "One marked or inferred step, with the time of the GPU in it."},
     {"kernel_stats",
      "One name of a kernel, with its family, durations and occupancy. What is not known is NULL."},
+    {"flops_by_call", "One call of an operator whose FLOPs are counted. What is not known is NULL."},
     {"collectives", "One collective, matched across its ranks. What is not known is NULL."},
     {"collective_arrivals",
      "One rank in one collective, with its wait. collective_id is NULL if it has no match."},
@@ -61,8 +62,8 @@ static const char *const meanings[][2] = {
     {"connection_summary", "Summary: one TCP connection. See connections."},
     {"counter_summary", "Summary: one series of a counter."},
     {"nvtx_summary", "Summary: the NVTX ranges or marks of one kind, domain and name."},
-    {"operator_flops", "Summary: one operator with one set of shapes, with its arithmetic."},
-    {"step_flops", "Summary: the arithmetic of one step."},
+    {"operator_flops", "Summary: one operator with one set of sizes. See flops_by_operator."},
+    {"step_flops", "Summary: the arithmetic of one step. See flops_by_step."},
 };
 
 const char *table_meaning(const char *name) {
