@@ -112,7 +112,8 @@ def test_a_compiled_function_runs_on_without_compiling_again(played):
 
 def test_backward_operators_are_linked_to_their_forward_as_torch_profiler_links_them(played):
     sql = (
-        "SELECT list(o.name ORDER BY f.time_ns) AS pair FROM flows f JOIN operators o ON o.start_ns = f.time_ns"
+        "SELECT list(o.name ORDER BY f.time_ns) AS pair FROM flows f"
+        " JOIN operators o ON o.start_ns = f.time_ns"
         " GROUP BY f.id ORDER BY min(f.time_ns)"
     )
     pairs = played.query(sql)
