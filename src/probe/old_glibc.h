@@ -9,5 +9,9 @@ __asm__(".symver dlopen, dlopen@GLIBC_2.2.5\n"
         ".symver dlerror, dlerror@GLIBC_2.2.5\n"
         ".symver dladdr1, dladdr1@GLIBC_2.3.3\n"
         ".symver dlinfo, dlinfo@GLIBC_2.3.3\n"
+        ".symver pthread_create, pthread_create@GLIBC_2.2.5\n"
+        ".symver pthread_detach, pthread_detach@GLIBC_2.2.5\n"
+        ".symver pthread_getcpuclockid, pthread_getcpuclockid@GLIBC_2.2.5\n"
+        ".symver pthread_sigmask, pthread_sigmask@GLIBC_2.2.5\n"
         ".symver pthread_mutex_timedlock, pthread_mutex_timedlock@GLIBC_2.2.5\n");
 #endif

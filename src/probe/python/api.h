@@ -50,6 +50,9 @@ typedef int py_visitor(py_object *object, void *context);
     F(py_object *, PyImport_ImportModule, (const char *))                                   \
     F(py_object *, PyModule_GetDict, (py_object *))                                         \
     F(py_object *, PyObject_GetAttr, (py_object *, py_object *))                            \
+    F(int, PyUnicode_Compare, (py_object *, py_object *))                                   \
+    F(py_object *, PyFunction_GetClosure, (py_object *))                                    \
+    F(py_object *, PyUnicode_InternFromString, (const char *))                              \
     F(py_object *, PyObject_GetAttrString, (py_object *, const char *))                     \
     F(py_object *, PyObject_GenericGetAttr, (py_object *, py_object *))                     \
     F(py_object *, PyObject_GenericGetDict, (py_object *, void *))                          \
@@ -89,20 +92,29 @@ typedef int py_visitor(py_object *object, void *context);
     F(py_object *, PyCapsule_New, (void *, const char *, void (*)(py_object *)))            \
     F(py_object *, PyFunction_GetCode, (py_object *))
 
-/* Objects, as `py.PyFloat_Type`. */
-#define PY_OBJECTS(O)     \
-    O(_Py_NoneStruct)     \
-    O(PyCell_Type)        \
-    O(PyCode_Type)        \
-    O(PyDict_Type)        \
-    O(PyFloat_Type)       \
-    O(PyFunction_Type)    \
-    O(PyList_Type)        \
-    O(PyLong_Type)        \
-    O(PyMemberDescr_Type) \
-    O(PyModule_Type)      \
-    O(PyTuple_Type)       \
-    O(PyType_Type)        \
+/* NULL in the versions that lack them. */
+#define PY_OPTIONAL_FUNCTIONS(F)                                              \
+    F(void *, _PyInterpreterState_GetEvalFrameFunc, (py_interpreter *))       \
+    F(void, _PyInterpreterState_SetEvalFrameFunc, (py_interpreter *, void *)) \
+    F(int, PyCode_AddWatcher, (int (*)(int, py_object *)))                    \
+    F(int, PyCode_ClearWatcher, (int))
+
+/* Addresses, as `py.PyFloat_Type`. */
+#define PY_OBJECTS(O)           \
+    O(_Py_NoneStruct)           \
+    O(_PyEval_EvalFrameDefault) \
+    O(_PyRuntime)               \
+    O(PyCell_Type)              \
+    O(PyCode_Type)              \
+    O(PyDict_Type)              \
+    O(PyFloat_Type)             \
+    O(PyFunction_Type)          \
+    O(PyList_Type)              \
+    O(PyLong_Type)              \
+    O(PyMemberDescr_Type)       \
+    O(PyModule_Type)            \
+    O(PyTuple_Type)             \
+    O(PyType_Type)              \
     O(PyUnicode_Type)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): these are declarations. */
@@ -113,6 +125,7 @@ typedef int py_visitor(py_object *object, void *context);
 struct python_api {
     int minor; /* of the version: 12 for 3.12 */
     PY_FUNCTIONS(PY_DECLARE_FUNCTION)
+    PY_OPTIONAL_FUNCTIONS(PY_DECLARE_FUNCTION)
     PY_OBJECTS(PY_DECLARE_OBJECT)
 };
 
@@ -140,6 +153,11 @@ static inline const char *py_type_name(py_object *type) {
 static inline bool py_is(py_object *object, py_object *type) {
     return object && py.PyType_IsSubtype(py_type_of(object), type);
 }
+
+#define PYTHON_NOT_RUNNING "the process's Python has not started yet, or has shut down"
+
+/* Fills `py`. Returns why that cannot be done, for now or for good, or NULL. For the probe's thread. */
+const char *py_bind(void);
 
 /* These two take NULL, and clear the error where they fail. The first gives a new reference, or NULL. */
 py_object *py_attribute(py_object *object, const char *name);

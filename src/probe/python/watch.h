@@ -4,7 +4,8 @@
  *
  * Callbacks run with the GIL, on the job's thread, and never while `this_thread.does_probes_work`, which is
  * set around them. The job's pending exception is put aside meanwhile, and one that they leave is cleared.
- * If they run Python code, other threads may run, and call them too. */
+ * They should call only functions written in C: torch.compile may compile one written in Python, and other
+ * threads may run meanwhile. */
 
 #include "probe/python/api.h"
 
@@ -58,8 +59,13 @@ enum watch_finding {
 /* For any thread. */
 enum watch_finding watch_finding(size_t index);
 
-/* In a callback: an argument or other local variable as it is now. A new reference, or NULL. */
+/* In a callback: a parameter as it is now. Borrowed, or NULL. Named parameters come first, then the tuple of
+ * `*args`, then the dictionary of `**kwargs`. */
+py_object *watch_argument(const struct watch_call *call, size_t position);
+/* The same by name, and slower. A new reference, or NULL. */
 py_object *watch_variable(const struct watch_call *call, const char *name);
+/* In a callback or a task: ends the watch of one function early. */
+void watch_drop(size_t index);
 
 /* Has `task` run soon with the GIL, on a thread of the probe's, if a watch is on. For any thread; it never
  * waits. False if another task has not run yet. One that is pending at watch_stop runs before `release`. */

@@ -1,0 +1,166 @@
+#include "probe/python/calls.h"
+
+#include "base/clock.h"
+#include "probe/channel.h"
+#include "probe/python/code_names.h"
+#include "probe/python/hooks.h"
+#include "probe/python/keeper.h"
+#include "probe/thread.h"
+
+/* The twin of a place in the session's `open`, which the job could overwrite. Place 0 stands for none. */
+struct place {
+    py_frame *frame;
+    py_object *code;
+    uint32_t outer; /* or the next free place */
+    int32_t tid;    /* only while its thread has not yet taken over the calls that were found running */
+};
+
+static struct place places[PYCALLS_MOST_OPEN];
+static uint32_t used_places, free_place, inherited_places, beginnings;
+
+struct call_stack {
+    uint32_t beginning, innermost;
+    uint32_t unplaced; /* calls inside the innermost, for which no place was left */
+    int32_t tid;
+};
+
+static _Thread_local struct call_stack own_stack;
+
+bool calls_are_recorded(void) {
+    return tenant_is_active(&calls_tenant) && !this_thread.does_probes_work;
+}
+
+static void count_drop(void) {
+    session->dropped[PROBE_SOURCE_PYCALLS]++;
+}
+
+void calls_send(const struct pycall *call, int64_t end_ns) {
+    if (!ring_write(RING_OF(session->pycalls.ring), &(struct pycall_record){0, end_ns, *call}))
+        count_drop();
+}
+
+static void push(struct call_stack *stack, py_frame *frame) {
+    uint32_t id = free_place ? free_place : used_places + 1;
+    if (stack->unplaced || id == PYCALLS_MOST_OPEN) {
+        stack->unplaced++;
+        return;
+    }
+    if (free_place)
+        free_place = places[id].outer;
+    else
+        used_places++;
+    places[id] = (struct place){frame, frame_code(frame), stack->innermost, 0};
+    struct pycall *call = &session->pycalls.open[id];
+    code_names_describe(frame, call);
+    call->inner_tid = stack->tid;
+    /* Equal times would not say which of two calls is the outer. */
+    int64_t now_ns = clock_now_ns(), outer_ns = session->pycalls.open[stack->innermost].start_ns;
+    call->start_ns = now_ns > outer_ns ? now_ns : outer_ns + 1;
+    stack->innermost = id;
+}
+
+static struct pycall pop(struct call_stack *stack) {
+    uint32_t id = stack->innermost;
+    struct pycall call = session->pycalls.open[id];
+    session->pycalls.open[id].start_ns = 0;
+    stack->innermost = places[id].outer;
+    places[id].outer = free_place;
+    free_place = id;
+    return call;
+}
+
+/* It ended unseen, as when greenlets switch stacks, and so at a time that is not known. */
+static void drop_innermost(struct call_stack *stack) {
+    pop(stack);
+    count_drop();
+}
+
+static struct call_stack *stack_to_record_on(void) {
+    if (!calls_are_recorded())
+        return NULL;
+    struct call_stack *stack = &own_stack;
+    if (stack->beginning == beginnings)
+        return stack;
+    *stack = (struct call_stack){.beginning = beginnings, .tid = thread_id()};
+    for (uint32_t id = 1; id <= inherited_places && !stack->innermost; id++)
+        if (places[id].tid == stack->tid) {
+            stack->innermost = id;
+            places[id].tid = 0;
+        }
+    return stack;
+}
+
+static bool is_call_of(uint32_t id, py_frame *frame) {
+    return places[id].frame == frame && places[id].code == frame_code(frame);
+}
+
+/* Between the two may lie frames of the interpreter's own. */
+static bool is_inside(py_frame *frame, uint32_t id) {
+    do
+        frame = frame_caller(frame);
+    while (frame && !is_call_of(id, frame));
+    return frame;
+}
+
+void calls_on_enter(py_frame *frame) {
+    struct call_stack *stack = stack_to_record_on();
+    if (!stack)
+        return;
+    while (stack->innermost && !stack->unplaced && !is_inside(frame, stack->innermost))
+        drop_innermost(stack);
+    push(stack, frame);
+    code_names_release_displaced();
+}
+
+static void finish_innermost(struct call_stack *stack) {
+    int64_t now_ns = clock_now_ns();
+    struct pycall call = pop(stack);
+    calls_send(&call, now_ns > call.start_ns ? now_ns : call.start_ns);
+}
+
+void calls_on_leave(py_frame *frame) {
+    struct call_stack *stack = stack_to_record_on();
+    if (!stack)
+        return;
+    uint32_t id = stack->unplaced ? 0 : stack->innermost;
+    while (id && !is_call_of(id, frame))
+        id = places[id].outer;
+    if (!id) {
+        stack->unplaced -= stack->unplaced > 0;
+        count_drop();
+        return;
+    }
+    while (stack->innermost != id)
+        drop_innermost(stack);
+    finish_innermost(stack);
+}
+
+void calls_on_unseen_leave(py_frame *frame) {
+    struct call_stack *stack = stack_to_record_on();
+    if (stack && stack->innermost && !stack->unplaced && is_call_of(stack->innermost, frame))
+        finish_innermost(stack);
+}
+
+static void inherit(py_thread *thread) {
+    static py_frame *frames[PYCALLS_MOST_OPEN / 4];
+    size_t count = 0;
+    for (py_frame *frame = thread_innermost_frame(thread); frame && count < sizeof frames / sizeof *frames;
+         frame = frame_caller(frame))
+        if (frame_runs_function(frame))
+            frames[count++] = frame;
+    struct call_stack stack = {.tid = count ? thread_native_id(thread) : 0};
+    if (!stack.tid || used_places + count >= PYCALLS_MOST_OPEN)
+        return;
+    while (count)
+        push(&stack, frames[--count]);
+    places[stack.innermost].tid = stack.tid;
+}
+
+void calls_begin(void) {
+    beginnings++;
+    used_places = free_place = 0;
+    for (py_thread *thread = threads_first(); thread; thread = py.PyThreadState_Next(thread))
+        if (thread != py.PyThreadState_Get())
+            inherit(thread);
+    inherited_places = used_places;
+}
