@@ -4,6 +4,7 @@
 #include "probe/libraries.h"
 
 #include <assert.h>
+#include <dlfcn.h>
 
 #define SPECIMEN_WORDS 128
 /* UInt came between 2.6 and 2.8. A tag that is added later may lie anywhere. */
@@ -12,6 +13,7 @@
 #define TYPE_FLOAT 6
 #define DEVICE_META 14
 #define TENSOR_CONSTRUCTOR "_ZN3c1010TensorImplC1ENS_14DispatchKeySetEN6caffe28TypeMetaE"
+#define UNDEFINED_TENSOR "_ZN3c1019UndefinedTensorImpl10_singletonE"
 #define GROUP_NAME "_ZNK4c10d12ProcessGroup12getGroupName"
 
 static_assert(sizeof(struct value) == 16 && offsetof(struct tensor_tail, flags) == 109, "see values.h");
@@ -42,7 +44,6 @@ static struct c10_api {
     struct numbers (*sizes)(const void *tensor);
     struct numbers (*strides)(const void *tensor);
     const struct type_data *(*types)(void);
-    const void *undefined_tensor;
 } c10;
 
 #define AT(member) offsetof(struct c10_api, member)
@@ -55,7 +56,6 @@ static const struct library_function functions[] = {
     {"_ZNK3c1010TensorImpl12sizes_customEv", AT(sizes)},
     {"_ZNK3c1010TensorImpl14strides_customEv", AT(strides)},
     {"_ZN6caffe28TypeMeta13typeMetaDatasEv", AT(types)},
-    {"_ZN3c1019UndefinedTensorImpl10_singletonE", AT(undefined_tensor)},
     {0},
 };
 
@@ -82,7 +82,7 @@ static bool examine_tensor(const uint64_t *specimen) {
     values.tail_word = ((uintptr_t)sizes.first - (uintptr_t)specimen) / sizeof *specimen - 1;
     if (values.tail_word >= SPECIMEN_WORDS / 2)
         return false;
-    const struct tensor_tail *tensor = tail_of(specimen), *undefined = tail_of(c10.undefined_tensor);
+    const struct tensor_tail *tensor = tail_of(specimen), *undefined = tail_of(values.undefined_tensor);
     return tensor->dimensions == sizes.count && strides.first == tensor->inline_sizes + INLINE_DIMENSIONS &&
            tensor->elements == 0 && tensor->type == TYPE_FLOAT &&
            tensor->device[values.device_byte] == DEVICE_META && !tensor->policy &&
@@ -116,25 +116,31 @@ static bool types_are_known(void) {
            single[1].name[length_place()].length == strlen("double");
 }
 
+/* A program that uses a library's data may have its own copy, and the library's then lies unused. */
+static const void *find_data(void *libtorch, const char *name) {
+    const void *copy = libraries_symbol(RTLD_DEFAULT, name);
+    return copy ? copy : libraries_symbol(libtorch, name);
+}
+
 /* What the objects of a class begin with. */
 static const void *class_of(void *libtorch, const char *table_name) {
-    const void *const *table = libraries_symbol(libtorch, table_name);
+    const void *const *table = find_data(libtorch, table_name);
     return table ? table + 2 : NULL;
 }
 
 enum values_verdict values_verify(void *libtorch, const char **fault_ret) {
-    *fault_ret = libraries_bind(libtorch, functions, &c10);
+    values.undefined_tensor = find_data(libtorch, UNDEFINED_TENSOR);
+    *fault_ret = values.undefined_tensor ? libraries_bind(libtorch, functions, &c10) : UNDEFINED_TENSOR;
     if (*fault_ret)
         return VALUES_UNKNOWN;
     /* A program that links libtorch may still be running its constructors. */
-    if (!pointer_at(c10.undefined_tensor, 0))
+    if (!pointer_at(values.undefined_tensor, 0))
         return VALUES_NOT_READY;
     *fault_ret = !find_list_layout()             ? "IValue"
                  : !find_tensor_layout(libtorch) ? "TensorImpl"
                  : !types_are_known()            ? "TypeMeta"
                                                  : NULL;
     values.is_tensor_list = c10.is_tensor_list;
-    values.undefined_tensor = c10.undefined_tensor;
     values.sparse_class = class_of(libtorch, "_ZTVN2at16SparseTensorImplE");
     values.group_class = class_of(libtorch, "_ZTVN4c10d12ProcessGroupE");
     /* In both C++ ABIs a string begins with the address of its text. */
@@ -147,7 +153,7 @@ enum values_verdict values_verify(void *libtorch, const char **fault_ret) {
 
 /* The undefined tensor's type comes after all others. */
 void values_send_type_names(void) {
-    for (size_t i = 0; i < tail_of(c10.undefined_tensor)->type; i++) {
+    for (size_t i = 0; i < tail_of(values.undefined_tensor)->type; i++) {
         const struct type_data *type = &c10.types()[i];
         values.type_bytes[i] = type->bytes;
         session->torch.type_names[i] =

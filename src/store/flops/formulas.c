@@ -35,7 +35,6 @@ const struct counted_operator counted_operators[] = {
     {"aten::baddbmm", FORMULA_PRODUCT, .first = 1},
     {"aten::baddbmm_", FORMULA_PRODUCT, .first = 1},
     {"aten::convolution", FORMULA_CONVOLUTION, .first = 0},
-    {"aten::_convolution", FORMULA_CONVOLUTION, .first = 0},
     {"aten::convolution_backward", FORMULA_CONVOLUTION_BACKWARD, .first = 1},
     {SDPA "flash_attention", FORMULA_ATTENTION, 0, 4, true},
     {SDPA "flash_attention_backward", FORMULA_ATTENTION_BACKWARD, 1, 11, true},
