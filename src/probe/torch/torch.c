@@ -12,10 +12,6 @@
 #include <pthread.h>
 #include <signal.h>
 
-__asm__(".symver pthread_create, pthread_create@GLIBC_2.2.5\n"
-        ".symver pthread_detach, pthread_detach@GLIBC_2.2.5\n"
-        ".symver pthread_sigmask, pthread_sigmask@GLIBC_2.2.5\n");
-
 #define UNRECOGNISED "use PyTorch 2.1 to 2.14, or a newer gputap"
 
 static struct {

@@ -86,7 +86,7 @@ static size_t find_step(const struct step_summary_row *steps, size_t count, int6
     return after && time_ns - steps[after - 1].start_ns < steps[after - 1].duration_ns ? after - 1 : count;
 }
 
-/* Where a GPU works, only its arithmetic counts. */
+/* Where a GPU works, only its arithmetic counts. Steps with names lie on the host, and others on the GPU. */
 static void sum_steps(const struct flops_summary *summary, struct row_list *tables) {
     const struct step_summary_row *steps = tables[TABLE_STEP_SUMMARY].items;
     size_t count = tables[TABLE_STEP_SUMMARY].count, devices = tables[TABLE_DEVICE_SUMMARY].count;
@@ -97,7 +97,7 @@ static void sum_steps(const struct flops_summary *summary, struct row_list *tabl
         if (devices && !share->on_gpu)
             continue;
         struct step_sum *sum =
-            &sums[find_step(steps, count, summary->steps_are_spans ? share->start_ns : share->gpu_start_ns)];
+            &sums[find_step(steps, count, steps->name ? share->start_ns : share->gpu_start_ns)];
         sum->flops = flops_add(sum->flops, share->flops);
         sum->least_ns += share->least_ns;
         sum->devices |= UINT64_C(1) << share->device;

@@ -8,7 +8,6 @@ struct flops_summary {
     struct counted_calls calls; /* for the sweep to feed */
     struct tally operators;     /* operator_flops_row */
     LIST(struct step_share) shares;
-    bool steps_are_spans;  /* and so lie on the host; others are inferred, and lie on the GPU */
     int64_t shares_end_ns; /* the start of the first call that found no room there */
 };
 

@@ -45,7 +45,6 @@ struct tallies {
 static void take_span(void *context, const struct span_row *span) {
     struct tallies *tallies = context;
     steps_add_span(tallies->steps, span);
-    tallies->flops->steps_are_spans |= span->kind == SPAN_STEP;
     if (span->collective)
         collectives_add_span(tallies->collectives, span);
 }
