@@ -110,6 +110,7 @@ setup_test() {
     install_conda cuda13 cuda-version=13.2 cuda-cupti-dev cuda-cudart-dev cuda-nvml-dev cuda-crt-dev_linux-64
     install_conda nvtx12 cuda-version=12.4 cuda-nvtx-dev=12.4.127
     install_conda nvtx13 cuda-nvtx-dev=13.2.20 nvtx=0.2.15 python=3.11
+    install_conda torch2.1 python=3.11 pytorch-cpu=2.1.0
     install_conda cuda-driver --no-deps cuda-compat-impl=575.57.08
 }
 

@@ -14,7 +14,7 @@ from harness.steps import typical_ns
 from harness.table import Row
 from harness.timing import AFTER_LIMIT, ratio_text
 from harness.trials import EDGE_NS, measure_window
-from harness.workloads import PRESETS, SOURCES
+from harness.workloads import PRESETS
 
 CAPTURE_MS = 1000
 BASELINE_WINDOWS = 3
@@ -31,10 +31,7 @@ class Cost:
 
 
 def _options(choice: str) -> tuple[str, ...]:
-    if choice in PRESETS:
-        return ("--preset", choice)
-    kept = {"torch", choice} if choice == "shapes" else {choice}
-    return ("--preset", "full", "--without", ",".join(name for name in SOURCES if name not in kept))
+    return ("--preset" if choice in PRESETS else "--only", choice)
 
 
 def _baseline_ns(job: Job) -> float:

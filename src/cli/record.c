@@ -98,6 +98,7 @@ const struct subcommand record_command = {
     "      --preset NAME        light: kernels, python, steps, metrics\n"
     "                           default: those, and cuda, torch, nvtx\n"
     "                           full: those, and shapes, pycalls, cpu, syscalls, net\n"
+    "      --only A,B           these sources, in place of a preset\n"
     "      --with A,B           add sources\n"
     "      --without A,B        leave sources out\n"
     "      --cupti PATH         the job's libcupti.so, where gputap does not find it\n"

@@ -11,7 +11,20 @@
 /* A command has yet to load its model. */
 #define COMMAND_STEP_TIMEOUT_NS (600 * SECOND_NS)
 
-enum { ALL_GPU = 256, PRESET, WITH, WITHOUT, CUPTI, STEPS, SKIP, STEP_AT, STEP_TIMEOUT, DCGM_URL, JSON };
+enum {
+    ALL_GPU = 256,
+    PRESET,
+    ONLY,
+    WITH,
+    WITHOUT,
+    CUPTI,
+    STEPS,
+    SKIP,
+    STEP_AT,
+    STEP_TIMEOUT,
+    DCGM_URL,
+    JSON
+};
 
 static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -51,6 +64,7 @@ static int read_options(int argc, char **argv, struct record_request *request, s
         {"duration", required_argument, NULL, 'd'},
         {"all-gpu", no_argument, NULL, ALL_GPU},
         {"preset", required_argument, NULL, PRESET},
+        {"only", required_argument, NULL, ONLY},
         {"with", required_argument, NULL, WITH},
         {"without", required_argument, NULL, WITHOUT},
         {"cupti", required_argument, NULL, CUPTI},
@@ -70,8 +84,8 @@ static int read_options(int argc, char **argv, struct record_request *request, s
     for (int option; (option = cli_next_option(&record_command, argc, argv, "+:hp:o:d:", options)) != -1;) {
         if (parse_value(option, optarg, capture, err) < 0)
             return -1;
-        if (option == WITH || option == WITHOUT) {
-            char **names = option == WITH ? &with : &without;
+        if (option == ONLY || option == WITH || option == WITHOUT) {
+            char **names = option == WITHOUT ? &without : &with;
             AUTO_FREE char *earlier = *names;
             *names = must_format("%s,%s", earlier ? earlier : "", optarg);
         }
@@ -79,7 +93,7 @@ static int read_options(int argc, char **argv, struct record_request *request, s
         capture->cupti_path = option == CUPTI ? optarg : capture->cupti_path;
         capture->step_at = option == STEP_AT ? optarg : capture->step_at;
         capture->dcgm_url = option == DCGM_URL ? optarg : capture->dcgm_url;
-        preset = option == PRESET ? optarg : preset;
+        preset = option == PRESET ? optarg : option == ONLY ? NULL : preset;
         request->all_gpu |= option == ALL_GPU;
         request->json |= option == JSON;
     }
@@ -91,7 +105,7 @@ static int settle_steps(struct capture_options *capture, struct error *err) {
     if (!steps->count && (steps->skip || steps->timeout_ns))
         return error_set(err, "%s needs --steps N", steps->skip ? "--skip" : "--step-timeout");
     if ((steps->count || capture->step_at) && !capture->sources.wanted[SOURCE_ID_STEPS])
-        return error_set(err, "--steps and --step-at need the source steps; take it out of --without");
+        return error_set(err, "--steps and --step-at need the source steps; choose it too");
     if (!steps->timeout_ns)
         steps->timeout_ns = capture->command ? COMMAND_STEP_TIMEOUT_NS : DEFAULT_STEP_TIMEOUT_NS;
     if (!capture->step_at)
@@ -126,7 +140,7 @@ int record_parse_options(int argc, char **argv, struct record_request *request, 
         !starts_with(capture->dcgm_url, "https://"))
         return error_set(err, "--dcgm-url takes an http or https URL, such as http://localhost:9400/metrics");
     if (capture->dcgm_url && !capture->sources.wanted[SOURCE_ID_METRICS])
-        return error_set(err, "--dcgm-url needs the source metrics; take it out of --without");
+        return error_set(err, "--dcgm-url needs the source metrics; choose it too");
     if (!capture->duration_ns && !capture->command && !capture->steps.count)
         capture->duration_ns = DEFAULT_DURATION_NS;
     capture->command_output_to_stderr = request->json;

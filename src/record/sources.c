@@ -49,12 +49,12 @@ static int set_named(const char *names, bool wanted, struct source_choice *choic
 int sources_choose(const char *preset, const char *with, const char *without, struct source_choice *choice,
                    struct error *err) {
     size_t level = 0;
-    while (level < COUNT_OF(preset_names) && strcmp(preset_names[level], preset) != 0)
+    while (preset && level < COUNT_OF(preset_names) && strcmp(preset_names[level], preset) != 0)
         level++;
     if (level == COUNT_OF(preset_names))
         return error_set(err, "there is no preset '%s'; choose light, default or full", preset);
     for (int id = 0; id < SOURCE_ID_COUNT; id++)
-        choice->wanted[id] = sources[id].first_preset <= level;
+        choice->wanted[id] = preset && sources[id].first_preset <= level;
     if (set_named(with, true, choice, err) < 0)
         return -1;
     /* Shapes are those of operators. */
@@ -65,5 +65,5 @@ int sources_choose(const char *preset, const char *with, const char *without, st
     for (int id = 0; id < SOURCE_ID_COUNT; id++)
         if (choice->wanted[id])
             return 0;
-    return error_set(err, "--without leaves no source to record; keep at least one");
+    return error_set(err, "that leaves no source to record; keep at least one");
 }

@@ -31,6 +31,6 @@ struct source_choice {
 };
 
 const char *source_name(enum source_id source);
-/* `with` and `without` are comma-separated names, or NULL. */
+/* `with` and `without` are comma-separated names. They and the preset may be NULL, for none. */
 int sources_choose(const char *preset, const char *with, const char *without, struct source_choice *choice,
                    struct error *err);

@@ -37,9 +37,8 @@ def test_the_report_has_the_memory_of_the_card_in_use(gpu_job, gputap, nvml, tol
             "process_memory_bytes": shown,
             "compute_major": 9,
             "compute_minor": 0,
-            **dict.fromkeys(
-                ["sm_count", "warp_size", "threads_per_sm", "registers_per_sm", "shared_bytes_per_sm"]
-            ),
+            "sm_count": 132,
+            **dict.fromkeys(["warp_size", "threads_per_sm", "registers_per_sm", "shared_bytes_per_sm"]),
         }
     ]
 
@@ -51,7 +50,7 @@ def test_the_compute_capability_gives_a_kernel_its_occupancy(gpu_job, gputap, nv
     recording = gputap.begin("-p", job.pid, env=env).wait_until_recording()
     job.do("await-tracer launch=2")
     (kernel,) = recording.stop().only["top_kernels"]
-    assert (kernel["theoretical_occupancy"], kernel["estimated_occupancy"]) == (occupancy, None)
+    assert (kernel["theoretical_occupancy"], kernel["estimated_occupancy"]) == (occupancy, occupancy)
 
 
 def test_when_nvml_fails_the_driver_still_names_the_card_and_doctor_says_why(gpu_job, gputap, nvml):

@@ -15,6 +15,8 @@ from support.waiting import wait_for
 SCRIPTS = Path(__file__).resolve().parent / "jobs"
 WORKER = (sys.executable, SCRIPTS / "worker.py")
 NOBODY = 65534
+# For hundreds of attaches: a capture with no rows has no tables to write.
+QUICK = ("--without", "metrics")
 
 
 def built(name):

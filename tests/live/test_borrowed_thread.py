@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import tripwire
-from live_jobs import assert_probe_ran, built, wait_until_asleep
+from live_jobs import QUICK, assert_probe_ran, built, wait_until_asleep
 from support import proc
 from support.waiting import wait_for
 
@@ -21,7 +21,7 @@ each_intensity = pytest.mark.parametrize("times", [2, pytest.param(12, marks=pyt
 
 def attach(gputap, job, times):
     for _ in range(times):
-        recording = gputap.begin("-p", job.pid, duration="1ms")
+        recording = gputap.begin("-p", job.pid, *QUICK, duration="1ms")
         recording.child.wait()
         job.assert_advances()
         assert_probe_ran(recording.report().only)

@@ -128,21 +128,30 @@ def test_the_mapped_interpreter_and_libc_count_and_not_the_files(
     assert_unharmed(job)
 
 
-def test_without_the_gpu_sources_nothing_enters_the_job(worker, gputap):
-    process = gputap.record("-p", worker.pid, "--without", "kernels", "--without", "cuda").only
+def test_with_only_sources_from_outside_nothing_enters_the_job(worker, gputap):
+    process = gputap.record("-p", worker.pid, "--only", "python", "--with", "metrics").only
     assert_sampled(process)
     assert process["sources"]["kernels"]["state"] == process["sources"]["cuda"]["state"] == "off"
     assert not proc.has_probe_library(worker.pid)
 
 
+LIGHT = {"kernels", "python", "steps", "metrics"}
+DEFAULT = LIGHT | {"cuda", "torch", "nvtx"}
+
+
 @pytest.mark.parametrize(
-    ("options", "off"),
+    ("options", "chosen"),
     [
-        ("--preset light", {"cuda"}),
-        ("--preset light --with cuda", set()),
-        ("--preset full --without python", {"python"}),
+        ("", DEFAULT),
+        ("--preset light", LIGHT),
+        ("--preset light --with cuda --with shapes", LIGHT | {"cuda", "shapes", "torch"}),
+        (
+            "--preset full --without python --without torch",
+            DEFAULT - {"python", "torch"} | {"pycalls", "cpu", "syscalls", "net"},
+        ),
+        ("--only metrics", {"metrics"}),
     ],
 )
-def test_presets_and_options_choose_the_sources(worker, gputap, options, off):
+def test_presets_and_options_choose_the_sources(worker, gputap, options, chosen):
     sources = gputap.record("-p", worker.pid, *options.split(), duration="1ms").only["sources"]
-    assert {name for name, source in sources.items() if source["state"] == "off"} == off
+    assert {name for name, source in sources.items() if source["state"] != "off"} == chosen

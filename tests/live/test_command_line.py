@@ -49,7 +49,7 @@ def on_terminal(gputap, *arguments, streams=("stdout", "stderr"), **options):
         ("record -o out -p PID -d 5days", "not a duration"),
         ("record -o out -p PID --preset huge", "no preset 'huge'"),
         ("record -o out -p PID --with magic", "no source 'magic'"),
-        ("record -o out -p PID --without kernels,cuda,python", "no source to record"),
+        ("record -o out -p PID --only python --without python", "no source to record"),
         ("record -o out -p PID --cupti libcupti.so", "full path"),
         ("record -o out -p PID --fast", "no option --fast"),
         ("record -o out -p PID -x", "no option -x"),

@@ -8,6 +8,7 @@ import pytest
 
 import tripwire
 from live_jobs import (
+    QUICK,
     WORKER,
     assert_probe_ran,
     assert_sampled,
@@ -25,7 +26,7 @@ ENDING_SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 
 def signal_recorder(gputap, pid, signal_number, step, delay_us=0, duration="1ms"):
     env = tripwire.armed(step, signal_number, delay_us=delay_us)
-    recording = gputap.begin("-p", pid, duration=duration, env=env)
+    recording = gputap.begin("-p", pid, *QUICK, duration=duration, env=env)
     finish(recording.child, status=None)
     proc.assert_runs_free(pid)
     return recording

@@ -74,7 +74,7 @@ def test_a_program_without_glibc_s_loader(start_job, gputap, program, cause, fix
 
 def test_python_alone_on_a_job_without_python(start_job, gputap):
     job = start_job(built("waiter"), "read")
-    assert "does not run Python" in refusal(gputap, "-p", job.pid, "--without", "kernels,cuda")
+    assert "does not run Python" in refusal(gputap, "-p", job.pid, "--only", "python")
 
 
 def test_a_job_with_no_safe_point_is_left_as_it_was(start_job, gputap):
