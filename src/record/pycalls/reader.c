@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "observe/python/locate.h"
 #include "record/probe_rows.h"
+#include "store/pycalls/rows.h"
 #include "store/row_list.h"
 
 #include <sys/param.h>
@@ -12,7 +13,6 @@
 /* Past these, memory stays flat: functions are stored again under new ids, and modules get no number. */
 #define MAX_REMEMBERED_FUNCTIONS 200000
 #define MAX_NUMBERED_MODULES 65536
-#define OLDEST_GENERATION 2
 
 /* What the calls of one function or module have in common. */
 struct callee_key {
@@ -54,7 +54,7 @@ static struct callee new_function(struct pycalls_state *state, const struct pyca
     struct target *target = state->rows->target;
     if (call->kind == PYCALL_COLLECTION) {
         AUTO_FREE char *label = must_format("garbage collection, generation %u", call->generation);
-        return store_function(target, label, label, "<gc>", 0);
+        return store_function(target, label, label, GC_FILE, 0);
     }
     AUTO_FREE char *name = probe_rows_text(state->rows, call->name);
     AUTO_FREE char *file = probe_rows_text(state->rows, call->file);
@@ -101,7 +101,7 @@ static int store_call(struct pycalls_state *state, const struct pycall *call, in
     struct spool_stream *stream = rows->target->stream;
     bool is_collection = call->kind == PYCALL_COLLECTION;
     if (!probe_times_are_valid(call->start_ns, end_ns) || call->kind >= PYCALL_KIND_COUNT ||
-        (is_collection && call->generation > OLDEST_GENERATION)) {
+        (is_collection && call->generation >= GC_GENERATIONS)) {
         rows->rejected[PROBE_SOURCE_PYCALLS]++;
         return 0;
     }
