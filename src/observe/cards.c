@@ -12,6 +12,7 @@
 #define HOST_PID_NAMESPACE_INODE 0xeffffffcU /* the kernel's PROC_PID_INIT_INO */
 
 static struct {
+    void *library; /* once it has started */
     int (*init)(void);
     const char *(*describe)(int result);
     int (*driver_version)(char *text_ret, unsigned size);
@@ -27,8 +28,7 @@ static struct {
 } nvml;
 
 static int load_nvml(struct error *err) {
-    static bool loaded;
-    if (loaded)
+    if (nvml.library)
         return 0;
     void *library = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
     if (!library)
@@ -50,8 +50,16 @@ static int load_nvml(struct error *err) {
     int result = nvml.init();
     if (result != NV_ML_SUCCESS)
         return error_set(err, "NVML does not start (%s); check that nvidia-smi works", nvml.describe(result));
-    loaded = true;
+    nvml.library = library;
     return 0;
+}
+
+void *cards_load_nvml(struct error *err) {
+    static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&loading);
+    void *library = load_nvml(err) == 0 ? nvml.library : NULL;
+    pthread_mutex_unlock(&loading);
+    return library;
 }
 
 static void read_card(void *device, struct card *card) {
@@ -89,11 +97,7 @@ static bool pids_are_ours(const struct cards *cards, bool (*uses_gpu)(pid_t pid)
 
 int cards_read(struct cards *cards, bool (*uses_gpu)(pid_t pid), struct error *err) {
     *cards = (struct cards){0};
-    static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&loading);
-    int loaded = load_nvml(err);
-    pthread_mutex_unlock(&loading);
-    if (loaded < 0)
+    if (!cards_load_nvml(err))
         return -1;
     unsigned count = 0;
     nvml.count(&count);

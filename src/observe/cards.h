@@ -31,6 +31,8 @@ struct cards {
     bool pids_are_foreign;
 };
 
+/* Starts NVML, once, and returns its handle for dlsym. It can hang. */
+void *cards_load_nvml(struct error *err);
 /* `uses_gpu` vouches for a pid: it is asked only where gputap runs in a pid namespace. */
 int cards_read(struct cards *cards, bool (*uses_gpu)(pid_t pid), struct error *err);
 void cards_free(struct cards *cards);

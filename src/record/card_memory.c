@@ -1,5 +1,7 @@
 #include "record/card_memory.h"
 
+#include "record/sources.h"
+
 #include <string.h>
 
 static struct device_info *find_device(struct process_info *process, const char *uuid) {
@@ -10,7 +12,9 @@ static struct device_info *find_device(struct process_info *process, const char 
 }
 
 void card_memory_apply(const struct cards *cards, struct process_info *process) {
-    bool probe_names_devices = process->devices.count > 0 || process->detach != DETACH_NOT_NEEDED;
+    bool traces_gpu = process->sources.items[SOURCE_ID_KERNELS].state != SOURCE_OFF ||
+                      process->sources.items[SOURCE_ID_CUDA].state != SOURCE_OFF;
+    bool probe_names_devices = traces_gpu && process->detach != DETACH_NOT_NEEDED;
     LIST_EACH (card, &cards->list) {
         const struct card_user *user = card_find_user(card, (pid_t)process->pid);
         struct device_info *device = find_device(process, card->uuid);

@@ -1,1 +1,10 @@
-observe_parts += []
+# These take only text, so the fuzzer builds them too.
+metrics_parsing_sources = files('dcgm_text.c', 'fields.c', 'mounts.c')
+
+# libcurl is loaded only for --dcgm-url, so the build needs just its header.
+observe_parts += declare_dependency(
+  dependencies: [proc, threads],
+  link_with: static_library('meters',
+    metrics_parsing_sources, 'card.c', 'cgroup.c', 'dcgm.c', 'meter.c', 'pressure.c', 'process.c', 'rdma.c',
+    'readings.c', 'tcp.c',
+    dependencies: [proc, threads]))

@@ -1,1 +1,1 @@
-record_sources += files('feed.c')
+record_sources += files('card_users.c', 'check.c', 'feed.c')

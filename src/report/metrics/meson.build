@@ -1,1 +1,1 @@
-report_sources += files('layer.c')
+report_sources += files('headline.c', 'layer.c', 'series.c')

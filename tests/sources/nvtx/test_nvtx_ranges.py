@@ -169,6 +169,19 @@ def test_handles_keep_their_meaning_in_a_later_capture_and_ids_lose_theirs(tour)
     ]
 
 
+def test_the_report_sums_them_by_kind_domain_and_name(tour):
+    rows = {(row["kind"], row["domain"], row["name"]): row for row in tour.report.only["top_nvtx"]}
+    assert sum(row["count"] for row in rows.values()) == len(tour.spans)
+    lengths = [span.duration_ns for span in tour.named("other thread")]
+    other = rows["annotation", None, "other thread"]
+    assert (other["count"], other["total_ns"], other["max_ns"]) == (2, sum(lengths), max(lengths))
+    assert rows["instant", "A", "payload"]["count"] == len(PAYLOADS)
+    assert rows["async", None, "left running"]["unfinished"] == 1
+    assert rows["async", None, "(unnamed, in all_reduce)"]["library"] == "libannotated_new.so"
+    text = tour.gputap.run("report", tour.report.folder).stdout
+    assert "NVTX ranges and marks" in text and "crossing" in text and "\x1b" not in text
+
+
 def test_libraries_may_come_and_go_during_a_capture(gputap, start):
     job = Job(start)
     assert "nothing that uses NVTX" in job.begin(gputap).stop().only["sources"]["nvtx"]["reason"]
@@ -241,8 +254,8 @@ def test_threads_of_a_program_at_a_fixed_address_keep_their_nesting_over_many_ca
     for _ in range(3):
         report = gputap.record("-p", job.pid, *ONLY_NVTX, duration="30ms")
     sql = """SELECT count(*) AS pairs, count(*) FILTER (i.end_ns > o.end_ns) AS wrong
-             FROM (FROM annotations WHERE name = 'inner') i ASOF JOIN (FROM annotations WHERE name = 'outer') o
-             ON i.tid = o.tid AND i.start_ns >= o.start_ns"""
+             FROM (FROM annotations WHERE name = 'inner') i
+             ASOF JOIN (FROM annotations WHERE name = 'outer') o ON i.tid = o.tid AND i.start_ns >= o.start_ns"""
     (row,) = gputap.query(report.folder, sql)
     assert row["pairs"] > 0 and row["wrong"] == 0
     assert job.finish() == 0

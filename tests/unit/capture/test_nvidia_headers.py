@@ -29,6 +29,40 @@ CONSTANTS = {
     "NV_SITE_ENTER": ["CUPTI_API_ENTER"],
     "NV_ML_SUCCESS": ["NVML_SUCCESS"],
     "NV_ML_MEMORY_VERSION": ["nvmlMemory_v2"],
+    "NV_ML_NOT_SUPPORTED": ["NVML_ERROR_NOT_SUPPORTED"],
+    "NV_ML_CARD_IS_LOST": ["NVML_ERROR_GPU_IS_LOST"],
+    "NV_ML_SENSOR_GPU": ["NVML_TEMPERATURE_GPU"],
+    "NV_ML_CLOCK_SM": ["NVML_CLOCK_SM"],
+    "NV_ML_CLOCK_MEMORY": ["NVML_CLOCK_MEM"],
+    "NV_ML_PCIE_SENT": ["NVML_PCIE_UTIL_TX_BYTES"],
+    "NV_ML_PCIE_RECEIVED": ["NVML_PCIE_UTIL_RX_BYTES"],
+    "NV_ML_FIELD_NVLINK_SENT_KIB": ["NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX"],
+    "NV_ML_FIELD_NVLINK_RECEIVED_KIB": ["NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX"],
+    "NV_ML_VALUE_UINT64": ["NVML_VALUE_TYPE_UNSIGNED_LONG_LONG"],
+    "NV_ML_REASON_APPLICATION_CLOCKS": ["nvmlClocksEventReasonApplicationsClocksSetting"],
+    "NV_ML_REASON_POWER_CAP": ["nvmlClocksEventReasonSwPowerCap"],
+    "NV_ML_REASON_HARDWARE": ["nvmlClocksThrottleReasonHwSlowdown"],
+    "NV_ML_REASON_SYNC_BOOST": ["nvmlClocksEventReasonSyncBoost"],
+    "NV_ML_REASON_SOFTWARE_THERMAL": ["nvmlClocksEventReasonSwThermalSlowdown"],
+    "NV_ML_REASON_HARDWARE_THERMAL": ["nvmlClocksThrottleReasonHwThermalSlowdown"],
+    "NV_ML_REASON_POWER_BRAKE": ["nvmlClocksThrottleReasonHwPowerBrakeSlowdown"],
+    "NV_ML_REASON_DISPLAY": ["nvmlClocksEventReasonDisplayClockSetting"],
+    "NV_ML_GPM_SUPPORT_VERSION": ["NVML_GPM_SUPPORT_VERSION"],
+    "NV_ML_GPM_REQUEST_VERSION": ["NVML_GPM_METRICS_GET_VERSION"],
+    "NV_ML_GPM_SM": ["NVML_GPM_METRIC_SM_UTIL"],
+    "NV_ML_GPM_OCCUPANCY": ["NVML_GPM_METRIC_SM_OCCUPANCY"],
+    "NV_ML_GPM_TENSOR": ["NVML_GPM_METRIC_ANY_TENSOR_UTIL"],
+    "NV_ML_GPM_DRAM": ["NVML_GPM_METRIC_DRAM_BW_UTIL"],
+    "NV_ML_GPM_FP64": ["NVML_GPM_METRIC_FP64_UTIL"],
+    "NV_ML_GPM_FP32": ["NVML_GPM_METRIC_FP32_UTIL"],
+    "NV_ML_GPM_FP16": ["NVML_GPM_METRIC_FP16_UTIL"],
+    "NV_ML_GPM_PCIE_SENT": ["NVML_GPM_METRIC_PCIE_TX_PER_SEC"],
+    "NV_ML_GPM_PCIE_RECEIVED": ["NVML_GPM_METRIC_PCIE_RX_PER_SEC"],
+    "NV_ML_GPM_NVLINK_SENT": ["NVML_GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC"],
+    "NV_ML_GPM_NVLINK_RECEIVED": ["NVML_GPM_METRIC_NVLINK_TOTAL_RX_PER_SEC"],
+    "sizeof(struct nv_ml_field)": ["sizeof(nvmlFieldValue_t)"],
+    "sizeof(struct nv_ml_gpm_metric)": ["sizeof(nvmlGpmMetric_t)"],
+    "sizeof(struct nv_ml_gpm_request) >= sizeof(nvmlGpmMetricsGet_t)": ["1"],
     "sizeof(struct nv_ml_process)": ["sizeof(nvmlProcessInfo_t)"],
     "sizeof(struct nv_ml_utilisation)": ["sizeof(nvmlUtilization_t)"],
 }
@@ -57,7 +91,15 @@ STRUCTS = [
     ),
     ("nv_ml_memory", "nvmlMemory_v2_t", "version total used"),
     ("nv_ml_process", "nvmlProcessInfo_t", "pid used_bytes:usedGpuMemory"),
-    ("nv_ml_utilisation", "nvmlUtilization_t", "kernel_percent:gpu"),
+    ("nv_ml_utilisation", "nvmlUtilization_t", "kernel_percent:gpu memory_percent:memory"),
+    ("nv_ml_field", "nvmlFieldValue_t", "id:fieldId scope:scopeId type:valueType result:nvmlReturn value"),
+    ("nv_ml_gpm_support", "nvmlGpmSupport_t", "version is_supported:isSupportedDevice"),
+    ("nv_ml_gpm_metric", "nvmlGpmMetric_t", "id:metricId result:nvmlReturn value"),
+    (
+        "nv_ml_gpm_request",
+        "nvmlGpmMetricsGet_t",
+        "version count:numMetrics before:sample1 after:sample2 metrics[0]",
+    ),
 ]
 
 # The names that NVIDIA gives to an argument in each role, in the order of struct call_shape.
@@ -131,7 +173,12 @@ def test_every_field_that_is_read_is_where_each_version_of_nvidias_struct_has_it
 
 
 def test_every_function_that_is_looked_up_by_name_is_declared(toolkit):
-    paths = ["probe/gpu/nvidia/cupti.c", "probe/gpu/nvidia/driver.c", "observe/cards.c"]
+    paths = [
+        "probe/gpu/nvidia/cupti.c",
+        "probe/gpu/nvidia/driver.c",
+        "observe/cards.c",
+        "observe/metrics/card.c",
+    ]
     code = "".join((SOURCES / path).read_text() for path in paths)
     names = set(re.findall(r'(?:FUNCTION|dlsym|libraries_symbol)\(\w+, "(\w+)"', code))
     assert len(names) > 30

@@ -1,0 +1,119 @@
+/* The worst throttled card, throttled cgroup and faulty RDMA port, over all processes. */
+
+#include "report/metrics/series.h"
+#include "report/wording.h"
+
+#define NOTABLE_PERCENT 5
+/* A busy card often touches its power cap and loses next to nothing, and an idle one may show the cap too. */
+#define NOTABLE_CLOCK_SHARE 0.9
+#define BUSY_PERCENT 20
+
+struct trouble {
+    double weight;
+    char *sentence;
+};
+
+enum { CARD, CGROUP, RDMA, TROUBLE_COUNT };
+
+struct scene {
+    const struct process_info *process;
+    const series_list *list;
+    const char *where;
+};
+
+/* It takes over the sentence. */
+static void keep_worse(struct trouble *worst, double weight, char *sentence) {
+    struct trouble other = {weight, sentence};
+    free(weight > worst->weight ? worst->sentence : sentence);
+    *worst = weight > worst->weight ? other : *worst;
+}
+
+static void judge_card(const struct scene *scene, const struct series *series, struct trouble *worst) {
+    static const struct {
+        const char *name, *cause, *fix;
+    } causes[] = {
+        {"gpu.throttled_by_power_percent", "its power cap",
+         "`nvidia-smi -q -d POWER` shows how far the cap can rise"},
+        {"gpu.throttled_by_hardware_percent", "its hardware brake", "check its power supply and cooling"},
+        {"gpu.throttled_by_heat_percent", "heat", "check its cooling"},
+    };
+    size_t cause = 0;
+    while (cause < COUNT_OF(causes) && strcmp(causes[cause].name, series->name) != 0)
+        cause++;
+    if (cause == COUNT_OF(causes) || series->figures->mean < NOTABLE_PERCENT)
+        return;
+    const struct counter_summary_row *clock = series_find(scene->list, "gpu.sm_clock_mhz", series->label),
+                                     *top = series_find(scene->list, "gpu.max_sm_clock_mhz", series->label),
+                                     *busy =
+                                         series_find(scene->list, "gpu.utilisation_percent", series->label);
+    bool is_slowed = clock && top && clock->mean < NOTABLE_CLOCK_SHARE * top->max;
+    if (cause == 0 && (!is_slowed || !busy || busy->mean < BUSY_PERCENT))
+        return;
+    AUTO_FREE char *card = series_describe_label(scene->process, series->label);
+    AUTO_FREE char *clocks =
+        is_slowed ? must_format(", and ran at %.0f of %.0f MHz", clock->mean, top->max) : NULL;
+    /* Any fault outweighs a cap, and heat sets off the brake too. */
+    keep_worse(worst, series->figures->mean + 100.0 * (double)cause,
+               must_format("%s%s was throttled by %s %s of the time%s; %s.", card, scene->where,
+                           causes[cause].cause,
+                           series_describe_value(series->name, series->figures->mean).text,
+                           clocks ? clocks : "", causes[cause].fix));
+}
+
+static void judge_cgroup(const struct scene *scene, const struct series *series, struct trouble *worst) {
+    if (strcmp(series->name, "cgroup.throttled_period_count") != 0)
+        return;
+    const struct counter_summary_row *periods =
+                                         series_find(scene->list, "cgroup.period_count", series->label),
+                                     *limit =
+                                         series_find(scene->list, "cgroup.cpu_limit_cores", series->label);
+    double percent = periods && periods->sum > 0 ? 100 * series->figures->sum / periods->sum : 0;
+    if (limit && percent >= NOTABLE_PERCENT)
+        keep_worse(
+            worst, percent,
+            must_format("The CPU limit of %.3g core%s throttled the job%s in %.0f of %.0f periods; raise the "
+                        "limit, or use fewer threads.",
+                        limit->min, limit->min == 1 ? "" : "s", scene->where, series->figures->sum,
+                        periods->sum));
+}
+
+static void judge_port(const struct scene *scene, const struct series *series, struct trouble *worst) {
+    if (strncmp(series->name, "rdma.error.", strlen("rdma.error.")) == 0 && series->figures->sum > 0)
+        keep_worse(worst, series->figures->sum,
+                   must_format("RDMA port %s%s had errors: %s rose by %s; check its link and switch.",
+                               series->label, scene->where, series->name,
+                               series_describe_value(series->name, series->figures->sum).text));
+}
+
+static void judge_process(const struct overview *overview, size_t index, struct trouble *worst) {
+    const struct process_info *process = &overview->manifest.processes.items[index];
+    const struct source_info *source = process_find_source(process, "metrics");
+    if (!source || source->state != SOURCE_ON)
+        return;
+    struct profile *profile = overview->typical->profile;
+    AUTO(names_free) struct names names = {0};
+    struct row_list rows = {0};
+    struct error ignored; /* the overview has read both already */
+    summary_load_table(profile, overview->first_process + index, TABLE_COUNTER_SUMMARY, &rows, &ignored);
+    names_load(profile, overview->first_process + index, &names, &ignored);
+    AUTO(series_free) series_list list = series_collect(&rows, &names);
+    AUTO_FREE char *where = describe_where(overview, process);
+    struct scene scene = {process, &list, where};
+    LIST_EACH (series, &list) {
+        judge_card(&scene, series, &worst[CARD]);
+        judge_cgroup(&scene, series, &worst[CGROUP]);
+        judge_port(&scene, series, &worst[RDMA]);
+    }
+    free(rows.items);
+}
+
+void tell_metrics(const struct page *page, const struct overview *overview) {
+    struct trouble worst[TROUBLE_COUNT] = {0};
+    for (size_t i = 0; i < overview->manifest.processes.count; i++)
+        judge_process(overview, i, worst);
+    for (size_t i = 0; i < TROUBLE_COUNT; i++) {
+        if (worst[i].sentence)
+            page_paragraph(page, 0, PAGE_ALERT, "%s", worst[i].sentence);
+        free(worst[i].sentence);
+    }
+}

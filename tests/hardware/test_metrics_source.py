@@ -1,0 +1,66 @@
+"""The source `metrics` on a real GPU, against nvidia-ml-py."""
+
+import time
+
+import pytest
+
+JOB = """
+import select, sys, torch
+x = torch.randn(4096, 4096, device="cuda", dtype=torch.bfloat16)
+(x @ x).sum().item()
+print("ready", flush=True)
+while not select.select([sys.stdin], [], [], 0)[0]:
+    for _ in range(20):
+        x @ x
+    torch.cuda.synchronize()
+"""
+LIGHT = ("--preset", "light")
+
+
+def print_call_times(nvml, card):
+    """What each reading costs, since the driver may hold a lock for as long."""
+    sample = nvml.nvmlGpmSampleAlloc()
+    calls = {
+        "GetUtilizationRates": (),
+        "GetMemoryInfo": (nvml.nvmlMemory_v2,),
+        "GetPowerUsage": (),
+        "GetEnforcedPowerLimit": (),
+        "GetTemperature": (0,),
+        "GetClockInfo": (1,),
+        "GetMaxClockInfo": (1,),
+        "GetCurrentClocksEventReasons": (),
+        "GetComputeRunningProcesses": (),
+    }
+    timed = [(getattr(nvml, f"nvmlDevice{name}"), arguments) for name, arguments in calls.items()]
+    for function, arguments in [*timed, (nvml.nvmlGpmSampleGet, (sample,))]:
+        times = []
+        for _ in range(5):
+            time.sleep(0.02)
+            began = time.perf_counter()
+            function(card, *arguments)
+            times.append(round((time.perf_counter() - began) * 1e6))
+        print(function.__name__, times, "µs")
+
+
+def test_a_busy_card_s_figures_agree_with_nvidia_s_own_binding(gputap, start_job):
+    nvml = pytest.importorskip("pynvml")
+    nvml.nvmlInit()
+    job = start_job("python3", "-c", JOB)
+    report = gputap.record("-p", job.pid, *LIGHT, duration="1500ms")
+    print(gputap.run("report", report.folder).stdout)
+    (uuid,) = (card["uuid"] for card in report.only["cards"])
+    card = nvml.nvmlDeviceGetHandleByUUID(uuid)
+    seen = {row["name"]: row["mean"] for row in report.only["metrics"] if row["series"] == uuid}
+    print(seen, report.only["sources"]["metrics"])
+    assert seen["gpu.power_limit_watts"] == nvml.nvmlDeviceGetEnforcedPowerLimit(card) / 1000
+    assert seen["gpu.max_sm_clock_mhz"] == nvml.nvmlDeviceGetMaxClockInfo(card, nvml.NVML_CLOCK_SM)
+    assert seen["gpu.memory_clock_mhz"] == nvml.nvmlDeviceGetClockInfo(card, nvml.NVML_CLOCK_MEM)
+    assert seen["gpu.temperature_celsius"] == pytest.approx(nvml.nvmlDeviceGetTemperature(card, 0), abs=15)
+    assert seen["gpu.power_watts"] == pytest.approx(nvml.nvmlDeviceGetPowerUsage(card) / 1000, rel=0.6)
+    assert seen["gpu.utilisation_percent"] > 50
+    if nvml.nvmlGpmQueryDeviceSupport(card).isSupportedDevice:
+        assert 5 < seen["gpu.tensor_active_percent"] <= seen["gpu.sm_active_percent"] <= 100
+        print_call_times(nvml, card)
+        short = gputap.record("-p", job.pid, *LIGHT).only
+        assert {"gpu.sm_active_percent", "process.cpu_percent"} <= {row["name"] for row in short["metrics"]}
+    assert job.finish() == 0
