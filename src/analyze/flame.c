@@ -1,8 +1,12 @@
 #include "analyze/flame.h"
 
 #include "base/cleanup.h"
+#include "store/cpu/tree.h"
+#include "store/cursor.h"
 #include "store/summary/summary.h"
 #include "store/summary/sweep.h"
+
+#include <sys/param.h>
 
 struct stack_key {
     struct host_place place;
@@ -42,6 +46,14 @@ static void add_path(frame_list *frames, const struct host *host, uint32_t id) {
     }
 }
 
+static void turn_around(frame_list *frames) {
+    for (size_t low = 0, high = frames->count - 1; low < high; low++, high--) {
+        struct code_line held = frames->items[low];
+        frames->items[low] = frames->items[high];
+        frames->items[high] = held;
+    }
+}
+
 static void list_frames(frame_list *frames, const struct host *host, const struct stack_key *key) {
     frames->count = 0;
     if (key->work)
@@ -57,11 +69,7 @@ static void list_frames(frame_list *frames, const struct host *host, const struc
             *LIST_APPEND(frames) = node->code;
     if (!frames->count)
         add_label(frames, names_text(host->names, 0));
-    for (size_t low = 0, high = frames->count - 1; low < high; low++, high--) {
-        struct code_line held = frames->items[low];
-        frames->items[low] = frames->items[high];
-        frames->items[high] = held;
-    }
+    turn_around(frames);
 }
 
 static int add_samples(struct profile *profile, size_t process, struct tally *stacks, struct error *err) {
@@ -73,6 +81,68 @@ static int add_samples(struct profile *profile, size_t process, struct tally *st
     return status;
 }
 
+struct native_scan {
+    struct native_tree tree;
+    struct tally thread_names; /* a text for each tid */
+    frame_list frames;
+    void (*take)(void *context, const struct flame_stack *stack);
+    void *context;
+};
+
+/* `top` is a last frame, or NULL. */
+static void take_native(struct native_scan *scan, uint32_t tid, uint32_t stack_id, const char *top,
+                        int64_t count, int64_t total_ns) {
+    if (total_ns <= 0)
+        return;
+    frame_list *frames = &scan->frames;
+    frames->count = 0;
+    if (top)
+        add_label(frames, top);
+    for (const struct native_node *node = native_tree_find(&scan->tree, stack_id); node; node = node->parent)
+        *LIST_APPEND(frames) = node->code;
+    AUTO_FREE char *thread =
+        must_format("[thread %s]", *TALLY_ROW(&scan->thread_names, const char *, tid) ?: "?");
+    add_label(frames, thread);
+    turn_around(frames);
+    scan->take(scan->context, &(struct flame_stack){frames->items, frames->count, count, total_ns});
+}
+
+static void take_native_row(struct native_scan *scan, const struct cpu_summary_row *row,
+                            enum flame_kind kind) {
+    if (kind == FLAME_OFF_CPU) {
+        take_native(scan, row->tid, row->stack_id, row->stack_id ? NULL : "[stack not read]", row->waits,
+                    row->blocked_ns);
+    } else if (row->on_cpu_ns > 0) {
+        double kernel_share = MIN((double)MAX(row->kernel_ns, 0) / (double)row->on_cpu_ns, 1);
+        int64_t in_kernel = (int64_t)((double)row->samples * kernel_share + 0.5);
+        take_native(scan, row->tid, row->stack_id, NULL, row->samples - in_kernel,
+                    row->on_cpu_ns - row->kernel_ns);
+        take_native(scan, row->tid, row->stack_id, "[kernel]", in_kernel, row->kernel_ns);
+    }
+}
+
+static int scan_native(struct native_scan *scan, struct profile *profile, size_t process,
+                       enum flame_kind kind, const struct names *names, struct error *err) {
+    struct row_list threads = {0}, stacks = {0}, times = {0};
+    int status = native_tree_load(&scan->tree, profile, process, names, err)
+                     ?: cursor_load(profile, process, TABLE_THREADS, &threads, err)
+                     ?: summary_load_table(profile, process, TABLE_CPU_SUMMARY, &stacks, err)
+                     ?: summary_load_table(profile, process, TABLE_CPU_THREADS, &times, err);
+    for (EACH_ROW(const struct thread_row, thread, &threads))
+        *TALLY_ROW(&scan->thread_names, const char *, thread->tid) = names_text_or_null(names, thread->name);
+    for (EACH_ROW(const struct cpu_summary_row, row, &stacks))
+        take_native_row(scan, row, kind);
+    for (EACH_ROW(const struct cpu_thread_row, time, &times))
+        take_native(scan, time->tid, 0, "[run queue]", 0, kind == FLAME_OFF_CPU ? time->queued_ns : 0);
+    free(threads.items);
+    free(stacks.items);
+    free(times.items);
+    free(scan->frames.items);
+    tally_free(&scan->thread_names);
+    native_tree_free(&scan->tree);
+    return status;
+}
+
 int flame_scan(struct profile *profile, size_t process, enum flame_kind kind,
                void (*take)(void *context, const struct flame_stack *stack), void *context,
                struct error *err) {
@@ -81,6 +151,9 @@ int flame_scan(struct profile *profile, size_t process, enum flame_kind kind,
     if (names_load(profile, process, &names, err) < 0 ||
         (kind == FLAME_PYTHON && add_samples(profile, process, &stacks, err) < 0))
         return -1;
+    if (kind == FLAME_CPU || kind == FLAME_OFF_CPU)
+        return scan_native(&(struct native_scan){.take = take, .context = context}, profile, process, kind,
+                           &names, err);
     struct sweep sweep;
     struct sweep_options options = {.watcher = {kind == FLAME_HOST ? add_host_time : NULL, &stacks}};
     int status = sweep_open(&sweep, profile, process, &names, &options, err);

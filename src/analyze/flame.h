@@ -5,13 +5,15 @@
 #include "store/stack_tree.h"
 
 enum flame_kind {
-    FLAME_GPU,    /* GPU work, under the Python frames, annotations, operators and call that launched it */
-    FLAME_HOST,   /* the self time of each traced range and call on the host's threads */
-    FLAME_PYTHON, /* Python samples */
+    FLAME_GPU,     /* GPU work, under the Python frames, annotations, operators and call that launched it */
+    FLAME_HOST,    /* the self time of each traced range and call on the host's threads */
+    FLAME_PYTHON,  /* Python samples */
+    FLAME_CPU,     /* native samples, merged with the Python frames */
+    FLAME_OFF_CPU, /* blocked time by such stacks, and each thread's time in the run queue */
 };
 
 struct flame_stack {
-    const struct code_line *frames; /* outermost first. `file` is NULL but for a Python frame. */
+    const struct code_line *frames; /* outermost first. `file` is a source's, a library's or NULL. */
     size_t depth;
     int64_t count, total_ns;
 };

@@ -44,7 +44,8 @@ static enum flame_kind parse_stacks(const char *name) {
     for (enum flame_kind kind = 0; kind < STACK_KINDS; kind++)
         if (strcmp(name, stack_kind_names[kind]) == 0)
             return kind;
-    exit(cli_usage_error(&export_command, "there are no stacks '%s'; choose gpu, host or python", name));
+    exit(cli_usage_error(&export_command,
+                         "there are no stacks '%s'; choose gpu, host, python, cpu or off-cpu", name));
 }
 
 static int open_job(struct request *request, char *const *inputs, size_t count, struct error *err) {
@@ -129,7 +130,8 @@ const struct subcommand export_command = {
     "           folded     time by stack, for flamegraph.pl\n"
     "           csv        one row for each event\n"
     "  -o, --output FILE   - is standard output. A name that ends in .gz is compressed.\n"
-    "  --stacks KIND       for pprof and folded: gpu, python (samples) or host (traced calls and ranges).\n"
+    "  --stacks KIND       for pprof and folded: gpu, python (samples), host (traced calls and ranges),\n"
+    "                      cpu (native samples) or off-cpu (waits).\n"
     "                      By default pprof has all, and folded the first of these that the profile has.\n"
     "  -p, --pid PID       only this process\n"
     "  --rank N            only the process of this rank\n",

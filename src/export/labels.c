@@ -30,9 +30,11 @@ char *label_device(const struct process_info *process, uint32_t device) {
 }
 
 char *label_frame(const struct code_line *frame) {
-    if (frame->file && frame->line > 0)
+    if (!frame->file || !*frame->file)
+        return must_strdup(frame->function);
+    if (frame->line > 0)
         return must_format("%s (%s:%d)", frame->function, frame->file, frame->line);
-    return frame->file ? must_format("%s (%s)", frame->function, frame->file) : must_strdup(frame->function);
+    return must_format("%s (%s)", frame->function, frame->file);
 }
 
 int32_t viewer_pid(struct viewer_pids *pids, int64_t wanted) {

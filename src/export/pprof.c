@@ -18,6 +18,8 @@ static const char *const value_names[STACK_KINDS][2] = {
     [FLAME_GPU] = {"gpu_events", "gpu_time"},
     [FLAME_HOST] = {"host_calls", "host_time"},
     [FLAME_PYTHON] = {"python_samples", "python_time"},
+    [FLAME_CPU] = {"cpu_samples", "cpu_time"},
+    [FLAME_OFF_CPU] = {"off_cpu_waits", "off_cpu_time"},
 };
 
 struct exporter {

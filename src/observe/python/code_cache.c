@@ -12,7 +12,7 @@
 void python_code_cache_start_round(struct python_code_cache *cache, int64_t now_ns) {
     cache->round++;
     cache->now_ns = now_ns;
-    cache->has_news = false;
+    cache->has_news = cache->has_replacement = false;
 }
 
 void python_code_cache_clear(struct python_code_cache *cache) {
@@ -135,6 +135,7 @@ static struct python_code *store(struct python_code_cache *cache, const struct p
     *code = *fresh;
     cache->line_bytes += line_bytes(code);
     cache->has_news = true;
+    cache->has_replacement |= fresh->was_replaced;
     return code;
 }
 

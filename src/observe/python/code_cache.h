@@ -37,7 +37,8 @@ struct python_code_cache {
     uint64_t code_type;
     uint64_t round;
     int64_t now_ns;
-    bool has_news; /* this round met code that was not in the cache */
+    bool has_news;        /* this round met code that was not in the cache */
+    bool has_replacement; /* and other code had lain at its address */
 };
 
 /* A round covers one stack, and checks each code object once. */

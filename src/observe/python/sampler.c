@@ -41,6 +41,7 @@ struct python_sampler {
     struct python_thread_states states;
     struct python_stack_reader stacks;
     struct python_frame frames[PYTHON_MAX_DEPTH + 1];
+    python_frame_list picked_frames;
 };
 
 static bool read_within_budget(void *context, uint64_t address, void *buffer, size_t size) {
@@ -221,6 +222,55 @@ size_t python_sampler_sample(struct python_sampler *sampler, python_stack_callba
     return dropped && process_program_ended(sampler->process) ? 0 : dropped;
 }
 
+const struct python_layout *python_sampler_layout(const struct python_sampler *sampler) {
+    return &sampler->runtime.layout;
+}
+
+void python_sampler_list_threads(struct python_sampler *sampler) {
+    sampler->pages_left = SAMPLE_BUDGET_PAGES;
+    sampler->identifications_missed = 0;
+    list_threads(sampler);
+    /* A state that its thread has not taken up yet still bears the id of the thread that made it. */
+    LIST_EACH (thread, &sampler->threads)
+        if (thread->task.tid || may_be_in_python(sampler, thread))
+            identify(sampler, thread, clock_now_ns());
+    trim_tids(sampler);
+}
+
+const struct python_thread_state *python_sampler_find_thread(struct python_sampler *sampler, pid_t tid) {
+    sampler->pages_left = SAMPLE_BUDGET_PAGES;
+    LIST_EACH (thread, &sampler->threads)
+        if (thread->task.tid == tid &&
+            python_thread_state_is_current(&sampler->reader, &sampler->runtime.layout, &thread->state))
+            return &thread->state;
+    return NULL;
+}
+
+bool python_sampler_read_thread(struct python_sampler *sampler, const struct python_thread_state *state,
+                                struct python_frames *frames) {
+    python_frame_list *list = &sampler->picked_frames;
+    sampler->pages_left = SAMPLE_BUDGET_PAGES;
+    if (!python_stack_reader_read(&sampler->stacks, state->address, clock_now_ns(), list))
+        return false;
+    bool is_cut = sampler->stacks.chain.is_cut;
+    *frames = (struct python_frames){list->items, list->count - is_cut, is_cut};
+    return true;
+}
+
+bool python_sampler_name_frames(struct python_sampler *sampler, const struct python_raw_frame *raw,
+                                size_t count, struct python_frames *frames) {
+    python_frame_list *list = &sampler->picked_frames;
+    sampler->pages_left = SAMPLE_BUDGET_PAGES;
+    if (!python_stack_reader_name(&sampler->stacks, raw, count, clock_now_ns(), list))
+        return false;
+    *frames = (struct python_frames){list->items, list->count, false};
+    return true;
+}
+
+void python_sampler_describe(const struct python_sampler *sampler, struct python_frame *frame) {
+    python_functions_describe(&sampler->stacks.functions, frame);
+}
+
 void python_sampler_close(struct python_sampler *sampler) {
     if (!sampler)
         return;
@@ -228,6 +278,7 @@ void python_sampler_close(struct python_sampler *sampler) {
     free(sampler->threads.items);
     free(sampler->earlier_threads.items);
     free(sampler->tids.items);
+    free(sampler->picked_frames.items);
     free(sampler->reported_tids.items);
     python_stack_reader_free(&sampler->stacks);
     free(sampler);

@@ -11,6 +11,9 @@ struct python_frame {
     const char *file;
     int first_line; /* of the definition */
     int line;       /* now running; 0 if unknown */
+    /* Which call of the interpreter's loop in C runs it, counted from the innermost. From 3.11 one call runs
+     * many frames. */
+    uint32_t evaluation;
 };
 
 /* One thread at one instant. Its pointers hold only during the callback. */
@@ -43,4 +46,30 @@ const char *python_sampler_version(const struct python_sampler *sampler);
 /* Calls back once for each thread that is inside Python code. Returns how many stacks were dropped
  * because they kept changing while being read. */
 size_t python_sampler_sample(struct python_sampler *sampler, python_stack_callback *callback, void *context);
+
+/* For a caller that picks its own threads and moments. Frames are innermost first, hold until the next call,
+ * and have no texts until python_sampler_describe fills them in. */
+
+struct python_frames {
+    const struct python_frame *items;
+    size_t count;
+    bool is_cut; /* there are more further out */
+};
+
+struct python_layout;
+struct python_raw_frame;
+struct python_thread_state;
+
+const struct python_layout *python_sampler_layout(const struct python_sampler *sampler);
+/* Reads the list of threads, for the next two. */
+void python_sampler_list_threads(struct python_sampler *sampler);
+/* NULL for a thread that had no state when the list was read, or has lost it since. */
+const struct python_thread_state *python_sampler_find_thread(struct python_sampler *sampler, pid_t tid);
+bool python_sampler_read_thread(struct python_sampler *sampler, const struct python_thread_state *state,
+                                struct python_frames *frames);
+/* Names frames that were copied a moment ago. False if their code is gone. */
+bool python_sampler_name_frames(struct python_sampler *sampler, const struct python_raw_frame *raw,
+                                size_t count, struct python_frames *frames);
+void python_sampler_describe(const struct python_sampler *sampler, struct python_frame *frame);
+
 void python_sampler_close(struct python_sampler *sampler);

@@ -52,14 +52,13 @@ static int line_at(const struct python_code *code, int64_t offset) {
     return python_lines_find(code->lines.items, code->lines.count, (uint32_t)offset);
 }
 
-static bool name_frames(struct python_stack_reader *stacks, python_frame_list *frames) {
-    const struct python_chain *chain = &stacks->chain;
+static bool name_frames(struct python_stack_reader *stacks, const struct python_raw_frame *raw, size_t count,
+                        python_frame_list *frames) {
     frames->count = 0;
-    for (size_t i = 0; i < chain->depth; i++) {
-        const struct python_code *code =
-            python_code_cache_find(&stacks->codes, chain->frames[i].code, i == 0);
+    for (size_t i = 0; i < count; i++) {
+        const struct python_code *code = python_code_cache_find(&stacks->codes, raw[i].code, i == 0);
         int64_t offset;
-        if (!code || !find_offset(&stacks->codes, &chain->frames[i], code, &offset))
+        if (!code || !find_offset(&stacks->codes, &raw[i], code, &offset))
             return false;
         /* Python's own tracebacks also omit a frame that has not begun, and with it the helper frame that
          * checks what __init__ returns. */
@@ -69,11 +68,24 @@ static bool name_frames(struct python_stack_reader *stacks, python_frame_list *f
         *LIST_APPEND(frames) = (struct python_frame){
             .function_id = code->function_id,
             .line = line_at(code, offset),
+            .evaluation = raw[i].evaluation,
         };
     }
-    if (chain->is_cut)
+    return true;
+}
+
+static bool name_chain(struct python_stack_reader *stacks, python_frame_list *frames) {
+    if (!name_frames(stacks, stacks->chain.frames, stacks->chain.depth, frames))
+        return false;
+    if (stacks->chain.is_cut)
         LIST_APPEND(frames)->function_id = python_functions_cut_mark(&stacks->functions);
     return true;
+}
+
+bool python_stack_reader_name(struct python_stack_reader *stacks, const struct python_raw_frame *raw,
+                              size_t count, int64_t now_ns, python_frame_list *frames) {
+    python_code_cache_start_round(&stacks->codes, now_ns);
+    return name_frames(stacks, raw, count, frames) && !stacks->codes.has_replacement;
 }
 
 bool python_stack_reader_read(struct python_stack_reader *stacks, uint64_t thread, int64_t now_ns,
@@ -85,7 +97,7 @@ bool python_stack_reader_read(struct python_stack_reader *stacks, uint64_t threa
             torn < WHOLE_ATTEMPTS
                 ? python_chain_read(&stacks->chain, codes->reader, codes->layout, thread)
                 : python_chain_read_lasting(&stacks->chain, codes->reader, codes->layout, thread);
-        if (!has_chain || !name_frames(stacks, frames))
+        if (!has_chain || !name_chain(stacks, frames))
             torn++;
         /* Code that is new may have replaced what the walk saw. Code read both before and after it has not.
          */

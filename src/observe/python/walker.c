@@ -1,9 +1,6 @@
 #include "observe/python/walker.h"
 
 #define OWNER_GENERATOR 1
-#define OWNER_FIRST_SHIM 3
-#define OWNER_LAST 4
-#define CODE_TAG_BITS UINT64_C(3)
 #define MAX_ADJACENT_SHIMS 16
 
 static const uint8_t *fetch_page(struct python_walk *walk, uint64_t address) {
@@ -44,12 +41,13 @@ static bool pass_shims(struct python_walk *walk) {
     for (int shims = 0; walk->layout->has_shims && walk->next; shims++) {
         uint8_t buffer[PYTHON_MAX_HEADER_SIZE];
         const uint8_t *copy = fetch_frame(walk, walk->next, buffer);
-        if (!copy || shims == MAX_ADJACENT_SHIMS || copy[at->frame_state] > OWNER_LAST)
+        if (!copy || shims == MAX_ADJACENT_SHIMS || copy[at->frame_state] > PYTHON_OWNER_LAST)
             return false;
-        if (copy[at->frame_state] < OWNER_FIRST_SHIM)
+        if (copy[at->frame_state] < PYTHON_OWNER_FIRST_SHIM)
             break;
         walk->next = word_at(copy, at->frame_caller);
         walk->was_called_inline = false;
+        walk->evaluation++;
     }
     return true;
 }
@@ -59,6 +57,7 @@ bool python_walk_start(struct python_walk *walk, const struct python_reader *rea
     walk->reader = reader;
     walk->layout = layout;
     walk->was_called_inline = false;
+    walk->evaluation = 0;
     walk->guard = (struct cycle_guard){0};
     walk->pages_read = walk->pages_touched = 0;
     if (!python_read_word(reader, thread + layout->at.thread_frame, &walk->next))
@@ -94,7 +93,7 @@ static bool parse_stack_frame(struct python_walk *walk, const uint8_t *copy, str
         walk->was_called_inline && at->frame_stack_top && int_at(copy, at->frame_stack_top) < 0;
     walk->was_called_inline = !at->frame_is_entry || !copy[at->frame_is_entry];
     bool is_generator = copy[at->frame_state] == OWNER_GENERATOR;
-    if (copy[at->frame_state] >= OWNER_FIRST_SHIM || !pass_shims(walk))
+    if (copy[at->frame_state] >= PYTHON_OWNER_FIRST_SHIM || !pass_shims(walk))
         return false;
     if (walk->cframe && !walk->next && is_generator && has_unlinked_caller(walk))
         return false;
@@ -118,11 +117,13 @@ enum python_step python_walk_next(struct python_walk *walk, struct python_raw_fr
         return PYTHON_STEP_BROKEN;
     walk->next = word_at(copy, layout->at.frame_caller);
     *frame = (struct python_raw_frame){.address = address,
-                                       .code = word_at(copy, layout->at.frame_code) & ~CODE_TAG_BITS};
+                                       .code = word_at(copy, layout->at.frame_code) & ~PYTHON_CODE_TAG_BITS,
+                                       .evaluation = walk->evaluation};
     if (layout->has_frame_objects)
         parse_frame_object(layout, copy, frame);
     else if (!parse_stack_frame(walk, copy, frame))
         return PYTHON_STEP_BROKEN;
     frame->caller = walk->next;
+    walk->evaluation += !layout->has_shims && !walk->was_called_inline;
     return PYTHON_STEP_FRAME;
 }

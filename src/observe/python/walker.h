@@ -7,11 +7,15 @@
 
 #define PYTHON_PAGE_SIZE 4096
 #define PYTHON_WALK_PAGES 8
+#define PYTHON_OWNER_FIRST_SHIM 3
+#define PYTHON_OWNER_LAST 4
+#define PYTHON_CODE_TAG_BITS UINT64_C(3)
 
 struct python_raw_frame {
     uint64_t address, caller, code;
     uint64_t instruction; /* an address, or a frame object's count */
     uint32_t bytecode_index;
+    uint32_t evaluation; /* as in python_frame */
     /* Its state is rare in a running frame, and usual in one that was left just before it was read. */
     bool is_doubtful;
     bool disowns_callee; /* the frame further in names it as its caller, yet it is in no call */
@@ -29,6 +33,7 @@ struct python_walk {
     uint64_t next;
     uint64_t cframe;        /* the innermost, until the walk leaves its frames */
     bool was_called_inline; /* the frame before was entered from Python code, with no C in between */
+    uint32_t evaluation;    /* of the next frame */
     struct cycle_guard guard;
     /* Neighbouring frames share a page, which one read fetches. */
     uint64_t page_addresses[PYTHON_WALK_PAGES];

@@ -1,1 +1,1 @@
-report_sources += files('layer.c')
+report_sources += files('functions.c', 'headline.c', 'layer.c', 'phrases.c', 'text.c', 'view.c', 'waits.c')

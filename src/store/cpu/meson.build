@@ -1,1 +1,1 @@
-store_sources += files('labels.c', 'summary.c', 'views.c')
+store_sources += files('labels.c', 'summary.c', 'tree.c', 'views.c')

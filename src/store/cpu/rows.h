@@ -10,6 +10,8 @@ enum native_frame_kind {
     NATIVE_FRAME_MARK, /* no code: its name says why frames are missing here */
 };
 
+#define NATIVE_MARK_FAILED "[could not be unwound]"
+
 /* How sure the Python frames of a stack are. */
 enum python_merge {
     PYTHON_MERGE_NONE,    /* it ran no Python code */

@@ -1,0 +1,104 @@
+/* Turns what a thread's stack held at one instant into a merged stack. */
+
+#include "base/clock.h"
+#include "record/cpu/watch.h"
+
+#define LIST_INTERVAL_NS (10 * MILLISECOND_NS)
+/* A reading takes some 0.1 ms of gputap's time, and only a thread that runs has samples. */
+#define RECENT_NS (10 * MILLISECOND_NS)
+
+static const struct python_thread_state *find_state(struct watch *watch,
+                                                    const struct watched_thread *thread) {
+    struct python_sampler *python = watch->merger.python;
+    const struct python_thread_state *state = python ? python_sampler_find_thread(python, thread->tid) : NULL;
+    if (state || !python || watch->now_ns - watch->python_listed_ns < LIST_INTERVAL_NS)
+        return state;
+    watch->python_listed_ns = watch->now_ns;
+    python_sampler_list_threads(python);
+    return python_sampler_find_thread(python, thread->tid);
+}
+
+void samples_link_python(struct watch *watch, struct watched_thread *thread) {
+    const struct python_thread_state *state = find_state(watch, thread), *linked = &thread->link.state;
+    thread->runs_python = state;
+    if (state && watch->snapshots && (state->address != linked->address || state->pthread != linked->pthread))
+        snapshots_link(watch->snapshots, thread->samples.fd, state, &thread->link);
+}
+
+static bool read_python(struct watch *watch, const struct watched_thread *thread,
+                        struct python_frames *frames) {
+    const struct python_thread_state *state = find_state(watch, thread);
+    return state && python_sampler_read_thread(watch->merger.python, state, frames);
+}
+
+static struct python_side find_python_side(struct watch *watch, struct watched_thread *thread,
+                                           int64_t time_ns) {
+    struct python_side side = {.certainty = PYTHON_MERGE_EXACT};
+    if (!thread->link.cookie)
+        return readings_agree(&thread->readings, time_ns + watch->clock_offset_ns);
+    if (snapshots_take(watch->snapshots, &thread->link, time_ns, &side.frames))
+        return side;
+    return (struct python_side){.certainty = PYTHON_MERGE_MISSING};
+}
+
+/* Returns whether it lacks its Python frames. */
+static bool store_sample(struct watch *watch, struct watched_thread *thread) {
+    struct perf_record *record = &watch->record;
+    int64_t time_ns = record->time_ns + watch->clock_offset_ns;
+    code_map_refresh(&watch->code);
+    unwind(&watch->code, record->registers, &record->stack, &watch->stack);
+    struct python_side side = find_python_side(watch, thread, record->time_ns);
+    struct merged_stack stack = merger_add(&watch->merger, &watch->stack, &side);
+    double scale = time_ns < thread->budget.scale_until_ns ? thread->budget.scale : 1;
+    record_add(&watch->records, RECORD_SAMPLE)->sample = (struct cpu_sample_row){
+        .time_ns = time_ns,
+        .weight_ns = (int64_t)((double)thread->period_ns * scale),
+        .tid = thread->tid,
+        .stack_id = stack.id,
+        .in_kernel = record->in_kernel,
+        .python = stack.python,
+    };
+    watch->events++;
+    return stack.python == PYTHON_MERGE_MISSING;
+}
+
+void samples_take(struct watch *watch, struct watched_thread *thread) {
+    /* Samples that come later wait for the next round, so that each has a reading after it. */
+    size_t unread = perf_unread(&thread->samples);
+    struct python_frames frames;
+    if (thread->samples.page && thread->runs_python && !thread->link.cookie &&
+        watch->now_ns - thread->active_ns < RECENT_NS && read_python(watch, thread, &frames))
+        readings_add(&thread->readings, clock_now_ns(), &frames);
+    bool lacks_python = false;
+    while (unread) {
+        unread -= perf_take(&thread->samples, &watch->record);
+        const struct perf_record *record = &watch->record;
+        if (record->kind == PERF_LOST)
+            watch->dropped += (int64_t)record->size;
+        else if (record->kind == PERF_SAMPLED && (watch->is_backed_up || !record->registers.known))
+            watch->dropped++;
+        else if (record->kind == PERF_SAMPLED)
+            lacks_python |= store_sample(watch, thread);
+    }
+    if (lacks_python)
+        samples_link_python(watch, thread);
+}
+
+bool samples_read_blocked(struct watch *watch, struct watched_thread *thread, struct merged_stack *stack) {
+    struct registers registers;
+    if (!schedule_read_blocked(watch->process, thread->tid, &registers))
+        return false;
+    struct stack_copy copy = {.start = registers.values[REGISTER_SP],
+                              .bytes = watch->blocked_stack,
+                              .capacity = sizeof watch->blocked_stack};
+    code_map_refresh(&watch->code);
+    unwind(&watch->code, registers, &copy, &watch->stack);
+    struct python_side side = {.certainty = PYTHON_MERGE_MISSING};
+    if ((watch->stack.end != UNWIND_WHOLE || merger_sees_python(&watch->merger, &watch->stack)) &&
+        read_python(watch, thread, &side.frames))
+        side.certainty = PYTHON_MERGE_EXACT;
+    if (!waits_still_holds(watch, thread))
+        return false;
+    *stack = merger_add(&watch->merger, &watch->stack, &side);
+    return true;
+}

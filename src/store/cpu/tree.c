@@ -1,0 +1,41 @@
+#include "store/cpu/tree.h"
+
+#include "store/cursor.h"
+
+#include <stdlib.h>
+
+static int compare_nodes(const void *left, const void *right) {
+    const struct native_node *a = left, *b = right;
+    return compare_numbers(a->row.id, b->row.id);
+}
+
+const struct native_node *native_tree_find(const struct native_tree *tree, uint32_t id) {
+    if (!id || !tree->nodes.count)
+        return NULL;
+    return bsearch(&(struct native_node){.row.id = id}, tree->nodes.items, tree->nodes.count,
+                   sizeof *tree->nodes.items, compare_nodes);
+}
+
+int native_tree_load(struct native_tree *tree, struct profile *profile, size_t process,
+                     const struct names *names, struct error *err) {
+    struct cursor *cursor = cursor_open(profile, process, TABLE_NATIVE_STACKS, CURSOR_ANY_ORDER);
+    for (const struct native_stack_row *row; (row = cursor_next(cursor));)
+        *LIST_APPEND(&tree->nodes) = (struct native_node){
+            .row = *row,
+            .code = {names_text(names, row->function), names_text_or_null(names, row->file), row->line},
+        };
+    rows_sort(tree->nodes.items, tree->nodes.count, sizeof *tree->nodes.items, compare_nodes);
+    LIST_EACH (node, &tree->nodes) {
+        /* So that a damaged file cannot hold a loop. */
+        node->parent =
+            node->row.parent_id < node->row.id ? native_tree_find(tree, node->row.parent_id) : NULL;
+        bool is_users = node->row.kind == NATIVE_FRAME_PYTHON && node->code.file &&
+                        !library_relative_path(node->code.file);
+        node->user = is_users ? node : node->parent ? node->parent->user : NULL;
+    }
+    return cursor_close(cursor, err);
+}
+
+void native_tree_free(struct native_tree *tree) {
+    free(tree->nodes.items);
+}

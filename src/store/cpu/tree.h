@@ -1,0 +1,24 @@
+#pragma once
+
+/* A process's merged stacks. */
+
+#include "store/cpu/rows.h"
+#include "store/stack_tree.h"
+
+struct native_node {
+    struct native_stack_row row;
+    struct code_line code;            /* `file` is NULL for a mark, and `line` 0 but for Python */
+    const struct native_node *parent; /* or NULL */
+    const struct native_node *user;   /* the nearest frame of the user's own Python, from this one out */
+};
+
+struct native_tree {
+    LIST(struct native_node) nodes; /* by id */
+};
+
+/* The tree needs freeing even if it fails. */
+int native_tree_load(struct native_tree *tree, struct profile *profile, size_t process,
+                     const struct names *names, struct error *err);
+/* NULL for a stack that the profile lacks. */
+const struct native_node *native_tree_find(const struct native_tree *tree, uint32_t id);
+void native_tree_free(struct native_tree *tree);
