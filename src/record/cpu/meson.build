@@ -1,2 +1,2 @@
 record_sources += files(
-  'events.c', 'feed.c', 'merge.c', 'namer.c', 'readings.c', 'rounds.c', 'samples.c', 'stack_table.c', 'waits.c')
+  'events.c', 'feed.c', 'merge.c', 'namer.c', 'python_history.c', 'rounds.c', 'samples.c', 'stack_table.c', 'waits.c')

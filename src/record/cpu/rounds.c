@@ -100,7 +100,7 @@ static void let_go(struct watch *watch, struct watched_thread *thread) {
     store_time(watch, thread, thread->seen_ns);
     events_close(watch, thread);
     cleanup_close(&thread->schedule_fd);
-    readings_free(&thread->readings);
+    python_history_free(&thread->history);
 }
 
 static void visit(struct watch *watch, struct watched_thread *thread) {

@@ -35,7 +35,7 @@ static struct python_side find_python_side(struct watch *watch, struct watched_t
                                            int64_t time_ns) {
     struct python_side side = {.certainty = PYTHON_MERGE_EXACT};
     if (!thread->link.cookie)
-        return readings_agree(&thread->readings, time_ns + watch->clock_offset_ns);
+        return python_history_agree(&thread->history, time_ns + watch->clock_offset_ns);
     if (snapshots_take(watch->snapshots, &thread->link, time_ns, &side.frames))
         return side;
     return (struct python_side){.certainty = PYTHON_MERGE_MISSING};
@@ -68,7 +68,7 @@ void samples_take(struct watch *watch, struct watched_thread *thread) {
     struct python_frames frames;
     if (thread->samples.page && thread->runs_python && !thread->link.cookie &&
         watch->now_ns - thread->active_ns < RECENT_NS && read_python(watch, thread, &frames))
-        readings_add(&thread->readings, clock_now_ns(), &frames);
+        python_history_add(&thread->history, clock_now_ns(), &frames);
     bool lacks_python = false;
     while (unread) {
         unread -= perf_take(&thread->samples, &watch->record);

@@ -5,7 +5,7 @@
 #include "observe/cpu/perf_event.h"
 #include "observe/cpu/schedule.h"
 #include "observe/cpu/snapshots.h"
-#include "record/cpu/readings.h"
+#include "record/cpu/python_history.h"
 
 enum thread_phase { PHASE_UNKNOWN, PHASE_RUNNING, PHASE_WAITING };
 
@@ -39,7 +39,7 @@ struct watched_thread {
     struct perf_ring samples;
     int64_t period_ns;
     struct snapshot_link link;
-    struct readings readings;
+    struct python_history history;
     bool runs_python;
 };
 

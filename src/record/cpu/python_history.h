@@ -7,19 +7,19 @@
 
 #define READING_COUNT 6
 
-struct reading {
+struct python_reading {
     int64_t time_ns;
     LIST(struct python_frame) frames; /* innermost first */
 };
 
 /* Zero is none. */
-struct readings {
-    struct reading items[READING_COUNT]; /* a ring */
+struct python_history {
+    struct python_reading items[READING_COUNT]; /* a ring */
     size_t count;
     LIST(struct python_frame) shared;
 };
 
-void readings_add(struct readings *readings, int64_t time_ns, const struct python_frames *frames);
+void python_history_add(struct python_history *history, int64_t time_ns, const struct python_frames *frames);
 /* Its frames hold until the next call. */
-struct python_side readings_agree(struct readings *readings, int64_t sample_ns);
-void readings_free(struct readings *readings);
+struct python_side python_history_agree(struct python_history *history, int64_t sample_ns);
+void python_history_free(struct python_history *history);
