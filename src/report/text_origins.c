@@ -60,27 +60,56 @@ static const struct kernel_origin_row *choose_origin(const struct row_list *rows
     return NULL;
 }
 
+/* The launches that a sample fell in have rows of their own, which belong to their operator's too. */
+static void add_operator_origin(struct text_table *table, const struct analysis *analysis, size_t place,
+                                const struct row_list *rows, const struct kernel_origin_row *chosen) {
+    int64_t total_ns = 0;
+    uint32_t sampled_frame = 0;
+    for (EACH_ROW(const struct kernel_origin_row, row, rows)) {
+        if (row->origin.operator_name != chosen->origin.operator_name ||
+            row->origin.outer_operator != chosen->origin.outer_operator ||
+            row->origin.call != chosen->origin.call)
+            continue;
+        total_ns += row->total_ns;
+        sampled_frame = sampled_frame ? sampled_frame : row->origin.frame;
+    }
+    struct work_origin unsampled = chosen->origin;
+    unsampled.frame = 0;
+    struct origin origin = origin_describe(&unsampled, &analysis->names, &analysis->stacks);
+    AUTO_FREE char *chain = describe_chain(&origin);
+    TABLE_ADD_ROW(table, describe_id((int64_t)place + 1).text,
+                  units_percent(total_ns, analysis->kernels.kernels.items[place].times->total_ns).text, NULL,
+                  chain);
+    const struct stack_node *frame = stack_tree_find(&analysis->stacks, sampled_frame);
+    AUTO_FREE char *code = frame ? describe_code(&frame->code) : NULL;
+    AUTO_FREE char *note = frame ? must_format("sampled in %s", code) : NULL;
+    text_table_add_note(table, note);
+}
+
 static void print_kernel_origins(const struct page *page, const struct analysis *analysis) {
-    bool sampled = analysis->python.threads.count > 0;
-    const struct text_column columns[] = {
-        {"#", CELL_NUMBER}, {sampled ? "samples" : "of its time", CELL_NUMBER}, {"from", CELL_NAME}};
+    static const struct text_column columns[] = {
+        {"#", CELL_NUMBER}, {"of its time", CELL_NUMBER}, {"samples", CELL_NUMBER}, {"from", CELL_NAME}};
+    bool sampled = analysis->python.threads.count && !analysis->origins.ranges[RANGE_PYTHON].count;
+    bool counts_samples = false;
     struct text_table table = TEXT_TABLE(columns);
     for (size_t i = 0; i < MIN(analysis->kernels.kernels.count, ORIGIN_ROWS); i++) {
         const struct kernel_summary_row *times = analysis->kernels.kernels.items[i].times;
         struct row_list rows = origins_of_kernel(&analysis->summary, times->name);
         const struct kernel_origin_row *row = choose_origin(&rows);
-        if (!row)
-            continue;
-        struct origin origin = origin_describe(&row->origin, &analysis->names, &analysis->stacks);
-        AUTO_FREE char *chain = describe_chain(&origin);
-        TABLE_ADD_ROW(&table, describe_id((int64_t)i + 1).text,
-                      sampled ? units_count(row->count).text
-                              : units_percent(row->total_ns, times->total_ns).text,
-                      chain);
+        if (row && sampled && row->origin.operator_name) {
+            add_operator_origin(&table, analysis, i, &rows, row);
+        } else if (row) {
+            struct origin origin = origin_describe(&row->origin, &analysis->names, &analysis->stacks);
+            AUTO_FREE char *chain = describe_chain(&origin);
+            TABLE_ADD_ROW(&table, describe_id((int64_t)i + 1).text,
+                          sampled ? NULL : units_percent(row->total_ns, times->total_ns).text,
+                          sampled ? units_count(row->count).text : NULL, chain);
+            counts_samples |= sampled;
+        }
     }
     if (table.rows.count)
         page_heading(page, "Where the top kernels are launched",
-                     sampled ? "as far as a Python sample fell in the launch" : NULL);
+                     counts_samples ? "as far as a Python sample fell in the launch" : NULL);
     text_table_print(&table, page);
 }
 

@@ -7,8 +7,7 @@
 #include "probe/torch/describe.h"
 
 #define SEQUENCE_BITS 40
-/* The recorder's reading has moved the slots out of this core's cache, and each exchange would wait for one.
- */
+/* A slot was last in the recorder's cache, and the next exchange would wait for it. */
 #define PREFETCH_SLOTS 16
 
 _Atomic int callback_mode;
@@ -41,7 +40,7 @@ static inline bool send(struct torch_record record, const uint64_t *words) {
         slot->more.stamp = position + 2 + i;
     }
     char *slot = ring_slot(ring, position);
-    __builtin_prefetch(slot + PREFETCH_SLOTS * ring.record_size, 1);
+    __asm__("prefetchw %c1(%0)" : : "r"(slot), "i"(PREFETCH_SLOTS * sizeof(union torch_slot)));
     memcpy(slot + sizeof(ring_stamp), &record.time_ns, sizeof record - sizeof(ring_stamp));
     /* Release: the reader must see all the slots before it sees the first one's stamp. */
     atomic_store_explicit((_Atomic ring_stamp *)slot, position + 1, memory_order_release);

@@ -79,7 +79,7 @@ static int compare_rates(const void *left, const void *right) {
     return (difference > 0) - (difference < 0);
 }
 
-static void tell_median_step(const struct page *page, const struct row_list *rows) {
+static void tell_median_step(const struct page *page, const struct row_list *rows, bool is_incomplete) {
     if (!rows->count)
         return;
     AUTO_FREE struct step_flops_row *steps = must_resize(NULL, rows->count, sizeof *steps);
@@ -87,9 +87,10 @@ static void tell_median_step(const struct page *page, const struct row_list *row
     rows_sort(steps, rows->count, sizeof *steps, compare_rates);
     const struct step_flops_row *median = &steps[rows->count / 2];
     AUTO_FREE char *peak = describe_peak(median->peak_share);
-    page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "The median step does %s in %s: %s%s.",
-                   describe_flops((double)median->flops, "FLOP").text, units_duration(median->time_ns).text,
-                   describe_rate(median->flops, median->time_ns).text, peak);
+    page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "The median step does %s%s in %s: %s%s.",
+                   is_incomplete ? "at least " : "", describe_flops((double)median->flops, "FLOP").text,
+                   units_duration(median->time_ns).text, describe_rate(median->flops, median->time_ns).text,
+                   peak);
 }
 
 static void tell_totals(const struct page *page, const struct analysis *analysis,
@@ -106,8 +107,19 @@ static void tell_totals(const struct page *page, const struct analysis *analysis
                        describe_rate(totals->timed_flops, totals->time_ns).text, peak);
     else if (totals->timed_flops)
         page_paragraph(page, PAGE_INDENT, PAGE_PLAIN,
-                       "These operators do %s. They have no rate, as their GPU work was not recorded.",
+                       "These operators do %s. They have no rate, as their work on a GPU was not recorded.",
                        flops.text);
+}
+
+static void tell_missing_peak(const struct page *page, const struct flops_totals *totals) {
+    LIST_EACH (row, &totals->rows)
+        if (row->key.timed_on == TIMED_ON_GPU && !row->peak_flops_per_second) {
+            page_paragraph(page, PAGE_INDENT, PAGE_FAINT, "The card's peak for %s is not known.",
+                           row->key.data_type == NUMBER_OTHER
+                               ? "some types"
+                               : labels_text(&number_type_labels, row->key.data_type));
+            return;
+        }
 }
 
 static void print(const struct page *page, const struct analysis *analysis) {
@@ -119,14 +131,10 @@ static void print(const struct page *page, const struct analysis *analysis) {
     if (!totals.rows.count && !totals.uncounted_calls)
         page_paragraph(page, PAGE_INDENT, PAGE_FAINT,
                        "No such operator ran. A CUDA graph's replay and a custom kernel show none.");
-    tell_median_step(page, &analysis->summary.tables[TABLE_STEP_FLOPS]);
+    tell_median_step(page, &analysis->summary.tables[TABLE_STEP_FLOPS], totals.uncounted_calls > 0);
     tell_totals(page, analysis, &totals);
     print_operators(page, analysis, &totals);
-    if (totals.timed_on == TIMED_ON_GPU && !totals.peak_share)
-        page_paragraph(page, PAGE_INDENT, PAGE_FAINT, "gputap lacks this card's peak for %s.",
-                       totals.rows.items[0].peak_flops_per_second
-                           ? "some of the types"
-                           : labels_text(&number_type_labels, totals.rows.items[0].key.data_type));
+    tell_missing_peak(page, &totals);
     if (totals.uncounted_calls)
         page_paragraph(page, PAGE_INDENT, PAGE_FAINT,
                        "%s more %s not counted: the tensors are sparse, nested or complex, or the arguments "

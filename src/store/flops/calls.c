@@ -10,9 +10,14 @@
 #define WINDOW (1 << 19)
 #define MAX_KEPT_WORKS (1 << 16)
 
+/* A trace does not name its tensors' device, and one of a GPU job may lack the GPU's work. Operators with
+ * these in their names run only within the CPU's implementations. */
+static const char *const host_marks[] = {"resolve_conj", "mkldnn", "nnpack", "thnn_conv", "_for_cpu"};
+
 struct name_facts {
     bool is_known_as_operator, is_known_as_kernel;
     bool uses_tensor_cores;
+    bool shows_host;
     uint8_t op; /* in counted_operators, plus 1 */
 };
 
@@ -20,7 +25,7 @@ struct waiting_call {
     int64_t start_ns, host_ns, gpu_start_ns, gpu_ns;
     uint32_t name, args, tid, device;
     uint8_t op;
-    bool has_work, uses_tensor_cores;
+    bool has_work, uses_tensor_cores, is_seen_on_host;
     bool is_replaced; /* by one within it */
 };
 
@@ -31,14 +36,18 @@ static struct name_facts *facts_of(struct counted_calls *calls, uint32_t name) {
     return name <= calls->names->rows.count ? &calls->name_facts[name] : NULL;
 }
 
-static const struct counted_operator *operator_of(struct counted_calls *calls, uint32_t name) {
+static struct name_facts operator_facts(struct counted_calls *calls, uint32_t name) {
     struct name_facts *facts = facts_of(calls, name);
-    for (size_t i = 0; facts && !facts->is_known_as_operator && counted_operators[i].name; i++)
-        if (strcmp(counted_operators[i].name, names_text(calls->names, name)) == 0)
+    if (!facts || facts->is_known_as_operator)
+        return facts ? *facts : (struct name_facts){0};
+    facts->is_known_as_operator = true;
+    const char *text = names_text(calls->names, name);
+    for (size_t i = 0; counted_operators[i].name; i++)
+        if (strcmp(counted_operators[i].name, text) == 0)
             facts->op = i + 1;
-    if (facts)
-        facts->is_known_as_operator = true;
-    return facts && facts->op ? &counted_operators[facts->op - 1] : NULL;
+    for (size_t i = 0; i < COUNT_OF(host_marks); i++)
+        facts->shows_host |= strstr(text, host_marks[i]) != NULL;
+    return *facts;
 }
 
 static struct waiting_call *find_call(const struct counted_calls *calls, uint32_t label) {
@@ -75,12 +84,12 @@ static void read_new_arguments(struct counted_calls *calls, size_t count) {
     calls->status = cursor_close(cursor, &calls->err);
 }
 
-static void hand_on(struct counted_calls *calls, const struct waiting_call *call, bool has_gpu) {
+static void hand_on(struct counted_calls *calls, const struct waiting_call *call) {
     uint32_t key[] = {call->args, call->op};
     const struct arithmetic *work = TALLY_FIND(&calls->works, struct arithmetic, key);
     if (call->is_replaced || work->place == PLACE_NOWHERE)
         return;
-    bool on_host = work->place == PLACE_HOST || (work->place == PLACE_UNKNOWN && !has_gpu);
+    bool on_host = work->place == PLACE_HOST || (work->place == PLACE_UNKNOWN && call->is_seen_on_host);
     struct counted_call counted = {
         .key = {.sizes = work->sizes,
                 .name = call->name,
@@ -107,9 +116,9 @@ static void empty_window(struct counted_calls *calls, size_t count) {
     if (!count)
         return;
     read_new_arguments(calls, count);
-    bool has_gpu = process_has_gpu(&profile_manifest(calls->profile)->processes.items[calls->process]);
+
     for (size_t i = 0; i < count; i++)
-        hand_on(calls, &calls->window.items[i], has_gpu);
+        hand_on(calls, &calls->window.items[i]);
     calls->window.count -= count;
     calls->labels_before += count;
     memmove(calls->window.items, calls->window.items + count,
@@ -120,11 +129,14 @@ static void empty_window(struct counted_calls *calls, size_t count) {
  * of one formula the inner counts. A product within a convolution is only a part of it. */
 uint32_t counted_calls_label(void *context, const struct span_row *span, uint32_t outer_label) {
     struct counted_calls *calls = context;
-    const struct counted_operator *op = span->args ? operator_of(calls, span->name) : NULL;
-    if (!op || !row_times_are_valid(span->start_ns, span->end_ns))
+    if (!span->args)
         return outer_label;
+    struct name_facts facts = operator_facts(calls, span->name);
     struct waiting_call *outer = find_call(calls, outer_label);
-    if (outer && counted_operators[outer->op].formula != op->formula)
+    if (outer)
+        outer->is_seen_on_host |= facts.shows_host;
+    if (!facts.op || !row_times_are_valid(span->start_ns, span->end_ns) ||
+        (outer && counted_operators[outer->op].formula != counted_operators[facts.op - 1].formula))
         return outer_label;
     if (outer)
         outer->is_replaced = true;
@@ -136,7 +148,8 @@ uint32_t counted_calls_label(void *context, const struct span_row *span, uint32_
         .name = span->name,
         .args = span->args,
         .tid = span->tid,
-        .op = op - counted_operators,
+        .op = facts.op - 1,
+        .is_seen_on_host = facts.shows_host,
     };
     return calls->labels_before + calls->window.count;
 }
@@ -151,8 +164,10 @@ void counted_calls_add_work(struct counted_calls *calls, const struct gpu_work *
         return;
     if (!facts->is_known_as_kernel) {
         facts->is_known_as_kernel = true;
+        /* AMD's matrix cores take float32 as it is. */
         facts->uses_tensor_cores =
-            kernel_nature_of(names_text(calls->names, work->event->name)).tensor_cores == TENSOR_YES;
+            kernel_nature_of(names_text(calls->names, work->event->name)).tensor_cores == TENSOR_YES &&
+            strncmp(names_text(calls->names, work->launch->name), "hip", strlen("hip")) != 0;
     }
     call->uses_tensor_cores |= facts->uses_tensor_cores;
     if (!call->has_work) {

@@ -92,6 +92,15 @@ def test_an_operator_whose_gpu_work_is_missing_is_not_timed_on_the_host(look):
     assert [arithmetic["operators"][1][key] for key in ("timed_on", "flops_per_second")] == ["none", None]
 
 
+def test_a_trace_without_gpu_work_times_only_what_shows_that_it_ran_on_the_cpu(look):
+    trace = Trace()
+    trace.operator("aten::mm", 0, 10, **inputs([[4096, 4096]] * 2))
+    trace.operator("aten::mm", 20, 10, **inputs([[2, 2]] * 2))
+    trace.operator("aten::resolve_conj", 21, 1, **inputs([[2, 2]]))
+    rows = look(trace)["arithmetic"]["operators"]
+    assert [(row["flops"], row["timed_on"]) for row in rows] == [(16, "host"), (MM, "none")]
+
+
 def test_a_step_has_what_it_launched_and_at_least_the_time_that_the_gpu_took(look):
     trace = card()
     trace.annotation("ProfilerStep#1", 0, 1000)
