@@ -1,5 +1,6 @@
 /* A process may have a million steps, which as JSON values would take gigabytes. So they are printed. */
 
+#include "report/flops/steps.h"
 #include "report/json_parts.h"
 
 static const char *boolean(bool value) {
@@ -42,6 +43,7 @@ static void write_details(FILE *out, const struct step_summary_row *row) {
     fputc('}', out);
 }
 
+/* It leaves the object open. */
 static void write_step(FILE *out, const struct step_view *view, const struct step *step) {
     fprintf(out, "{\"index\":%td,\"start_ns\":%jd,\"duration_ns\":%jd,\"outlier\":%s,\"partial\":%s",
             step - view->steps.items, step->row->start_ns, step->row->duration_ns, boolean(step->outlier),
@@ -56,16 +58,19 @@ static void write_step(FILE *out, const struct step_view *view, const struct ste
     fprintf(out,
             ",\"gpu_events\":%jd,\"gpu_time\":{\"span_ns\":%jd,\"busy_ns\":%jd,\"idle_ns\":%jd,"
             "\"compute_ns\":%jd,\"comm_ns\":%jd,\"memory_ns\":%jd,\"exposed_comm_ns\":%jd,"
-            "\"exposed_memory_ns\":%jd,\"overlap_ns\":%jd}}",
+            "\"exposed_memory_ns\":%jd,\"overlap_ns\":%jd}",
             time.all_events, time.span_ns, time.busy_ns, time.idle_ns, time.compute_ns, time.comm_ns,
             time.memory_ns, time.exposed_comm_ns, time.exposed_memory_ns, time.overlap_ns);
 }
 
-static void write_steps(FILE *out, const char *key, const struct step_view *view, bool holds_them) {
+static void write_steps(FILE *out, const char *key, const struct analysis *analysis, bool holds_them) {
+    const struct step_view *view = &analysis->steps;
     fprintf(out, ",\"%s\":[", key);
     for (size_t i = 0; holds_them && i < view->steps.count; i++) {
         fputs(i ? "," : "", out);
         write_step(out, view, &view->steps.items[i]);
+        write_step_flops(out, analysis, i);
+        fputc('}', out);
     }
     fputc(']', out);
 }
@@ -73,6 +78,6 @@ static void write_steps(FILE *out, const char *key, const struct step_view *view
 void write_step_keys(FILE *out, const struct analysis *analysis) {
     const struct step_view *view = &analysis->steps;
     fprintf(out, ",\"steps_truncated\":%s", boolean(view->truncated));
-    write_steps(out, "steps", view, !view->inferred);
-    write_steps(out, "inferred_steps", view, view->inferred);
+    write_steps(out, "steps", analysis, !view->inferred);
+    write_steps(out, "inferred_steps", analysis, view->inferred);
 }

@@ -1,6 +1,7 @@
 /* One process's steps. */
 
 #include "base/cleanup.h"
+#include "report/steps/parts.h"
 #include "report/text_report.h"
 #include "report/text_table.h"
 #include "report/wording.h"
@@ -17,7 +18,7 @@ static char *describe_step(const struct step_view *view, const struct step *step
 }
 
 /* The part of the GPU's time that grew most, if that explains half of the step's excess. */
-static char *describe_excess(const struct step_view *view, const struct step *step) {
+static char *describe_gpu_excess(const struct step_view *view, const struct step *step) {
     const struct step_summary_row *row = step->row, *usual = &view->median;
     const struct {
         const char *what;
@@ -34,6 +35,12 @@ static char *describe_excess(const struct step_view *view, const struct step *st
     if (parts[most].ns < (row->duration_ns - usual->duration_ns) / 2)
         return row->gpu_events ? must_strdup("little more GPU time than usual") : NULL;
     return must_format("%s more %s", units_duration(parts[most].ns).text, parts[most].what);
+}
+
+static char *describe_excess(const struct step_view *view, const struct step *step) {
+    AUTO_FREE char *on_host = describe_phase_excess(view, step);
+    AUTO_FREE char *on_gpu = describe_gpu_excess(view, step);
+    return on_host || on_gpu ? join_texts((const char *[]){on_host, on_gpu}, 2, " and ") : NULL;
 }
 
 /* The longest outlier after `previous`, which may be NULL. Equal ones go in order of time. */
@@ -68,33 +75,41 @@ void tell_steps(const struct page *page, const struct overview *overview) {
     AUTO_FREE char *where = describe_where(overview, overview->typical->process);
     AUTO_FREE char *outliers = describe_outliers(view);
     struct units_text median = units_duration(view->median.duration_ns);
+    AUTO_FREE char *kind = view->kind
+                               ? must_format("%s ", step_kind_names[view->kind])
+                               : must_strdup(view->inferred && view->comparable > 1 ? "inferred " : "");
+    AUTO_FREE char *phase = describe_longest_phase(view);
     if (view->comparable == 1)
-        page_paragraph(page, 0, PAGE_STRONG, "The one %sstep%s took %s.",
-                       view->steps.count > 1 ? "whole " : "", where, median.text);
+        page_paragraph(page, 0, PAGE_STRONG, "The one %s%sstep%s took %s.%s",
+                       view->steps.count > 1 && !view->kind ? "whole " : "", kind, where, median.text, phase);
     else
-        page_paragraph(page, 0, PAGE_STRONG, "Of %s %ssteps%s, the median took %s%s.",
-                       units_count((int64_t)view->comparable).text, view->inferred ? "inferred " : "", where,
-                       median.text, outliers);
+        page_paragraph(page, 0, PAGE_STRONG, "Of %s %ssteps%s, the median took %s%s.%s",
+                       units_count((int64_t)view->comparable).text, kind, where, median.text, outliers,
+                       phase);
+    tell_broken_loss(page, 0, view, where);
 }
 
 static void add_row(struct text_table *table, const char *label, const struct step_summary_row *row,
                     int64_t steps, const char *remark) {
     struct gpu_time time = step_gpu_time(row);
     struct gpu_shares shares = gpu_time_shares(&time);
+    struct units_text batch = unless_zero(row->batch_size, units_count), loss = describe_loss(row);
     if (time.span_ns <= 0) {
-        TABLE_ADD_ROW(table, label, units_duration(row->duration_ns / steps).text, [8] = remark);
+        TABLE_ADD_ROW(table, label, units_duration(row->duration_ns / steps).text, [8] = batch.text,
+                      loss.text, remark);
         return;
     }
     TABLE_ADD_ROW(table, label, units_duration(row->duration_ns / steps).text,
                   units_duration(time.span_ns / steps).text, describe_share(shares.compute).text,
                   describe_share(shares.comm).text, describe_share(shares.memory).text,
                   describe_share(shares.idle).text, units_count((row->gpu_events + steps / 2) / steps).text,
-                  remark);
+                  batch.text, loss.text, remark);
 }
 
 static void add_step(struct text_table *table, const struct step_view *view, const struct step *step) {
     AUTO_FREE char *label = describe_step(view, step);
     const char *remark = step->partial ? "cut short" : step->row->marks > 1 ? "repeated" : NULL;
+    remark = step->row->kind != view->kind ? step_kind_name(step->row) : remark;
     add_row(table, label, step->row, 1, step->outlier ? "slow" : remark);
 }
 
@@ -116,7 +131,8 @@ static void print_step_table(const struct page *page, const struct step_view *vi
     static const struct text_column columns[] = {
         {"step", CELL_NUMBER},    {"duration", CELL_NUMBER}, {"GPU span", CELL_NUMBER},
         {"compute", CELL_NUMBER}, {"comm", CELL_NUMBER},     {"memory", CELL_NUMBER},
-        {"idle", CELL_NUMBER},    {"events", CELL_NUMBER},   {"", CELL_TEXT},
+        {"idle", CELL_NUMBER},    {"events", CELL_NUMBER},   {"batch", CELL_NUMBER},
+        {"loss", CELL_NUMBER},    {"", CELL_TEXT},
     };
     struct text_table table = TEXT_TABLE(columns);
     if (view->steps.count <= FEW_STEPS) {
@@ -140,9 +156,14 @@ void print_steps(const struct page *page, const struct analysis *analysis) {
                        "None: nothing marks steps, and the kernels show no iteration that repeats.");
         return;
     }
-    AUTO_FREE char *remark = must_format("%s, %s", units_count((int64_t)view->steps.count).text,
-                                         view->inferred ? "inferred from the period of the kernels"
-                                                        : "as the program marked them");
+    const struct step *first = view->steps.items;
+    AUTO_FREE char *how = view->inferred          ? must_strdup("inferred from the period of the kernels")
+                          : !first->row->is_whole ? must_strdup("as the program marked them")
+                          : view->kind == STEP_KIND_TRAINING
+                              ? must_strdup("each up to an update of the weights")
+                          : view->kind ? must_strdup("each a batch of inference")
+                                       : must_format("at %s", first->name);
+    AUTO_FREE char *remark = must_format("%s, %s", units_count((int64_t)view->steps.count).text, how);
     page_heading(page, "Steps", remark);
     const struct step *outliers[OUTLIER_ROWS];
     size_t shown = MIN(view->outliers, OUTLIER_ROWS);
@@ -160,8 +181,12 @@ void print_steps(const struct page *page, const struct analysis *analysis) {
     if (view->truncated)
         page_paragraph(page, PAGE_INDENT, PAGE_ALERT, "Steps after the first %s are left out.",
                        units_count(MAX_STEPS).text);
-    if (view->comparable < view->steps.count)
+    size_t cut = view->steps.count;
+    for (size_t kind = 0; kind < STEP_KIND_COUNT; kind++)
+        cut -= view->kinds[kind].steps;
+    if (cut)
         page_paragraph(page, PAGE_INDENT, PAGE_FAINT,
                        "%s cut short or marked more than once, and left out of the median.",
-                       view->steps.count - view->comparable > 1 ? "Some are" : "One is");
+                       cut > 1 ? "Some are" : "One is");
+    print_step_parts(page, view);
 }

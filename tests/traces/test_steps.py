@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from support.paths import shared
-from support.traces import US, Trace, at_ns
+from support.traces import ORIGIN_US, PID, US, Trace, at_ns
 
 COMM = "ncclDevKernel_AllReduce"
 TIMES = ("span", "busy", "idle", "compute", "comm", "memory", "exposed_comm", "exposed_memory", "overlap")
@@ -57,6 +57,13 @@ def test_work_counts_for_the_step_that_launched_it_however_late_it_runs(steps_of
         "start_ns": at_ns(0),
         "duration_ns": 100 * US,
         "loss": None,
+        "loss_not_finite": None,
+        "kind": None,
+        "batch_size": None,
+        "phases": {},
+        "flops": None,
+        "flops_per_second": None,
+        "peak_share": None,
         "outlier": False,
         "partial": False,
         "gpu_events": 2,
@@ -203,8 +210,9 @@ def test_the_table_has_what_the_report_has(gputap, tmp_path):
     rows = json.loads(gputap.run("query", "--format", "json", path, "FROM steps ORDER BY index").stdout)
     for row, step in zip(rows, gputap.report(path).only["steps"], strict=True):
         wanted = {"process": 0, "inferred": False, **step.pop("gpu_time"), **step}
-        del wanted["loss"]
-        assert row == wanted
+        assert {key: value for key, value in row.items() if value is not None} == {
+            key: value for key, value in wanted.items() if value not in (None, {})
+        }
 
 
 @pytest.mark.parametrize(
@@ -222,3 +230,34 @@ def test_a_real_trace_has_its_steps_and_they_hold_no_more_than_the_whole(gputap,
     assert not process["inferred_steps"]
     for key, whole in process["gpu_time"].items():
         assert 0.5 * whole <= sum(step["gpu_time"][key] for step in process["steps"]) <= whole, key
+
+
+def phase(trace, name, start, end):
+    for letter, time_us in (("b", start), ("e", end)):
+        event = {"ph": letter, "cat": "step_phase", "name": name, "id": 1, "pid": PID, "tid": PID}
+        trace.events.append({**event, "ts": ORIGIN_US + time_us})
+
+
+def test_a_phase_has_the_gpu_work_that_any_thread_launched_during_it(gputap, tmp_path):
+    trace = Trace()
+    for number in range(6):
+        start = 1000 * number
+        mark(trace, number, start, 1000 if number < 5 else 1600)
+        phase(trace, "forward", start + 10, start + 20)
+        phase(trace, "backward", start + 20, start + 40)
+        phase(trace, "forward", start + 50, start + 60)
+        trace.kernel("a", start + 100, 30, launched=start + 15)
+        trace.kernel("b", start + 130, 70, launched=start + 30, tid=PID + 1)
+        trace.kernel("c", start + 200, 5, launched=start + 45)
+        trace.kernel("a", start + 205, 30, launched=start + 55)
+    phase(trace, "data_loading", 5900, 6500)
+    path = trace.save(tmp_path / "trace.json")
+    assert gputap.report(path).only["steps"][0]["phases"] == {
+        "forward": {"host_ns": 20 * US, "gpu_ns": 60 * US},
+        "backward": {"host_ns": 20 * US, "gpu_ns": 70 * US},
+    }
+    rows = gputap.query(
+        path, "SELECT data_loading_ns, data_loading_gpu_ns FROM steps WHERE index >= 4 ORDER BY index"
+    )
+    assert [tuple(row.values()) for row in rows] == [(None, None), (600 * US, 0)]
+    assert "Step #5 had 600 µs more in data loading" in text_of(gputap, path)

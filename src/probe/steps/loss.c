@@ -1,8 +1,8 @@
 #include "probe/steps/loss.h"
 
 #include "probe/channel.h"
+#include "probe/gpu/nvidia/peek.h"
 #include "probe/steps/objects.h"
-#include "probe/steps/peek.h"
 #include "probe/steps/records.h"
 
 #include <math.h>
@@ -126,6 +126,6 @@ void loss_end_call(enum step_role role) {
 }
 
 void loss_release(void) {
-    peek_release();
+    peek_end_all();
     hold_scaling(NULL, NULL);
 }

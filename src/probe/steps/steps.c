@@ -2,12 +2,13 @@
 
 #include "base/clock.h"
 #include "probe/channel.h"
+#include "probe/gpu/nvidia/peek.h"
+#include "probe/lifecycle.h"
 #include "probe/sources.h"
 #include "probe/steps/chosen.h"
 #include "probe/steps/entry_points.h"
 #include "probe/steps/loss.h"
 #include "probe/steps/objects.h"
-#include "probe/steps/peek.h"
 #include "probe/steps/records.h"
 
 #include <stdio.h>
@@ -157,6 +158,8 @@ static void stop(void) {
     watch_stop(session->sources[PROBE_SOURCE_STEPS].remains);
     for (int64_t until_ns = clock_now_ns() + LOSS_PATIENCE_NS; loss_collect() && clock_now_ns() < until_ns;)
         clock_sleep_ns(MILLISECOND_NS);
+    if (!lifecycle_job_is_exiting())
+        peek_release();
 }
 
 static void forget(void) {

@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define MAX_WAITING_STEPS 1024
 #define MAX_LOSSES 4096
@@ -17,23 +18,20 @@ static void add_span(struct ledger *ledger, struct span_row span, const char *na
 /* A phase need not nest with the program's own ranges, so it is asynchronous. */
 static void store_phases(struct ledger *ledger, struct waiting_step *waiting, struct phases *phases) {
     const struct found_step *step = &waiting->step;
-    size_t count = phases_count_until(phases, step->end_ns);
     bool are_whole = phases->lost_until_ns <= step->start_ns;
     ledger->left_out += !are_whole;
-    for (size_t i = 0; are_whole && i < count; i++) {
-        const struct phase *phase = &phases->done.items[i];
-        int64_t start_ns = phase->start_ns > step->start_ns ? phase->start_ns : step->start_ns;
-        if (phase->end_ns <= start_ns)
-            continue;
-        waiting->phase_ns[phase->kind] += phase->end_ns - start_ns;
-        struct span_row span = {.start_ns = start_ns,
-                                .end_ns = phase->end_ns,
+    LIST_EACH (phase, &phases->done) {
+        struct span_row span = {.start_ns = MAX(phase->start_ns, step->start_ns),
+                                .end_ns = MIN(phase->end_ns, step->end_ns),
                                 .kind = SPAN_ASYNC,
                                 .correlation_id = phase->kind + 1,
                                 .tid = step->tid};
+        if (!are_whole || span.end_ns <= span.start_ns)
+            continue;
+        waiting->phase_ns[phase->kind] += span.end_ns - span.start_ns;
         add_span(ledger, span, step_phase_names[phase->kind], STEP_PHASE_CATEGORY);
     }
-    phases_drop(phases, count);
+    phases_drop(phases, phases_count_until(phases, step->end_ns));
 }
 
 void ledger_add_step(struct ledger *ledger, const struct found_step *step, struct phases *phases) {

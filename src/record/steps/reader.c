@@ -208,14 +208,7 @@ void steps_see_range(struct probe_rows *rows, const struct span_row *range) {
                               .end_ns = range->end_ns,
                               .tid = (pid_t)range->tid,
                               .entry_point = spool_intern_plain(rows->target->stream, state->step_at)};
-    /* A mark has no length, so its step runs to the next. */
-    if (range->kind == SPAN_INSTANT) {
-        struct step_thread *thread = find_thread(state, step.tid);
-        step.start_ns = thread->chosen_start_ns;
-        thread->chosen_start_ns = step.end_ns;
-    }
-    if (step.start_ns)
-        hold(state, &step);
+    hold(state, &step);
 }
 
 /* The feed relays the session's reason once more after this. */

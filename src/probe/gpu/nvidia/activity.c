@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "probe/channel.h"
 #include "probe/gpu/nvidia/cupti.h"
+#include "probe/gpu/nvidia/peek.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
@@ -146,7 +147,7 @@ static bool translate(const uint32_t *kind, struct gpu_record *record_ret) {
         return true;
     case NV_ACTIVITY_MEMCPY:
         *record_ret = COPY_RECORD((const struct nv_memcpy_activity *)kind);
-        return true;
+        return !peek_owns_copy(record_ret->device, record_ret->stream, record_ret->bytes);
     case NV_ACTIVITY_PEER_MEMCPY:
         *record_ret = COPY_RECORD((const struct nv_peer_memcpy_activity *)kind);
         return true;

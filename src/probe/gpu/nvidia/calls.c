@@ -88,7 +88,7 @@ void calls_on_callback(void *user, uint32_t domain, uint32_t id, const struct nv
     if (!recording || id >= MAX_CALL_ID)
         return;
     const struct known_call *call = find_call(domain, id);
-    if (!call->shape)
+    if (!call->shape || this_thread.does_probes_work)
         return;
     bool same_call = current.call && current.correlation_id == data->correlation_id;
     if (data->site == NV_SITE_ENTER && !(same_call && domain == NV_DOMAIN_DRIVER)) {

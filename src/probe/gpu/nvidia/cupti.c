@@ -79,6 +79,7 @@ bool cupti_load(char *why) {
         channel_explain(why, "the job's CUPTI lacks %s; gputap needs that of CUDA 12 or 13", missing);
         return false;
     }
+    cupti.get_stream_id = libraries_symbol(library, "cuptiGetStreamIdEx");
     cupti.get_version(&version);
     loaded = version >= FIRST_KNOWN_VERSION && version < FIRST_UNKNOWN_VERSION;
     if (!loaded)

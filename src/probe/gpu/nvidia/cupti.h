@@ -21,6 +21,8 @@ struct cupti {
     int (*next_record)(uint8_t *buffer, size_t used, const uint32_t **record);
     int (*count_dropped)(void *context, uint32_t stream, size_t *count_ret);
     int (*finalize)(void);
+    /* May be NULL. */
+    int (*get_stream_id)(void *context, void *stream, uint8_t is_per_thread, uint32_t *id_ret);
 };
 
 /* Filled by cupti_load. */

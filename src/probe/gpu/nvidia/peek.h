@@ -13,8 +13,8 @@
  * if it cannot be read, until the same thread calls the second. `ticket` is not 0. */
 bool peek_begin(int device, void *stream, uint64_t address, size_t size, uint64_t ticket);
 void peek_end(void);
-/* Ends what is open, and gives up the probe's streams. */
-void peek_release(void);
+/* Once no thread will begin another in this capture. */
+void peek_end_all(void);
 
 /* The rest is for the probe's thread. Nothing is read before the first has found the driver. */
 void peek_prepare(void);
@@ -22,5 +22,7 @@ void peek_prepare(void);
 bool peek_collect(void (*take)(uint64_t ticket, uint64_t bits));
 /* Whether a copy that CUPTI tells of is one of these. */
 bool peek_owns_copy(uint32_t device, uint32_t stream_id, uint64_t bytes);
+/* Gives up the probe's streams. Unless peek_end_all has come, it keeps them for the next capture. */
+void peek_release(void);
 /* In a forked child. */
 void peek_forget(void);

@@ -1,7 +1,8 @@
-#include "probe/steps/peek.h"
+#include "probe/gpu/nvidia/peek.h"
 
 #include "base/clock.h"
 #include "probe/gpu/nvidia/abi.h"
+#include "probe/gpu/nvidia/cupti.h"
 #include "probe/libraries.h"
 #include "probe/thread.h"
 #include "wire/session.h"
@@ -60,6 +61,8 @@ static const struct library_function functions[] = {
 };
 
 static _Atomic bool is_bound;
+static _Atomic bool is_over; /* no thread of the job will come again in this capture */
+static int64_t next_search_ns;
 
 static struct lane {
     void *context, *event;
@@ -73,17 +76,13 @@ static _Atomic uint64_t *values;
 static _Atomic uint64_t tickets[SLOT_COUNT]; /* 0 for a free slot */
 static bool is_pinned;
 
-static void *open_if_loaded(const char *pattern) {
-    char path[PATH_MAX];
-    return libraries_find(pattern, path, sizeof path) ? libraries_open(path, RTLD_NOLOAD) : NULL;
-}
-
 void peek_prepare(void) {
-    static int64_t next_search_ns;
     if (is_bound || clock_now_ns() < next_search_ns)
         return;
     next_search_ns = clock_now_ns() + SEARCH_INTERVAL_NS;
-    void *library = open_if_loaded("libcuda.so*");
+    char path[PATH_MAX];
+    void *library =
+        libraries_find("libcuda.so*", path, sizeof path) ? libraries_open(path, RTLD_NOLOAD) : NULL;
     if (!library)
         return;
     next_search_ns = INT64_MAX;
@@ -129,6 +128,7 @@ bool peek_begin(int device, void *stream, uint64_t address, size_t size, uint64_
         slot++;
     if (!is_bound || device >= SESSION_MAX_DEVICES || slot == SLOT_COUNT || lanes[device].open_by_tid)
         return false;
+    is_over = false;
     struct lane *lane = &lanes[device];
     unsigned flags;
     int active = 0;
@@ -168,22 +168,26 @@ void peek_end(void) {
             close_lane(lane);
 }
 
+void peek_end_all(void) {
+    for (struct lane *lane = lanes; lane < lanes + SESSION_MAX_DEVICES; lane++)
+        if (lane->open_by_tid)
+            close_lane(lane);
+    is_over = true;
+}
+
 void peek_release(void) {
-    for (int device = 0; device < SESSION_MAX_DEVICES; device++) {
+    for (int device = 0; is_over && device < SESSION_MAX_DEVICES; device++) {
         struct lane *lane = &lanes[device];
         if (!lane->context)
             continue;
-        if (lane->open_by_tid)
-            close_lane(lane);
         int mode = enter(lane);
-        void *stream = atomic_exchange(&lane->stream, NULL);
-        if (stream)
-            cuda.destroy_stream(stream);
+        if (lane->stream)
+            cuda.destroy_stream(lane->stream);
         if (lane->event)
             cuda.destroy_event(lane->event);
         leave(mode);
         cuda.release_primary(device);
-        lane->context = lane->event = NULL;
+        lane->stream = lane->context = lane->event = NULL;
     }
 }
 
@@ -202,18 +206,17 @@ bool peek_collect(void (*take)(uint64_t ticket, uint64_t bits)) {
 
 bool peek_owns_copy(uint32_t device, uint32_t stream_id, uint64_t bytes) {
     void *stream = device < SESSION_MAX_DEVICES && bytes <= PEEK_MAX_BYTES ? lanes[device].stream : NULL;
-    if (!stream)
-        return false;
-    static int (*get_stream_id)(void *context, void *stream, uint8_t is_per_thread, uint32_t *id_ret);
-    void *cupti = get_stream_id ? NULL : open_if_loaded("libcupti*.so*");
-    if (cupti)
-        *(void **)&get_stream_id = libraries_symbol(cupti, "cuptiGetStreamIdEx");
     uint32_t own_id;
-    return get_stream_id && get_stream_id(lanes[device].context, stream, false, &own_id) == NV_SUCCESS &&
+    return stream && cupti.get_stream_id &&
+           cupti.get_stream_id(lanes[device].context, stream, false, &own_id) == NV_SUCCESS &&
            own_id == stream_id;
 }
 
 void peek_forget(void) {
+    if (is_bound)
+        munmap((void *)values, SLOT_COUNT * sizeof *values);
     is_bound = is_pinned = false;
+    next_search_ns = 0;
+    memset(tickets, 0, sizeof tickets);
     memset(lanes, 0, sizeof lanes);
 }

@@ -1,0 +1,3 @@
+extern "C" int relax_grid(int value) {
+    return value + 1;
+}
