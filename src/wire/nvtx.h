@@ -15,6 +15,7 @@ enum nvtx_action {
     NVTX_PUSH,
     NVTX_POP,
     NVTX_NAME_CATEGORY,
+    NVTX_HOOKED, /* from the probe: calls through the table are seen from now on */
     NVTX_RECORDED_ACTIONS,
 };
 
@@ -54,8 +55,7 @@ struct nvtx_site {
 struct nvtx_shared {
     struct ring_counters counters;
     struct nvtx_record records[1 << 16];
-    _Atomic int64_t hooked_ns[NVTX_MAX_TABLES]; /* calls through a table are all seen from then on */
-    _Atomic int64_t let_go_ns;                  /* when another tool took over; else 0 */
+    _Atomic int64_t let_go_ns; /* when another tool took over; else 0 */
     _Atomic uint32_t site_count;
     struct nvtx_site sites[NVTX_MAX_SITES];
 };

@@ -16,7 +16,7 @@
 enum { V1, V2 };
 
 struct cgroup {
-    bool is_placed;
+    bool is_placed, has_own_pressure;
     struct cgroup_place places[2];
 };
 
@@ -64,6 +64,10 @@ static void find_places(struct cgroup *cgroup, const char *cgroups, struct readi
         readings_trouble(readings,
                          "CPU throttling is not known, as the job's cgroup is not mounted here; run "
                          "gputap on the host, or with --cgroupns=host");
+    /* Only the root has no type, and its pressure is the node's. */
+    AUTO_FREE char *type =
+        cgroup->places[V2].folder ? read_in(cgroup->places[V2].folder, "cgroup.type") : NULL;
+    cgroup->has_own_pressure = type;
     cgroup->is_placed = true;
 }
 
@@ -75,7 +79,7 @@ static void read_cgroup(void *state, const char *key, struct readings *readings)
     for (int version = V1; version <= V2; version++)
         if (cgroup->places[version].folder)
             read_limits(&cgroup->places[version], version == V2, readings);
-    if (cgroup->places[V2].folder)
+    if (cgroup->has_own_pressure)
         pressure_read(cgroup->places[V2].folder, ".pressure", "cgroup", readings);
 }
 

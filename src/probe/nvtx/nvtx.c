@@ -32,8 +32,9 @@ static void hook_if_free(struct table *table, void *context) {
     enum table_owner owner = table_owner(table);
     if (owner != OWNER_NONE && owner != OWNER_NOT_YET)
         return;
-    session->nvtx.hooked_ns[table->number] = clock_now_ns();
-    table_hook(table);
+    struct nvtx_record record = {.time_ns = clock_now_ns(), .table = table->number, .action = NVTX_HOOKED};
+    if (ring_write(RING_OF(session->nvtx), &record))
+        table_hook(table);
 }
 
 static void unhook(struct table *table, void *context) {

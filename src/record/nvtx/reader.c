@@ -29,6 +29,7 @@ struct reader {
     uint64_t position;
     struct nvtx_record next; /* read, and not yet handled if it has a stamp */
     int64_t waiting_since_ns;
+    int64_t hooked_ns[NVTX_MAX_TABLES];
     struct tally threads; /* thread_stack */
     size_t pushed_count;
     record_list started[STARTED_BUCKETS];
@@ -45,14 +46,13 @@ static void drop(struct reader *reader, size_t count) {
     reader->rows->rejected[PROBE_SOURCE_NVTX] += (int64_t)count;
 }
 
-/* Whether calls through the table went unseen at some time between the two. */
-static bool was_unhooked(const struct reader *reader, unsigned table, int64_t from_ns, int64_t to_ns) {
-    int64_t hooked_ns = reader->shared->hooked_ns[table];
-    return from_ns < hooked_ns && hooked_ns <= to_ns;
+/* Whether calls through the table have gone unseen since the push. */
+static bool was_unhooked(const struct reader *reader, unsigned table, const struct nvtx_record *push) {
+    return push->time_ns < reader->hooked_ns[table];
 }
 
 static void finish(struct reader *reader, record_list *list, struct nvtx_record *first, int64_t end_ns) {
-    if (was_unhooked(reader, first->table, first->time_ns, end_ns) && first->action == NVTX_PUSH)
+    if (first->action == NVTX_PUSH && was_unhooked(reader, first->table, first))
         drop(reader, 1);
     else
         nvtx_spans_store(&reader->spans, first, end_ns, true);
@@ -72,8 +72,7 @@ static struct nvtx_record *find_pushed(const struct reader *reader, const record
         if (push->table == pop->table)
             return elsewhere ? elsewhere : push;
         /* Else the pop may be of a push that came just before its library was hooked. */
-        if (!elsewhere && is_same_for_certain &&
-            !was_unhooked(reader, pop->table, push->time_ns, pop->time_ns))
+        if (!elsewhere && is_same_for_certain && !was_unhooked(reader, pop->table, push))
             elsewhere = push;
     }
     return elsewhere;
@@ -153,6 +152,8 @@ static bool move_batch(struct reader *reader, bool may_wait) {
         if (record->action >= NVTX_RECORDED_ACTIONS || record->table >= NVTX_MAX_TABLES ||
             record->site > NVTX_MAX_SITES)
             drop(reader, 1);
+        else if (record->action == NVTX_HOOKED)
+            reader->hooked_ns[record->table] = record->time_ns;
         else if (may_wait && awaits_site(reader))
             return false;
         else

@@ -6,8 +6,8 @@ import shutil
 import threading
 
 import pytest
-
 from metering import JOB, ONLY_METRICS, await_rows, begin, figures, lacks, text_of
+
 from support.paths import BUILD
 
 MIB, GIB = 1 << 20, 1 << 30

@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 from metering import JOB, await_rows, begin, figures, lacks, mounted, text_of, write
+
 from support import proc
 from support.paths import needs_root, tool
 
@@ -88,7 +88,9 @@ def test_throttling_by_a_limit_further_up_is_counted_and_told_first(limited_cgro
 
 @needs_root
 def test_the_files_of_cgroup_v2_are_read_in_their_units(gputap, start_job, tmp_path):
-    mounts = [line.split()[4] for line in Path("/proc/self/mountinfo").open() if " - cgroup2 " in line]
+    mounts = re.findall(
+        r"^(?:\S+ ){4}(\S+).* - cgroup2 ", Path("/proc/self/mountinfo").read_text(), re.MULTILINE
+    )
     job = start_job(*JOB)
     folder = tmp_path / "cgroup"
 
@@ -102,6 +104,7 @@ def test_the_files_of_cgroup_v2_are_read_in_their_units(gputap, start_job, tmp_p
 
     own = folder / Path(f"/proc/{job.pid}/cgroup").read_text().rpartition("0::/")[2].strip()
     write(folder / "cpu.max", "250000 100000")
+    write(own / "cgroup.type", "domain")
     count(1)
     recording = begin(
         gputap, job.pid, wrapper=mounted(folder, mounts[0] if mounts else pytest.skip("no cgroup v2"))

@@ -255,7 +255,8 @@ def test_threads_of_a_program_at_a_fixed_address_keep_their_nesting_over_many_ca
         report = gputap.record("-p", job.pid, *ONLY_NVTX, duration="30ms")
     sql = """SELECT count(*) AS pairs, count(*) FILTER (i.end_ns > o.end_ns) AS wrong
              FROM (FROM annotations WHERE name = 'inner') i
-             ASOF JOIN (FROM annotations WHERE name = 'outer') o ON i.tid = o.tid AND i.start_ns >= o.start_ns"""
+             ASOF JOIN (FROM annotations WHERE name = 'outer') o
+             ON i.tid = o.tid AND i.start_ns >= o.start_ns"""
     (row,) = gputap.query(report.folder, sql)
     assert row["pairs"] > 0 and row["wrong"] == 0
     assert job.finish() == 0
