@@ -28,8 +28,8 @@ bool schedule_read(const struct process *process, pid_t tid, int *fd, struct sch
     return true;
 }
 
-/* The file says "running", or ends with the two pointers. */
-bool schedule_read_blocked(const struct process *process, pid_t tid, struct registers *registers) {
+/* The file says "running", or starts with the call and ends with the two pointers. */
+bool schedule_read_blocked(const struct process *process, pid_t tid, struct registers *registers, int *call) {
     char text[256], *ip, *sp;
     AUTO_CLOSE int fd = -1;
     if (!read_text(process, tid, "syscall", &fd, text, sizeof text) || !(ip = strrchr(text, ' ')))
@@ -37,6 +37,7 @@ bool schedule_read_blocked(const struct process *process, pid_t tid, struct regi
     *ip++ = '\0';
     if (!(sp = strrchr(text, ' ')))
         return false;
+    *call = (int)strtol(text, NULL, 10);
     *registers = (struct registers){0};
     register_set(registers, REGISTER_SP, strtoull(sp, NULL, 16));
     register_set(registers, REGISTER_IP, strtoull(ip, NULL, 16));

@@ -13,5 +13,6 @@ struct schedule {
 
 /* `fd` starts as -1, and keeps the file open if a descriptor can be spared. False if the thread is gone. */
 bool schedule_read(const struct process *process, pid_t tid, int *fd, struct schedule *schedule);
-/* The stack and instruction pointers of a blocked thread. False if it runs, or could. */
-bool schedule_read_blocked(const struct process *process, pid_t tid, struct registers *registers);
+/* The stack and instruction pointers of a blocked thread, and its system call, or -1 if it is in none. False
+ * if it runs, or could. */
+bool schedule_read_blocked(const struct process *process, pid_t tid, struct registers *registers, int *call);

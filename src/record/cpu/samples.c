@@ -86,7 +86,8 @@ void samples_take(struct watch *watch, struct watched_thread *thread) {
 
 bool samples_read_blocked(struct watch *watch, struct watched_thread *thread, struct merged_stack *stack) {
     struct registers registers;
-    if (!schedule_read_blocked(watch->process, thread->tid, &registers))
+    int call;
+    if (!schedule_read_blocked(watch->process, thread->tid, &registers, &call))
         return false;
     struct stack_copy copy = {.start = registers.values[REGISTER_SP],
                               .bytes = watch->blocked_stack,
@@ -100,5 +101,6 @@ bool samples_read_blocked(struct watch *watch, struct watched_thread *thread, st
     if (!waits_still_holds(watch, thread))
         return false;
     *stack = merger_add(&watch->merger, &watch->stack, &side);
+    stack->id = stack_add_system_call(&watch->merger.table, stack->id, call);
     return true;
 }

@@ -1,5 +1,7 @@
 #include "record/cpu/stack_table.h"
 
+#include "observe/io/syscalls.h"
+
 /* Keeps the recorder's memory, and a report's, flat. Past the first, a new stack keeps only its innermost
  * frame; past the second, not even that. */
 #define MAX_WHOLE_NODES 400000
@@ -96,6 +98,15 @@ uint32_t stack_add_python(struct stack_table *table, uint32_t parent, const stru
         fresh->file = must_strdup(frame.file);
     }
     return add_node(table, (struct node_key){parent, id, frame.line});
+}
+
+uint32_t stack_add_system_call(struct stack_table *table, uint32_t parent, int call) {
+    struct function_record *fresh;
+    uint32_t id =
+        find_function(table, (struct function_key){NATIVE_FRAME_SYSTEM_CALL, 0, (uint32_t)call}, &fresh);
+    if (fresh)
+        fresh->name = must_format("[%s]", call < 0 ? "page fault or stop" : syscall_name(call).text);
+    return add_node(table, (struct node_key){parent, id, 0});
 }
 
 void stack_table_free(struct stack_table *table) {

@@ -19,4 +19,6 @@ uint32_t stack_add_native(struct stack_table *table, uint32_t parent, const stru
 uint32_t stack_add_python(struct stack_table *table, uint32_t parent, const struct python_sampler *sampler,
                           struct python_frame frame);
 uint32_t stack_add_mark(struct stack_table *table, uint32_t parent, enum stack_mark mark);
+/* -1 stands for a thread that is blocked in none, as by a page fault. */
+uint32_t stack_add_system_call(struct stack_table *table, uint32_t parent, int call);
 void stack_table_free(struct stack_table *table);

@@ -17,8 +17,8 @@ struct cpu_function {
 
 /* One row per place of waiting. */
 struct cpu_wait_place {
-    const struct native_node *call;   /* as the job called it: read, pthread_cond_wait. NULL if not seen. */
-    const struct native_node *caller; /* the frame outside the C and C++ libraries that did; or NULL */
+    const struct native_node *call;      /* as the job called it: read, or else [futex]. NULL if not seen. */
+    const struct native_node *caller;    /* the frame outside the C and C++ libraries that did; or NULL */
     const struct native_node *user_line; /* or NULL */
     int64_t blocked_ns, estimated_ns, waits;
     int64_t threads;

@@ -23,10 +23,12 @@ static bool is_in_system_library(const struct native_node *node) {
 static struct cpu_wait_place find_place(const struct native_node *leaf) {
     if (!leaf)
         return (struct cpu_wait_place){0};
-    const struct native_node *call = leaf;
-    while (is_in_system_library(call) && call->parent && is_in_system_library(call->parent))
-        call = call->parent;
-    return (struct cpu_wait_place){.call = call, .caller = call->parent, .user_line = leaf->user};
+    /* The outermost function of those libraries that has a name; else the system call. */
+    struct cpu_wait_place place = {.call = leaf, .caller = leaf->parent, .user_line = leaf->user};
+    for (; place.caller && is_in_system_library(place.caller); place.caller = place.caller->parent)
+        if (!strstr(place.caller->code.function, "+0x"))
+            place.call = place.caller;
+    return place;
 }
 
 static struct cpu_wait_place *add_to_place(struct tally *places, const struct cpu_wait_place *place,

@@ -1,7 +1,7 @@
 #include "base/memory.h"
 #include "store/cpu/rows.h"
 
-static const char *const frame_kinds[] = {"native", "python", "mark"};
+static const char *const frame_kinds[] = {"native", "python", "mark", "system_call"};
 static const char *const merges[] = {"none", "exact", "likely", "missing"};
 static const char *const wait_kinds[] = {"blocked", "preempted"};
 

@@ -7,7 +7,8 @@
 enum native_frame_kind {
     NATIVE_FRAME_CODE,
     NATIVE_FRAME_PYTHON,
-    NATIVE_FRAME_MARK, /* no code: its name says why frames are missing here */
+    NATIVE_FRAME_MARK,        /* no code: its name says why frames are missing here */
+    NATIVE_FRAME_SYSTEM_CALL, /* in which a thread is blocked */
 };
 
 #define NATIVE_MARK_FAILED "[could not be unwound]"

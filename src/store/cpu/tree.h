@@ -7,7 +7,7 @@
 
 struct native_node {
     struct native_stack_row row;
-    struct code_line code;            /* `file` is NULL for a mark, and `line` 0 but for Python */
+    struct code_line code;            /* `file` is NULL where there is no code, and `line` 0 but for Python */
     const struct native_node *parent; /* or NULL */
     const struct native_node *user;   /* the nearest frame of the user's own Python, from this one out */
 };
