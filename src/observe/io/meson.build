@@ -8,7 +8,7 @@ io_generated = [custom_target('syscall_names.inc', output: 'syscall_names.inc', 
     'awk \'sub(/^__NR_/, "", $2) { printf "[%d] = %c%s%c,", $3, 34, $2, 34 }\'', 'sh', cc.cmd_array()])]
 
 # Each object becomes the bytes of an array.
-foreach name : ['syscalls', 'tcp']
+foreach name : ['syscalls', 'tcp', 'verbs']
   object = custom_target(name + '.bpf.o', input: 'bpf' / name + '.bpf.c', output: name + '.bpf.o',
     depfile: name + '.bpf.d',
     command: [clang, '--target=bpf', '-O2', '-g', '-Wall', '-Werror', '-I' + meson.project_source_root() / 'src',
@@ -21,5 +21,5 @@ observe_parts += declare_dependency(
   dependencies: [proc, threads, libbpf],
   link_with: static_library('observe_io',
     'blocked.c', 'connections.c', 'programs.c', 'subjects.c', 'syscalls.c', 'tcp_diag.c', 'tcp_round.c',
-    'tcp_watch.c', 'tracer.c', io_generated,
+    'tcp_watch.c', 'tracer.c', 'uprobes.c', 'verbs_search.c', 'verbs_watch.c', io_generated,
     dependencies: [proc, threads, libbpf]))

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "observe/io/uprobes.h"
 
 #include <bpf/libbpf.h>
 #include <inttypes.h>
@@ -17,9 +18,13 @@ static const unsigned char syscalls_image[] = {
 static const unsigned char tcp_image[] = {
 #include "tcp.bpf.inc"
 };
+static const unsigned char verbs_image[] = {
+#include "verbs.bpf.inc"
+};
 
 #define TRACER(bytes) .image = (bytes), .image_size = sizeof(bytes), .lock = PTHREAD_MUTEX_INITIALIZER
-struct tracer syscall_tracer = {TRACER(syscalls_image)}, tcp_tracer = {TRACER(tcp_image)};
+struct tracer syscall_tracer = {TRACER(syscalls_image)}, tcp_tracer = {TRACER(tcp_image)},
+              verbs_tracer = {TRACER(verbs_image)};
 
 static struct program_settings read_settings(void) {
     struct stat namespace = {0};
@@ -63,8 +68,10 @@ int programs_load(struct tracer *tracer, struct error *err) {
     struct program_settings settings = read_settings();
     bpf_map__set_initial_value(bpf_object__find_map_by_name(tracer->object, ".rodata.settings"), &settings,
                                sizeof settings);
-    if (tracer->prepare)
-        tracer->prepare(tracer->object);
+    struct bpf_program *program;
+    bpf_object__for_each_program(program,
+                                 tracer->object) if (bpf_program__type(program) == BPF_PROG_TYPE_KPROBE)
+        bpf_program__set_expected_attach_type(program, UPROBE_MULTI);
     return bpf_object__load(tracer->object) < 0 ? explain_refusal(err) : 0;
 }
 
@@ -94,6 +101,10 @@ int tracer_check(struct tracer *tracer, struct error *err) {
     int status = programs_load(tracer, err);
     programs_unload(tracer);
     return status;
+}
+
+int tracer_program_fd(const struct tracer *tracer, const char *name) {
+    return bpf_program__fd(bpf_object__find_program_by_name(tracer->object, name));
 }
 
 int tracer_map_fd(const struct tracer *tracer, const char *name) {

@@ -14,8 +14,6 @@
 struct tracer {
     const unsigned char *image;
     size_t image_size;
-    /* Called between opening and loading. May be NULL. */
-    void (*prepare)(void *object);
 
     pthread_mutex_t lock;
     struct bpf_object *object;
@@ -46,6 +44,7 @@ struct subscription {
 struct subscription *tracer_subscribe(struct tracer *tracer, pid_t pid, struct error *err);
 /* Whether the kernel would load the programs. It attaches none. */
 int tracer_check(struct tracer *tracer, struct error *err);
+int tracer_program_fd(const struct tracer *tracer, const char *name);
 int tracer_map_fd(const struct tracer *tracer, const char *name);
 
 int subscription_start(struct subscription *subscription, struct error *err);

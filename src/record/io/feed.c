@@ -72,8 +72,9 @@ static void check_io(const struct process *process, check_list *checks) {
         check_add(checks, "net", false, must_strdup(err.message));
     else
         check_add(checks, "net", true,
-                  tracer_check(&tcp_tracer, &lack) == 0 ? must_strdup("TCP connections and RDMA verbs calls")
-                                                        : net_describe_lack(&lack));
+                  tracer_check(&tcp_tracer, &lack) == 0
+                      ? must_strdup("TCP connections; RDMA verbs calls too, from Linux 6.10")
+                      : net_describe_lack(&lack));
 }
 
 const struct feed io_feed = {

@@ -4,16 +4,19 @@
 #include "base/clock.h"
 #include "observe/io/subjects.h"
 #include "observe/io/tcp_watch.h"
+#include "observe/io/verbs_watch.h"
 #include "record/io/rows.h"
 #include "store/io/rows.h"
 
-#define SAMPLES_PER_POLL 512
+#define ROWS_PER_POLL 512
 
 struct net_rows {
     struct target *target;
     struct tcp_watch *watch;
     tcp_sample_list samples;
-    size_t stored; /* of those */
+    size_t stored;             /* of those */
+    struct verbs_watch *verbs; /* NULL without eBPF */
+    struct intern_table threads;
     char *lack;
     int64_t end_ns;
 };
@@ -34,6 +37,7 @@ struct net_rows *net_rows_open(struct target *target) {
     struct net_rows *rows = must_calloc(1, sizeof *rows);
     *rows = (struct net_rows){
         .target = target, .watch = watch, .lack = *lack.message ? net_describe_lack(&lack) : NULL};
+    rows->verbs = rows->lack ? NULL : verbs_watch_start(&target->process);
     target_set_source(target, SOURCE_ID_NET, SOURCE_ON, rows->lack, clock_now_ns(), 0);
     return rows;
 }
@@ -70,12 +74,41 @@ static bool store_samples(struct net_rows *rows, size_t limit) {
     return rows->stored < rows->samples.count;
 }
 
+static void store_verb(struct net_rows *rows, const struct verb_record *record) {
+    struct spool_stream *stream = rows->target->stream;
+    const struct verb *verb = &verbs[record->function];
+    struct span_row span = {
+        .start_ns = record->start_ns,
+        .end_ns = record->end_ns ? record->end_ns : record->start_ns,
+        .name = spool_intern_plain(stream, verb->name),
+        .category = spool_intern_plain(stream, "verbs"),
+        .kind = record->end_ns ? SPAN_OTHER : SPAN_INSTANT,
+        .tid = record->tid,
+    };
+    if (verb->kind == VERB_REGISTERS) {
+        char args[48];
+        int size = snprintf(args, sizeof args, "{\"bytes\":%llu}", record->third_argument);
+        span.args = spool_add_args(stream, args, size);
+    }
+    io_name_thread(rows->target, &rows->threads, (pid_t)record->tid);
+    spool_add_row(stream, TABLE_SPANS, &span);
+    rows->target->events[SOURCE_ID_NET]++;
+}
+
+static bool store_verbs(struct net_rows *rows, size_t limit) {
+    verbs_watch_fetch(rows->verbs);
+    for (const struct verb_record *record; limit && (record = verbs_watch_next(rows->verbs)); limit--)
+        store_verb(rows, record);
+    return !limit;
+}
+
 bool net_rows_poll(struct net_rows *rows) {
     if (rows->stored == rows->samples.count) {
         tcp_watch_take(rows->watch, &rows->samples);
         rows->stored = 0;
     }
-    return store_samples(rows, SAMPLES_PER_POLL);
+    bool verbs_wait = rows->verbs && store_verbs(rows, ROWS_PER_POLL);
+    return store_samples(rows, ROWS_PER_POLL) || verbs_wait;
 }
 
 void net_rows_stop(struct net_rows *rows) {
@@ -83,6 +116,8 @@ void net_rows_stop(struct net_rows *rows) {
         return;
     rows->end_ns = clock_now_ns();
     tcp_watch_stop(rows->watch);
+    if (rows->verbs)
+        verbs_watch_stop(rows->verbs);
 }
 
 void net_rows_close(struct net_rows *rows) {
@@ -91,7 +126,13 @@ void net_rows_close(struct net_rows *rows) {
     rows->target->dropped[SOURCE_ID_NET] += tcp_watch_end(rows->watch, &rows->samples);
     rows->stored = 0;
     store_samples(rows, SIZE_MAX);
-    target_set_source(rows->target, SOURCE_ID_NET, SOURCE_ON, rows->lack, 0, rows->end_ns);
+    target_set_source(rows->target, SOURCE_ID_NET, SOURCE_ON,
+                      rows->verbs ? verbs_watch_finish(rows->verbs) : rows->lack, 0, rows->end_ns);
+    if (rows->verbs) {
+        store_verbs(rows, SIZE_MAX);
+        rows->target->dropped[SOURCE_ID_NET] += verbs_watch_free(rows->verbs);
+    }
+    intern_free(&rows->threads);
     free(rows->samples.items);
     free(rows->lack);
     free(rows);

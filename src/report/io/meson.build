@@ -1,1 +1,1 @@
-report_sources += files('layer.c')
+report_sources += files('json.c', 'layer.c', 'text_net.c', 'text_syscalls.c', 'view.c')

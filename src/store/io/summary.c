@@ -18,7 +18,10 @@ void syscall_summary_add(struct syscall_summary_row *sum, const struct syscall_s
     sum->bytes += part->bytes;
     sum->total_ns += part->total_ns;
     sum->max_ns = MAX(sum->max_ns, part->max_ns);
-    if (part->unfinished && part->unfinished_ns >= sum->unfinished_ns) {
+    /* Of those that were blocked all along, the oldest thread is the one to name. */
+    int order = compare_numbers(part->unfinished_ns, sum->unfinished_ns);
+    if (part->unfinished &&
+        (!sum->unfinished || order > 0 || (!order && part->unfinished_tid < sum->unfinished_tid))) {
         sum->unfinished_ns = part->unfinished_ns;
         sum->unfinished_tid = part->unfinished_tid;
         sum->unfinished_began_before = part->unfinished_began_before;

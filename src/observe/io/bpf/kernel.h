@@ -8,7 +8,7 @@
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct pt_regs {
-    unsigned long di, si, dx, r10, r8, r9, orig_ax, ip, sp;
+    unsigned long di, si, dx, r10, r8, r9, orig_ax, sp;
 };
 
 struct thread_info {

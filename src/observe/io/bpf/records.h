@@ -95,10 +95,14 @@ struct traced_socket {
     __u16 local_port, peer_port;
 };
 
+/* A probe's cookie is its function's number, with this bit if its return is not probed. */
+#define VERB_HAS_NO_END 0x100
+/* The first numbers. */
+enum { POST_SEND, POST_RECV, POST_SRQ_RECV, POSTING_VERBS };
+
 struct verb_record {
     struct record_head head;
     __s64 start_ns, end_ns; /* end_ns is 0 if its return is not probed */
-    __u64 address;          /* of the function */
-    __u64 object;           /* its first argument */
-    __u32 tid, unused;
+    __u64 third_argument;
+    __u32 tid, function;
 };
