@@ -1,5 +1,4 @@
 import pytest
-
 from io_lab import Lab
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-
 from io_lab import JOB
+
 from support.paths import BUILD, needs_root, tool
 
 pytestmark = needs_root

@@ -11,8 +11,8 @@ import time
 from types import SimpleNamespace
 
 import pytest
-
 from io_lab import ALONE, JOB, programs_held
+
 from support import proc
 from support.paths import GPUTAP, needs_root, tool
 from support.waiting import wait_for
@@ -150,7 +150,7 @@ def test_a_stopped_recorder_never_blocks_the_job_and_counts_what_it_drops(lab):
     counts = {call["name"]: call["count"] for call in process["top_syscalls"]}
     dropped = process["sources"]["syscalls"]["dropped"]
     # Its answer is dropped too, in up to four writes.
-    assert 0 < dropped and count <= counts["getppid"] + dropped <= count + 5
+    assert dropped > 0 and count <= counts["getppid"] + dropped <= count + 5
     assert counts["pselect6"] == 1
 
 

@@ -49,7 +49,8 @@ int post(int count) {
 
 /* With fork protection on, libibverbs refuses the address before it needs a card. */
 int fail_to_register(int bytes) {
-    return ibv_is_fork_initialized() == IBV_FORK_ENABLED && !(ibv_reg_mr)(&domain, UNMAPPED_ADDRESS, bytes, 0);
+    return ibv_is_fork_initialized() == IBV_FORK_ENABLED &&
+           !(ibv_reg_mr)(&domain, UNMAPPED_ADDRESS, bytes, 0);
 }
 
 void *send_function(void) {
