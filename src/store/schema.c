@@ -6,6 +6,7 @@
 #include "store/io/rows.h"
 #include "store/metrics/rows.h"
 #include "store/nvtx/rows.h"
+#include "store/pycalls/rows.h"
 #include "store/rows.h"
 #include "store/summary/collective_rows.h"
 #include "store/summary/kernel_rows.h"
@@ -266,6 +267,10 @@ static const struct column operator_flops[] = {OPERATOR_FLOPS_COLUMNS};
 static const struct column step_flops[] = {STEP_FLOPS_COLUMNS};
 #undef ROW
 
+#define ROW struct gc_summary_row
+static const struct column gc_summary[] = {GC_SUMMARY_COLUMNS};
+#undef ROW
+
 #define ROW struct nvtx_summary_row
 static const struct column nvtx_summary[] = {NVTX_SUMMARY_COLUMNS};
 #undef ROW
@@ -312,4 +317,5 @@ const struct table schema[TABLE_COUNT] = {
     [TABLE_OPERATOR_FLOPS] = TABLE(operator_flops, operator_flops_row),
     [TABLE_STEP_FLOPS] = TABLE(step_flops, step_flops_row),
     [TABLE_NVTX_SUMMARY] = TABLE(nvtx_summary, nvtx_summary_row),
+    [TABLE_GC_SUMMARY] = TABLE(gc_summary, gc_summary_row),
 };

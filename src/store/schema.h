@@ -49,6 +49,7 @@ enum table_id {
     TABLE_OPERATOR_FLOPS,
     TABLE_STEP_FLOPS,
     TABLE_NVTX_SUMMARY,
+    TABLE_GC_SUMMARY,
     TABLE_COUNT,
 };
 

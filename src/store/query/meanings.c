@@ -62,6 +62,7 @@ static const char *const meanings[][2] = {
     {"connection_summary", "Summary: one TCP connection. See connections."},
     {"counter_summary", "Summary: one series of a counter."},
     {"nvtx_summary", "Summary: the NVTX ranges or marks of one kind, domain and name."},
+    {"gc_summary", "Summary: the garbage collections of one generation."},
     {"operator_flops", "Summary: one operator with one set of sizes. See flops_by_operator."},
     {"step_flops", "Summary: the arithmetic of one step. See flops_by_step."},
 };

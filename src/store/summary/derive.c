@@ -100,6 +100,7 @@ int summary_derive(struct profile *profile, size_t process, const struct names *
         cpu_summarise(profile, process, names, tables, err) < 0 ||
         io_summarise(profile, process, names, tables, err) < 0 ||
         nvtx_summarise(profile, process, names, tables, err) < 0 ||
+        gc_summarise(profile, process, names, tables, err) < 0 ||
         counters_summarise(profile, process, names, tables, err) < 0)
         return -1;
     struct tallies tallies = {

@@ -8,4 +8,4 @@
 typedef int summariser(struct profile *profile, size_t process, const struct names *names,
                        struct row_list tables[TABLE_COUNT], struct error *err);
 
-summariser cpu_summarise, io_summarise, counters_summarise, nvtx_summarise;
+summariser cpu_summarise, io_summarise, counters_summarise, nvtx_summarise, gc_summarise;
