@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 BENCH ?=
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test lint bench bench-record bench-import install clean setup-build setup-python setup-test setup-lint
+.PHONY: all demo test test-builds lint bench bench-record bench-import install clean setup-build setup-python setup-test setup-lint
 .NOTPARALLEL:
 
 all: setup-build build/build.ninja
@@ -12,9 +12,11 @@ all: setup-build build/build.ninja
 demo: all setup-python
 	@scripts/demo.sh build/gputap build/demo-profile
 
-test: setup-build setup-test build/test/build.ninja build/sanitize/build.ninja
+test-builds: setup-build setup-test build/test/build.ninja build/sanitize/build.ninja
 	@ninja -C build/test
 	@ninja -C build/sanitize
+
+test: test-builds
 	@/usr/bin/python3 scripts/run_tests.py --plain build/test --sanitized build/sanitize
 
 # clang-tidy reads the test build's compiler flags and generated files.
@@ -47,4 +49,4 @@ build/test/build.ninja:
 	meson setup build/test -Dtests=true
 
 build/sanitize/build.ninja:
-	meson setup build/sanitize -Dtests=true -Db_sanitize=address,undefined
+	meson setup build/sanitize -Dtests=true -Db_sanitize=address,undefined -Doptimization=1

@@ -14,6 +14,8 @@ from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parent.parent
 TAP_CASE = re.compile(r"^(?P<failed>not )?ok \d+ (?:- |(?P<skipped># SKIP ))(?P<name>.*)$", re.MULTILINE)
+# By file, since the tests of one often share a job.
+WORKERS = ["--numprocesses=2", "--dist=loadfile"]
 TEST_VARIABLES = {
     "CMOCKA_MESSAGE_OUTPUT": "TAP",
     # Without this, undefined behaviour is printed and the test still passes.
@@ -79,7 +81,8 @@ def run_cmocka(results: Results, build: Path) -> None:
 def run_pytest(results: Results, build: Path, options: list[str]) -> None:
     log = build / "meson-logs/pytest.xml"
     failed_before = len(results.failed)
-    status = run_suite([sys.executable, "-m", "pytest", "tests", f"--junitxml={log}", *options], build, log)
+    command = [sys.executable, "-m", "pytest", "tests", f"--junitxml={log}", *WORKERS, *options]
+    status = run_suite(command, build, log)
     for case in ElementTree.parse(log).iter("testcase") if log.exists() else ():
         if case.find("failure") is not None or case.find("error") is not None:
             results.failed.append(f"{build.name}: {case.get('classname')}::{case.get('name')}")
