@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
-from test_frameworks import require
 
 from support.child import Child
+from test_frameworks import require
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,7 @@ def record(gputap, job, way, *options):
 @pytest.mark.parametrize("options", [("--without", "kernels,cuda"), ()])
 def test_taking_the_loss_does_not_wait_for_the_gpu(gputap, job, options):
     result, process = record(gputap, job, "behind", *options)
-    assert result["host_s"] < result["all_s"] / 6
+    assert result["host_s"] < result["all_s"] / 8
     assert [step["loss"] for step in process["steps"]] == result["losses"]
 
 

@@ -1,1 +1,2 @@
-record_sources += files('ledger.c', 'phases.c', 'reader.c', 'serving.c', 'symbol_feed.c', 'training.c')
+record_sources += files(
+  'breakpoints.c', 'ledger.c', 'phases.c', 'reader.c', 'serving.c', 'symbol_feed.c', 'symbols.c', 'training.c')

@@ -3,3 +3,6 @@ if add_languages('cpp', required: false, native: false)
   executable('solver', 'solver.cpp', link_with: solver_library, dependencies: threads,
     override_options: 'b_sanitize=none')
 endif
+
+test('steps_cutting', executable('test_step_cutting', 'test_step_cutting.c', dependencies: [record, cmocka],
+  build_rpath: duckdb_dir), timeout: 120)

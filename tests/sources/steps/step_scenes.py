@@ -1,16 +1,17 @@
-"""Training and generation with real PyTorch. A scene sets itself up, and returns a function of one iteration."""
+"""Training and generation with real PyTorch. A scene sets itself up, and returns one iteration."""
 
+import contextlib
 import gc
 import json
 import os
-import sys
 import time
 import weakref
 
-import torch
 import torch._dynamo  # or each scene's optimizer would import it
-from torch import nn
 from transformers import LlamaConfig, LlamaForCausalLM, StoppingCriteria
+
+import torch
+from torch import nn
 
 marks = []
 
@@ -168,29 +169,27 @@ def odd_losses():
     optimizer = torch.optim.SGD([weight], 0)
     scaler = torch.amp.GradScaler("cpu")
 
-    def spied():
-        loss = weight * 7
-        with Spy():
-            loss.backward()
-
+    # Each is the arguments of a backward call.
     ways = [
-        lambda: weight.backward(),
-        lambda: (weight * 0.1).half().backward(),
-        lambda: (weight * -3e-6).half().backward(),
-        lambda: (weight * 0.1).bfloat16().backward(),
-        lambda: (weight.double() * 0.1).backward(),
-        lambda: (weight * torch.arange(3.0))[2].backward(),
-        lambda: (weight * float("nan")).backward(),
-        lambda: (weight * float("-inf")).backward(),
-        lambda: (weight * torch.ones(2)).backward(torch.ones(2)),
-        lambda: (weight * 2).backward(torch.tensor(0.5)),
-        lambda: (weight * 2).as_subclass(Subclass).backward(),
-        lambda: (scaler.scale(weight * 2) / 4).backward(),
-        spied,
+        lambda: [weight],
+        lambda: [(weight * 0.1).half()],
+        lambda: [(weight * -3e-6).half()],
+        lambda: [(weight * 0.1).bfloat16()],
+        lambda: [weight.double() * 0.1],
+        lambda: [(weight * torch.arange(3.0))[2]],
+        lambda: [weight * float("nan")],
+        lambda: [weight * float("-inf")],
+        lambda: [weight * torch.ones(2), torch.ones(2)],
+        lambda: [weight * 2, torch.tensor(0.5)],
+        lambda: [(weight * 2).as_subclass(Subclass)],
+        lambda: [scaler.scale(weight * 2) / 4],
+        lambda: [weight * 7],
     ]
 
     def iterate(number):
-        ways[number]()
+        loss, *gradient = ways[number]()
+        with Spy() if number == len(ways) - 1 else contextlib.nullcontext():
+            loss.backward(*gradient)
         weight.grad = None
         optimizer.step()
 
@@ -280,4 +279,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-ONLY_STEPS = ("--preset", "light", "--without", "kernels,python,metrics")
+ONLY_STEPS = ("--only", "steps")
 BATCHES = [("prefill", 2), ("mixed", 3), ("decode", 2)]
 
 

@@ -11,7 +11,7 @@ import pytest
 from support.child import Child
 from support.paths import dependency
 
-ONLY_STEPS = ("--preset", "light", "--without", "kernels,python,metrics")
+ONLY_STEPS = ("--only", "steps")
 TRAINING_PHASES = ["data_loading", "forward", "backward", "optimizer"]
 PHASES = "SELECT name, start_ns, end_ns FROM named_spans WHERE category = 'step_phase' ORDER BY start_ns"
 
