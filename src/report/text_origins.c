@@ -6,6 +6,7 @@
 #include "report/text_table.h"
 #include "report/wording.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #define RANGE_ROWS 8
@@ -45,10 +46,9 @@ static void print_ranges(const struct page *page, const struct analysis *analysi
 /* "forward (model.py:31) → aten::linear → aten::addmm → cudaLaunchKernel". */
 static char *describe_chain(const struct origin *origin) {
     AUTO_FREE char *code = origin->code.function ? describe_code(&origin->code) : NULL;
-    const char *links[] = {
-        code, origin->module,
-        origin->outer_operator == origin->operator_name ? NULL : operator_shorten(origin->outer_operator),
-        origin->operator_name, origin->call};
+    const char *outer = operator_shorten(origin->outer_operator), *inner = origin->operator_name;
+    bool is_alone = origin->outer_operator == inner || (outer && inner && strcmp(outer, inner) == 0);
+    const char *links[] = {code, origin->module, is_alone ? NULL : outer, inner, origin->call};
     return join_texts(links, COUNT_OF(links), " → ");
 }
 

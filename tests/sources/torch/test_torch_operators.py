@@ -1,6 +1,7 @@
 """The sources `torch` and `shapes` on a real PyTorch, beside torch.profiler."""
 
 import collections
+import shutil
 import signal
 
 import pytest
@@ -16,6 +17,7 @@ from torch_played import (
     tell,
 )
 
+from support.paths import BUILD
 from support.waiting import wait_for
 
 PRODUCT = 2 * 4 * 6 * 5
@@ -106,6 +108,11 @@ def test_a_range_open_at_the_stop_lasts_until_then_and_one_open_at_the_attach_is
     assert span["end_ns"] == played.process["sources"]["torch"]["end_ns"]
 
 
+def test_a_tensor_without_plain_sizes_is_given_none(played):
+    dims = {span["name"]: span["args"].get("Input Dims") for span in reversed(played.scenes["exotic"])}
+    assert (dims["aten::cos"], dims["aten::relu"], dims["aten::tan"]) == ([[]], [[]], [[6]])
+
+
 def test_a_compiled_function_runs_on_without_compiling_again(played):
     assert "aten::sin" in {span["name"] for span in played.scenes["compile_once"]}
 
@@ -193,3 +200,21 @@ def test_killing_the_recorder_removes_the_callbacks(played, gputap):
     recording.child.signal(signal.SIGKILL)
     wait_for(lambda: not tell(played.job, "callbacks"), "the callbacks to go")
     assert tell(played.job, "run", *COMPARED) == played.digests[0]
+
+
+def test_kernels_lead_back_to_their_operators(played, gputap):
+    for double, name in (("driver", "libcuda.so.1"), ("cupti", "libcupti.so.13")):
+        shutil.copy(BUILD / f"tests/gpu/double/{double}.so", played.libraries / name)
+    tell(played.job, "run", "load_driver")
+    recording = gputap.begin(
+        "-p", played.job.pid, *ONLY_TORCH[:2], "--with", "cuda,torch"
+    ).wait_until_recording()
+    tell(played.job, "run", "launches")
+    folder = recording.stop().folder
+    sql = "SELECT name, operator, annotation, count(*) AS count FROM gpu_chain GROUP BY ALL ORDER BY name"
+    assert [tuple(row.values()) for row in gputap.query(folder, sql)] == [
+        ("backward_kernel", "LauncherBackward", "launches", 300),
+        ("forward_kernel", "Launcher", "launches", 300),
+    ]
+    text = gputap.run("report", folder).stdout
+    assert "100%  Launcher → cuLaunchKernel" in text and "100%  LauncherBackward → cuLaunchKernel" in text

@@ -1,4 +1,4 @@
-"""One job of each release of PyTorch plays its scenes under torch.profiler, and again under gputap."""
+"""One PyTorch job plays its scenes under torch.profiler, and again under gputap."""
 
 import collections
 import contextlib
@@ -71,9 +71,13 @@ def read_spans(gputap, profile):
 
 
 class Played:
-    def __init__(self, start, gputap, python, more_scenes):
+    """The job's loader searches the folder `libraries`, which starts empty."""
+
+    def __init__(self, start, gputap, libraries):
+        more_scenes = ["threads", "handed_over", "uncounted", "exotic", "compile_once"]
+        self.libraries = libraries
         self.gputap, self.trace = gputap, gputap.new_folder().with_suffix(".json")
-        self.job = job = start(python, SCENES, env=QUIET)
+        self.job = job = start(python_of("torch"), SCENES, env={**QUIET, "LD_LIBRARY_PATH": libraries})
         job.wait_for_line("ready")
         self.digests = [tell(job, "profile", self.trace, *COMPARED)]
         tell(job, "run", *more_scenes)

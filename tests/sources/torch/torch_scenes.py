@@ -82,6 +82,19 @@ def odd_inputs():
     return [torch.cat(many[:3]), deep.sum((0, 1)), picked, F.gelu(torch.ones(0, 3).double()), many[0] > 1]
 
 
+def exotic():
+    """Tensors whose sizes are not plain numbers, or not where a plain tensor has them."""
+    from torch._subclasses.fake_tensor import FakeTensorMode
+    from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+    plain = torch.ones(5, 6)
+    with FakeTensorMode(shape_env=ShapeEnv()) as mode:
+        symbolic = mode.from_tensor(plain)
+        torch.cos(symbolic).view(symbolic.shape[0] * 2, -1)
+    torch.relu(torch.nested.nested_tensor([torch.ones(2, 3), torch.ones(4, 3)]))
+    return [torch.vmap(torch.tan)(plain), torch.ones(2).to_mkldnn().to_dense()]
+
+
 def failure():
     with contextlib.suppress(RuntimeError), record_function("fails"):
         torch.matmul(torch.ones(2, 3), torch.ones(4, 5))
@@ -151,6 +164,51 @@ def compile_once():
     result = compiled[0](torch.ones(7, 7))
     assert len(compilations) == 1
     return [result]
+
+
+class Kernel(ctypes.Structure):
+    """As in tests/gpu/double/card.h."""
+
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("registers", ctypes.c_uint16),
+        ("static_shared_bytes", ctypes.c_uint32),
+        ("duration_ns", ctypes.c_int64),
+    )
+
+
+KERNELS = {name: Kernel(name.encode(), 1, 0, 20_000) for name in ("forward_kernel", "backward_kernel")}
+
+
+def launch(name):
+    total = ctypes.c_uint64()
+    arguments = (ctypes.c_void_p * 1)(ctypes.addressof(total))
+    sizes = map(ctypes.c_uint64, (1, 1, 1, 1, 1, 1, 0, 7))
+    assert ctypes.CDLL("libcuda.so.1").cuLaunchKernel(ctypes.byref(KERNELS[name]), *sizes, arguments) == 0
+
+
+class Launcher(torch.autograd.Function):
+    @staticmethod
+    def forward(_, x):
+        launch("forward_kernel")
+        return x.clone()
+
+    @staticmethod
+    def backward(_, gradient):
+        launch("backward_kernel")
+        return gradient
+
+
+def load_driver():
+    assert ctypes.CDLL("libcuda.so.1").cuInit() == 0
+    return []
+
+
+def launches():
+    for _ in range(300):
+        x = ramp(1)
+        with_gradients(Launcher.apply(x), x)
+    return []
 
 
 def flood():
