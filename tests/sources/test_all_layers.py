@@ -120,7 +120,7 @@ def test_every_source_is_in_the_text_report(gputap, capture):
         "innermost",
         "fsync",
         "127.0.0.1",
-        "libtorch_cpu",
+        "Hot native functions",
         "loss",
     ]:
         assert words in text
