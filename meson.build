@@ -24,9 +24,10 @@ isal_path = run_command(cc.cmd_array(), '-print-file-name=libisal.so.2', check: 
 configure_file(input: isal_path, output: 'libisal.so.2', copy: true,
   install: true, install_dir: 'lib/gputap')
 
+subdir('web')
 subdir('src')
 
-gputap = executable('gputap', cli_sources, dependencies: [record, report, importing, export], install: true)
+gputap = executable('gputap', cli_sources, dependencies: [record, serve], install: true)
 install_data(duckdb_dir / 'libduckdb.so', install_dir: 'lib/gputap')
 install_data('LICENSE', install_dir: 'share/doc/gputap')
 install_data(duckdb_dir / 'LICENSE', install_dir: 'share/doc/gputap', rename: 'LICENSE.duckdb')

@@ -16,7 +16,7 @@ struct subcommand {
 };
 
 extern const struct subcommand record_command, report_command, ps_command, doctor_command, import_command,
-    query_command, export_command;
+    query_command, export_command, view_command;
 
 /* getopt_long, which ends the program on --help, an unknown option or a missing value. `short_options`
  * starts with ":h", after a "+" if options end at the first other word. */

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 static const struct subcommand *const subcommands[] = {&ps_command,     &doctor_command, &record_command,
-                                                       &import_command, &report_command, &query_command,
-                                                       &export_command};
+                                                       &import_command, &report_command, &view_command,
+                                                       &query_command,  &export_command};
 
 static void print_help(FILE *out) {
     fputs("gputap profiles an AI job that is already running, with no code change or restart.\n\n"

@@ -1,0 +1,45 @@
+#pragma once
+
+/* One request and its reply, apart from HTTP, so that an export can ask the routes too. */
+
+#include "serve/library.h"
+#include "serve/route.h"
+
+#define API_ROOT "/api/v1"
+#define MAX_BODY_BYTES (4 << 20)
+
+struct parameter {
+    char *name, *value;
+};
+
+struct exchange {
+    struct library *library;
+    LIST(struct parameter) parameters;
+    const void *body;
+    size_t body_size;
+    int client_fd; /* or -1 */
+
+    /* What the path leads to. */
+    size_t service;
+    const struct route *route;
+    const struct entry *entry;
+    size_t process;
+
+    enum http_status status;
+    const char *content_type;
+    FILE *stream;
+    char *reply;
+    size_t reply_size;
+};
+
+void exchange_open(struct exchange *exchange, struct library *library);
+/* Decodes a query, which may be NULL. On failure the error is the reply. */
+int exchange_take_query(struct exchange *exchange, const char *query);
+void exchange_add_parameter(struct exchange *exchange, const char *name, const char *value, size_t size);
+const char *exchange_parameter(const struct exchange *exchange, const char *name);
+/* Makes an error the reply. Returns -1. */
+int exchange_fail(struct exchange *exchange, enum http_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Makes `reply` whole. */
+void exchange_end_reply(struct exchange *exchange);
+void exchange_close(struct exchange *exchange);

@@ -1,0 +1,63 @@
+/* What is open, from manifests alone. */
+
+#include "serve/router.h"
+
+static json_t *entry_json(const struct entry *entry) {
+    return json_pack("{ss ss sI sI}", "id", entry->id, "name", entry->name, "process_count",
+                     (json_int_t)profile_manifest(entry->profile)->processes.count, "duration_ns",
+                     entry->axis.duration_ns);
+}
+
+static int list_profiles(struct request *request, struct error *err) {
+    json_t *profiles = json_array();
+    for (const struct entry *entry;
+         (entry = library_at(request->exchange->library, json_array_size(profiles)));)
+        json_array_append_new(profiles, entry_json(entry));
+    return reply_json(request, json_pack("{ss so}", "version", GPUTAP_VERSION, "profiles", profiles), err);
+}
+
+static json_t *process_json(const struct entry *entry, size_t index) {
+    const struct process_info *process = &profile_manifest(entry->profile)->processes.items[index];
+    return json_pack("{sI so so so so so sb sI sI so}", "index", (json_int_t)index, "pid",
+                     json_number_or_null(process->pid), "rank", json_number_or_null(process->rank), "host",
+                     json_text_or_null(process->host), "command", json_text_or_null(process->command), "file",
+                     json_text_or_null(process->origin_file), "has_gpu", process_has_gpu(process), "start_ns",
+                     axis_place(&entry->axis, index, process->start_ns), "end_ns",
+                     axis_place(&entry->axis, index, process->end_ns), "cards", json_devices(process));
+}
+
+static int describe_profile(struct request *request, struct error *err) {
+    const struct entry *entry = request->exchange->entry;
+    const struct manifest *manifest = profile_manifest(entry->profile);
+    json_t *json = entry_json(entry), *warnings = json_array(), *processes = json_array();
+    LIST_EACH (warning, &manifest->warnings)
+        json_array_append_new(warnings, json_text_or_null(*warning));
+    for (size_t i = 0; i < manifest->processes.count; i++)
+        json_array_append_new(processes, process_json(entry, i));
+    json_object_update_new(json, json_pack("{sb so so}", "shares_clock", entry->axis.is_shared, "warnings",
+                                           warnings, "processes", processes));
+    return reply_json(request, json, err);
+}
+
+static int list_routes(struct request *request, struct error *err) {
+    json_t *routes = json_array();
+    for (size_t service = 0; service < SERVICE_COUNT; service++)
+        for (const struct route *route = services[service]->routes; route->path; route++) {
+            AUTO_FREE char *path = route_pattern(route);
+            json_array_append_new(routes, json_pack("{ss ss}", "method", route_method(route), "path", path));
+        }
+    return reply_json(request, json_pack("{so}", "routes", routes), err);
+}
+
+static void list_exported(struct exported *exported) {
+    exported_add(exported, "/profiles");
+    exported_add(exported, "info");
+}
+
+const struct service library_service = {
+    .routes = (const struct route[]){{.path = "/routes", .answer = list_routes},
+                                     {.path = "/profiles", .answer = list_profiles},
+                                     {.path = "info", .answer = describe_profile},
+                                     {0}},
+    .list_exported = list_exported,
+};

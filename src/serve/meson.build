@@ -1,0 +1,15 @@
+serve_sources = files(
+  'axis.c', 'exchange.c', 'guard.c', 'library.c', 'library_routes.c', 'report_routes.c', 'router.c', 'server.c',
+  'worker.c')
+foreach folder : ['cluster', 'process', 'steps', 'timeline']
+  subdir(folder)
+endforeach
+
+libevent = [dependency('libevent_extra', static: true), dependency('libevent_pthreads', static: true)]
+serve_needs = [report, importing, export, libevent, threads]
+
+serve = declare_dependency(
+  dependencies: serve_needs,
+  link_with: static_library('serve', serve_sources, c_args: wrapping_sums,
+    dependencies: serve_needs,
+    link_whole: static_library('web_page', 'web_page.c', web_page, include_directories: src_include)))

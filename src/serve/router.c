@@ -1,0 +1,131 @@
+#include "serve/router.h"
+
+#include <string.h>
+
+const struct service *const services[] = {&library_service, &report_service,  &timeline_service,
+                                          &process_service, &cluster_service, &steps_service};
+
+const char *route_method(const struct route *route) {
+    return route->method ?: "GET";
+}
+
+char *route_pattern(const struct route *route) {
+    return must_format(API_ROOT "%s%s", *route->path == '/' ? "" : "/profiles/{profile}/", route->path);
+}
+
+/* With an exchange, it adds each {name} to the parameters. */
+static bool matches(const char *pattern, const char *path, struct exchange *exchange) {
+    while (*pattern && *path) {
+        if (*pattern != '{') {
+            if (*pattern++ != *path++)
+                return false;
+            continue;
+        }
+        size_t name_size = strcspn(++pattern, "}"), size = strcspn(path, "/");
+        if (exchange) {
+            AUTO_FREE char *name = must_format("%.*s", (int)name_size, pattern);
+            exchange_add_parameter(exchange, name, path, size);
+        }
+        pattern += name_size + 1;
+        path += size;
+    }
+    return !*pattern && !*path;
+}
+
+static int find_subject(struct exchange *exchange) {
+    if (*exchange->route->path == '/')
+        return 0;
+    const char *id = exchange_parameter(exchange, "profile");
+    exchange->entry = library_find(exchange->library, id);
+    if (!exchange->entry)
+        return exchange_fail(exchange, STATUS_NOT_FOUND,
+                             "there is no profile '%.40s'; " API_ROOT "/profiles lists those that are open",
+                             id);
+    if (!strstr(exchange->route->path, "{process}"))
+        return 0;
+    const char *text = exchange_parameter(exchange, "process");
+    size_t count = profile_manifest(exchange->entry->profile)->processes.count;
+    exchange->process = strtoull(text, NULL, 10);
+    if (!*text || text[strspn(text, "0123456789")] || exchange->process >= count)
+        return exchange_fail(exchange, STATUS_NOT_FOUND,
+                             "there is no process '%.40s'; the profile has %zu, counted from 0", text, count);
+    return 0;
+}
+
+int router_find(struct exchange *exchange, const char *method, const char *path) {
+    const char *other_method = NULL;
+    for (size_t service = 0; service < SERVICE_COUNT; service++)
+        for (const struct route *route = services[service]->routes; route->path; route++) {
+            AUTO_FREE char *pattern = route_pattern(route);
+            if (!matches(pattern, path, NULL))
+                continue;
+            if (strcmp(route_method(route), method) != 0) {
+                other_method = route_method(route);
+                continue;
+            }
+            matches(pattern, path, exchange);
+            exchange->service = service;
+            exchange->route = route;
+            return find_subject(exchange);
+        }
+    if (other_method)
+        return exchange_fail(exchange, STATUS_BAD_METHOD, "%.200s does not take %s; use %s", path, method,
+                             other_method);
+    return exchange_fail(exchange, STATUS_NOT_FOUND,
+                         "there is no route %.200s; " API_ROOT "/routes lists them", path);
+}
+
+static int take_seat(struct desk *desk, const struct entry *entry, struct request *request,
+                     struct error *err) {
+    if (!entry) {
+        request->state = desk->state = desk->state ?: must_calloc(1, desk->service->state_size);
+        return 0;
+    }
+    while (desk->seats.count <= entry->index)
+        (void)LIST_APPEND(&desk->seats);
+    struct seat *seat = &desk->seats.items[entry->index];
+    request->profile = seat->profile = seat->profile ?: profile_open(entry->path, err);
+    if (!seat->profile)
+        return -1;
+    request->state = seat->state = seat->state ?: must_calloc(1, desk->service->state_size);
+    request->axis = &entry->axis;
+    return 0;
+}
+
+void router_answer(struct desk *desk, struct exchange *exchange) {
+    desk->service = services[exchange->service];
+    struct request request = {
+        .scratch = exchange->library->scratch, .process = exchange->process, .exchange = exchange};
+    struct error err;
+    if (request_is_cancelled(&request))
+        exchange_fail(exchange, STATUS_BAD_REQUEST, "the request was cancelled; keep the connection open");
+    else if (take_seat(desk, exchange->entry, &request, &err) < 0 ||
+             exchange->route->answer(&request, &err) < 0)
+        exchange_fail(exchange, exchange->status == STATUS_OK ? STATUS_FAILED : exchange->status, "%s",
+                      err.message);
+    exchange_end_reply(exchange);
+}
+
+static void free_state(const struct desk *desk, void *state) {
+    if (state && desk->service->free_state)
+        desk->service->free_state(state);
+    free(state);
+}
+
+void desk_free(struct desk *desk) {
+    free_state(desk, desk->state);
+    LIST_EACH (seat, &desk->seats) {
+        free_state(desk, seat->state);
+        profile_close(seat->profile);
+    }
+    free(desk->seats.items);
+}
+
+void exported_add(struct exported *exported, const char *format, ...) {
+    char target[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(target, sizeof target, format, args);
+    va_end(args);
+    *LIST_APPEND(&exported->targets) = must_strdup(target);
+}

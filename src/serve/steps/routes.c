@@ -1,0 +1,9 @@
+/* A placeholder. */
+
+#include "serve/route.h"
+
+static const struct route routes[] = {
+    {0},
+};
+
+const struct service steps_service = {.routes = routes};

@@ -1,0 +1,73 @@
+// The way to the server's routes, or in an exported file to the replies that it holds.
+
+export type Params = Record<string, string | number | boolean | null | undefined>;
+
+export interface Options {
+  params?: Params; // null and undefined are left out
+  signal?: AbortSignal;
+  method?: string;
+  body?: BodyInit;
+}
+
+/** Its message names the cause and the fix. `status` is HTTP's, or 0 where no server answered. */
+export class ApiError extends Error {
+  constructor(
+    message: string,
+    readonly status: number,
+  ) {
+    super(message);
+  }
+}
+
+export const NEEDS_SERVER =
+  "This part is not in the exported file. Open the profile with `gputap view` to see it.";
+
+const token = new URLSearchParams(location.search).get("token") ?? "";
+const embedded = [...document.querySelectorAll<HTMLElement>("script[data-target]")];
+
+/** Whether the page is a file from `gputap export --format html`, which has no server. */
+export const isExported = embedded.length > 0;
+
+function targetOf(path: string, params: Params = {}): string {
+  const [route, given] = path.split("?");
+  const query = new URLSearchParams(given);
+  for (const [name, value] of Object.entries(params)) if (value != null) query.set(name, String(value));
+  query.sort();
+  return `/api/v1${route}${query.size ? `?${query}` : ""}`;
+}
+
+function embeddedReply(target: string): Response {
+  const found = embedded.find((element) => targetOf(element.dataset.target ?? "") === target);
+  if (!found) throw new ApiError(NEEDS_SERVER, 0);
+  return new Response(found.textContent, { status: Number(found.dataset.status) });
+}
+
+async function serverReply(target: string, { signal, method, body }: Options): Promise<Response> {
+  try {
+    return await fetch(target, { signal, method, body, headers: { Authorization: `Bearer ${token}` } });
+  } catch (error) {
+    if (signal?.aborted) throw error;
+    throw new ApiError("The server does not answer. Run `gputap view` again, and open its new URL.", 0);
+  }
+}
+
+async function send(path: string, options: Options): Promise<Response> {
+  const target = targetOf(path, options.params);
+  const reply = isExported ? embeddedReply(target) : await serverReply(target, options);
+  if (reply.ok) return reply;
+  const said = await reply.json().catch(() => null);
+  throw new ApiError(said?.error ?? `The server answered ${reply.status} ${reply.statusText}.`, reply.status);
+}
+
+/** A route of one profile, as in profilePath(id, "processes/0/report"). */
+export const profilePath = (profile: string, route: string) =>
+  `/profiles/${encodeURIComponent(profile)}/${route}`;
+
+/** `path` is below /api/v1. It throws an ApiError, or the signal's reason. */
+export async function fetchJson<Reply>(path: string, options: Options = {}): Promise<Reply> {
+  return (await send(path, options)).json();
+}
+
+export async function fetchBytes(path: string, options: Options = {}): Promise<ArrayBuffer> {
+  return (await send(path, options)).arrayBuffer();
+}

@@ -1,0 +1,4 @@
+export * from "./client";
+export * from "./profiles";
+export * from "./report";
+export * from "./useApi";

@@ -1,0 +1,47 @@
+// The replies that say what is open. Instants are nanoseconds on the profile's axis.
+
+import type { Card, Finding } from "./report";
+
+export interface ProfileEntry {
+  id: string;
+  name: string;
+  process_count: number;
+  duration_ns: number;
+}
+
+/** /profiles */
+export interface ProfileList {
+  version: string;
+  profiles: ProfileEntry[];
+}
+
+export interface ProcessEntry {
+  index: number; // the {process} of routes
+  pid: number | null;
+  rank: number | null;
+  host: string | null;
+  command: string | null;
+  file: string | null; // of an import
+  has_gpu: boolean;
+  start_ns: number;
+  end_ns: number;
+  cards: Card[];
+}
+
+/** info */
+export interface ProfileInfo extends ProfileEntry {
+  shares_clock: boolean; // false if the clocks are over a day apart, so that every process starts at 0
+  warnings: string[];
+  processes: ProcessEntry[];
+}
+
+export interface Sentence {
+  tone: "strong" | "plain" | "faint" | "alert";
+  text: string;
+}
+
+/** headline, and processes/{process}/headline */
+export interface Headline {
+  findings: Finding[];
+  sentences: Sentence[];
+}
