@@ -54,6 +54,7 @@ enum table_id {
 };
 
 #define FIRST_SUMMARY_TABLE TABLE_DEVICE_SUMMARY
+#define FIRST_ZOOM_TABLE TABLE_COUNT
 
 enum column_type {
     COLUMN_INT32,
