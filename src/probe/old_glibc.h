@@ -11,6 +11,8 @@ __asm__(".symver dlopen, dlopen@GLIBC_2.2.5\n"
         ".symver dlinfo, dlinfo@GLIBC_2.3.3\n"
         ".symver pthread_create, pthread_create@GLIBC_2.2.5\n"
         ".symver pthread_detach, pthread_detach@GLIBC_2.2.5\n"
+        ".symver pthread_attr_getstack, pthread_attr_getstack@GLIBC_2.2.5\n"
+        ".symver pthread_getattr_np, pthread_getattr_np@GLIBC_2.2.5\n"
         ".symver pthread_getcpuclockid, pthread_getcpuclockid@GLIBC_2.2.5\n"
         ".symver pthread_sigmask, pthread_sigmask@GLIBC_2.2.5\n"
         ".symver pthread_mutex_timedlock, pthread_mutex_timedlock@GLIBC_2.2.5\n");

@@ -12,7 +12,8 @@ struct place {
     py_frame *frame;
     py_object *code;
     uint32_t outer; /* or the next free place */
-    int32_t tid;    /* only while its thread has not yet taken over the calls that were found running */
+    bool is_inherited;
+    int32_t tid; /* only while its thread has not yet taken over the calls that were found running */
 };
 
 static struct place places[PYCALLS_MOST_OPEN];
@@ -49,7 +50,7 @@ static void push(struct call_stack *stack, py_frame *frame) {
         free_place = places[id].outer;
     else
         used_places++;
-    places[id] = (struct place){frame, frame_code(frame), stack->innermost, 0};
+    places[id] = (struct place){frame, frame_code(frame), stack->innermost, false, 0};
     struct pycall *call = &session->pycalls.open[id];
     code_names_describe(frame, call);
     call->inner_tid = stack->tid;
@@ -95,21 +96,35 @@ static bool is_call_of(uint32_t id, py_frame *frame) {
 }
 
 /* Between the two may lie frames of the interpreter's own. */
-static bool is_inside(py_frame *frame, uint32_t id) {
-    do
+static bool is_within(py_frame *frame, uint32_t id) {
+    while (frame && !is_call_of(id, frame))
         frame = frame_caller(frame);
-    while (frame && !is_call_of(id, frame));
     return frame;
 }
 
-void calls_on_enter(py_frame *frame) {
+/* A chain of frames that leads to no known call proves nothing: 3.9 cuts it while a generator is thrown into.
+ */
+static void drop_calls_inside(struct call_stack *stack, py_frame *caller) {
+    uint32_t id = stack->innermost;
+    while (id && !is_within(caller, id))
+        id = places[id].outer;
+    while (id && stack->innermost != id)
+        drop_innermost(stack);
+}
+
+uint32_t calls_on_enter(py_frame *frame, py_frame *caller) {
     struct call_stack *stack = stack_to_record_on();
     if (!stack)
-        return;
-    while (stack->innermost && !stack->unplaced && !is_inside(frame, stack->innermost))
-        drop_innermost(stack);
+        return 0;
+    if (!stack->unplaced)
+        drop_calls_inside(stack, caller);
     push(stack, frame);
     code_names_release_displaced();
+    return stack->beginning;
+}
+
+bool calls_began_with(uint32_t beginning) {
+    return beginning == beginnings;
 }
 
 static void finish_innermost(struct call_stack *stack) {
@@ -135,10 +150,19 @@ void calls_on_leave(py_frame *frame) {
     finish_innermost(stack);
 }
 
-void calls_on_unseen_leave(py_frame *frame) {
+bool calls_are_in_inherited(void) {
     struct call_stack *stack = stack_to_record_on();
-    if (stack && stack->innermost && !stack->unplaced && is_call_of(stack->innermost, frame))
-        finish_innermost(stack);
+    return stack && !stack->unplaced && places[stack->innermost].is_inherited;
+}
+
+void calls_on_inherited_leave(py_frame *frame) {
+    if (calls_are_in_inherited())
+        calls_on_leave(frame);
+}
+
+void calls_are_missed(const char *why) {
+    if (calls_are_recorded())
+        channel_explain(session->sources[PROBE_SOURCE_PYCALLS].reason, "%s", why);
 }
 
 static void inherit(py_thread *thread) {
@@ -151,8 +175,10 @@ static void inherit(py_thread *thread) {
     struct call_stack stack = {.tid = count ? thread_native_id(thread) : 0};
     if (!stack.tid || used_places + count >= PYCALLS_MOST_OPEN)
         return;
-    while (count)
+    while (count) {
         push(&stack, frames[--count]);
+        places[stack.innermost].is_inherited = true;
+    }
     places[stack.innermost].tid = stack.tid;
 }
 

@@ -97,6 +97,11 @@ py_object *frame_argument(py_frame *frame, size_t position) {
     return value && py_type_of(value) == py.PyCell_Type ? FIELD(py_object *, value, 16) : value;
 }
 
+bool frame_only_makes_generator(py_frame *frame) {
+    return !python_layout.has_frame_objects && code_flags(frame_code(frame)) & CODE_RESUMES &&
+           frame_owner(frame) != OWNER_GENERATOR;
+}
+
 bool frame_is_beginning(py_frame *frame) {
     if (python_layout.has_frame_objects)
         return FIELD(int32_t, frame, python_layout.at.frame_instruction) < 0;

@@ -9,8 +9,7 @@
 /* A PyFrameObject up to 3.10, and a _PyInterpreterFrame after. */
 typedef struct py_frame py_frame;
 
-/* What the sampler's layout lacks; 0 where a version has no use for it. The tests hold it against CPython's
- * headers. */
+/* What the sampler's layout lacks, from CPython's headers; 0 where a version has no use for it. */
 struct probe_offsets {
     uint32_t frame_locals, code_flags, code_argument_counts;
     uint32_t interpreter_evaluator;
@@ -68,6 +67,8 @@ py_object *frame_argument(py_frame *frame, size_t position);
  * generator's frame is evaluated many times. */
 bool frame_is_beginning(py_frame *frame);
 bool frame_has_ended(py_frame *frame);
+/* In 3.11 the call of a generator function is evaluated once, to make the generator. */
+bool frame_only_makes_generator(py_frame *frame);
 
 /* The list of the main interpreter's threads, whole. */
 py_thread *threads_first(void);

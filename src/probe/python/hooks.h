@@ -1,7 +1,7 @@
 #pragma once
 
-/* The ways in which the interpreter tells of calls: sys.monitoring from 3.12, and a frame evaluator with a
- * profile hook before. All of it runs with the GIL. */
+/* The ways in which the interpreter tells of calls: sys.monitoring from 3.12, and a frame evaluator
+ * before. All of it runs with the GIL. */
 
 #include "probe/python/frames.h"
 
@@ -37,7 +37,12 @@ void watch_on_leave(py_frame *frame, py_object *result);
 void watch_on_new_code(py_object *code);
 
 /* For HOOK_EVERY_CALL: each time that a frame begins or ceases to run. */
-void calls_on_enter(py_frame *frame);
+uint32_t calls_on_enter(py_frame *frame, py_frame *caller);
 void calls_on_leave(py_frame *frame);
-/* The frame has ceased to run, and the hook may or may not have told of it. */
-void calls_on_unseen_leave(py_frame *frame);
+/* Of what calls_on_enter returned: whether that was in this capture. */
+bool calls_began_with(uint32_t beginning);
+/* An inherited call was running when the capture began. Any other frame is ignored here. */
+bool calls_are_in_inherited(void);
+void calls_on_inherited_leave(py_frame *frame);
+/* Tells the reader why calls are missing that cannot be counted. */
+void calls_are_missed(const char *why);

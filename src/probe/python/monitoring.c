@@ -29,7 +29,7 @@ static py_object *enter(bool is_beginning) {
     py_frame *frame = current_frame();
     if (is_beginning && *watch_filter_slot(frame_code(frame)))
         watch_on_enter(frame);
-    calls_on_enter(frame);
+    calls_on_enter(frame, frame_caller(frame));
     return py._Py_NoneStruct;
 }
 

@@ -44,10 +44,13 @@ static void tick(void) {
         channel_prefault(&session->pycalls, sizeof session->pycalls);
     }
     const char *problem = keeper_tick(&calls_tenant);
-    if (!problem)
-        status->reason[0] = '\0';
-    else if (*problem && !status->start_ns)
+    if (status->start_ns)
+        return;
+    if (problem && *problem)
         channel_explain(status->reason, "%s", problem);
+    /* It may have started meanwhile. */
+    if (status->start_ns)
+        status->reason[0] = '\0';
 }
 
 static void stop(void) {

@@ -1,1 +1,1 @@
-report_sources += files('layer.c')
+report_sources += files('calls.c', 'collections.c', 'layer.c')
