@@ -80,6 +80,12 @@ void code_names_release_displaced(void) {
     py.Py_DecRef(code);
 }
 
+void code_names_each(void (*visit)(py_object *code)) {
+    for (const struct known_code *known = known_codes; known < known_codes + SLOT_COUNT; known++)
+        if (known->code)
+            visit(known->code);
+}
+
 void code_names_forget(void) {
     for (struct known_code *known = known_codes; known < known_codes + SLOT_COUNT; known++) {
         py_object *code = known->code;

@@ -9,4 +9,5 @@
 void code_names_describe(py_frame *frame, struct pycall *call);
 /* Gives up the code that was kept since the last time, for lack of room. It may run the job's code. */
 void code_names_release_displaced(void);
+void code_names_each(void (*visit)(py_object *code));
 void code_names_forget(void);

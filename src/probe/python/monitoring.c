@@ -1,5 +1,7 @@
 /* From 3.12: sys.monitoring, under a tool id of our own. The job's hooks have theirs, and are not touched. */
 
+#include "probe/python/code_names.h"
+#include "probe/python/fusing.h"
 #include "probe/python/hooks.h"
 
 #define FIRST_FREE_TOOL 3 /* the others have owners by convention */
@@ -117,20 +119,34 @@ static const char *add_use(enum hook_use use) {
     return NULL;
 }
 
+static void select_code(py_object *code, bool selected) {
+    succeeded(py.PyObject_CallMethod(monitoring.module, "set_local_events", "iOi", monitoring.tool, code,
+                                     selected ? EVENT_START | EVENT_RETURN : 0));
+    if (!selected && py.minor == 12)
+        fuse_instructions(code);
+}
+
+/* Code sheds its instrumentation when it next runs, and is split again then; or now, if its events change. */
+static void restore_code(py_object *code) {
+    PY_OWNED *events =
+        py.PyObject_CallMethod(monitoring.module, "get_local_events", "iO", monitoring.tool, code);
+    if (!events || py.PyObject_IsTrue(events))
+        return;
+    select_code(code, true);
+    select_code(code, false);
+}
+
 static void remove_use(enum hook_use use) {
     if (use == HOOK_WATCH && monitoring.code_watcher >= 0)
         py.PyCode_ClearWatcher(monitoring.code_watcher);
     set_uses(monitoring.uses & ~use);
+    if (use == HOOK_EVERY_CALL && py.minor == 12)
+        code_names_each(restore_code);
     if (monitoring.uses)
         return;
     register_callbacks(false);
     succeeded(py.PyObject_CallMethod(monitoring.module, "free_tool_id", "i", monitoring.tool));
     py.Py_DecRef(monitoring.module);
-}
-
-static void select_code(py_object *code, bool selected) {
-    succeeded(py.PyObject_CallMethod(monitoring.module, "set_local_events", "iOi", monitoring.tool, code,
-                                     selected ? EVENT_START | EVENT_RETURN : 0));
 }
 
 static bool are_displaced(void) {

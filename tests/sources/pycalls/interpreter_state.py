@@ -50,9 +50,8 @@ def monitoring(codes):
     return tools
 
 
-def instrumented(code):
-    names = (dis.opname[opcode] for opcode in code._co_code_adaptive[::2])
-    return sorted({name for name in names if name in ("INSTRUMENTED_RESUME", "INSTRUMENTED_RETURN_VALUE")})
+def bytecode(code):
+    return [instruction.opname for instruction in dis.get_instructions(code, adaptive=True)]
 
 
 def hooks(*functions):
@@ -61,9 +60,9 @@ def hooks(*functions):
     state = {"gc": len(gc.callbacks), "references": [sys.getrefcount(code) for code in codes]}
     state["threads"] = len(list(thread_states()))
     if MINOR >= 12:
-        return {**state, "tools": monitoring(codes), "bytecode": [instrumented(code) for code in codes]}
+        return {**state, "tools": monitoring(codes), "bytecode": [bytecode(code) for code in codes]}
     trace_hooks = [word_at(thread + TRACE_HOOK_OFFSET) for thread in thread_states()]
     if MINOR == 11:
-        flag = word_at(call("PyThreadState_Get") + CFRAME_OFFSET_IN_3_11)
-        state["slow_mode"] = ctypes.c_uint8.from_address(flag).value
+        cframe = ctypes.c_void_p.from_address(call("PyThreadState_Get") + CFRAME_OFFSET_IN_3_11).value
+        state["slow_mode"] = ctypes.c_uint8.from_address(cframe).value
     return {**state, "evaluator": evaluator(), "trace_hooks": trace_hooks}

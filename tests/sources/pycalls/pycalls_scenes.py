@@ -211,7 +211,10 @@ def new_hooks():
     hooked_work()
     with cProfile.Profile() as profiler:
         hooked_work()
-    profile.Profile().runcall(hooked_work)
+    if sys.version_info < (3, 12):
+        profile.Profile().runcall(hooked_work)
+    else:  # where that module fails if any thread has a hook
+        hooked_work()
     return [events, calls_of_leaf(profiler), sys.getprofile() is None]
 
 

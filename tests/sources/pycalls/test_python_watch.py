@@ -14,7 +14,9 @@ NO_MODULE, NO_FUNCTION, FOUND = range(3)
 
 
 def run(python, *arguments):
-    done = subprocess.run([python, *arguments], capture_output=True, text=True, timeout=PATIENCE_S, check=False)
+    done = subprocess.run(
+        [python, *arguments], capture_output=True, text=True, timeout=PATIENCE_S, check=False
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -67,12 +69,12 @@ class TestWatch:
         assert seen["recursion"] == calls(("plain", 1, 2))
 
     def test_nothing_is_left(self, seen):
-        assert seen["after"] == seen["before"] != seen["during"]
+        assert seen["after"] == seen["after_tracing"] == seen["before"] != seen["during"]
         assert seen["ending"] == ["release plain -"]
 
     def test_a_watch_slows_no_line(self, seen):
         assert not any(seen["during"].get("trace_hooks", [])) and not seen["during"].get("slow_mode")
-        assert seen["during"]["gc"] == 0
+        assert seen["during"].get("bytecode", [])[1:] == seen["before"].get("bytecode", [])[1:]
 
 
 @pytest.mark.soak

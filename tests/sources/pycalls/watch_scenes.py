@@ -156,14 +156,20 @@ def recurse_on_a_small_stack():
     plain(1)
 
 
+def unwatched(x):
+    copy = x
+    return x, copy
+
+
 def hooks():
-    plain(0)
-    return interpreter_state.hooks(plain)
+    for _ in range(100):
+        plain(0), unwatched(0)
+    return interpreter_state.hooks(plain, unwatched)
 
 
 def cycle():
     assert watcher.watcher_start(True) == b""
-    plain(0)
+    plain(0), unwatched(0)
     gc.collect(0)
     assert watcher.watcher_stop() == b""
     return len(seen())
@@ -204,6 +210,7 @@ seen()
 assert watcher.watcher_stop() == b""
 results["after"], results["ending"] = hooks(), seen()
 cycle()
+results["after_tracing"] = hooks()
 blocks = resources()
 results["cycles"] = [cycle() for _ in range(int(sys.argv[2]))]
 results["growth"], results["after_cycles"] = resources() - blocks, hooks()
