@@ -52,7 +52,7 @@ def record_steps(gputap, job, count, *arguments):
 @pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs torch")
 def test_torch_s_and_nccl_s_ranges_are_recorded_long_after_their_first_call(gputap, start_job):
     job = start_job("python3", "-c", TORCH_JOB)
-    for arguments in (["--without", "kernels,cuda,torch,steps"], ["--without", "torch,steps"]):
+    for arguments in (["--only", "nvtx"], ["--only", "nvtx,kernels,cuda"]):
         process = record_steps(gputap, job, 3, *arguments)
         counts = {row["name"]: row["count"] for row in process["top_nvtx"]}
         assert (counts["multiply"], counts["reduce"], counts["checked"]) == (3, 3, 3)

@@ -28,7 +28,6 @@ static size_t take_bytes(char *bytes, size_t one, size_t size, void *context) {
     struct exporter *exporter = context;
     if (exporter->size + size > MAX_ANSWER_MIB << 20)
         return 0;
-    exporter->answer = must_resize(exporter->answer, exporter->size + size + 1, 1);
     *(char *)mempcpy(exporter->answer + exporter->size, bytes, size) = '\0';
     exporter->size += size;
     return size;
@@ -47,6 +46,7 @@ static void prepare(struct exporter *exporter, const char *url) {
     CURL *connection = exporter->connection = create();
     if (!connection)
         return;
+    exporter->answer = must_calloc((MAX_ANSWER_MIB << 20) + 1, 1);
     set(connection, CURLOPT_URL, url);
     set(connection, CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
     /* The exporter is on the node, where a proxy from the environment would not find it. */

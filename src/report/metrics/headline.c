@@ -23,9 +23,12 @@ struct scene {
 
 /* It takes over the sentence. */
 static void keep_worse(struct trouble *worst, double weight, char *sentence) {
-    struct trouble other = {weight, sentence};
-    free(weight > worst->weight ? worst->sentence : sentence);
-    *worst = weight > worst->weight ? other : *worst;
+    if (weight <= worst->weight) {
+        free(sentence);
+        return;
+    }
+    free(worst->sentence);
+    *worst = (struct trouble){weight, sentence};
 }
 
 static void judge_card(const struct scene *scene, const struct series *series, struct trouble *worst) {
@@ -68,7 +71,7 @@ static void judge_cgroup(const struct scene *scene, const struct series *series,
                                      *limit =
                                          series_find(scene->list, "cgroup.cpu_limit_cores", series->label);
     double percent = periods && periods->sum > 0 ? 100 * series->figures->sum / periods->sum : 0;
-    if (limit && percent >= NOTABLE_PERCENT)
+    if (limit && periods && percent >= NOTABLE_PERCENT)
         keep_worse(
             worst, percent,
             must_format("The CPU limit of %.3g core%s throttled the job%s in %.0f of %.0f periods; raise the "

@@ -116,7 +116,7 @@ static void print(const struct page *page, const struct analysis *analysis) {
 
 /* The report gives a real six digits, which would blur a count of bytes. */
 static json_t *figure_json(double value) {
-    return value >= 1e5 && value < 0x1p62 ? json_integer((int64_t)(value + 0.5)) : json_real(value);
+    return value >= 1e5 && value < 0x1p62 ? json_integer((int64_t)value) : json_real(value);
 }
 
 static void add_keys(json_t *process, const struct analysis *analysis) {

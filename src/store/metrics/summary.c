@@ -10,11 +10,25 @@
 
 struct series {
     struct counter_summary_row row;
-    double area; /* values times nanoseconds, up to the last */
+    double area, weight_ns; /* of the values before the last: each times its weight, and the weights */
     int64_t longest_hold_ns;
 };
 
-static void add_value(struct series *series, const struct counter_row *value) {
+/* A capture by iteration keeps some values from just outside its time. */
+struct recorded {
+    int64_t start_ns, end_ns;
+};
+
+static void hold_last_value(struct series *series, int64_t hold_ns, struct recorded recorded) {
+    int64_t from_ns = series->row.end_ns;
+    double weight_ns =
+        (double)MAX(0, MIN(from_ns + hold_ns, recorded.end_ns) - MAX(from_ns, recorded.start_ns));
+    series->area += series->row.last * weight_ns;
+    series->weight_ns += weight_ns;
+    series->longest_hold_ns = MAX(series->longest_hold_ns, hold_ns);
+}
+
+static void add_value(struct series *series, const struct counter_row *value, struct recorded recorded) {
     struct counter_summary_row *row = &series->row;
     if (!row->samples)
         *row = (struct counter_summary_row){.start_ns = value->time_ns,
@@ -25,8 +39,7 @@ static void add_value(struct series *series, const struct counter_row *value) {
                                             .series = value->series,
                                             .category = value->category,
                                             .tid = value->tid};
-    series->area += row->last * (double)(value->time_ns - row->end_ns);
-    series->longest_hold_ns = MAX(series->longest_hold_ns, value->time_ns - row->end_ns);
+    hold_last_value(series, value->time_ns - row->end_ns, recorded);
     row->samples++;
     row->end_ns = value->time_ns;
     row->min = MIN(row->min, value->value);
@@ -36,11 +49,10 @@ static void add_value(struct series *series, const struct counter_row *value) {
 }
 
 /* The last value holds to the end, unless its meter fell silent before that. */
-static double find_mean(const struct series *series, int64_t end_ns) {
+static double find_mean(struct series *series, struct recorded recorded) {
     const struct counter_summary_row *row = &series->row;
-    int64_t hold_ns = MAX(0, MIN(end_ns - row->end_ns, series->longest_hold_ns));
-    double span_ns = (double)(row->end_ns - row->start_ns + hold_ns);
-    double mean = span_ns > 0 ? (series->area + row->last * (double)hold_ns) / span_ns : row->last;
+    hold_last_value(series, series->longest_hold_ns, recorded);
+    double mean = series->weight_ns > 0 ? series->area / series->weight_ns : row->last;
     return MAX(row->min, MIN(row->max, mean));
 }
 
@@ -49,15 +61,18 @@ int counters_summarise(struct profile *profile, size_t process, const struct nam
     (void)names;
     const struct process_info *info = &profile_manifest(profile)->processes.items[process];
     const struct source_info *source = process_find_source(info, "metrics");
+    struct recorded recorded = source && source->start_ns && source->end_ns > source->start_ns
+                                   ? (struct recorded){source->start_ns, source->end_ns}
+                                   : (struct recorded){0, info->end_ns > 0 ? info->end_ns : INT64_MAX};
     struct tally all = {0};
     struct cursor *cursor = cursor_open(profile, process, TABLE_COUNTERS, CURSOR_BY_TIME);
     for (const struct counter_row *value; (value = cursor_next(cursor));) {
         uint32_t key[] = {value->name, value->series, value->category, value->tid};
         if (isfinite(value->value) && (all.rows.count < MAX_SERIES || TALLY_FIND(&all, struct series, key)))
-            add_value(TALLY_ROW(&all, struct series, key), value);
+            add_value(TALLY_ROW(&all, struct series, key), value, recorded);
     }
     for (EACH_ROW(struct series, series, &all.rows)) {
-        series->row.mean = find_mean(series, source && source->end_ns ? source->end_ns : info->end_ns);
+        series->row.mean = find_mean(series, recorded);
         *(struct counter_summary_row *)row_list_append(&tables[TABLE_COUNTER_SUMMARY], sizeof series->row) =
             series->row;
     }

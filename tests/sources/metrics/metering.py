@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 JOB = (sys.executable, Path(__file__).with_name("metrics_job.py"))
-ONLY_METRICS = ("--preset", "light", "--without", "kernels,python,steps")
+ONLY_METRICS = ("--only", "metrics")
 
 
 def begin(gputap, pids, *arguments, **options):

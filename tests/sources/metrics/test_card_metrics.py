@@ -2,13 +2,15 @@
 
 import base64
 import http.server
+import re
 import shutil
 import threading
 
 import pytest
-from metering import JOB, ONLY_METRICS, await_rows, begin, figures, lacks, text_of
+from metering import JOB, await_rows, begin, figures, lacks, text_of
 
 from support.paths import BUILD
+from support.waiting import wait_for
 
 MIB, GIB = 1 << 20, 1 << 30
 OURS, OTHER = "GPU-00102030-4050-6070-8090-a0b0c0d0e0f0", "GPU-01112131-4151-6171-8191-a1b1c1d1e1f1"
@@ -109,7 +111,7 @@ def test_a_call_that_hangs_holds_up_neither_the_other_figures_nor_the_end(gputap
 
 def test_cards_are_found_while_the_probe_serves_other_sources_only(gputap, start_job, card_of):
     job = start_job(*JOB)
-    process = gputap.record("-p", job.pid, *ONLY_METRICS, "--with", "nvtx", env=card_of(job)).only
+    process = gputap.record("-p", job.pid, "--only", "metrics,nvtx", env=card_of(job)).only
     assert [card["uuid"] for card in process["cards"]] == [OURS]
 
 
@@ -180,22 +182,23 @@ def test_an_exporter_s_fields_go_to_the_card_with_their_uuid(gputap, start_job, 
     assert_keeps_the_password(recording, report)
 
 
-@pytest.mark.parametrize(
-    ("path", "reason"),
-    [
-        ("/elsewhere", "has none of the process's cards"),
-        ("/", "usually ends in /metrics"),
-        ("/huge", "is over 8 MiB"),
-        ("/moved", "follows no redirect"),
-        ("/silent", "answer"),
-    ],
-)
-def test_an_exporter_that_fails_is_named_with_the_cause(gputap, start_job, card_of, exporter, path, reason):
+def test_an_exporter_that_fails_is_named_with_the_cause(gputap, start_job, card_of, exporter):
+    reasons = {
+        "/elsewhere": "has none of the process's cards",
+        "/": "usually ends in /metrics",
+        "/huge": "is over 8 MiB",
+        "/moved": "follows no redirect",
+        "/silent": "did not answer|had not answered|Timeout was reached",
+    }
     job = start_job(*JOB)
-    recording = begin(gputap, job.pid, "--dcgm-url", exporter.url + path, env=card_of(job))
-    recording.child.wait_until(lambda: exporter.requests, "it had asked")
-    await_rows(gputap, recording, "gpu.sm_active_percent")
-    report = recording.stop()
-    assert "the dcgm-exporter" in lacks(report.only) and reason in lacks(report.only)
-    assert {asked for asked, _ in exporter.requests} == {path}
-    assert_keeps_the_password(recording, report)
+    recordings = [
+        begin(gputap, job.pid, "--dcgm-url", exporter.url + path, env=card_of(job)) for path in reasons
+    ]
+    for (path, reason), recording in zip(reasons.items(), recordings):
+        # A second request shows that it is done with the first.
+        count = 1 if path == "/silent" else 2
+        wait_for(lambda p=path, n=count: [asked for asked, _ in exporter.requests].count(p) >= n, path)
+        report = recording.stop()
+        assert re.search(f"the dcgm-exporter.*({reason})", lacks(report.only))
+        assert_keeps_the_password(recording, report)
+    assert {asked for asked, _ in exporter.requests} == set(reasons)

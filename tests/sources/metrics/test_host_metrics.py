@@ -1,5 +1,6 @@
 """The source `metrics`: the process, its cgroup, its network namespace and the node's RDMA ports."""
 
+import json
 import os
 import re
 import subprocess
@@ -194,3 +195,14 @@ def test_rdma_ports_give_bytes_errors_and_congestion_but_nothing_false(gputap, s
     assert not figures(report.only, "mlx5_1:1") and "symbol_error of mlx5_0:1 is stuck" in lacks(report.only)
     assert "RDMA port mlx5_0:1 had errors: rdma.error.ack_timeout_count rose by 12" in text_of(gputap, report)
     assert "RDMA ports" in gputap.run("doctor", wrapper=wrapper, status=None).stdout
+
+
+def test_a_mean_weighs_each_value_by_the_time_for_which_it_holds(gputap, tmp_path):
+    values = {1000: 10, 1010: 70, 1040: 0}
+    events = [{"ph": "C", "name": "queue", "pid": 1, "ts": at, "args": {"n": n}} for at, n in values.items()]
+    events.append({"ph": "X", "cat": "cpu_op", "name": "aten::mm", "pid": 1, "tid": 1, "ts": 1000, "dur": 50})
+    (tmp_path / "trace.json").write_text(json.dumps({"traceEvents": events}))
+    rows = gputap.query(
+        tmp_path / "trace.json", "SELECT samples, mean, min, max, last, sum FROM counter_summary"
+    )
+    assert rows == [{"samples": 3, "mean": (100 + 2100) / 50, "min": 0, "max": 70, "last": 0, "sum": 80}]

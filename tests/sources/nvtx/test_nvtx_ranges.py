@@ -17,7 +17,7 @@ from support.paths import BUILD, dependency
 
 BUILT = BUILD / "tests/sources/nvtx"
 BUILDS = ["new", "old", "packed", "legacy"]
-ONLY_NVTX = ("--preset", "light", "--with", "nvtx", "--without", "kernels,python,steps,metrics")
+ONLY_NVTX = ("--only", "nvtx")
 SPANS = "SELECT * FROM named_spans WHERE category = 'nvtx' AND name <> 'is hooked' ORDER BY start_ns"
 
 
