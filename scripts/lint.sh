@@ -36,6 +36,8 @@ c_tidy() {
 
 check clang-format c_format
 check clang-tidy c_tidy
+check biome web/node_modules/.bin/biome ci --error-on-warnings web
+check tsc web/node_modules/.bin/tsc -p web
 check "ruff check" ruff check .
 check "ruff format" ruff format --check .
 check mypy mypy bench/run.py bench/imports.py scripts

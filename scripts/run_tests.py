@@ -1,4 +1,4 @@
-"""Runs the cmocka and pytest suites on built folders, and ends with one line of totals over their cases."""
+"""Runs the cmocka, pytest and browser suites on built folders, and ends with one line of totals."""
 
 import argparse
 import json
@@ -78,10 +78,8 @@ def run_cmocka(results: Results, build: Path) -> None:
         )
 
 
-def run_pytest(results: Results, build: Path, options: list[str]) -> None:
-    log = build / "meson-logs/pytest.xml"
+def count_junit(results: Results, build: Path, suite: str, command: list[str], log: Path) -> None:
     failed_before = len(results.failed)
-    command = [sys.executable, "-m", "pytest", "tests", f"--junitxml={log}", *WORKERS, *options]
     status = run_suite(command, build, log)
     for case in ElementTree.parse(log).iter("testcase") if log.exists() else ():
         if case.find("failure") is not None or case.find("error") is not None:
@@ -91,28 +89,45 @@ def run_pytest(results: Results, build: Path, options: list[str]) -> None:
         else:
             results.passed += 1
     if status and len(results.failed) == failed_before:
-        results.failed.append(f"{build.name}: pytest exited with {status}")
+        results.failed.append(f"{build.name}: {suite} exited with {status}")
 
 
-def run_build(build: Path, pytest_options: list[str]) -> Results:
+def run_pytest(results: Results, build: Path, options: list[str]) -> None:
+    log = build / "meson-logs/pytest.xml"
+    command = [sys.executable, "-m", "pytest", "tests", f"--junitxml={log}", *WORKERS, *options]
+    count_junit(results, build, "pytest", command, log)
+
+
+def run_browser(results: Results, build: Path) -> None:
+    log = build / "meson-logs/browser.xml"
+    reporters = ["--test-reporter=spec", "--test-reporter-destination=stdout"]
+    reporters += ["--test-reporter=junit", f"--test-reporter-destination={log}"]
+    count_junit(results, build, "the browser's tests", ["node", *reporters, "web/tests/all.mjs"], log)
+
+
+def run_build(build: Path, is_plain: bool) -> Results:
     results = Results()
     run_cmocka(results, build.resolve())
-    run_pytest(results, build.resolve(), pytest_options)
+    run_pytest(results, build.resolve(), [] if is_plain else ["-m", "not soak"])
+    if is_plain:
+        run_browser(results, build.resolve())
     return results
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--plain", type=Path, metavar="BUILD", help="gets every test")
-    parser.add_argument("--sanitized", type=Path, metavar="BUILD", help="gets all but the soak tests")
+    parser.add_argument(
+        "--sanitized", type=Path, metavar="BUILD", help="gets all but the soak and browser tests"
+    )
     options = parser.parse_args()
     if not options.plain and not options.sanitized:
         parser.error("name a build folder")
 
     # Side by side, since the tests spend most of their time waiting for the processes that they start.
-    plans: list[tuple[Path, list[str]]] = [(options.plain, []), (options.sanitized, ["-m", "not soak"])]
+    plans: list[tuple[Path, bool]] = [(options.plain, True), (options.sanitized, False)]
     with ThreadPoolExecutor() as pool:
-        runs = [pool.submit(run_build, build, pytest_options) for build, pytest_options in plans if build]
+        runs = [pool.submit(run_build, build, is_plain) for build, is_plain in plans if build]
     results = Results()
     for run in runs:
         results.passed += run.result().passed

@@ -53,7 +53,7 @@ unpack_npm() {
 
 install_duckdb() {
     [[ -f $deps/duckdb/libduckdb.so && -f $deps/duckdb/duckdb.h && -f $deps/duckdb/LICENSE ]] && return
-    install_apt npm:npm ca-certificates
+    install_apt ca-certificates
     say "fetching DuckDB"
     local partial=$deps/duckdb.partial
     rm -rf "$partial"
@@ -82,11 +82,21 @@ install_conda() {
     echo "$*" >"$prefix/.specs"
 }
 
+install_web() {
+    cmp -s "$root/web/package-lock.json" "$deps/web/installed-lock.json" && return
+    say "fetching the web page's packages"
+    mkdir -p "$deps/web"
+    cp "$root"/web/package{,-lock}.json "$deps/web"
+    (cd "$deps/web" && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error >&2)
+    cp "$root/web/package-lock.json" "$deps/web/installed-lock.json"
+}
+
 setup_build() {
     install_apt gcc:gcc libc6-dev binutils:objcopy meson:meson ninja-build:ninja pkg-config:pkg-config \
         libjansson-dev libiberty-dev libisal-dev libzstd-dev libsqlite3-dev clang:clang libbpf-dev libelf-dev \
-        libdw-dev zlib1g-dev liblzma-dev libbz2-dev libcurl4-openssl-dev
+        libdw-dev zlib1g-dev liblzma-dev libbz2-dev libcurl4-openssl-dev libevent-dev nodejs:node npm:npm
     install_duckdb
+    install_web
 }
 
 setup_python() {
@@ -95,7 +105,8 @@ setup_python() {
 
 setup_test() {
     install_apt libcmocka-dev python3-pytest python3-pytest-xdist g++ musl-tools runc:runc libjemalloc2 util-linux strace clang \
-        libclang-rt-dev zstd:zstd nodejs:node golang-go libdevel-nytprof-perl iproute2 nftables
+        libclang-rt-dev zstd:zstd golang-go libdevel-nytprof-perl iproute2 nftables \
+        chromium:chromium
     local version
     for version in 3.8 3.9 3.10 3.11 3.12 3.13 3.14; do
         install_conda "python$version" "python=$version"
