@@ -1,4 +1,4 @@
-"""A job with known calls. Each line of input names a scene, whose result it prints. For CPython 3.8 and later."""
+"""A job with known calls, for CPython 3.8 and later. Each line of input names a scene."""
 
 import asyncio
 import contextlib

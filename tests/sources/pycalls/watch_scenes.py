@@ -1,4 +1,4 @@
-"""Watches its own functions through the library at argv[1], and prints what that saw. For CPython 3.8 and later."""
+"""Watches its own functions through the library at argv[1], and prints what that saw."""
 
 import asyncio
 import contextlib
@@ -105,7 +105,8 @@ def recurse(depth):
 
 alias, bound_before, nested_before, misnamed = (lambda x: x), Engine().bound, maker(), bystander
 NAMES = """plain fails captures variadic decorated Engine.bound Engine.static Engine.inherited alias
-maker.<locals>.nested yields awaits once late_module:late defined_later misnamed Engine.absent absent:name""".split()  # noqa: SIM905
+maker.<locals>.nested yields awaits once late_module:late defined_later
+misnamed Engine.absent absent:name""".split()  # noqa: SIM905
 
 
 def wait_for(condition):
