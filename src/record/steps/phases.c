@@ -21,7 +21,7 @@ static void append(struct phases *phases, struct phase phase) {
         last->calls += phase.calls;
         return;
     }
-    if (phases->done.count == MAX_PHASES) {
+    if (last && phases->done.count == MAX_PHASES) {
         phases->lost_until_ns = phases->done.items[MAX_PHASES / 2 - 1].end_ns;
         phases_drop(phases, MAX_PHASES / 2);
     }

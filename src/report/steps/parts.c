@@ -38,11 +38,18 @@ char *describe_phase_excess(const struct step_view *view, const struct step *ste
 
 char *describe_longest_phase(const struct step_view *view) {
     const int64_t *phase_ns = view->sum.phase_ns;
+    int64_t rest_ns = view->sum.duration_ns;
     size_t most = 0;
-    for (size_t phase = 1; phase < PHASE_COUNT; phase++)
+    for (size_t phase = 0; phase < PHASE_COUNT; phase++) {
         most = phase_ns[phase] > phase_ns[most] ? phase : most;
+        rest_ns -= phase_ns[phase];
+    }
     if (!has_phases(view))
         return must_strdup("");
+    if (rest_ns > phase_ns[most])
+        return must_format(
+            " On the host %s of the time is outside data loading, the passes and the optimizer.",
+            units_percent(rest_ns, view->sum.duration_ns).text);
     return must_format(" On the host the longest phase is %s, with %s of the time.", phase_titles[most],
                        units_percent(phase_ns[most], view->sum.duration_ns).text);
 }
