@@ -1,6 +1,7 @@
 #include "probe/libraries.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -11,6 +12,7 @@
 #include <string.h>
 
 #define PAGE_BYTES ((uintptr_t)4096)
+#define REMEMBERED_MISSES 16
 #define PACKED_RELOCATIONS_TAG 36 /* DT_RELR, which older headers lack */
 
 static pthread_mutex_t loader_guard = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -92,19 +94,42 @@ struct search {
     const char *pattern;
     char *path;
     size_t size;
+    uint64_t question; /* a hash of the pattern and of how many libraries were ever loaded */
+    bool is_found;
 };
+
+/* Sources ask at every tick for what the job has not loaded, and a walk holds the loader's lock. */
+static uint64_t misses[REMEMBERED_MISSES];
+static unsigned miss_count;
+
+static bool was_missed(uint64_t question) {
+    for (size_t i = 0; i < REMEMBERED_MISSES; i++)
+        if (misses[i] == question)
+            return true;
+    return false;
+}
 
 static int match_library(struct dl_phdr_info *library, size_t info_size, void *context) {
     (void)info_size;
-    const struct search *search = context;
+    struct search *search = context;
+    if (!search->question) {
+        search->question =
+            hash_word(hash_bytes(search->pattern, strlen(search->pattern)), library->dlpi_adds) | 1;
+        if (was_missed(search->question))
+            return 1;
+    }
     if (fnmatch(search->pattern, basename(library->dlpi_name), 0) != 0)
         return 0;
     snprintf(search->path, search->size, "%s", library->dlpi_name);
+    search->is_found = true;
     return 1;
 }
 
 bool libraries_find(const char *pattern, char *path_ret, size_t size) {
-    return each_library(match_library, &(struct search){pattern, path_ret, size});
+    struct search search = {.pattern = pattern, .path = path_ret, .size = size};
+    if (!each_library(match_library, &search))
+        misses[miss_count++ % REMEMBERED_MISSES] = search.question;
+    return search.is_found;
 }
 
 void *libraries_open(const char *path, int flags) {

@@ -66,7 +66,7 @@ static bool read_line(const char *line, struct dcgm_value *value) {
 
 size_t dcgm_text_parse(const char *text, dcgm_visitor *visit, void *context) {
     size_t count = 0;
-    for (const char *line = text; line; line = strchr(line, '\n'), line += line != NULL) {
+    for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line != '\0') {
         struct dcgm_value value = {0};
         if (read_line(line, &value)) {
             visit(&value, context);

@@ -25,7 +25,7 @@ bool field_at(const char *line, unsigned position, uint64_t *number_ret) {
 }
 
 const char *field_line(const char *text, const char *start) {
-    for (size_t size = strlen(start); text; text = strchr(text, '\n'), text += text != NULL)
+    for (size_t size = strlen(start); text && *text; text += strcspn(text, "\n"), text += *text != '\0')
         if (strncmp(text, start, size) == 0)
             return text + size;
     return NULL;
