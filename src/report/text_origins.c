@@ -12,6 +12,9 @@
 #define RANGE_ROWS 8
 #define FEW_RANGE_ROWS 5
 #define ORIGIN_ROWS 5
+#define CHAIN_INDENT 18
+/* Beside the line on sampled Python, ranges make a headline only with this share of the time. */
+#define HEADLINE_PERCENT 25
 
 static void print_ranges(const struct page *page, const struct analysis *analysis, enum range_kind kind,
                          const char *noun) {
@@ -60,29 +63,32 @@ static const struct kernel_origin_row *choose_origin(const struct row_list *rows
     return NULL;
 }
 
-/* The launches that a sample fell in have rows of their own, which belong to their operator's too. */
-static void add_operator_origin(struct text_table *table, const struct analysis *analysis, size_t place,
-                                const struct row_list *rows, const struct kernel_origin_row *chosen) {
-    int64_t total_ns = 0;
-    uint32_t sampled_frame = 0;
+/* The launches that a sample fell in have rows of their own. This joins them to their operator's, with the
+ * frame that has most time. */
+static struct kernel_origin_row join_sampled(const struct row_list *rows, const struct work_origin *chosen) {
+    struct kernel_origin_row joined = {.origin = *chosen};
     for (EACH_ROW(const struct kernel_origin_row, row, rows)) {
-        if (row->origin.operator_name != chosen->origin.operator_name ||
-            row->origin.outer_operator != chosen->origin.outer_operator ||
-            row->origin.call != chosen->origin.call)
+        if (row->origin.operator_name != chosen->operator_name ||
+            row->origin.outer_operator != chosen->outer_operator || row->origin.call != chosen->call)
             continue;
-        total_ns += row->total_ns;
-        sampled_frame = sampled_frame ? sampled_frame : row->origin.frame;
+        joined.total_ns += row->total_ns;
+        joined.origin.frame = joined.origin.frame ? joined.origin.frame : row->origin.frame;
     }
-    struct work_origin unsampled = chosen->origin;
-    unsampled.frame = 0;
-    struct origin origin = origin_describe(&unsampled, &analysis->names, &analysis->stacks);
+    return joined;
+}
+
+/* The code goes on a line of its own if only a sample saw it, or if the operators would be cut for it. */
+static void add_chain(struct text_table *table, const struct page *page, const char *const cells[3],
+                      struct origin origin, bool code_is_sampled) {
+    AUTO_FREE char *whole = describe_chain(&origin), *note = NULL;
+    if (origin.code.function && origin.operator_name &&
+        (code_is_sampled || (int)text_width(whole) > page->width - CHAIN_INDENT)) {
+        AUTO_FREE char *code = describe_code(&origin.code);
+        note = must_format("%s %s", code_is_sampled ? "sampled in" : "in", code);
+        origin.code.function = NULL;
+    }
     AUTO_FREE char *chain = describe_chain(&origin);
-    TABLE_ADD_ROW(table, describe_id((int64_t)place + 1).text,
-                  units_percent(total_ns, analysis->kernels.kernels.items[place].times->total_ns).text, NULL,
-                  chain);
-    const struct stack_node *frame = stack_tree_find(&analysis->stacks, sampled_frame);
-    AUTO_FREE char *code = frame ? describe_code(&frame->code) : NULL;
-    AUTO_FREE char *note = frame ? must_format("sampled in %s", code) : NULL;
+    TABLE_ADD_ROW(table, cells[0], cells[1], cells[2], chain);
     text_table_add_note(table, note);
 }
 
@@ -96,16 +102,17 @@ static void print_kernel_origins(const struct page *page, const struct analysis 
         const struct kernel_summary_row *times = analysis->kernels.kernels.items[i].times;
         struct row_list rows = origins_of_kernel(&analysis->summary, times->name);
         const struct kernel_origin_row *row = choose_origin(&rows);
-        if (row && sampled && row->origin.operator_name) {
-            add_operator_origin(&table, analysis, i, &rows, row);
-        } else if (row) {
-            struct origin origin = origin_describe(&row->origin, &analysis->names, &analysis->stacks);
-            AUTO_FREE char *chain = describe_chain(&origin);
-            TABLE_ADD_ROW(&table, describe_id((int64_t)i + 1).text,
-                          sampled ? NULL : units_percent(row->total_ns, times->total_ns).text,
-                          sampled ? units_count(row->count).text : NULL, chain);
-            counts_samples |= sampled;
-        }
+        if (!row)
+            continue;
+        bool by_samples = sampled && !row->origin.operator_name;
+        struct kernel_origin_row shown = sampled && !by_samples ? join_sampled(&rows, &row->origin) : *row;
+        struct units_text place = describe_id((int64_t)i + 1), samples = units_count(row->count),
+                          share = units_percent(shown.total_ns, times->total_ns);
+        add_chain(
+            &table, page,
+            (const char *[]){place.text, by_samples ? NULL : share.text, by_samples ? samples.text : NULL},
+            origin_describe(&shown.origin, &analysis->names, &analysis->stacks), sampled);
+        counts_samples |= by_samples;
     }
     if (table.rows.count)
         page_heading(page, "Where the top kernels are launched",
@@ -159,7 +166,10 @@ void tell_host_time(const struct page *page, const struct overview *overview) {
             all_ns += range->times->self_ns;
             top = !top || range->times->self_ns > top->times->self_ns ? range : top;
         }
-        if (!top || all_ns <= 0)
+        bool is_minor =
+            kinds[i].kind == RANGE_PYTHON ||
+            all_ns / HEADLINE_PERCENT < (analysis->process->end_ns - analysis->process->start_ns) / 100;
+        if (!top || all_ns <= 0 || (analysis->python.threads.count && is_minor))
             continue;
         AUTO_FREE char *where = describe_where(overview, analysis->process);
         AUTO_FREE char *name =

@@ -11,6 +11,7 @@
 #define TORCH_SLOT_WORDS 3
 #define TORCH_MAX_WORDS 1020
 #define TORCH_TYPES 128
+#define TORCH_RECENT_NAMES 1024
 #define TORCH_SENT_INPUTS (1 << 14)
 
 enum torch_record_kind { TORCH_OPERATOR_BEGINS, TORCH_RANGE_BEGINS, TORCH_ENDS };
@@ -23,7 +24,7 @@ union torch_slot {
         uint64_t kind : 4;
         uint64_t word_count : 12; /* of the torch_details in the slots that follow */
         uint32_t name;
-        int32_t inner_tid;
+        int32_t inner_tid; /* 0 in an end that cannot be on another thread than its begin */
     } record;
     struct {
         ring_stamp stamp;
@@ -62,7 +63,7 @@ struct torch_collective {
 #define TORCH_COLLECTIVE_WORDS (sizeof(struct torch_collective) / sizeof(uint64_t))
 
 enum torch_input_kind {
-    TORCH_INPUT_OTHER,
+    TORCH_INPUT_OTHER,       /* with a `type` of 1 it is a tensor without plain sizes, and has a device */
     TORCH_INPUT_TENSOR,      /* `count` sizes follow, and as many strides if it has them */
     TORCH_INPUT_TENSOR_LIST, /* `count` tensors follow */
     TORCH_INPUT_SCALAR,      /* `count` values follow: one, or none if it is no plain number */
@@ -95,6 +96,7 @@ struct torch_shared {
     } ring;
     _Atomic int64_t lost_end_ns; /* when an end last found no room */
     uint32_t type_names[TORCH_TYPES];
+    _Atomic uint32_t recent_names[TORCH_RECENT_NAMES]; /* the probe's, by the address of their text */
     /* The probe's memory of the hashes whose inputs it has sent, each at its hash modulo the size. */
     _Atomic uint64_t sent_inputs[TORCH_SENT_INPUTS];
 };

@@ -24,7 +24,7 @@ static const struct {
 static const void *const sent_mark = sent_class.destructors;
 
 /* As ring_write, for a record and the words behind it. */
-static inline bool send(struct torch_record record, const uint64_t *words) {
+static inline __attribute__((always_inline)) bool send(struct torch_record record, const uint64_t *words) {
     struct ring ring = RING_OF(session->torch.ring);
     size_t more = torch_slots_for(record.word_count);
     uint64_t position = atomic_load_explicit(&ring.counters->reserved, memory_order_relaxed);
@@ -79,38 +79,69 @@ static uint64_t *add_inputs(const void *function, struct torch_details *details,
     return atomic_load_explicit(sent_slot(hash), memory_order_acquire) == hash ? words : end;
 }
 
-static bool send_begin(const void *function, bool with_shapes) {
-    const char *name = record_function.name(function);
-    bool is_range = ((const uint8_t *)function)[RECORD_SCOPE_BYTE] == SCOPE_USER;
+/* An operator's name keeps its address, which finds it quicker than its text. A range's may be anywhere. */
+static inline uint32_t intern_name(const char *name) {
+    _Atomic uint32_t *slot = &session->torch.recent_names[hash_word(0, (uintptr_t)name) % TORCH_RECENT_NAMES];
+    /* Acquire and release: the offset is of a name that has been written whole. */
+    uint32_t offset = atomic_load_explicit(slot, memory_order_acquire);
+    if (offset && offset < SESSION_NAMES_SIZE && strcmp(session->names + offset, name) == 0)
+        return offset;
+    offset = channel_intern(name);
+    atomic_store_explicit(slot, offset, memory_order_release);
+    return offset;
+}
+
+static inline bool is_range(const void *function) {
+    return ((const uint8_t *)function)[RECORD_SCOPE_BYTE] == SCOPE_USER;
+}
+
+static inline bool send_begin(const void *function, const char *name, int32_t tid, const void *details,
+                              size_t word_count) {
+    struct torch_record record = {
+        .call = (uintptr_t)function,
+        .kind = is_range(function) ? TORCH_RANGE_BEGINS : TORCH_OPERATOR_BEGINS,
+        .word_count = word_count,
+        .name = intern_name(name),
+        .inner_tid = tid,
+    };
+    /* Last, so that the operator's time leaves out ours. */
+    record.time_ns = clock_now_ns();
+    if (send(record, details))
+        return true;
+    session->dropped[PROBE_SOURCE_TORCH]++;
+    return false;
+}
+
+/* Not inlined, so that a plain operator is spared its large frame. */
+static __attribute__((noinline)) bool send_begin_with_inputs(const void *function, const char *name,
+                                                             int32_t tid, bool with_shapes) {
     struct torch_details details;
-    details.node = is_range ? 0 : node_of(function);
+    details.node = is_range(function) ? 0 : node_of(function);
     details.inputs_hash = 0;
     struct torch_collective collective;
     /* Nearly every name begins with "aten" or "autograd". */
-    details.is_collective =
-        (is_range || with_shapes) && *name != 'a' && collective_describe(function, name, &collective);
+    details.is_collective = *name != 'a' && collective_describe(function, name, &collective);
     uint64_t *inputs = details.rest;
     if (details.is_collective)
         inputs = mempcpy(inputs, &collective, sizeof collective);
     uint64_t *end = with_shapes ? add_inputs(function, &details, inputs) : inputs;
-    struct torch_record record = {
-        .call = (uintptr_t)function,
-        .kind = is_range ? TORCH_RANGE_BEGINS : TORCH_OPERATOR_BEGINS,
-        .word_count = details.node || details.inputs_hash || details.is_collective
-                          ? TORCH_SLOT_WORDS + (end - details.rest)
-                          : 0,
-        .name = channel_intern(name),
-        .inner_tid = thread_id(),
-    };
-    /* Last, so that the operator's time leaves out ours. */
-    record.time_ns = clock_now_ns();
-    if (!send(record, (const uint64_t *)&details)) {
-        session->dropped[PROBE_SOURCE_TORCH]++;
+    if (!send_begin(function, name, tid, &details, TORCH_SLOT_WORDS + (end - details.rest)))
         return false;
-    }
     if (end != inputs)
         atomic_store_explicit(sent_slot(details.inputs_hash), details.inputs_hash, memory_order_release);
     return true;
+}
+
+static inline bool begin(const void *function, bool with_shapes) {
+    const struct probe_thread thread = this_thread;
+    if (thread.does_probes_work)
+        return false;
+    int32_t tid = thread.tid ? thread.tid : thread_id();
+    const char *name = record_function.name(function);
+    if (with_shapes || is_range(function))
+        return send_begin_with_inputs(function, name, tid, with_shapes);
+    uint64_t details[TORCH_SLOT_WORDS] = {node_of(function)};
+    return send_begin(function, name, tid, details, details[0] ? TORCH_SLOT_WORDS : 0);
 }
 
 void **callback_start(void **context_ret, const void *function) {
@@ -119,8 +150,7 @@ void **callback_start(void **context_ret, const void *function) {
     *context_ret = NULL;
     if (mode == CALLBACKS_INHERITED)
         torch_disown_callbacks();
-    else if (mode != CALLBACKS_IDLE && !this_thread.does_probes_work &&
-             send_begin(function, mode == CALLBACKS_RECORD_SHAPES))
+    else if (mode != CALLBACKS_IDLE && begin(function, mode == CALLBACKS_RECORD_SHAPES))
         *context_ret = (void *)&sent_mark;
     return context_ret;
 }
@@ -129,8 +159,9 @@ void callback_end(const void *function, void *context) {
     int mode = atomic_load_explicit(&callback_mode, memory_order_relaxed);
     if (!context || (mode != CALLBACKS_RECORD && mode != CALLBACKS_RECORD_SHAPES))
         return;
-    struct torch_record record = {
-        .time_ns = clock_now_ns(), .call = (uintptr_t)function, .kind = TORCH_ENDS, .inner_tid = thread_id()};
+    struct torch_record record = {.time_ns = clock_now_ns(), .call = (uintptr_t)function, .kind = TORCH_ENDS};
+    if (is_range(function) || (uint8_t)word_at(function, record_function.is_async))
+        record.inner_tid = thread_id();
     if (send(record, NULL))
         return;
     session->torch.lost_end_ns = record.time_ns;

@@ -16,7 +16,7 @@ enum { SEQUENCE, GROUP, OWN_RANK, OPERATION, FIRST_RANK = 6, RANK_STRIDE, GROUP_
 /* Of a tensor, or of all in a list or a list of lists. */
 static int64_t count_bytes(const struct value *value, int depth, struct torch_collective *collective) {
     const struct tensor_tail *tensor = value_tensor(value);
-    if (tensor) {
+    if (tensor && tensor_is_plain(tensor)) {
         collective->type = tensor->type + 1;
         return tensor->elements * values.type_bytes[tensor->type];
     }

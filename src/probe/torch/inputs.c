@@ -8,8 +8,9 @@
 
 static inline uint64_t *add_tensor(const struct value *value, uint64_t *at, const uint64_t *limit) {
     const struct tensor_tail *tensor = value_tensor(value);
-    if (!tensor || tensor->dimensions > MAX_DIMENSIONS) {
-        *at = TORCH_INPUT_OTHER;
+    if (!tensor || !tensor_is_plain(tensor) || tensor->dimensions > MAX_DIMENSIONS) {
+        *at = torch_input_word(TORCH_INPUT_OTHER, 0, tensor != NULL,
+                               tensor ? tensor->device[values.device_byte] : 0, false);
         return at + 1;
     }
     size_t count = tensor->dimensions;

@@ -70,6 +70,7 @@ static bool find_numbers(uint64_t *specimen) {
         at++;
     record_function.forward_thread = at - 2;
     record_function.serial = at - 1;
+    record_function.is_async = at;
     return !specimen[at - 2] && specimen[at - 1] && specimen[at] == 1 && specimen[at + 1] == NONE;
 }
 

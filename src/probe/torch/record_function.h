@@ -33,7 +33,7 @@ struct record_function_api {
     void *added_in_2_0;
 
     /* Places of members, in words. */
-    size_t sequence, inputs, forward_thread, serial;
+    size_t sequence, inputs, forward_thread, serial, is_async;
 };
 
 /* These lie in the StepCallbacks that it begins with. */

@@ -77,10 +77,14 @@ static inline struct value_list inputs_of(const void *function) {
                                word_at(function, record_function.inputs + 1)};
 }
 
-/* NULL unless it is a tensor whose sizes are plain numbers, which a nested or symbolic one's are not. */
+/* NULL unless it is a tensor that is defined. */
 static inline const struct tensor_tail *value_tensor(const struct value *value) {
     if (value->tag != TAG_TENSOR || value->object == values.undefined_tensor)
         return NULL;
-    const struct tensor_tail *tensor = (const void *)((const uint64_t *)value->object + values.tail_word);
-    return tensor->policy < POLICY_CUSTOM_SIZES && tensor->type < TORCH_TYPES ? tensor : NULL;
+    return (const void *)((const uint64_t *)value->object + values.tail_word);
+}
+
+/* A nested or symbolic tensor has no plain numbers for sizes. */
+static inline bool tensor_is_plain(const struct tensor_tail *tensor) {
+    return tensor->policy < POLICY_CUSTOM_SIZES && tensor->type < TORCH_TYPES;
 }

@@ -98,6 +98,8 @@ static bool put_other(struct walk *walk, union torch_input input) {
     const uint64_t *numbers = take(walk, input.count);
     if (!numbers || input.kind >= COUNT_OF(types))
         return false;
+    if (input.kind == TORCH_INPUT_OTHER && input.type && walk->device < 0)
+        walk->device = input.device;
     if (walk->key == KEY_TYPES) {
         put_name(walk->out, types[input.kind]);
     } else if (walk->key == KEY_VALUES) {

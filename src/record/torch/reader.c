@@ -143,7 +143,7 @@ static void end_call(struct reader *reader, const struct torch_record *record) {
         return;
     }
     call.span.end_ns = record->time_ns - reader->rows->clock_offset_ns;
-    if (record->inner_tid != call.inner_tid) {
+    if (record->inner_tid && record->inner_tid != call.inner_tid) {
         call.span.kind = SPAN_ASYNC;
         call.span.correlation_id = ++reader->last_async;
     }

@@ -55,7 +55,7 @@ static int compare_steps(const void *left, const void *right) {
 
 static void write_real(FILE *out, const char *key, double value) {
     if (is_known(value))
-        fprintf(out, ",\"%s\":%.17g", key, value);
+        fprintf(out, ",\"%s\":%.6g", key, value);
     else
         fprintf(out, ",\"%s\":null", key);
 }

@@ -1,6 +1,7 @@
 """Rates and shares of the peak, in traces of GPUs."""
 
 import pytest
+from torch_played import about
 
 from support.traces import PID, US, Trace
 
@@ -52,13 +53,13 @@ def test_an_operator_s_rate_is_over_its_kernels_time_however_late_they_run(look)
         "count": 2,
         "flops": 2 * MM,
         "time_ns": 400 * US,
-        "flops_per_second": pytest.approx(rate),
+        "flops_per_second": about(rate),
         "peak_flops_per_second": 989e12,
-        "peak_share": pytest.approx(rate / 989e12),
+        "peak_share": about(rate / 989e12),
     }
     calls = look(trace, "SELECT tid, time_ns, peak_share FROM flops_by_call ORDER BY start_ns")
     assert [call["time_ns"] for call in calls] == [150 * US, 250 * US]
-    assert calls[0]["peak_share"] == pytest.approx(MM / 150e-6 / 989e12)
+    assert calls[0]["peak_share"] == about(MM / 150e-6 / 989e12)
 
 
 def test_float32_has_the_peak_of_the_units_that_it_ran_on(look):
@@ -88,7 +89,7 @@ def test_an_operator_whose_gpu_work_is_missing_is_not_timed_on_the_host(look):
     multiply(trace, 0, 100, 200)
     trace.operator("aten::mm", 20, 5, **inputs([[4096, 4096]] * 2))
     arithmetic = look(trace)["arithmetic"]
-    assert (arithmetic["flops"], arithmetic["flops_per_second"]) == (2 * MM, pytest.approx(MM / 200e-6))
+    assert (arithmetic["flops"], arithmetic["flops_per_second"]) == (2 * MM, about(MM / 200e-6))
     assert [arithmetic["operators"][1][key] for key in ("timed_on", "flops_per_second")] == ["none", None]
 
 
@@ -111,7 +112,7 @@ def test_a_step_has_what_it_launched_and_at_least_the_time_that_the_gpu_took(loo
     trace.annotation("ProfilerStep#3", 1050, 50)
     first, second = look(trace, "FROM flops_by_step ORDER BY index")
     assert (first["flops"], first["time_ns"]) == (MM, 1000 * US)
-    assert first["peak_share"] == pytest.approx(MM / 1e-3 / 989e12)
+    assert first["peak_share"] == about(MM / 1e-3 / 989e12)
     assert (second["flops"], second["time_ns"]) == (2 * MM, look(trace)["steps"][1]["gpu_time"]["span_ns"])
 
 

@@ -4,13 +4,13 @@ import collections
 import shutil
 import signal
 
-import pytest
 from torch_played import (
     ARITHMETIC,
     COMPARED,
     ONLY_TORCH,
     QUIET,
     SCENES,
+    about,
     python_of,
     read_spans,
     spans_by_scene,
@@ -151,7 +151,7 @@ def test_meta_tensors_do_no_arithmetic_and_what_cannot_be_counted_is_told(played
     compiled = 2 * 7**3
     assert arithmetic["flops"] == sum(BY_HAND.values()) + compiled
     assert arithmetic["uncounted_calls"] == 2  # the sparse one, and the one whose sizes do not fit
-    assert arithmetic["flops_per_second"] == pytest.approx(arithmetic["flops"] * 1e9 / arithmetic["time_ns"])
+    assert arithmetic["flops_per_second"] == about(arithmetic["flops"] * 1e9 / arithmetic["time_ns"])
     assert arithmetic["peak_share"] is None
 
 

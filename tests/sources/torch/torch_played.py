@@ -6,6 +6,8 @@ import json
 import os
 from pathlib import Path
 
+import pytest
+
 from support.child import Child
 from support.gputap import Gputap
 from support.paths import dependency
@@ -43,6 +45,11 @@ def shared_tools(folders):
             return child
 
         yield start, Gputap(start, folders.mktemp("profiles"))
+
+
+def about(number):
+    """JSON has six digits of it."""
+    return pytest.approx(number, rel=1e-5)
 
 
 def tell(job, *words):

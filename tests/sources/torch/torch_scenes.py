@@ -90,7 +90,7 @@ def exotic():
     plain = torch.ones(5, 6)
     with FakeTensorMode(shape_env=ShapeEnv()) as mode:
         symbolic = mode.from_tensor(plain)
-        torch.cos(symbolic).view(symbolic.shape[0] * 2, -1)
+        torch.cos(symbolic) @ symbolic.t()
     torch.relu(torch.nested.nested_tensor([torch.ones(2, 3), torch.ones(4, 3)]))
     return [torch.vmap(torch.tan)(plain), torch.ones(2).to_mkldnn().to_dense()]
 
