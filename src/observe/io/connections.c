@@ -1,12 +1,16 @@
 #include "observe/io/connections.h"
 
+#include "base/clock.h"
+
 #include <linux/bpf.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* A dump may skip a socket while others come and go, and one that was forgotten would be counted twice. */
-#define ROUNDS_REMEMBERED 10
+/* One that is forgotten too soon would be counted twice: a dump may skip it, or its close be still on the
+ * way. */
+#define ROUNDS_REMEMBERED 3
+#define REMEMBERED_NS (500 * MILLISECOND_NS)
 
 static const char *const state_names[] = {
     [BPF_TCP_ESTABLISHED] = "established",
@@ -60,8 +64,9 @@ struct connection *connections_get(struct connections *table, const struct tcp_r
 
 void connections_prune(struct connections *table) {
     struct connections kept = {0};
+    int64_t oldest_ns = clock_now_ns() - REMEMBERED_NS;
     LIST_EACH (connection, &table->list)
-        if (connection->rounds_missed < ROUNDS_REMEMBERED)
+        if (connection->rounds_missed < ROUNDS_REMEMBERED || connection->latest.time_ns > oldest_ns)
             add(&kept, connection);
     connections_free(table);
     *table = kept;

@@ -47,9 +47,13 @@ void tcp_take_events(struct network *network) {
 
 /* A forked worker holds all of its parent's sockets, and seldom uses them. */
 static void find_holders(struct network *network) {
+    LIST_EACH (connection, &network->connections.list)
+        connection->holder = connection->owner && !connection->owner->is_searched ? connection->owner : NULL;
     inode_list inodes = {0};
     LIST_EACH (each, &network->watches) {
         struct tcp_watch *watch = *each;
+        if (!watch->is_searched)
+            continue;
         inodes.count = 0;
         list_socket_inodes(watch->process, &inodes);
         LIST_EACH (inode, &inodes) {
@@ -81,7 +85,6 @@ static void settle(struct connection *connection) {
         connection->owner = connection->holder;
         connection->is_followed = false;
     }
-    connection->holder = NULL;
     if (!connection->owner || connection->is_final)
         return;
     if (!connection->rounds_missed && !connection->is_followed)
@@ -130,9 +133,13 @@ static void release(struct network *network, struct tcp_watch *watch) {
     watch->stage = WATCH_ENDED;
 }
 
-bool tcp_run_round(struct network *network) {
-    LIST_EACH (each, &network->watches)
-        (*each)->stage = (*each)->wants_to_stop ? WATCH_IN_LAST_ROUND : WATCH_RUNNING;
+bool tcp_run_round(struct network *network, bool searches_all) {
+    LIST_EACH (each, &network->watches) {
+        struct tcp_watch *watch = *each;
+        bool stops = watch->wants_to_stop;
+        watch->is_searched = searches_all || stops || watch->stage == WATCH_STARTING;
+        watch->stage = stops ? WATCH_IN_LAST_ROUND : WATCH_RUNNING;
+    }
     tcp_take_events(network);
     bool answered = read_sockets(network);
     LIST_EACH (each, &network->watches)

@@ -16,6 +16,7 @@ struct tcp_watch {
     struct subscription *subscription; /* NULL without eBPF */
     enum watch_stage stage;
     atomic_bool wants_to_stop;
+    bool is_searched; /* in this round, for the sockets that it holds: always as it starts and stops */
     tcp_sample_list samples;
     int64_t dropped;
 };
@@ -32,4 +33,4 @@ struct network {
 void tcp_take_events(struct network *network);
 /* Samples every connection, and moves the watches on to their next stage. False if the kernel gave no answer.
  */
-bool tcp_run_round(struct network *network);
+bool tcp_run_round(struct network *network, bool searches_all);

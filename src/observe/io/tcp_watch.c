@@ -32,7 +32,7 @@ static void serve_networks(bool round_is_due) {
     LIST_EACH (network, &watcher.networks) {
         if (!round_is_due && !is_awaited(network))
             tcp_take_events(network);
-        else if (!tcp_run_round(network))
+        else if (!tcp_run_round(network, round_is_due))
             LIST_EACH (each, &network->watches)
                 (*each)->dropped++;
         if (network->watches.count) {

@@ -11,6 +11,8 @@
 #define RECORDS_PER_DRAIN 8192
 /* Enough drains to empty a full ring. */
 #define FINAL_DRAINS 64
+/* However many threads ask. */
+#define DRAIN_INTERVAL_NS (2 * MILLISECOND_NS)
 #define INBOX_BYTES (16 << 20)
 
 /* In an inbox each record follows its size, and both are 8-aligned. */
@@ -37,6 +39,8 @@ static void deliver(struct subscription *subscription, const struct record_head 
     memcpy(inbox->bytes + inbox->size, &size, sizeof size);
     memcpy(inbox->bytes + inbox->size + sizeof size, head, size);
     inbox->size = needed;
+    atomic_store_explicit(&subscription->has_arrivals, true,
+                          memory_order_relaxed); /* the lock orders the rest */
 }
 
 /* An error ends the drain, after this record. */
@@ -115,21 +119,25 @@ int64_t subscription_stop(struct subscription *subscription) {
 }
 
 void subscription_fetch(struct subscription *subscription) {
-    pthread_mutex_lock(&subscription->tracer->lock);
-    drain(subscription->tracer);
-    pthread_mutex_unlock(&subscription->tracer->lock);
+    struct tracer *tracer = subscription->tracer;
+    int64_t now_ns = clock_now_ns();
+    if (now_ns < tracer->next_drain_ns || pthread_mutex_trylock(&tracer->lock) != 0)
+        return;
+    tracer->next_drain_ns = drain(tracer) ? now_ns : now_ns + DRAIN_INTERVAL_NS;
+    pthread_mutex_unlock(&tracer->lock);
 }
 
 const struct record_head *subscription_next(struct subscription *subscription) {
     if (subscription->read_size == subscription->reading.size) {
+        if (!subscription->has_arrivals)
+            return NULL;
         struct inbox emptied = subscription->reading;
         emptied.size = subscription->read_size = 0;
         pthread_mutex_lock(&subscription->tracer->lock);
         subscription->reading = subscription->arriving;
         subscription->arriving = emptied;
+        subscription->has_arrivals = false;
         pthread_mutex_unlock(&subscription->tracer->lock);
-        if (!subscription->reading.size)
-            return NULL;
     }
     const uint64_t *size = (const uint64_t *)(subscription->reading.bytes + subscription->read_size);
     subscription->read_size += size_in_inbox(*size);
@@ -138,10 +146,7 @@ const struct record_head *subscription_next(struct subscription *subscription) {
 
 int64_t subscription_dropped(struct subscription *subscription) {
     read_kernel_drops(subscription);
-    pthread_mutex_lock(&subscription->tracer->lock);
-    int64_t dropped = subscription->dropped_in_kernel + subscription->dropped_here;
-    pthread_mutex_unlock(&subscription->tracer->lock);
-    return dropped;
+    return subscription->dropped_in_kernel + subscription->dropped_here;
 }
 
 void subscription_end(struct subscription *subscription) {

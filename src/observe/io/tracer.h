@@ -8,6 +8,7 @@
 #include "observe/io/bpf/records.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -21,6 +22,7 @@ struct tracer {
     struct ring_buffer *ring;
     LIST(struct subscription *) subscriptions; /* by ticket, less 1 */
     size_t subscribers, drained;
+    _Atomic int64_t next_drain_ns;
     struct error failure; /* so that only the first process tries */
 };
 
@@ -36,8 +38,10 @@ struct subscription {
         char *bytes;
         size_t size, capacity;
     } arriving, reading;
+    atomic_bool has_arrivals;
     size_t read_size;
-    int64_t dropped_here, dropped_in_kernel;
+    _Atomic int64_t dropped_here;
+    int64_t dropped_in_kernel;
 };
 
 /* Loads the programs if it is the first. The error says what eBPF needs here. */

@@ -6,7 +6,7 @@
 #include "observe/io/tracer.h"
 #include "record/io/rows.h"
 
-#define POLL_NS (4 * MILLISECOND_NS)
+#define POLL_NS (10 * MILLISECOND_NS)
 
 struct io_state {
     struct syscall_rows *syscalls; /* either may be NULL */

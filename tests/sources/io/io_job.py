@@ -169,7 +169,6 @@ def fork():
 
 def load_verbs(path, folder):
     kept["verbs"] = ctypes.CDLL(path)
-    kept["verbs"].ibv_fork_init()
     kept["verbs"].open_double()
     touch(f"{folder}/uverbs0")
     with open(f"{folder}/uverbs0", "r+b") as device:

@@ -11,7 +11,6 @@ from support.gputap import Gputap
 from support.waiting import wait_for
 
 JOB = Path(__file__).with_name("io_job.py")
-ALONE = ("--preset", "light", "--without", "kernels,steps,python,metrics", "--with")
 
 
 class Job:
@@ -53,7 +52,7 @@ class Lab(contextlib.ExitStack):
     def begin(self, sources, *pids, **options):
         """Records these sources alone, so that nothing is loaded into the job."""
         listed = ",".join(map(str, pids))
-        return self.gputap.begin("-p", listed, *ALONE, sources, **options).wait_until_recording()
+        return self.gputap.begin("-p", listed, "--only", sources, **options).wait_until_recording()
 
 
 def programs_held(pid):

@@ -8,10 +8,11 @@ import signal
 import struct
 import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from io_lab import ALONE, JOB, programs_held
+from io_lab import JOB, programs_held
 
 from support import proc
 from support.paths import GPUTAP, needs_root, tool
@@ -132,10 +133,9 @@ def test_neither_a_bystander_nor_any_data_is_stored(run):
 
 def test_the_probe_and_its_loading_are_left_out(lab):
     job = lab.start(sys.executable, "-Sc", "import ctypes; ctypes.CDLL(None).sleep(600)")
-    wait_for(lambda: open(f"/proc/{job.pid}/syscall").read().startswith(f"{CLOCK_NANOSLEEP} "), "its sleep")  # noqa: SIM115
-    report = lab.gputap.record(
-        "-p", job.pid, "--preset", "light", "--without", "steps", "--with", "syscalls", duration="20ms"
-    )
+    call = Path(f"/proc/{job.pid}/syscall")
+    wait_for(lambda: call.read_text().startswith(f"{CLOCK_NANOSLEEP} "), "its sleep")
+    report = lab.gputap.record("-p", job.pid, "--only", "kernels,syscalls", duration="20ms")
     assert proc.has_probe_library(job.pid)
     assert [(row["name"], row["tid"]) for row in calls(lab, report)] == [("clock_nanosleep", job.pid)]
 
@@ -161,7 +161,7 @@ def test_gputap_and_the_job_may_each_have_a_pid_and_a_time_namespace(lab):
         exec 3<&0
         unshare --pid --fork {sys.executable} -S {JOB} <&3 &
         until job=$({tool("pgrep")} -P $!) && grep -q python /proc/$job/comm; do sleep 0.01; done
-        exec {GPUTAP} record -p $job -o {folder}/profile --duration 10m {" ".join(ALONE)} syscalls"""
+        exec {GPUTAP} record -p $job -o {folder}/profile --duration 10m --only syscalls"""
     outer = lab.start(*OWN_PIDS, "--time", f"--monotonic={shift_s}", "sh", "-c", script)
     outer.wait_until(lambda: "Recording" in outer.stderr, "the capture had begun")
     bystander = lab.job()

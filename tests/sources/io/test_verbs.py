@@ -27,7 +27,7 @@ def test_calls_are_spans_and_only_the_job_is_probed(lab):
     job, bystander = lab.job(), lab.job()
     for each in (job, bystander):
         each.load_verbs(DOUBLE, lab.folder())
-    recording = lab.begin("net", job.pid)
+    recording = lab.begin("syscalls,net", job.pid)
     wait_for(job.sends_are_probed, "the provider to be found")
     assert not bystander.has_breakpoint("ibv_reg_mr") and not bystander.sends_are_probed()
     for each in (job, bystander):
@@ -45,6 +45,7 @@ def test_calls_are_spans_and_only_the_job_is_probed(lab):
     assert rows[1]["args"] == {"bytes": 8192}
     assert all(row["duration_ns"] > 0 and row["tid"] != job.pid for row in rows)
     assert {call["name"]: call["count"] for call in report.only["top_verbs"]}["ibv_post_send"] == 3
+    assert f"syscall_{URETPROBE}" not in {call["name"] for call in report.only["top_syscalls"]}
 
 
 def test_a_library_that_comes_late_is_found_and_busy_calls_are_let_go(lab):

@@ -4,7 +4,7 @@
 #include <infiniband/verbs.h>
 #include <stdlib.h>
 
-#define UNMAPPED_ADDRESS ((void *)4096)
+#define PRIVATE_WORDS 256
 
 static struct ibv_pd domain;
 static struct ibv_qp queue_pair;
@@ -26,15 +26,23 @@ static int poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *done) {
     return 0;
 }
 
+static void *refuse(void) {
+    return NULL;
+}
+
 void open_double(void) {
-    /* libibverbs keeps more of its own behind the first. */
+    /* libibverbs keeps more of its own behind a device, and the provider's other functions in `priv`. */
     static struct ibv_device devices[2] = {{.dev_name = "uverbs0"}};
-    struct ibv_context *context = malloc(sizeof *context);
-    *context =
-        (struct ibv_context){.device = devices,
-                             .abi_compat = __VERBS_ABI_IS_EXTENDED,
-                             .ops = {.post_send = post_send, .post_recv = post_recv, .poll_cq = poll_cq}};
-    domain.context = queue_pair.context = completions.context = context;
+    static void *(*private_functions[PRIVATE_WORDS])(void);
+    for (int i = 0; i < PRIVATE_WORDS; i++)
+        private_functions[i] = refuse;
+    struct verbs_context *opened = malloc(sizeof *opened);
+    *opened = (struct verbs_context){
+        .priv = (void *)private_functions,
+        .context = {.device = devices,
+                    .abi_compat = __VERBS_ABI_IS_EXTENDED,
+                    .ops = {.post_send = post_send, .post_recv = post_recv, .poll_cq = poll_cq}}};
+    domain.context = queue_pair.context = completions.context = &opened->context;
 }
 
 /* Returns how many sends there have been. */
@@ -47,10 +55,8 @@ int post(int count) {
     return sends;
 }
 
-/* With fork protection on, libibverbs refuses the address before it needs a card. */
 int fail_to_register(int bytes) {
-    return ibv_is_fork_initialized() == IBV_FORK_ENABLED &&
-           !(ibv_reg_mr)(&domain, UNMAPPED_ADDRESS, bytes, 0);
+    return !(ibv_reg_mr)(&domain, NULL, bytes, 0);
 }
 
 void *send_function(void) {

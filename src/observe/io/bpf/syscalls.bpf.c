@@ -6,6 +6,9 @@
 #include "observe/io/bpf/traits.h"
 
 #define MAX_ADDRESS_BYTES 128
+/* From Linux 6.11 a probed function enters the kernel by these, which the job never calls itself. */
+#define CALL_URETPROBE 335
+#define CALL_UPROBE 336
 
 struct call_scratch {
     struct call_record call;
@@ -142,7 +145,8 @@ SEC("tp_btf/sys_exit") int exit_call(__u64 *arguments) {
     call->end_ns = end_ns;
     call->result = result;
     bool is_new_thread = call_traits(call->number) & FORKS && result == 0;
-    if (!is_new_thread && !send_call(thread, regs))
+    bool is_probing = call->number == CALL_URETPROBE || call->number == CALL_UPROBE;
+    if (!is_new_thread && !is_probing && !send_call(thread, regs))
         count_drop(target);
     return 0;
 }
