@@ -18,6 +18,9 @@ struct subcommand {
 extern const struct subcommand record_command, report_command, ps_command, doctor_command, import_command,
     query_command, export_command, view_command;
 
+/* The tables that SQL has beside the stored ones, as query_options takes them. */
+extern const struct computed_table *const *const query_analyses[];
+
 /* getopt_long, which ends the program on --help, an unknown option or a missing value. `short_options`
  * starts with ":h", after a "+" if options end at the first other word. */
 int cli_next_option(const struct subcommand *command, int argc, char **argv, const char *short_options,

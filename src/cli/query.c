@@ -11,8 +11,8 @@
 #define MAX_SQL_BYTES (1 << 20)
 #define LEAST_MEMORY_BYTES (32 << 20)
 
-static const struct computed_table *const *const analyses[] = {chain_tables,   step_tables,  kernel_tables,
-                                                               cluster_tables, flops_tables, NULL};
+const struct computed_table *const *const query_analyses[] = {chain_tables,   step_tables,  kernel_tables,
+                                                              cluster_tables, flops_tables, NULL};
 
 static const struct format {
     const char *name;
@@ -63,7 +63,7 @@ static int fail_in_lines(struct error *err) {
 static int answer(char *const *inputs, size_t count, const char *sql, const struct format *format,
                   int64_t memory_bytes, int width) {
     struct error err;
-    struct query_options options = {cli_scratch(&err), memory_bytes, analyses,
+    struct query_options options = {cli_scratch(&err), memory_bytes, query_analyses,
                                     format->print == result_print_json};
     struct profile *profile =
         options.scratch ? cli_open_inputs(inputs, count, (struct import_options){.needs_parquet = true}, &err)

@@ -22,12 +22,11 @@ static int serve(char *const *inputs, size_t count, int port, struct error *err)
         return -1;
     struct profile *profile =
         cli_open_inputs(inputs, count, (struct import_options){.needs_parquet = true}, err);
-    if (profile) {
-        library_add(&library, profile, inputs[0]);
+    const struct entry *entry = library_add(&library, profile, err);
+    if (entry)
         server_run(server, announce, NULL);
-    }
     server_close(server);
-    return profile ? 0 : -1;
+    return entry ? 0 : -1;
 }
 
 static int run(int argc, char **argv) {

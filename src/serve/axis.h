@@ -3,7 +3,7 @@
 /* The one time axis of the routes: nanoseconds since the earliest process began to be recorded. A browser's
  * numbers are exact on it, which they are not on Unix time. */
 
-#include "store/manifest.h"
+#include "analyze/cluster/cluster.h"
 
 struct axis {
     int64_t duration_ns;
@@ -12,7 +12,8 @@ struct axis {
     bool is_shared;
 };
 
-struct axis axis_find(const struct manifest *manifest);
+/* The cluster's collectives correct the hosts' clocks. */
+struct axis axis_find(const struct manifest *manifest, const struct cluster *cluster);
 void axis_free(struct axis *axis);
 
 static inline int64_t axis_place(const struct axis *axis, size_t process, int64_t stored_ns) {

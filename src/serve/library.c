@@ -1,5 +1,6 @@
 #include "serve/library.h"
 
+#include "base/cleanup.h"
 #include "base/text.h"
 #include "store/profile_internal.h"
 
@@ -10,12 +11,52 @@ void library_open(struct library *library, const char *scratch) {
     *library = (struct library){.scratch = scratch, .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-const struct entry *library_add(struct library *library, struct profile *profile, const char *name) {
+struct profile *library_reopen(const struct profile *profile, struct error *err) {
+    struct profile *copy = profile_open(profile->path, err);
+    if (!copy)
+        return NULL;
+    const struct manifest *known = &profile->manifest;
+    if (copy->manifest.processes.count != known->processes.count || !profile_is_whole(copy) ||
+        (known->processes.count &&
+         copy->manifest.processes.items->start_ns != known->processes.items->start_ns)) {
+        error_set(err, "%s is no longer the profile that was opened; run `gputap view` again", profile->path);
+        profile_close(copy);
+        return NULL;
+    }
+    for (size_t i = copy->manifest.warnings.count; i < known->warnings.count; i++)
+        *LIST_APPEND(&copy->manifest.warnings) = must_strdup(known->warnings.items[i]);
+    return copy;
+}
+
+/* A profile in the scratch folder goes by the files that it was made of. */
+static char *find_name(const struct library *library, const struct profile *profile) {
+    if (strncmp(profile->path, library->scratch, strlen(library->scratch)) != 0) {
+        AUTO_FREE char *path = realpath(profile->path, NULL);
+        return text_valid_utf8(basename(path ?: profile->path));
+    }
+    AUTO(intern_free) struct intern_table files = {0};
+    LIST_EACH (process, &profile->manifest.processes)
+        if (process->origin_file)
+            intern_add(&files, process->origin_file, strlen(process->origin_file), NULL);
+    if (!files.keys.count)
+        return must_strdup("recording");
+    const char *first = basename((const char *)intern_key(&files, 1));
+    return files.keys.count == 1 ? must_strdup(first)
+                                 : must_format("%s and %zu more", first, files.keys.count - 1);
+}
+
+const struct entry *library_add(struct library *library, struct profile *profile, struct error *err) {
+    struct cluster *cluster = profile ? cluster_build(profile, err) : NULL;
+    if (!cluster) {
+        profile_close(profile);
+        return NULL;
+    }
     struct entry *entry = must_calloc(1, sizeof *entry);
-    *entry = (struct entry){.name = text_valid_utf8(name),
+    *entry = (struct entry){.name = find_name(library, profile),
                             .path = profile->path,
                             .profile = profile,
-                            .axis = axis_find(profile_manifest(profile))};
+                            .cluster = cluster,
+                            .axis = axis_find(&profile->manifest, cluster)};
     pthread_mutex_lock(&library->lock);
     entry->index = library->entries.count;
     snprintf(entry->id, sizeof entry->id, "%zu", entry->index);
@@ -38,6 +79,7 @@ const struct entry *library_find(struct library *library, const char *id) {
 
 void library_close(struct library *library) {
     LIST_EACH (entry, &library->entries) {
+        cluster_free((*entry)->cluster);
         profile_close((*entry)->profile);
         axis_free(&(*entry)->axis);
         free((*entry)->name);

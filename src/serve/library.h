@@ -11,8 +11,10 @@
 struct entry {
     char id[24];
     size_t index;
-    char *name, *path;
+    char *name;
+    const char *path;
     struct profile *profile; /* only for its manifest, which has the warnings of the import */
+    struct cluster *cluster;
     struct axis axis;
 };
 
@@ -23,8 +25,10 @@ struct library {
 };
 
 void library_open(struct library *library, const char *scratch);
-/* Takes over a whole profile. */
-const struct entry *library_add(struct library *library, struct profile *profile, const char *name);
+/* Opens a whole profile once more, with the warnings that it has gained. */
+struct profile *library_reopen(const struct profile *profile, struct error *err);
+/* Takes over a whole profile, even if it fails. It takes NULL too, and then leaves the error as it is. */
+const struct entry *library_add(struct library *library, struct profile *profile, struct error *err);
 /* Both give NULL if there is none. */
 const struct entry *library_at(struct library *library, size_t index);
 const struct entry *library_find(struct library *library, const char *id);

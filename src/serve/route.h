@@ -3,7 +3,7 @@
 /* What a folder of routes sees of the server. docs/web.md lists the routes.
  *
  * Threads: a service has one thread for its quick routes and one for its slow ones. Each takes one request at
- * a time, and has its own `struct profile` and its own state for every open profile. So a route needs no
+ * a time, and has its own `struct profile` and its own state for each profile in use. So a route needs no
  * lock, shares nothing writable with another thread, and delays only its own kind. */
 
 #include "serve/axis.h"
@@ -26,6 +26,8 @@ enum http_status {
 struct request {
     struct profile *profile; /* whole, in Parquet; NULL for a route outside /profiles/ID/ */
     const struct axis *axis;
+    const struct cluster
+        *cluster;        /* all threads share it; its pointers lead into another copy of the manifest */
     const char *scratch; /* a folder for temporary files, which is removed when gputap ends */
     void *state;         /* the service's `state_size` bytes, zero at first */
     size_t process;      /* the path's {process}: a checked index into the manifest's processes */

@@ -75,20 +75,41 @@ int router_find(struct exchange *exchange, const char *method, const char *path)
                          "there is no route %.200s; " API_ROOT "/routes lists them", path);
 }
 
+static void free_state(const struct desk *desk, void *state) {
+    if (state && desk->service->free_state)
+        desk->service->free_state(state);
+    free(state);
+}
+
+static void clear_seat(const struct desk *desk, struct seat *seat) {
+    free_state(desk, seat->state);
+    profile_close(seat->profile);
+    *seat = (struct seat){0};
+}
+
 static int take_seat(struct desk *desk, const struct entry *entry, struct request *request,
                      struct error *err) {
     if (!entry) {
         request->state = desk->state = desk->state ?: must_calloc(1, desk->service->state_size);
         return 0;
     }
-    while (desk->seats.count <= entry->index)
-        (void)LIST_APPEND(&desk->seats);
-    struct seat *seat = &desk->seats.items[entry->index];
-    request->profile = seat->profile = seat->profile ?: profile_open(entry->path, err);
-    if (!seat->profile)
-        return -1;
-    request->state = seat->state = seat->state ?: must_calloc(1, desk->service->state_size);
+    struct seat *seat = desk->seats;
+    if (seat->entry != entry) {
+        struct seat older = desk->seats[1];
+        desk->seats[1] = *seat;
+        *seat = older;
+    }
+    if (seat->entry != entry) {
+        clear_seat(desk, seat);
+        struct profile *profile = library_reopen(entry->profile, err);
+        if (!profile)
+            return -1;
+        *seat = (struct seat){entry, profile, must_calloc(1, desk->service->state_size)};
+    }
+    request->profile = seat->profile;
+    request->state = seat->state;
     request->axis = &entry->axis;
+    request->cluster = entry->cluster;
     return 0;
 }
 
@@ -106,19 +127,10 @@ void router_answer(struct desk *desk, struct exchange *exchange) {
     exchange_end_reply(exchange);
 }
 
-static void free_state(const struct desk *desk, void *state) {
-    if (state && desk->service->free_state)
-        desk->service->free_state(state);
-    free(state);
-}
-
 void desk_free(struct desk *desk) {
     free_state(desk, desk->state);
-    LIST_EACH (seat, &desk->seats) {
-        free_state(desk, seat->state);
-        profile_close(seat->profile);
-    }
-    free(desk->seats.items);
+    for (size_t i = 0; i < COUNT_OF(desk->seats); i++)
+        clear_seat(desk, &desk->seats[i]);
 }
 
 void exported_add(struct exported *exported, const char *format, ...) {

@@ -10,6 +10,7 @@ extern const struct service *const services[SERVICE_COUNT];
 extern const struct service library_service, report_service;
 
 struct seat {
+    const struct entry *entry;
     struct profile *profile;
     void *state;
 };
@@ -17,8 +18,8 @@ struct seat {
 /* What one thread keeps for one service. Zero is an empty one. */
 struct desk {
     const struct service *service;
-    void *state;             /* for routes that have no profile */
-    LIST(struct seat) seats; /* by the index of the library's entry */
+    void *state;          /* for routes that have no profile */
+    struct seat seats[2]; /* for the profiles that it was last asked about, the latest first */
 };
 
 const char *route_method(const struct route *route);

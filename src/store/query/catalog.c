@@ -29,7 +29,7 @@ int catalog_open(struct catalog *catalog, struct profile *profile, const struct 
     for (size_t i = 0; options->computed && options->computed[i]; i++)
         add_computed(catalog, options->computed[i]);
     add_computed(catalog, manifest_tables);
-    for (enum table_id id = 0; id < TABLE_COUNT; id++)
+    for (enum table_id id = 0; id < FIRST_ZOOM_TABLE; id++)
         *LIST_APPEND(&catalog->relations) = (struct relation){.table = with_process(schema[id]), .id = id};
     catalog->scratch_fd = open(options->scratch, O_PATH | O_DIRECTORY | O_CLOEXEC);
     return catalog->scratch_fd < 0 ? error_from_errno(err, "cannot open %s", options->scratch) : 0;
