@@ -117,9 +117,7 @@ def run_build(build: Path, is_plain: bool) -> Results:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--plain", type=Path, metavar="BUILD", help="gets every test")
-    parser.add_argument(
-        "--sanitized", type=Path, metavar="BUILD", help="gets all but the soak and browser tests"
-    )
+    parser.add_argument("--sanitized", type=Path, metavar="BUILD", help="gets no soak or browser test")
     options = parser.parse_args()
     if not options.plain and not options.sanitized:
         parser.error("name a build folder")
