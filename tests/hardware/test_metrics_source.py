@@ -1,7 +1,5 @@
 """The source `metrics` on a real GPU, against nvidia-ml-py."""
 
-import time
-
 import pytest
 
 JOB = """
@@ -15,31 +13,6 @@ while not select.select([sys.stdin], [], [], 0)[0]:
     torch.cuda.synchronize()
 """
 LIGHT = ("--preset", "light")
-
-
-def print_call_times(nvml, card):
-    """What each reading costs, since the driver may hold a lock for as long."""
-    sample = nvml.nvmlGpmSampleAlloc()
-    calls = {
-        "GetUtilizationRates": (),
-        "GetMemoryInfo": (nvml.nvmlMemory_v2,),
-        "GetPowerUsage": (),
-        "GetEnforcedPowerLimit": (),
-        "GetTemperature": (0,),
-        "GetClockInfo": (1,),
-        "GetMaxClockInfo": (1,),
-        "GetCurrentClocksEventReasons": (),
-        "GetComputeRunningProcesses": (),
-    }
-    timed = [(getattr(nvml, f"nvmlDevice{name}"), arguments) for name, arguments in calls.items()]
-    for function, arguments in [*timed, (nvml.nvmlGpmSampleGet, (sample,))]:
-        times = []
-        for _ in range(5):
-            time.sleep(0.02)
-            began = time.perf_counter()
-            function(card, *arguments)
-            times.append(round((time.perf_counter() - began) * 1e6))
-        print(function.__name__, times, "µs")
 
 
 def test_a_busy_card_s_figures_agree_with_nvidia_s_own_binding(gputap, start_job):
@@ -60,7 +33,6 @@ def test_a_busy_card_s_figures_agree_with_nvidia_s_own_binding(gputap, start_job
     assert seen["gpu.utilisation_percent"] > 50
     if nvml.nvmlGpmQueryDeviceSupport(card).isSupportedDevice:
         assert 5 < seen["gpu.tensor_active_percent"] <= seen["gpu.sm_active_percent"] <= 100
-        print_call_times(nvml, card)
         short = gputap.record("-p", job.pid, *LIGHT).only
         assert {"gpu.sm_active_percent", "process.cpu_percent"} <= {row["name"] for row in short["metrics"]}
     assert job.finish() == 0

@@ -1,10 +1,13 @@
 /* NVTX's ranges and marks. The table of annotations has the pushed ones too, with their GPU time. */
 
+#include "report/kernel_name.h"
 #include "report/layers.h"
 #include "report/text_table.h"
 #include "report/wording.h"
 #include "store/nvtx/rows.h"
 #include "store/rows.h"
+
+#include <string.h>
 
 #define TEXT_ROWS_OF_A_KIND 5
 #define JSON_ROWS_OF_A_KIND 100
@@ -16,6 +19,16 @@ static const char *describe_kind(uint32_t kind) {
 /* Rows come by kind, and within it the largest first. */
 static bool is_among_first(const struct row_list *rows, const struct nvtx_summary_row *row, ptrdiff_t count) {
     return row - (const struct nvtx_summary_row *)rows->items < count || row[-count].kind != row->kind;
+}
+
+/* A caller is often a C++ template, whose name is as long as a kernel's. */
+static char *shorten_name(const char *name) {
+    static const char start[] = "(unnamed, in ";
+    if (strncmp(name, start, strlen(start)) != 0 || !name[strlen(start)])
+        return must_strdup(name);
+    AUTO_FREE char *caller = must_format("%.*s", (int)(strlen(name) - sizeof start), name + strlen(start));
+    AUTO_FREE char *shortened = kernel_name_shorten(caller);
+    return must_format("%s%s)", start, shortened);
 }
 
 static void print(const struct page *page, const struct analysis *analysis) {
@@ -33,7 +46,7 @@ static void print(const struct page *page, const struct analysis *analysis) {
     for (EACH_ROW(const struct nvtx_summary_row, row, rows)) {
         if (!is_among_first(rows, row, TEXT_ROWS_OF_A_KIND) || row->count <= 0)
             continue;
-        const char *name = names_text(&analysis->names, row->name);
+        AUTO_FREE char *name = shorten_name(names_text(&analysis->names, row->name));
         AUTO_FREE char *caller =
             row->library ? must_format("? (%s)", names_text(&analysis->names, row->library)) : NULL;
         lacks_names |= row->library != 0;
