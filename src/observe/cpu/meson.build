@@ -14,5 +14,5 @@ cpu_dependencies = [python_sampler, threads, dependency('libbpf', static: true)]
 observe_parts += declare_dependency(
   dependencies: cpu_dependencies,
   link_with: static_library('observe_cpu',
-    unwind_table_sources, 'code_map.c', 'frame_pointer.c', 'perf_event.c', 'schedule.c', 'snapshots.c', 'unwind.c',
+    unwind_table_sources, 'code_map.c', 'machine_code.c', 'perf_event.c', 'schedule.c', 'snapshots.c', 'unwind.c',
     snapshot_bytes, dependencies: cpu_dependencies))

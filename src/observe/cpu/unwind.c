@@ -1,8 +1,10 @@
 #include "observe/cpu/unwind.h"
 
-#include "observe/cpu/frame_pointer.h"
+#include "observe/cpu/machine_code.h"
 
 #define PAGE_BYTES 4096
+#define MAX_SCAN_BYTES (32 << 10)
+#define MAX_GUESSES 8
 
 struct unwinder {
     struct code_map *map;
@@ -10,6 +12,9 @@ struct unwinder {
     struct registers registers;
     struct word_reader memory;
     bool ran_out; /* the last step wanted a word beyond the copy */
+    /* Of the innermost frame that has no rules; 0 if there is none. */
+    size_t unruled_depth;
+    uint64_t unruled_sp;
 };
 
 static void grow_copy(struct stack_copy *copy, const struct process *process, uint64_t wanted) {
@@ -62,9 +67,10 @@ static bool step_by_frame_pointer(struct unwinder *unwinder) {
     return true;
 }
 
+/* Goes on from the frames that the stack has, the last of which had no rules. */
 static enum unwind_end walk(struct unwinder *unwinder, struct native_stack *stack) {
     const struct registers *registers = &unwinder->registers;
-    for (bool follows_call = false, had_rules = true; stack->depth < UNWIND_MAX_DEPTH;) {
+    for (bool follows_call = stack->depth, had_rules = !stack->depth; stack->depth < UNWIND_MAX_DEPTH;) {
         uint64_t sp = registers->values[REGISTER_SP];
         struct code_place place;
         /* A call can be a function's last instruction, so its return address may lie in the next one. */
@@ -75,8 +81,12 @@ static enum unwind_end walk(struct unwinder *unwinder, struct native_stack *stac
         *frame = (struct native_frame){.binary = place.binary,
                                        .function = rules ? rules->function : place.address,
                                        .is_split_off = rules && rules->is_split_off};
-        if (rules && !had_rules)
-            frame[-1].may_hide_caller = true;
+        if (!had_rules)
+            frame[-1].has_guessed_caller = rules;
+        if (!rules && !unwinder->unruled_depth) {
+            unwinder->unruled_depth = stack->depth;
+            unwinder->unruled_sp = sp;
+        }
         if (rules && rules->row.kinds[REGISTER_IP] == RULE_UNDEFINED)
             return UNWIND_WHOLE;
         unwinder->ran_out = false;
@@ -91,9 +101,55 @@ static enum unwind_end walk(struct unwinder *unwinder, struct native_stack *stac
     return UNWIND_CUT;
 }
 
+/* Most return addresses in a frame are left from calls that are over, of functions that have rules. */
+static bool may_return_from_unruled(struct code_map *map, uint64_t address, uint64_t *callee) {
+    struct code_place place;
+    return follows_call_instruction(map, address, callee) &&
+           (!*callee || (code_map_has(map, *callee) && code_map_find(map, *callee, &place) &&
+                         (!place.rules || place.rules->function != place.address)));
+}
+
+/* Matrix kernels, written by hand or generated, have neither rules nor a frame pointer. Their caller is taken
+ * to be the first return address on the stack from which the rules lead to the thread's start. */
+static bool guess_caller(struct unwinder *unwinder, struct native_stack *stack) {
+    uint64_t start = unwinder->unruled_sp, word, callee;
+    int guesses = 0;
+    for (uint64_t at = start;
+         at - start < MAX_SCAN_BYTES && guesses < MAX_GUESSES && read_stack(unwinder, at, &word);
+         at += sizeof word) {
+        if (!may_return_from_unruled(unwinder->map, word, &callee))
+            continue;
+        guesses++;
+        unwinder->registers = (struct registers){0};
+        register_set(&unwinder->registers, REGISTER_SP, at + sizeof word);
+        register_set(&unwinder->registers, REGISTER_IP, word);
+        stack->depth = unwinder->unruled_depth;
+        if (walk(unwinder, stack) != UNWIND_WHOLE)
+            continue;
+        struct native_frame *caller = &stack->frames[unwinder->unruled_depth];
+        caller[-1].has_guessed_caller = true;
+        /* An indirect call may as well be one of a function that has returned. Better to lack a frame. */
+        if (!callee)
+            memmove(caller, caller + 1, (--stack->depth - unwinder->unruled_depth) * sizeof *caller);
+        return true;
+    }
+    return false;
+}
+
 void unwind(struct code_map *map, struct registers registers, struct stack_copy *copy,
             struct native_stack *stack) {
-    struct unwinder unwinder = {map, copy, registers, {read_stack, &unwinder}, false};
+    struct unwinder unwinder = {
+        .map = map, .copy = copy, .registers = registers, .memory = {read_stack, &unwinder}};
     stack->depth = 0;
+    stack->end = walk(&unwinder, stack);
+    if (stack->end != UNWIND_FAILED || !unwinder.unruled_depth)
+        return;
+    if (guess_caller(&unwinder, stack)) {
+        stack->end = UNWIND_WHOLE;
+        return;
+    }
+    /* The guesses have overwritten what the frame pointers gave. */
+    stack->depth = 0;
+    unwinder.registers = registers;
     stack->end = walk(&unwinder, stack);
 }

@@ -20,7 +20,7 @@ struct native_frame {
     uint64_t function;           /* its start as the binary counts; without unwind rules, the instruction */
     uint64_t stack_bytes;        /* 0 if that is not known */
     bool is_split_off;           /* as in frame_rules */
-    bool may_hide_caller;        /* it has no rules, and the frame pointer led on to code that has */
+    bool has_guessed_caller;     /* it has no rules, so a frame may be missing or wrong above it */
 };
 
 enum unwind_end { UNWIND_WHOLE, UNWIND_CUT, UNWIND_FAILED };

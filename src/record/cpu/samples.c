@@ -4,8 +4,8 @@
 #include "record/cpu/watch.h"
 
 #define LIST_INTERVAL_NS (10 * MILLISECOND_NS)
-/* A reading takes some 0.1 ms of gputap's time, and only a thread that runs has samples. */
-#define RECENT_NS (10 * MILLISECOND_NS)
+/* With more samples than this since the last reading, the thread has run too far for readings to tell. */
+#define MAX_SAMPLES_PER_READING 4
 
 static const struct python_thread_state *find_state(struct watch *watch,
                                                     const struct watched_thread *thread) {
@@ -31,23 +31,15 @@ static bool read_python(struct watch *watch, const struct watched_thread *thread
     return state && python_sampler_read_thread(watch->merger.python, state, frames);
 }
 
-static struct python_side find_python_side(struct watch *watch, struct watched_thread *thread,
-                                           int64_t time_ns) {
-    struct python_side side = {.certainty = PYTHON_MERGE_EXACT};
-    if (!thread->link.cookie)
-        return python_history_agree(&thread->history, time_ns + watch->clock_offset_ns);
-    if (snapshots_take(watch->snapshots, &thread->link, time_ns, &side.frames))
-        return side;
-    return (struct python_side){.certainty = PYTHON_MERGE_MISSING};
-}
-
-/* Returns whether it lacks its Python frames. */
-static bool store_sample(struct watch *watch, struct watched_thread *thread) {
+/* `side` serves where there is no snapshot. Returns whether the sample lacks its Python frames. */
+static bool store_sample(struct watch *watch, struct watched_thread *thread, struct python_side side) {
     struct perf_record *record = &watch->record;
     int64_t time_ns = record->time_ns + watch->clock_offset_ns;
     code_map_refresh(&watch->code);
     unwind(&watch->code, record->registers, &record->stack, &watch->stack);
-    struct python_side side = find_python_side(watch, thread, record->time_ns);
+    struct python_frames frames;
+    if (snapshots_take(watch->snapshots, &thread->link, record->time_ns, &frames))
+        side = (struct python_side){PYTHON_MERGE_EXACT, frames, false};
     struct merged_stack stack = merger_add(&watch->merger, &watch->stack, &side);
     double scale = time_ns < thread->budget.scale_until_ns ? thread->budget.scale : 1;
     record_add(&watch->records, RECORD_SAMPLE)->sample = (struct cpu_sample_row){
@@ -66,9 +58,12 @@ void samples_take(struct watch *watch, struct watched_thread *thread) {
     /* Samples that come later wait for the next round, so that each has a reading after it. */
     size_t unread = perf_unread(&thread->samples);
     struct python_frames frames;
-    if (thread->samples.page && thread->runs_python && !thread->link.cookie &&
-        watch->now_ns - thread->active_ns < RECENT_NS && read_python(watch, thread, &frames))
-        python_history_add(&thread->history, clock_now_ns(), &frames);
+    struct python_side side = {.certainty = PYTHON_MERGE_MISSING};
+    if (unread >= PERF_STACK_BYTES && thread->runs_python && !thread->link.cookie &&
+        read_python(watch, thread, &frames))
+        side = python_history_add(&thread->history, &frames);
+    if (unread / PERF_STACK_BYTES > MAX_SAMPLES_PER_READING)
+        side.certainty = PYTHON_MERGE_MISSING;
     bool lacks_python = false;
     while (unread) {
         unread -= perf_take(&thread->samples, &watch->record);
@@ -78,7 +73,7 @@ void samples_take(struct watch *watch, struct watched_thread *thread) {
         else if (record->kind == PERF_SAMPLED && (watch->is_backed_up || !record->registers.known))
             watch->dropped++;
         else if (record->kind == PERF_SAMPLED)
-            lacks_python |= store_sample(watch, thread);
+            lacks_python |= store_sample(watch, thread, side);
     }
     if (lacks_python)
         samples_link_python(watch, thread);

@@ -11,9 +11,9 @@
 static const char *const mark_names[] = {
     [MARK_CUT] = "[outer frames cut]",
     [MARK_FAILED] = NATIVE_MARK_FAILED,
-    [MARK_GAP] = "[a caller may be missing]",
+    [MARK_GUESSED] = "[caller guessed]",
     [MARK_GENERATED] = "[generated code]",
-    [MARK_INNER_PYTHON] = "[inner Python frames unknown]",
+    [MARK_INNER_PYTHON] = NATIVE_MARK_INNER_PYTHON,
     [MARK_TOO_MANY] = "[too many stacks]",
 };
 
@@ -73,8 +73,8 @@ uint32_t stack_add_mark(struct stack_table *table, uint32_t parent, enum stack_m
 }
 
 uint32_t stack_add_native(struct stack_table *table, uint32_t parent, const struct native_frame *frame) {
-    if (frame->may_hide_caller)
-        parent = stack_add_mark(table, parent, MARK_GAP);
+    if (frame->has_guessed_caller)
+        parent = stack_add_mark(table, parent, MARK_GUESSED);
     if (!frame->binary)
         return stack_add_mark(table, parent, MARK_GENERATED);
     struct function_record *fresh;

@@ -7,7 +7,7 @@
 #include "observe/python/sampler.h"
 #include "record/cpu/records.h"
 
-enum stack_mark { MARK_CUT, MARK_FAILED, MARK_GAP, MARK_GENERATED, MARK_INNER_PYTHON, MARK_TOO_MANY };
+enum stack_mark { MARK_CUT, MARK_FAILED, MARK_GUESSED, MARK_GENERATED, MARK_INNER_PYTHON, MARK_TOO_MANY };
 
 /* Set `records` and zero the rest. */
 struct stack_table {

@@ -11,7 +11,8 @@ struct sums {
 
 /* A sample that ends in a Python frame was in the interpreter's loop. */
 static struct cpu_function *find_function(struct sums *sums, const struct native_node *node) {
-    bool is_python = node->row.kind == NATIVE_FRAME_PYTHON;
+    bool is_python =
+        node->row.kind == NATIVE_FRAME_PYTHON || strcmp(node->code.function, NATIVE_MARK_INNER_PYTHON) == 0;
     const uint32_t key[] = {is_python ? 0 : node->row.function, is_python ? 0 : node->row.file};
     struct cpu_function *function = TALLY_ROW(&sums->functions, struct cpu_function, key);
     function->code = is_python ? (struct code_line){.function = "[Python bytecode]"} : node->code;

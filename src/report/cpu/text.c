@@ -12,6 +12,7 @@
 #define WAIT_ROWS 5
 /* A row or a remark needs one part in this many. */
 #define NOTABLE_PARTS 100
+#define NOTABLE_WAIT_PARTS 20
 
 static void remark_on_share(const struct page *page, int64_t part, int64_t whole, const char *text) {
     if (part > whole / NOTABLE_PARTS)
@@ -102,15 +103,17 @@ static void print_threads(const struct page *page, const struct cpu_view *view) 
                       units_count(time->switches).text, name);
     }
     text_table_print(&table, page);
-    if (shown < view->threads.count)
+    if (shown < view->busy_threads)
         page_paragraph(page, PAGE_INDENT, PAGE_FAINT, "Left out: %zu less busy and %zu idle.",
                        view->busy_threads - shown, idle);
+    else if (idle)
+        page_paragraph(page, PAGE_INDENT, PAGE_FAINT, "Left out: %zu idle.", idle);
 }
 
 static void print_waits(const struct page *page, const struct cpu_view *view) {
     static const struct text_column columns[] = {
         {"share", CELL_NUMBER}, {"blocked", CELL_NUMBER}, {"thread", CELL_WORD}, {"at", CELL_NAME}};
-    if (!view->waits.count || view->blocked_ns < view->span_ns / NOTABLE_PARTS)
+    if (!view->waits.count || view->blocked_ns < view->span_ns / NOTABLE_WAIT_PARTS)
         return;
     page_heading(page, "Where threads blocked",
                  view->busy_threads < view->threads.count ? "without the idle ones" : NULL);

@@ -11,6 +11,7 @@ enum native_frame_kind {
     NATIVE_FRAME_SYSTEM_CALL, /* in which a thread is blocked */
 };
 
+#define NATIVE_MARK_INNER_PYTHON "[inner Python frames unknown]"
 #define NATIVE_MARK_FAILED "[could not be unwound]"
 
 /* How sure the Python frames of a stack are. */

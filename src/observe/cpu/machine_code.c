@@ -1,4 +1,4 @@
-#include "observe/cpu/frame_pointer.h"
+#include "observe/cpu/machine_code.h"
 
 #include <sys/param.h>
 
@@ -7,21 +7,17 @@
 #define MAX_SEARCH_BYTES 2048
 #define CALL_BYTES 7
 
-enum call { NO_CALL, SOME_CALL, CALL_OF_FUNCTION };
-
-/* Judges the instruction before a return address: e8 is a direct call, and ff /2 an indirect one. */
-static enum call judge_call(const struct code_map *map, uint64_t return_address, uint64_t function) {
+/* e8 is a direct call, and ff /2 an indirect one. */
+bool follows_call_instruction(const struct code_map *map, uint64_t address, uint64_t *callee) {
     uint8_t code[CALL_BYTES];
-    if (!code_map_has(map, return_address) ||
-        !process_read(map->process, return_address - sizeof code, code, sizeof code))
-        return NO_CALL;
+    if (!code_map_has(map, address) || !process_read(map->process, address - sizeof code, code, sizeof code))
+        return false;
     struct bytes last = {code + CALL_BYTES - 4, code + CALL_BYTES, false};
-    if (code[CALL_BYTES - 5] == 0xe8)
-        return return_address + bytes_signed(&last, 4) == function ? CALL_OF_FUNCTION : SOME_CALL;
+    *callee = code[CALL_BYTES - 5] == 0xe8 ? address + bytes_signed(&last, 4) : 0;
     for (size_t i = 0; i + 1 < CALL_BYTES; i++)
         if (code[i] == 0xff && (code[i + 1] & 0x38) == 0x10)
-            return SOME_CALL;
-    return NO_CALL;
+            return true;
+    return *callee;
 }
 
 /* The frame's size below its frame pointer: with the pushed registers, and after each `sub $N, %rsp`. */
@@ -50,18 +46,19 @@ static size_t list_sizes(const struct code_place *place, uint64_t sizes[MAX_ADJU
 
 uint64_t frame_pointer_find(const struct code_map *map, const struct code_place *place, uint64_t sp,
                             const struct word_reader *stack) {
-    uint64_t sizes[MAX_ADJUSTMENTS], word, function = place->rules->function + place->binary->image.bias;
+    uint64_t sizes[MAX_ADJUSTMENTS], word, callee,
+        function = place->rules->function + place->binary->image.bias;
     size_t count = list_sizes(place, sizes);
     /* The largest first: within the frame lie return addresses of calls that are long over. */
     for (size_t i = count; i-- && !place->rules->is_split_off;)
         if ((sp + sizes[i]) % 16 == 0 && stack->read(stack->context, sp + sizes[i] + 8, &word) &&
-            judge_call(map, word, function))
+            follows_call_instruction(map, word, &callee))
             return sp + sizes[i];
     /* The frame has grown since, by alignment, alloca or arguments. Only a sure sign counts here. */
     uint64_t from = (sp + sizes[count - 1]) / 16 * 16;
     for (uint64_t at = from; at - from < MAX_SEARCH_BYTES && stack->read(stack->context, at + 8, &word);
          at += 16)
-        if (judge_call(map, word, function) == CALL_OF_FUNCTION)
+        if (follows_call_instruction(map, word, &callee) && callee == function)
             return at;
     return 0;
 }
