@@ -29,7 +29,7 @@ SELECT last, sum(on_cpu_ns) AS on_cpu_ns, sum(blocked_ns) AS blocked_ns FROM cpu
     FROM native_stack_frames GROUP BY stack_id HAVING bool_or(function = '[could not be unwound]')
 ) USING (stack_id) GROUP BY last
 """
-ONLY_CPU = ("--preset", "light", "--with", "cpu", "--without", "kernels,steps,python,metrics")
+ONLY_CPU = ("--only", "cpu")
 
 
 def test_stacks_run_from_python_through_libtorch_into_the_driver(gputap, start_job):

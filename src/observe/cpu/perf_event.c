@@ -8,7 +8,6 @@
 #include <asm/perf_regs.h>
 #include <fcntl.h>
 #include <stdatomic.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
@@ -69,11 +68,6 @@ int perf_open_samples(struct perf_ring *ring, pid_t tid, size_t size, int64_t pe
                          .exclude_kernel = !with_kernel,
                      },
                      tid, size);
-}
-
-void perf_enable(const struct perf_ring *ring, bool enabled) {
-    if (ring->page)
-        ioctl(ring->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 void perf_close(struct perf_ring *ring) {

@@ -22,7 +22,6 @@ struct perf_ring {
  * of two. */
 int perf_open_switches(struct perf_ring *ring, pid_t tid, size_t size);
 int perf_open_samples(struct perf_ring *ring, pid_t tid, size_t size, int64_t period_ns, bool with_kernel);
-void perf_enable(const struct perf_ring *ring, bool enabled);
 void perf_close(struct perf_ring *ring);
 
 /* How many bytes wait to be taken. */

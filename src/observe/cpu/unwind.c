@@ -101,23 +101,29 @@ static enum unwind_end walk(struct unwinder *unwinder, struct native_stack *stac
     return UNWIND_CUT;
 }
 
-/* Most return addresses in a frame are left from calls that are over, of functions that have rules. */
-static bool may_return_from_unruled(struct code_map *map, uint64_t address, uint64_t *callee) {
-    struct code_place place;
-    return follows_call_instruction(map, address, callee) &&
-           (!*callee || (code_map_has(map, *callee) && code_map_find(map, *callee, &place) &&
-                         (!place.rules || place.rules->function != place.address)));
+/* Most return addresses in a frame are left from calls that are over, of functions that have rules. `is_sure`
+ * tells of a direct call of code that has none. */
+static bool may_return_from_unruled(struct code_map *map, uint64_t address, bool *is_sure) {
+    uint64_t callee;
+    struct code_place place = {0};
+    if (!follows_call_instruction(map, address, &callee) ||
+        (callee && !(code_map_has(map, callee) && code_map_find(map, callee, &place))))
+        return false;
+    *is_sure = callee && !place.rules;
+    /* One entry covers all the stubs through which other libraries are called. */
+    return !place.rules || place.rules->function != place.address;
 }
 
 /* Matrix kernels, written by hand or generated, have neither rules nor a frame pointer. Their caller is taken
  * to be the first return address on the stack from which the rules lead to the thread's start. */
 static bool guess_caller(struct unwinder *unwinder, struct native_stack *stack) {
-    uint64_t start = unwinder->unruled_sp, word, callee;
+    uint64_t start = unwinder->unruled_sp, word;
     int guesses = 0;
+    bool is_sure;
     for (uint64_t at = start;
          at - start < MAX_SCAN_BYTES && guesses < MAX_GUESSES && read_stack(unwinder, at, &word);
          at += sizeof word) {
-        if (!may_return_from_unruled(unwinder->map, word, &callee))
+        if (!may_return_from_unruled(unwinder->map, word, &is_sure))
             continue;
         guesses++;
         unwinder->registers = (struct registers){0};
@@ -128,8 +134,8 @@ static bool guess_caller(struct unwinder *unwinder, struct native_stack *stack) 
             continue;
         struct native_frame *caller = &stack->frames[unwinder->unruled_depth];
         caller[-1].has_guessed_caller = true;
-        /* An indirect call may as well be one of a function that has returned. Better to lack a frame. */
-        if (!callee)
+        /* Any other call may as well be one of a function that has returned. Better to lack a frame. */
+        if (!is_sure)
             memmove(caller, caller + 1, (--stack->depth - unwinder->unruled_depth) * sizeof *caller);
         return true;
     }

@@ -17,8 +17,9 @@
 #define SAMPLE_BYTES_PER_PROCESS (16 << 20)
 #define MAX_SHORTAGE 5
 #define SHORTAGE_INTERVAL_NS (10 * MILLISECOND_NS)
-/* So a thread may switch 4,000 times a second, and 400 more in a burst. */
-#define SWITCH_PRICE_NS (250 * MICROSECOND_NS)
+/* With both events a switch costs up to 7 µs more. A thread may make 2,500 a second, and 250 in a burst. */
+#define SWITCH_PRICE_NS (400 * MICROSECOND_NS)
+#define MAX_SPEEDUP 8
 #define MAX_DEBT_NS (100 * MILLISECOND_NS)
 #define LONGEST_PAUSE_NS (500 * MILLISECOND_NS)
 
@@ -52,15 +53,18 @@ static void close_samples(struct watch *watch, struct watched_thread *thread) {
 void events_close(struct watch *watch, struct watched_thread *thread) {
     close_samples(watch, thread);
     perf_close(&thread->switches);
-    thread->budget = (struct switch_budget){0};
 }
 
 static void provide_samples(struct watch *watch, struct watched_thread *thread) {
-    if (thread->samples.page && thread->period_ns == watch->period_ns &&
+    /* The time between two pauses can be shorter than the usual period. */
+    double scale = watch->now_ns < thread->budget.scale_until_ns ? thread->budget.scale : 1;
+    int64_t period_ns = (int64_t)((double)watch->period_ns / MIN(scale, MAX_SPEEDUP));
+    thread->weight_ns = (int64_t)((double)period_ns * scale);
+    if (thread->samples.page && thread->period_ns == period_ns &&
         thread->samples.size <= sample_ring_bytes(watch->sampled_threads))
         return;
     close_samples(watch, thread);
-    thread->period_ns = watch->period_ns;
+    thread->period_ns = period_ns;
     if (perf_open_samples(&thread->samples, thread->tid, sample_ring_bytes(watch->sampled_threads + 1),
                           thread->period_ns, watch->access == PERF_WITH_KERNEL) < 0) {
         note_failure(watch);
@@ -77,8 +81,7 @@ void events_provide(struct watch *watch, struct watched_thread *thread) {
     bool has_plenty = !shortage && watch->threads.count <= FEW_THREADS;
     if (!is_active && shortage)
         events_close(watch, thread);
-    if (is_active ||
-        (thread->samples.page && thread->samples.size > sample_ring_bytes(watch->sampled_threads)))
+    if (is_active || thread->samples.page)
         provide_samples(watch, thread);
     if (thread->switches.page || !(is_active || has_plenty))
         return;
@@ -89,35 +92,26 @@ void events_provide(struct watch *watch, struct watched_thread *thread) {
         waits_end(watch, thread, thread->seen_ns);
 }
 
-static void pause_events(struct watch *watch, struct watched_thread *thread) {
-    perf_enable(&thread->samples, false);
-    perf_enable(&thread->switches, false);
-    thread->budget.paused_ns = watch->now_ns;
-    thread->budget.debt_ns = MIN(thread->budget.debt_ns, LONGEST_PAUSE_NS);
-    while (perf_take(&thread->switches, &watch->record))
-        ;
-    waits_end(watch, thread, watch->now_ns);
-}
-
-static void resume_events(struct watch *watch, struct watched_thread *thread) {
-    struct switch_budget *budget = &thread->budget;
-    int64_t on_ns = MAX(budget->paused_ns - budget->indebted_ns, 1);
-    *budget = (struct switch_budget){.scale = (double)(watch->now_ns - budget->indebted_ns) / (double)on_ns,
-                                     .scale_until_ns = watch->now_ns + 2 * on_ns};
-    perf_enable(&thread->samples, true);
-    perf_enable(&thread->switches, true);
-    if (!waits_still_holds(watch, thread))
-        waits_end(watch, thread, thread->seen_ns);
-}
-
-void events_ration(struct watch *watch, struct watched_thread *thread, int64_t switches, int64_t elapsed_ns) {
+void events_ration(struct watch *watch, struct watched_thread *thread, const struct schedule *before) {
     struct switch_budget *budget = &thread->budget;
     if (!budget->debt_ns)
-        budget->indebted_ns = watch->now_ns - elapsed_ns;
-    bool is_charged = !budget->paused_ns && (thread->switches.page || thread->samples.page);
-    budget->debt_ns = MAX(budget->debt_ns + (is_charged ? switches * SWITCH_PRICE_NS : 0) - elapsed_ns, 0);
-    if (!budget->paused_ns && budget->debt_ns > MAX_DEBT_NS)
-        pause_events(watch, thread);
-    else if (budget->paused_ns && !budget->debt_ns)
-        resume_events(watch, thread);
+        budget->indebted_ns = thread->seen_ns;
+    int64_t switches = thread->schedule.switches - before->switches;
+    /* Time in the run queue pays for nothing: the thread gets no work done in it. */
+    int64_t paid_ns = watch->now_ns - thread->seen_ns - (thread->schedule.queued_ns - before->queued_ns);
+    bool is_charged = thread->switches.page || thread->samples.page;
+    budget->debt_ns =
+        MAX(budget->debt_ns + (is_charged ? switches * SWITCH_PRICE_NS : 0) - MAX(paid_ns, 0), 0);
+    if (is_charged && budget->debt_ns > MAX_DEBT_NS) {
+        /* Even a disabled event would slow each switch. */
+        events_close(watch, thread);
+        waits_end(watch, thread, watch->now_ns);
+        budget->paused_ns = watch->now_ns;
+        budget->debt_ns = MIN(budget->debt_ns, LONGEST_PAUSE_NS);
+    } else if (budget->paused_ns && !budget->debt_ns) {
+        int64_t on_ns = MAX(budget->paused_ns - budget->indebted_ns, 1);
+        *budget =
+            (struct switch_budget){.scale = (double)(watch->now_ns - budget->indebted_ns) / (double)on_ns,
+                                   .scale_until_ns = watch->now_ns + 2 * on_ns};
+    }
 }

@@ -11,6 +11,9 @@
 
 #define MAX_THREADS 8192
 #define ROUND_INTERVAL_NS (2 * MILLISECOND_NS)
+/* For a process in which nothing has run for a while. */
+#define QUIET_INTERVAL_NS (10 * MILLISECOND_NS)
+#define QUIET_NS (250 * MILLISECOND_NS)
 /* For the stacks of blocked threads, in one round. Those left over come first in the next. */
 #define LOOKS_BUDGET_NS (2 * MILLISECOND_NS)
 #define LIST_INTERVAL_NS (100 * MILLISECOND_NS)
@@ -73,6 +76,7 @@ static void add_thread(struct watch *watch, pid_t tid) {
     thread.stored_ns = thread.seen_ns = watch->now_ns;
     *LIST_APPEND(&watch->threads) = thread;
     watch->code.is_in_doubt = true;
+    watch->active_ns = watch->now_ns;
 }
 
 static void find_new_threads(struct watch *watch) {
@@ -104,7 +108,8 @@ static void let_go(struct watch *watch, struct watched_thread *thread) {
 }
 
 static void visit(struct watch *watch, struct watched_thread *thread) {
-    int64_t now_ns = watch->now_ns, switches_before = thread->schedule.switches;
+    int64_t now_ns = watch->now_ns;
+    struct schedule before = thread->schedule;
     bool was_idle = thread->active_ns <= thread->stored_ns;
     /* So that what it does after a long rest is not spread over the rest. */
     if (was_idle && now_ns - thread->stored_ns > TIME_ROW_NS && perf_unread(&thread->switches))
@@ -112,10 +117,11 @@ static void visit(struct watch *watch, struct watched_thread *thread) {
     waits_follow(watch, thread);
     samples_take(watch, thread);
     if (!thread->is_gone) {
-        events_ration(watch, thread, thread->schedule.switches - switches_before, now_ns - thread->seen_ns);
+        events_ration(watch, thread, &before);
         events_provide(watch, thread);
     }
     thread->seen_ns = now_ns;
+    watch->active_ns = MAX(watch->active_ns, thread->active_ns);
     if (now_ns - thread->stored_ns >=
         (thread->active_ns > thread->stored_ns ? TIME_ROW_NS : IDLE_TIME_ROW_NS))
         store_time(watch, thread, now_ns);
@@ -177,8 +183,10 @@ int64_t rounds_make(struct watch *watch) {
     visit_threads(watch, false);
     look_at_blocked_threads(watch);
     spent_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    /* Uneven, so that it cannot fall into step with the job's loop; and at rest for half of the time. */
+    /* Uneven, so that it cannot fall into step with the job's loop; and slower when it takes long. */
     int64_t interval_ns = MAX(ROUND_INTERVAL_NS, MIN(2 * spent_ns, spent_ns + 2 * ROUND_INTERVAL_NS));
+    if (watch->now_ns - watch->active_ns > QUIET_NS)
+        interval_ns = MAX(interval_ns, QUIET_INTERVAL_NS);
     return watch->now_ns + interval_ns * 3 / 4 + rand_r(&watch->random_state) % (interval_ns / 2);
 }
 

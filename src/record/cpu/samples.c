@@ -41,10 +41,9 @@ static bool store_sample(struct watch *watch, struct watched_thread *thread, str
     if (snapshots_take(watch->snapshots, &thread->link, record->time_ns, &frames))
         side = (struct python_side){PYTHON_MERGE_EXACT, frames, false};
     struct merged_stack stack = merger_add(&watch->merger, &watch->stack, &side);
-    double scale = time_ns < thread->budget.scale_until_ns ? thread->budget.scale : 1;
     record_add(&watch->records, RECORD_SAMPLE)->sample = (struct cpu_sample_row){
         .time_ns = time_ns,
-        .weight_ns = (int64_t)((double)thread->period_ns * scale),
+        .weight_ns = thread->weight_ns,
         .tid = thread->tid,
         .stack_id = stack.id,
         .in_kernel = record->in_kernel,

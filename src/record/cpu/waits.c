@@ -96,7 +96,7 @@ static struct endings take_switches(struct watch *watch, struct watched_thread *
  * delay after the wake-ups: one wait's own, where only one has ended. */
 static void explain_queueing(struct watch *watch, struct watched_thread *thread,
                              const struct endings *endings) {
-    bool is_in_step = events_tell_switches(thread) && !perf_unread(&thread->switches);
+    bool is_in_step = thread->switches.page && !perf_unread(&thread->switches);
     if (is_in_step && endings->is_complete && endings->blocked == 1 && thread->explained_queued_ns >= 0) {
         struct cpu_wait_row *wait = &watch->records.items[endings->last_blocked].wait;
         int64_t delay_ns = thread->schedule.queued_ns - thread->explained_queued_ns - endings->preempted_ns;
@@ -106,7 +106,7 @@ static void explain_queueing(struct watch *watch, struct watched_thread *thread,
 }
 
 void waits_follow(struct watch *watch, struct watched_thread *thread) {
-    bool is_told = events_tell_switches(thread);
+    bool is_told = thread->switches.page;
     if (is_told && thread->phase == PHASE_WAITING && !perf_unread(&thread->switches))
         return;
     struct endings endings = take_switches(watch, thread);

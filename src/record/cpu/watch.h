@@ -37,7 +37,7 @@ struct watched_thread {
     int64_t explained_queued_ns; /* how much of the schedule's queued_ns belongs to waits that are over */
 
     struct perf_ring samples;
-    int64_t period_ns;
+    int64_t period_ns, weight_ns;
     struct snapshot_link link;
     struct python_history history;
     bool runs_python;
@@ -48,6 +48,7 @@ struct watch {
     enum perf_access access;
     int64_t clock_offset_ns; /* from the kernel's CLOCK_MONOTONIC to gputap's */
     int64_t now_ns, gap_ns;  /* this round's start, and the time since the one before */
+    int64_t active_ns;       /* when a thread had last run or started */
     int64_t period_ns;
     int64_t wait_credit_ns;
     int64_t listed_ns, python_listed_ns; /* when the threads were last listed */
@@ -73,12 +74,9 @@ struct watch {
 
 /* Gives the thread the events that it should have now, and takes those that it should not. */
 void events_provide(struct watch *watch, struct watched_thread *thread);
-/* Charges the thread for its switches since the last round. */
-void events_ration(struct watch *watch, struct watched_thread *thread, int64_t switches, int64_t elapsed_ns);
+/* Charges the thread for its switches since the last round, when its schedule was `before`. */
+void events_ration(struct watch *watch, struct watched_thread *thread, const struct schedule *before);
 void events_close(struct watch *watch, struct watched_thread *thread);
-static inline bool events_tell_switches(const struct watched_thread *thread) {
-    return thread->switches.page && !thread->budget.paused_ns;
-}
 
 /* samples.c */
 

@@ -63,6 +63,8 @@ static int compare_functions(const void *left, const void *right) {
 void cpu_view_add_functions(struct cpu_view *view, const struct row_list *stacks) {
     struct sums sums = {0};
     for (EACH_ROW(const struct cpu_summary_row, stack, stacks)) {
+        if (!cpu_view_thread(view, stack->tid))
+            continue;
         const struct native_node *leaf = native_tree_find(&view->tree, stack->stack_id);
         view->samples += stack->samples;
         view->sampled_ns += stack->on_cpu_ns;

@@ -23,10 +23,11 @@ static void tell_native_time(const struct page *page, const struct analysis *ana
     const struct cpu_wait_place *wait = view.waits.items;
     if (view.functions.count && view.on_cpu_ns >= view.span_ns / WAITING_PARTS) {
         AUTO_FREE char *name = native_name_shorten(top->code.function);
+        AUTO_FREE char *library = describe_library(top->code.file);
         AUTO_FREE char *shown = text_fit(name, MAX_NAME_WIDTH, TEXT_CUT_MIDDLE);
         page_paragraph(page, 0, PAGE_STRONG, "%s, %s of that in %s%s%s%s.", start,
                        units_percent(top->self_ns, view.sampled_ns).text, shown, top->code.file ? " (" : "",
-                       library_name(top->code.file) ?: "", top->code.file ? ")" : "");
+                       library ?: "", top->code.file ? ")" : "");
     } else if (view.waits.count && wait->call) {
         AUTO_FREE char *place = describe_wait_place(wait);
         page_paragraph(page, 0, PAGE_STRONG, "%s; it waited longest at %s.", start, place);
@@ -52,7 +53,8 @@ static void find_starvation(const struct overview *overview, size_t index, struc
                        &threads, &ignored);
     bool is_starved = false;
     for (EACH_ROW(const struct cpu_thread_row, thread, &threads)) {
-        if (thread->queued_ns < LEAST_STARVED_NS || thread->queued_ns < thread->watched_ns / STARVED_PARTS)
+        if (thread->is_probe || thread->queued_ns < LEAST_STARVED_NS ||
+            thread->queued_ns < thread->watched_ns / STARVED_PARTS)
             continue;
         is_starved = true;
         if (thread->queued_ns > worst->thread.queued_ns) {

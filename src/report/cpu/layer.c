@@ -50,12 +50,12 @@ static json_t *totals_json(const struct cpu_view *view) {
     for (uint32_t merge = 0; merge < COUNT_OF(view->python_ns); merge++)
         json_object_set_new(python, labels_text(&python_merge_labels, merge),
                             json_integer(view->python_ns[merge]));
-    return json_pack("{sI sI sI sI sI sI sI sI sI so}", "threads", (json_int_t)view->threads.count, "span_ns",
-                     (json_int_t)view->span_ns, "on_cpu_ns", (json_int_t)view->on_cpu_ns, "queued_ns",
-                     (json_int_t)view->queued_ns, "samples", (json_int_t)view->samples, "sampled_ns",
-                     (json_int_t)view->sampled_ns, "kernel_ns", (json_int_t)view->kernel_ns, "cut_ns",
-                     (json_int_t)view->cut_ns, "not_unwound_ns", (json_int_t)view->failed_ns,
-                     "python_merge_ns", python);
+    return json_pack("{sI sI sI sI sI sI sI sI sI sI so}", "threads", (json_int_t)view->threads.count,
+                     "span_ns", (json_int_t)view->span_ns, "on_cpu_ns", (json_int_t)view->on_cpu_ns,
+                     "queued_ns", (json_int_t)view->queued_ns, "probe_ns", (json_int_t)view->probe_ns,
+                     "samples", (json_int_t)view->samples, "sampled_ns", (json_int_t)view->sampled_ns,
+                     "kernel_ns", (json_int_t)view->kernel_ns, "cut_ns", (json_int_t)view->cut_ns,
+                     "not_unwound_ns", (json_int_t)view->failed_ns, "python_merge_ns", python);
 }
 
 static void add_keys(json_t *process, const struct analysis *analysis) {

@@ -10,8 +10,8 @@ void cpu_print(const struct page *page, const struct analysis *analysis);
 
 /* A C++ name without its return type, parameters and template arguments. */
 char *native_name_shorten(const char *name);
-/* The last part of a path. Takes NULL too. */
-const char *library_name(const char *path);
+/* "libc" for "/lib/libc.so.6". NULL for NULL. */
+char *describe_library(const char *path);
 /* "read in load_batch, under main (train.py:12)". */
 char *describe_wait_place(const struct cpu_wait_place *place);
 /* "12 trainer", or "12". */

@@ -49,9 +49,15 @@ char *native_name_shorten(const char *name) {
     return *text ? text : strcpy(text, name); /* NOLINT(clang-analyzer-security.insecureAPI.strcpy) */
 }
 
-const char *library_name(const char *path) {
-    const char *slash = path ? strrchr(path, '/') : NULL;
-    return slash ? slash + 1 : path;
+char *describe_library(const char *path) {
+    if (!path)
+        return NULL;
+    const char *slash = strrchr(path, '/');
+    char *name = must_strdup(slash ? slash + 1 : path);
+    char *suffix = strstr(name, ".cpython-") ?: strstr(name, ".so");
+    if (suffix && suffix > name)
+        *suffix = '\0';
+    return name;
 }
 
 char *describe_wait_place(const struct cpu_wait_place *place) {

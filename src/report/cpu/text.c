@@ -37,8 +37,9 @@ static char *describe_origin(const struct cpu_function *function) {
     const struct native_node *node = function->user_line ?: function->caller;
     if (!node)
         return NULL;
-    AUTO_FREE char *name = node->row.kind == NATIVE_FRAME_PYTHON ? describe_code(&node->code)
-                                                                 : native_name_shorten(node->code.function);
+    AUTO_FREE char *name = node->row.kind == NATIVE_FRAME_PYTHON
+                               ? describe_file_line(node->code.file, node->code.line)
+                               : native_name_shorten(node->code.function);
     int64_t ns = function->user_line ? function->user_line_ns : function->caller_ns;
     if (ns > function->self_ns / 10 * 9)
         return must_strdup(name);
@@ -48,8 +49,8 @@ static char *describe_origin(const struct cpu_function *function) {
 static void print_functions(const struct page *page, const struct analysis *analysis,
                             const struct cpu_view *view) {
     static const struct text_column columns[] = {
-        {"share", CELL_NUMBER},  {"self", CELL_NUMBER},   {"total", CELL_NUMBER},
-        {"function", CELL_NAME}, {"library", CELL_EXTRA}, {"called under", CELL_NAME},
+        {"share", CELL_NUMBER},  {"self", CELL_NUMBER},  {"total", CELL_NUMBER},
+        {"function", CELL_NAME}, {"library", CELL_TEXT}, {"called under", CELL_NAME},
     };
     AUTO_FREE char *remark =
         must_format("%s of CPU time in %s %s%s%s%s", units_duration(view->sampled_ns).text,
@@ -74,10 +75,11 @@ static void print_functions(const struct page *page, const struct analysis *anal
         AUTO_FREE char *name = native_name_shorten(function->code.function);
         AUTO_FREE char *shown =
             must_format("%s%s", name, function->kernel_ns > function->self_ns / 2 ? " [kernel]" : "");
+        AUTO_FREE char *library = describe_library(function->code.file);
         AUTO_FREE char *origin = describe_origin(function);
         TABLE_ADD_ROW(&table, units_percent(function->self_ns, view->sampled_ns).text,
                       units_duration(function->self_ns).text, units_duration(function->total_ns).text, shown,
-                      library_name(function->code.file), origin);
+                      library, origin);
     }
     text_table_print(&table, page);
     print_caveats(page, view);
@@ -108,6 +110,9 @@ static void print_threads(const struct page *page, const struct cpu_view *view) 
                        view->busy_threads - shown, idle);
     else if (idle)
         page_paragraph(page, PAGE_INDENT, PAGE_FAINT, "Left out: %zu idle.", idle);
+    if (view->probe_ns)
+        page_paragraph(page, PAGE_INDENT, PAGE_FAINT, "Left out: gputap's own, with %s on the CPU.",
+                       units_duration(view->probe_ns).text);
 }
 
 static void print_waits(const struct page *page, const struct cpu_view *view) {

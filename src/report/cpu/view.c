@@ -22,6 +22,10 @@ static void add_threads(struct cpu_view *view, const struct analysis *analysis,
     for (EACH_ROW(const struct thread_row, row, names))
         *TALLY_ROW(&name_ids, uint32_t, row->tid) = row->name;
     for (EACH_ROW(const struct cpu_thread_row, row, &analysis->summary.tables[TABLE_CPU_THREADS])) {
+        if (row->is_probe) {
+            view->probe_ns += row->on_cpu_ns;
+            continue;
+        }
         bool is_idle = row->on_cpu_ns + row->queued_ns < row->watched_ns / IDLE_PARTS &&
                        row->tid != analysis->process->pid;
         *LIST_APPEND(&view->threads) = (struct cpu_thread){
@@ -36,6 +40,8 @@ static void add_threads(struct cpu_view *view, const struct analysis *analysis,
         view->blocked_ns += is_idle ? 0 : row->blocked_ns;
     }
     rows_sort(view->threads.items, view->threads.count, sizeof *view->threads.items, compare_threads);
+    LIST_EACH (thread, &view->threads)
+        *TALLY_ROW(&view->threads_by_tid, struct cpu_thread *, thread->time.tid) = thread;
     tally_free(&name_ids);
 }
 
@@ -58,7 +64,13 @@ void cpu_view_build(struct cpu_view *view, const struct analysis *analysis) {
     cpu_view_add_waits(view, &analysis->summary.tables[TABLE_CPU_SUMMARY]);
 }
 
+struct cpu_thread *cpu_view_thread(const struct cpu_view *view, uint32_t tid) {
+    struct cpu_thread **found = TALLY_FIND(&view->threads_by_tid, struct cpu_thread *, tid);
+    return found ? *found : NULL;
+}
+
 void cpu_view_free(struct cpu_view *view) {
+    tally_free(&view->threads_by_tid);
     free(view->threads.items);
     free(view->functions.items);
     free(view->waits.items);

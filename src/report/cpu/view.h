@@ -34,7 +34,9 @@ struct cpu_thread {
 
 struct cpu_view {
     LIST(struct cpu_thread) threads; /* those that are not idle first, then by time on or for a CPU */
+    struct tally threads_by_tid;
     size_t busy_threads;
+    int64_t probe_ns; /* on the CPU, of gputap's own threads in the job. They count in nothing else here. */
     struct row_list functions; /* cpu_function: by self time, then total time */
     struct row_list waits;     /* cpu_wait_place, of the threads that are not idle: by time */
     int64_t span_ns, on_cpu_ns, queued_ns, blocked_ns; /* the last of the threads that are not idle */
@@ -47,6 +49,8 @@ struct cpu_view {
 };
 
 void cpu_view_build(struct cpu_view *view, const struct analysis *analysis);
+/* NULL for one that is not the job's. */
+struct cpu_thread *cpu_view_thread(const struct cpu_view *view, uint32_t tid);
 void cpu_view_free(struct cpu_view *view);
 
 /* For view.c: fill in `functions`; and `waits`, with each thread's usual one. */

@@ -56,13 +56,10 @@ static int compare_places(const void *left, const void *right) {
 }
 
 void cpu_view_add_waits(struct cpu_view *view, const struct row_list *stacks) {
-    AUTO(tally_free) struct tally threads = {0};
     AUTO(tally_free) struct tally by_thread = {0};
     struct tally overall = {0};
-    LIST_EACH (thread, &view->threads)
-        *TALLY_ROW(&threads, struct cpu_thread *, thread->time.tid) = thread;
     for (EACH_ROW(const struct cpu_summary_row, stack, stacks)) {
-        struct cpu_thread *thread = *TALLY_ROW(&threads, struct cpu_thread *, stack->tid);
+        struct cpu_thread *thread = cpu_view_thread(view, stack->tid);
         if (!thread || stack->blocked_ns <= 0)
             continue;
         struct cpu_wait_place place = find_place(native_tree_find(&view->tree, stack->stack_id));

@@ -102,9 +102,9 @@ struct cpu_thread_row {
     int64_t sampled_ns; /* the weight of its samples */
     int64_t switches;
     uint32_t tid;
-    uint32_t unused;
+    uint32_t is_probe; /* it is gputap's own thread in the job, or one that was started for it */
 };
 
 #define CPU_THREAD_COLUMNS                                                                     \
     COLUMN(tid), COLUMN(watched_ns), COLUMN(on_cpu_ns), COLUMN(queued_ns), COLUMN(blocked_ns), \
-        COLUMN(sampled_ns), COLUMN(switches)
+        COLUMN(sampled_ns), COLUMN(switches), COLUMN(is_probe)

@@ -1,12 +1,14 @@
-#include "base/cleanup.h"
 #include "store/cpu/rows.h"
 #include "store/cursor.h"
+#include "store/rows.h"
 #include "store/summary/layers.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 /* Some 18 minutes, and longer than any true sample or row of times. So no sum of a damaged file overflows. */
 #define MAX_AMOUNT (INT64_C(1) << 40)
+#define PROBE_THREADS "gputap-"
 
 struct thread_sums {
     struct cpu_thread_row row;
@@ -15,6 +17,7 @@ struct thread_sums {
 };
 
 struct sums {
+    const struct names *names;
     struct tally threads, stacks;
 };
 
@@ -81,6 +84,14 @@ static void add_wait(struct sums *sums, const void *item) {
     thread->unseen_ns += (double)sane(wait->unseen_ns);
 }
 
+static void add_name(struct sums *sums, const void *item) {
+    const struct thread_row *name = item;
+    struct thread_sums *thread = TALLY_FIND(&sums->threads, struct thread_sums, name->tid);
+    if (thread)
+        thread->row.is_probe =
+            strncmp(names_text(sums->names, name->name), PROBE_THREADS, strlen(PROBE_THREADS)) == 0;
+}
+
 static int add_rows(struct sums *sums, struct profile *profile, size_t process, enum table_id table,
                     void (*add)(struct sums *sums, const void *row), struct error *err) {
     struct cursor *cursor = cursor_open(profile, process, table, CURSOR_ANY_ORDER);
@@ -110,11 +121,10 @@ static void settle_stack(struct cpu_summary_row *stack, struct thread_sums *thre
 
 int cpu_summarise(struct profile *profile, size_t process, const struct names *names,
                   struct row_list tables[TABLE_COUNT], struct error *err) {
-    (void)names;
-    struct sums sums = {0};
+    struct sums sums = {.names = names};
     int status = add_rows(&sums, profile, process, TABLE_CPU_TIMES, add_time, err)       ?:
                  add_rows(&sums, profile, process, TABLE_CPU_SAMPLES, add_sample, err) ?:
-                 add_rows(&sums, profile, process, TABLE_CPU_WAITS, add_wait, err);
+                 add_rows(&sums, profile, process, TABLE_CPU_WAITS, add_wait, err) ?: sums.threads.rows.count ? add_rows(&sums, profile, process, TABLE_THREADS, add_name, err) : 0;
     for (EACH_ROW(struct thread_sums, thread, &sums.threads.rows))
         settle_thread(&thread->row);
     for (EACH_ROW(struct cpu_summary_row, stack, &sums.stacks.rows))

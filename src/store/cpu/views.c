@@ -23,7 +23,8 @@ const struct view cpu_views[] = {
      "CASE WHEN queued_ns >= 0 THEN least(queued_ns, end_ns - start_ns) END AS queued_ns, f.function, f.file, "
      "f.stack_id, CASE WHEN e.stack_id <> 0 THEN python END AS python FROM cpu_waits e" TOP_FRAME},
     {"thread_time", "One thread, with its time on a CPU, in the run queue and blocked. Only name can be NULL.",
-     "SELECT e.process, e.tid, t.name, watched_ns, on_cpu_ns, queued_ns, blocked_ns, sampled_ns, switches"
+     "SELECT e.process, e.tid, t.name, watched_ns, on_cpu_ns, queued_ns, blocked_ns, sampled_ns, switches, "
+     "is_probe <> 0 AS is_probe"
      " FROM cpu_threads e LEFT JOIN thread_names t ON t.process = e.process AND t.tid = e.tid"},
     /* clang-format on */
     {0},

@@ -14,7 +14,7 @@ const volatile struct snapshot_layout layout;
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 1 << 20);
+    __uint(max_entries, 512 << 10);
 } snapshots SEC(".maps");
 
 #define FIELD(type, copy, offset) \
