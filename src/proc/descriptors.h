@@ -6,17 +6,18 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* Whether holding it still leaves half of gputap's descriptors free. */
-static inline int descriptor_is_spare(int fd) {
+/* Passes it on if it lies in the first of `parts` equal parts of gputap's limit; else closes it and fails
+ * with EMFILE. Takes -1 too. */
+static inline int descriptor_keep_within(int fd, unsigned parts) {
     struct rlimit limit;
-    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd < limit.rlim_cur / 2;
-}
-
-/* Passes it on if it is spare; else closes it and fails with EMFILE. Takes -1 too. */
-static inline int descriptor_keep(int fd) {
-    if (fd < 0 || descriptor_is_spare(fd))
+    if (fd < 0 || (getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd < limit.rlim_cur / parts))
         return fd;
     close(fd);
     errno = EMFILE;
     return -1;
+}
+
+/* Leaves half of them free. */
+static inline int descriptor_keep(int fd) {
+    return descriptor_keep_within(fd, 2);
 }

@@ -14,7 +14,8 @@ static bool read_text(const struct process *process, pid_t tid, const char *file
     }
     ssize_t length = *fd < 0 ? -1 : pread(*fd, text, size - 1, 0);
     text[length > 0 ? length : 0] = '\0';
-    *fd = is_new ? descriptor_keep(*fd) : *fd;
+    /* Keeping it only saves time, so it leaves room for those that are needed. */
+    *fd = is_new ? descriptor_keep_within(*fd, 8) : *fd;
     return length > 0;
 }
 

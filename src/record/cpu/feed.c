@@ -8,6 +8,8 @@
 #include "record/target.h"
 
 #define POLL_INTERVAL_NS (5 * MILLISECOND_NS)
+/* The other sources wait for this one to start, but not for a slow file system. */
+#define LONGEST_START_NS SECOND_NS
 #define RECORDS_PER_POLL 2000
 #define MAX_BACKLOG 500000
 /* Of the process's CPU time: more than this in threads that were never seen is worth a word. */
@@ -18,6 +20,7 @@ struct cpu_state {
     struct target *target;
     pthread_t thread;
     struct namer *namer;
+    int64_t opened_ns;
     atomic_bool has_started, must_stop;
     char *lacks; /* what the source lacks, and why; or NULL */
     struct watch watch;
@@ -181,6 +184,7 @@ static void *open_cpu(struct target *target) {
     struct cpu_state *state = must_calloc(1, sizeof *state);
     struct watch *watch = &state->watch;
     state->target = target;
+    state->opened_ns = clock_now_ns();
     watch->process = watch->code.process = &target->process;
     watch->merger.table.records = &watch->records;
     watch->clock_offset_ns = time_namespace_offset_ns(NULL);
@@ -198,7 +202,7 @@ static void *open_cpu(struct target *target) {
 
 static bool is_starting(void *context) {
     const struct cpu_state *state = context;
-    return !state->has_started && !state->must_stop;
+    return !state->has_started && !state->must_stop && clock_now_ns() - state->opened_ns < LONGEST_START_NS;
 }
 
 static bool try_stop(void *context, int64_t now_ns) {

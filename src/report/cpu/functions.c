@@ -41,7 +41,10 @@ static void add_stack(struct cpu_view *view, struct sums *sums, const struct cpu
     function->self_ns += stack->on_cpu_ns;
     function->kernel_ns += stack->kernel_ns;
     add_origin(sums, function, leaf->user, stack->on_cpu_ns, &function->user_line, &function->user_line_ns);
-    add_origin(sums, function, leaf->parent, stack->on_cpu_ns, &function->caller, &function->caller_ns);
+    const struct native_node *caller = leaf->parent;
+    while (caller && !native_node_has_name(caller))
+        caller = caller->parent;
+    add_origin(sums, function, caller, stack->on_cpu_ns, &function->caller, &function->caller_ns);
     for (const struct native_node *node = leaf; node; node = node->parent) {
         if (node == leaf || node->row.kind == NATIVE_FRAME_CODE) {
             function = find_function(sums, node);
@@ -60,6 +63,24 @@ static int compare_functions(const void *left, const void *right) {
                ?: compare_numbers(b->total_ns, a->total_ns) ?: strcmp(a->code.function, b->code.function);
 }
 
+static int compare_libraries(const void *left, const void *right) {
+    const struct cpu_library *a = left, *b = right;
+    return compare_numbers(b->self_ns, a->self_ns) ?: strcmp(a->name, b->name);
+}
+
+static void add_libraries(struct cpu_view *view) {
+    struct tally libraries = {0};
+    for (EACH_ROW(const struct cpu_function, function, &view->functions)) {
+        const char *name = function->code.file ?: function->code.function;
+        if (!function->self_ns)
+            continue;
+        struct cpu_library *library = tally_row(&libraries, name, strlen(name), sizeof *library);
+        *library = (struct cpu_library){name, library->self_ns + function->self_ns};
+    }
+    view->libraries = tally_take_rows(&libraries);
+    rows_sort(view->libraries.items, view->libraries.count, sizeof(struct cpu_library), compare_libraries);
+}
+
 void cpu_view_add_functions(struct cpu_view *view, const struct row_list *stacks) {
     struct sums sums = {0};
     for (EACH_ROW(const struct cpu_summary_row, stack, stacks)) {
@@ -76,4 +97,5 @@ void cpu_view_add_functions(struct cpu_view *view, const struct row_list *stacks
     view->functions = tally_take_rows(&sums.functions);
     rows_sort(view->functions.items, view->functions.count, sizeof(struct cpu_function), compare_functions);
     tally_free(&sums.origins);
+    add_libraries(view);
 }

@@ -69,8 +69,14 @@ static void add_keys(json_t *process, const struct analysis *analysis) {
         json_array_append_new(threads, thread_json(&view.threads.items[i]));
     for (size_t i = 0; i < MIN(view.waits.count, WAIT_ROWS); i++)
         json_array_append_new(waits, wait_json((const struct cpu_wait_place *)view.waits.items + i));
+    json_t *libraries = json_array();
+    const struct cpu_library *library = view.libraries.items;
+    for (size_t i = 0; i < MIN(view.libraries.count, FUNCTION_ROWS); i++)
+        json_array_append_new(libraries, json_pack("{so sI}", "library", json_text_or_null(library[i].name),
+                                                   "self_ns", (json_int_t)library[i].self_ns));
     json_object_set_new(process, "cpu_time", totals_json(&view));
     json_object_set_new(process, "top_native", functions);
+    json_object_set_new(process, "top_libraries", libraries);
     json_object_set_new(process, "cpu_threads", threads);
     json_object_set_new(process, "top_waits", waits);
 }

@@ -5,9 +5,11 @@
 #include "report/text_table.h"
 #include "report/wording.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #define FUNCTION_ROWS 8
+#define LIBRARIES_NAMED 6
 #define THREAD_ROWS 6
 #define WAIT_ROWS 5
 /* A row or a remark needs one part in this many. */
@@ -46,6 +48,35 @@ static char *describe_origin(const struct cpu_function *function) {
     return must_format("%s %s", units_percent(ns, function->self_ns).text, name);
 }
 
+/* A function without a name means little without the nearest one that has. */
+static char *describe_function(const struct cpu_function *function) {
+    AUTO_FREE char *name = native_name_shorten(function->code.function);
+    const char *offset = strstr(name, "+0x");
+    bool names_caller =
+        offset && function->user_line && function->caller && function->caller_ns > function->self_ns / 2;
+    AUTO_FREE char *caller = names_caller ? native_name_shorten(function->caller->code.function) : NULL;
+    return must_format("%s%s%s%s", offset ?: name, caller ? " in " : "", caller ?: "",
+                       function->kernel_ns > function->self_ns / 2 ? " [kernel]" : "");
+}
+
+static void print_libraries(const struct page *page, const struct cpu_view *view) {
+    char *parts[LIBRARIES_NAMED];
+    const struct cpu_library *libraries = view->libraries.items;
+    size_t count = 0;
+    for (; count < MIN(view->libraries.count, LIBRARIES_NAMED) &&
+           libraries[count].self_ns > view->sampled_ns / NOTABLE_PARTS;
+         count++) {
+        AUTO_FREE char *name = describe_library(libraries[count].name);
+        parts[count] =
+            must_format("%s %s", name, units_percent(libraries[count].self_ns, view->sampled_ns).text);
+    }
+    AUTO_FREE char *list = join_texts((const char *const *)parts, count, ", ");
+    if (count > 1)
+        page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "By library: %s.", list);
+    while (count)
+        free(parts[--count]);
+}
+
 static void print_functions(const struct page *page, const struct analysis *analysis,
                             const struct cpu_view *view) {
     static const struct text_column columns[] = {
@@ -72,9 +103,7 @@ static void print_functions(const struct page *page, const struct analysis *anal
     const struct cpu_function *functions = view->functions.items;
     for (size_t i = 0; i < MIN(view->functions.count, FUNCTION_ROWS) && functions[i].self_ns > 0; i++) {
         const struct cpu_function *function = &functions[i];
-        AUTO_FREE char *name = native_name_shorten(function->code.function);
-        AUTO_FREE char *shown =
-            must_format("%s%s", name, function->kernel_ns > function->self_ns / 2 ? " [kernel]" : "");
+        AUTO_FREE char *shown = describe_function(function);
         AUTO_FREE char *library = describe_library(function->code.file);
         AUTO_FREE char *origin = describe_origin(function);
         TABLE_ADD_ROW(&table, units_percent(function->self_ns, view->sampled_ns).text,
@@ -82,6 +111,7 @@ static void print_functions(const struct page *page, const struct analysis *anal
                       library, origin);
     }
     text_table_print(&table, page);
+    print_libraries(page, view);
     print_caveats(page, view);
 }
 

@@ -73,6 +73,7 @@ void cpu_view_free(struct cpu_view *view) {
     tally_free(&view->threads_by_tid);
     free(view->threads.items);
     free(view->functions.items);
+    free(view->libraries.items);
     free(view->waits.items);
     native_tree_free(&view->tree);
 }

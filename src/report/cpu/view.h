@@ -9,10 +9,15 @@
 struct cpu_function {
     struct code_line code; /* `file` is its library; NULL for the row that stands for Python's bytecode */
     int64_t self_ns, kernel_ns, total_ns;
-    /* Each is the one with most of its self time, or NULL. */
+    /* Each is the one with most of its self time, or NULL. A caller is the nearest that has a name. */
     const struct native_node *user_line, *caller;
     int64_t user_line_ns, caller_ns;
     const void *last_stack;
+};
+
+struct cpu_library {
+    const char *name; /* a path, or the name of a function that has none, such as [Python bytecode] */
+    int64_t self_ns;
 };
 
 /* One row per place of waiting. */
@@ -38,6 +43,7 @@ struct cpu_view {
     size_t busy_threads;
     int64_t probe_ns; /* on the CPU, of gputap's own threads in the job. They count in nothing else here. */
     struct row_list functions; /* cpu_function: by self time, then total time */
+    struct row_list libraries; /* cpu_library: by self time */
     struct row_list waits;     /* cpu_wait_place, of the threads that are not idle: by time */
     int64_t span_ns, on_cpu_ns, queued_ns, blocked_ns; /* the last of the threads that are not idle */
     int64_t samples, sampled_ns, kernel_ns;
@@ -53,6 +59,6 @@ void cpu_view_build(struct cpu_view *view, const struct analysis *analysis);
 struct cpu_thread *cpu_view_thread(const struct cpu_view *view, uint32_t tid);
 void cpu_view_free(struct cpu_view *view);
 
-/* For view.c: fill in `functions`; and `waits`, with each thread's usual one. */
+/* For view.c: fill in `functions` and `libraries`; and `waits`, with each thread's usual one. */
 void cpu_view_add_functions(struct cpu_view *view, const struct row_list *stacks);
 void cpu_view_add_waits(struct cpu_view *view, const struct row_list *stacks);

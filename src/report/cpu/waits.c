@@ -26,8 +26,12 @@ static struct cpu_wait_place find_place(const struct native_node *leaf) {
     /* The outermost function of those libraries that has a name; else the system call. */
     struct cpu_wait_place place = {.call = leaf, .caller = leaf->parent, .user_line = leaf->user};
     for (; place.caller && is_in_system_library(place.caller); place.caller = place.caller->parent)
-        if (!strstr(place.caller->code.function, "+0x"))
+        if (native_node_has_name(place.caller))
             place.call = place.caller;
+    const struct native_node *named = place.caller;
+    while (named && !native_node_has_name(named))
+        named = named->parent;
+    place.caller = named ?: place.caller;
     return place;
 }
 

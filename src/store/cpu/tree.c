@@ -3,6 +3,7 @@
 #include "store/cursor.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static int compare_nodes(const void *left, const void *right) {
     const struct native_node *a = left, *b = right;
@@ -34,6 +35,10 @@ int native_tree_load(struct native_tree *tree, struct profile *profile, size_t p
         node->user = is_users ? node : node->parent ? node->parent->user : NULL;
     }
     return cursor_close(cursor, err);
+}
+
+bool native_node_has_name(const struct native_node *node) {
+    return node->row.kind != NATIVE_FRAME_MARK && !strstr(node->code.function, "+0x");
 }
 
 void native_tree_free(struct native_tree *tree) {

@@ -21,4 +21,6 @@ int native_tree_load(struct native_tree *tree, struct profile *profile, size_t p
                      const struct names *names, struct error *err);
 /* NULL for a stack that the profile lacks. */
 const struct native_node *native_tree_find(const struct native_tree *tree, uint32_t id);
+/* False for a mark, and for a function that has only its library and offset. */
+bool native_node_has_name(const struct native_node *node);
 void native_tree_free(struct native_tree *tree);

@@ -160,6 +160,9 @@ def test_the_report_opens_with_the_hottest_function(capture):
     top = capture.process["top_native"][0]
     assert (top["function"], top["library"]) == ("scenes::spin(long)", str(built("known_stacks").resolve()))
     assert top["self_ns"] == top["total_ns"] == on_cpu(capture.stacks, "spin")
+    libraries = capture.process["top_libraries"]
+    assert libraries[0]["library"] == top["library"]
+    assert sum(library["self_ns"] for library in libraries) == capture.process["cpu_time"]["sampled_ns"]
     assert "of that in scenes::spin (known_stacks)." in " ".join(capture.text.split("\n\n")[0].split())
 
 
