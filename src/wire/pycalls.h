@@ -6,6 +6,7 @@
 #include "wire/ring.h"
 
 #define PYCALLS_MOST_OPEN (1 << 15)
+#define PYCALLS_LONGEST_NAME 1024
 
 enum pycall_kind { PYCALL_FUNCTION, PYCALL_MODULE, PYCALL_COLLECTION, PYCALL_KIND_COUNT };
 

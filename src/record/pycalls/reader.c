@@ -41,6 +41,11 @@ static void *open_reader(struct probe_rows *rows) {
     return state;
 }
 
+static char *read_name(const struct pycalls_state *state, uint32_t offset) {
+    AUTO_FREE char *text = probe_rows_text(state->rows, offset);
+    return must_format("%.*s", PYCALLS_LONGEST_NAME, *text ? text : "(unnamed)");
+}
+
 static struct callee store_function(struct target *target, const char *label, const char *function,
                                     const char *file, int32_t line) {
     struct python_stack_row frame = {.function = spool_intern_plain(target->stream, function),
@@ -56,16 +61,15 @@ static struct callee new_function(struct pycalls_state *state, const struct pyca
         AUTO_FREE char *label = must_format("garbage collection, generation %u", call->generation);
         return store_function(target, label, label, GC_FILE, 0);
     }
-    AUTO_FREE char *name = probe_rows_text(state->rows, call->name);
-    AUTO_FREE char *file = probe_rows_text(state->rows, call->file);
-    const char *function = *name ? name : "(unnamed)";
+    AUTO_FREE char *function = read_name(state, call->name);
+    AUTO_FREE char *file = read_name(state, call->file);
     int32_t line = MAX(call->first_line, 0);
     AUTO_FREE char *label = must_format("%s(%d): %s", file, line, function);
     return store_function(target, label, function, file, line);
 }
 
 static struct callee new_module(struct pycalls_state *state, const struct pycall *call, bool is_numbered) {
-    AUTO_FREE char *type = probe_rows_text(state->rows, call->name);
+    AUTO_FREE char *type = read_name(state, call->name);
     AUTO_FREE char *label = is_numbered
                                 ? must_format("nn.Module: %s_%u", type,
                                               (*TALLY_ROW(&state->instance_counts, uint32_t, call->name))++)

@@ -46,7 +46,7 @@ void print_traced_calls(const struct page *page, const struct analysis *analysis
     };
     struct text_table table = TEXT_TABLE(columns);
     const struct range *most_called = NULL;
-    int64_t calls = 0;
+    int64_t calls = 0, least_ns = 0;
     size_t shown = 0, left_out = 0;
     for (EACH_ROW(const struct range, range, &analysis->origins.ranges[RANGE_PYTHON])) {
         if (!range->code.function || is_collection(range))
@@ -54,14 +54,15 @@ void print_traced_calls(const struct page *page, const struct analysis *analysis
         calls += range->times->count;
         if (!most_called || range->times->count > most_called->times->count)
             most_called = range;
-        if (shown == FUNCTION_ROWS || range->times->self_ns <= 0)
+        if (shown == FUNCTION_ROWS || range->times->self_ns <= least_ns)
             continue;
         if (is_where_idle_threads_wait(range, &analysis->python)) {
             left_out++;
             continue;
         }
         add_row(&table, range);
-        shown++;
+        if (!shown++)
+            least_ns = range->times->self_ns / 1000;
     }
     AUTO_FREE char *remark = must_format("%s %s, by wall time over all threads", units_count(calls).text,
                                          plural(calls, "call", "calls"));

@@ -120,7 +120,9 @@ def test_a_launched_job_that_mostly_collects_says_so_first(gputap):
 def test_it_stays_off_where_it_cannot_work(start_job, gputap, setup, reason):
     program = f"import sys; {setup}; print('ready', flush=True); sys.stdin.read()"
     job = start_job(dependency("python3.13/bin/python"), "-c", program)
-    process = gputap.record("-p", job.pid, *ONLY_PYCALLS).only
+    report = gputap.record("-p", job.pid, *ONLY_PYCALLS)
+    process = report.only
+    assert "Traced Python calls\n  None: " in gputap.run("report", report.folder).stdout
     assert process["sources"]["pycalls"]["state"] == "unavailable"
     assert reason in process["sources"]["pycalls"]["reason"]
     assert process["detach"]["state"] == "clean"
