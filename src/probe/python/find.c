@@ -82,3 +82,25 @@ py_object *find_code(py_object *module_names, const char *qualname) {
     py.Py_IncRef(code);
     return code;
 }
+
+void find_compiled_copies(py_object *code, void (*visit)(py_object *copy)) {
+    py_object *dynamo = py_module_names("torch._C._dynamo.eval_frame");
+    py_object *list_entries = dynamo ? py.PyDict_GetItemString(dynamo, "_debug_get_cache_entry_list") : NULL;
+    PY_OWNED *entries = list_entries ? py.PyObject_CallFunction(list_entries, "O", code) : NULL;
+    for (ssize_t i = 0; py_is(entries, py.PyList_Type) && i < py.PyList_Size(entries); i++) {
+        PY_OWNED *copy = py_attribute(py.PyList_GetItem(entries, i), "code");
+        if (py_is(copy, py.PyCode_Type))
+            visit(copy);
+    }
+    py.PyErr_Clear();
+}
+
+size_t find_parameter(py_object *code, const char *name) {
+    PY_OWNED *names = py_attribute(code, "co_varnames");
+    for (ssize_t i = 0; names && i < py.PyTuple_Size(names); i++) {
+        const char *text = py.PyUnicode_AsUTF8(py.PyTuple_GetItem(names, i));
+        if (text && strcmp(text, name) == 0)
+            return (size_t)i;
+    }
+    return SIZE_MAX;
+}

@@ -80,24 +80,21 @@ void watch_on_leave(py_frame *frame, py_object *result) {
 }
 
 void watch_on_new_code(py_object *code) {
-    if (watch.copy_count == MOST_COPIES || py.PyErr_Occurred() || !is_watched(code))
+    size_t at = 0;
+    while (at < watch.copy_count && watch.copies[at] != code)
+        at++;
+    if (at == MOST_COPIES || py.PyErr_Occurred() || !is_watched(code))
         return;
-    py.Py_IncRef(watch.copies[watch.copy_count++] = code);
+    if (at == watch.copy_count)
+        py.Py_IncRef(watch.copies[watch.copy_count++] = code);
     python_hooks()->select(code, true);
 }
 
-static void add_compiled_copies(py_object *code) {
-    py_object *dynamo = py_module_names("torch._C._dynamo.eval_frame");
-    py_object *list_entries = dynamo ? py.PyDict_GetItemString(dynamo, "_debug_get_cache_entry_list") : NULL;
-    if (!list_entries || py.minor < 12)
-        return;
-    PY_OWNED *entries = py.PyObject_CallFunction(list_entries, "O", code);
-    for (ssize_t i = 0; py_is(entries, py.PyList_Type) && i < py.PyList_Size(entries); i++) {
-        PY_OWNED *copy = py_attribute(py.PyList_GetItem(entries, i), "code");
-        if (py_is(copy, py.PyCode_Type))
-            watch_on_new_code(copy);
-    }
-    py.PyErr_Clear();
+static void select_function(py_object *code) {
+    *watch_filter_slot(code) = 1;
+    python_hooks()->select(code, true);
+    if (py.minor >= 12)
+        find_compiled_copies(code, watch_on_new_code);
 }
 
 static void search_for(size_t index) {
@@ -113,9 +110,7 @@ static void search_for(size_t index) {
     }
     watch.lacking_modules[index] = NULL;
     py.Py_DecRef(names);
-    *watch_filter_slot(code) = 1;
-    python_hooks()->select(code, true);
-    add_compiled_copies(code);
+    select_function(code);
     findings[index] = WATCH_FOUND;
 }
 
@@ -239,21 +234,28 @@ py_object *watch_argument(const struct watch_call *call, size_t position) {
 }
 
 py_object *watch_variable(const struct watch_call *call, const char *name) {
-    PY_OWNED *names = py_attribute(call->code, "co_varnames");
-    for (ssize_t i = 0; names && i < py.PyTuple_Size(names); i++) {
-        const char *text = py.PyUnicode_AsUTF8(py.PyTuple_GetItem(names, i));
-        py_object *value = text && strcmp(text, name) == 0 ? frame_argument(call->frame, (size_t)i) : NULL;
-        py.Py_IncRef(value);
-        if (value)
-            return value;
-    }
-    return NULL;
+    py_object *value = frame_argument(call->frame, find_parameter(call->code, name));
+    py.Py_IncRef(value);
+    return value;
 }
 
 void watch_drop(size_t index) {
     watch.is_dropped[index] = true;
     unselect_unwatched(&watch.codes[index], 1);
     unselect_unwatched(watch.copies, watch.copy_count);
+    memset(watch_filter, 0, sizeof watch_filter);
+    for (size_t i = 0; i < watch.count; i++)
+        if (watch.codes[i] && !watch.is_dropped[i])
+            *watch_filter_slot(watch.codes[i]) = 1;
+}
+
+void watch_resume(size_t index) {
+    if (!watch.is_dropped[index])
+        return;
+    watch.is_dropped[index] = false;
+    watch.searched_size = -1;
+    if (watch.codes[index])
+        select_function(watch.codes[index]);
 }
 
 bool watch_run_task(void (*task)(void)) {

@@ -64,8 +64,9 @@ enum watch_finding watch_finding(size_t index);
 py_object *watch_argument(const struct watch_call *call, size_t position);
 /* The same by name, and slower. A new reference, or NULL. */
 py_object *watch_variable(const struct watch_call *call, const char *name);
-/* In a callback or a task: ends the watch of one function early. */
+/* In a callback or a task: ends the watch of one function early, or takes it up again. */
 void watch_drop(size_t index);
+void watch_resume(size_t index);
 
 /* Has `task` run soon with the GIL, on a thread of the probe's, if a watch is on. For any thread; it never
  * waits. False if another task has not run yet. One that is pending at watch_stop runs before `release`. */

@@ -52,8 +52,9 @@ class TestWatch:
     def test_a_generator_or_coroutine_is_one_call(self, seen):
         assert seen["resuming"] == calls(("yields", 1, "over"), ("awaits", 2, 2))
 
-    def test_a_dropped_function_is_seen_no_more(self, seen):
+    def test_a_dropped_function_is_unseen_until_resumed(self, seen):
         assert seen["dropped"] == calls(("once", 1, 1))
+        assert seen["resumed"] == calls(("once", 3, 3))
 
     def test_functions_that_come_later_are_found(self, seen):
         assert seen["late"] == calls(("late_module:late", 1, 1), ("defined_later", 2, 2))

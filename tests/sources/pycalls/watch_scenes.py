@@ -194,6 +194,7 @@ SCENES = {
     "dropped": lambda: (once(1), once(2)),
     "late": define_late,
     "task": run_task,
+    "resumed": lambda: (once(3), once(4)),
     "recursion": recurse_on_a_small_stack,
 }
 

@@ -41,6 +41,7 @@ static void release(void) {
 }
 
 static void task(void) {
+    watch_resume(dropped_on_leave);
     note("task", 0, py.PySys_GetObject("byteorder"));
 }
 
