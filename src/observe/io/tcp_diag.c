@@ -21,7 +21,7 @@
 #define GOT_FIN (STATE(CLOSE_WAIT) | STATE(LAST_ACK) | STATE(CLOSING))
 /* SYN and FIN each take the place of a byte. */
 #define FLAG_IS_UNACKED (STATE(SYN_SENT) | STATE(FIN_WAIT1) | STATE(LAST_ACK) | STATE(CLOSING))
-#define CONNECTED (STATE(ESTABLISHED) | STATE(FIN_WAIT2) | GOT_FIN | FLAG_IS_UNACKED)
+#define CONNECTED (STATE(ESTABLISHED) | STATE(FIN_WAIT2) | STATE(CLOSE_WAIT) | FLAG_IS_UNACKED)
 
 static uint64_t inode_of(int dir_fd, const char *path) {
     struct stat status;
@@ -55,6 +55,8 @@ int tcp_diag_open(const struct process *process, struct error *err) {
     if (pthread_create(&thread, NULL, open_in_namespace, &opening) == 0)
         pthread_join(thread, NULL);
     errno = opening.error_number;
+    if (opening.fd < 0 && (errno == ESRCH || errno == ENOENT))
+        return error_set(err, "the process ended before its connections could be read");
     if (opening.fd < 0 && errno == EPERM)
         return error_set(err,
                          "process %d is in another network namespace, and entering that needs root or "

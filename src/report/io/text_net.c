@@ -46,6 +46,8 @@ void print_connections(const struct page *page, const struct analysis *analysis,
                           names_text(names, row->local),
                           state && strcmp(state, "established") != 0 ? state : NULL);
     }
+    if (total.merged && !table.rows.count)
+        page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "%s idle.", plural(total.merged, "It was", "All were"));
     text_table_print(&table, page);
 }
 
