@@ -117,12 +117,19 @@ static struct process_digest digest_process(const struct analysis *analysis, boo
 
 int overview_build(struct overview *overview, struct profile *profile, struct process_range range,
                    struct error *err) {
+    *overview = (struct overview){0};
+    struct cluster *cluster = cluster_build(profile, err);
+    int status = cluster ? overview_build_on(overview, profile, range, cluster, err) : -1;
+    overview->own_cluster = cluster;
+    return status;
+}
+
+int overview_build_on(struct overview *overview, struct profile *profile, struct process_range range,
+                      const struct cluster *cluster, struct error *err) {
     *overview = (struct overview){.manifest = *profile_manifest(profile),
                                   .first_process = range.first,
-                                  .capture_ended = profile_capture_ended(profile)};
-    overview->cluster = cluster_build(profile, err);
-    if (!overview->cluster)
-        return -1;
+                                  .capture_ended = profile_capture_ended(profile),
+                                  .cluster = cluster};
     if (!range.count)
         return 0;
     overview->manifest.processes.items += range.first;
@@ -145,6 +152,6 @@ int overview_build(struct overview *overview, struct profile *profile, struct pr
 void overview_free(struct overview *overview) {
     for (size_t i = 0; i < overview->example_count; i++)
         analysis_free(&overview->examples[i].analysis);
-    cluster_free(overview->cluster);
+    cluster_free(overview->own_cluster);
     free(overview->processes.items);
 }

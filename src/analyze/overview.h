@@ -34,7 +34,8 @@ struct overview {
     LIST(struct process_digest) processes;
     struct gpu_time gpu;
     size_t gpu_processes;
-    struct cluster *cluster;                             /* of all the profile's processes */
+    struct cluster *own_cluster;                         /* NULL if it is borrowed */
+    const struct cluster *cluster;                       /* of all the profile's processes */
     const struct process_digest *least_busy, *most_busy; /* NULL if no GPU ran anything */
     struct example examples[OVERVIEW_EXAMPLES];
     size_t example_count;
@@ -44,6 +45,9 @@ struct overview {
 /* The overview needs freeing even if it fails. */
 int overview_build(struct overview *overview, struct profile *profile, struct process_range range,
                    struct error *err);
+/* With a cluster of the same profile, which must outlive the overview. */
+int overview_build_on(struct overview *overview, struct profile *profile, struct process_range range,
+                      const struct cluster *cluster, struct error *err);
 /* NULL for a process that is not among the examples. */
 const struct analysis *overview_find_example(const struct overview *overview,
                                              const struct process_info *process);

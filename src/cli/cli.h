@@ -11,12 +11,12 @@
 enum { EXIT_USAGE = 2 };
 
 struct subcommand {
-    const char *name, *summary, *help;
+    const char *name, *summary, *help; /* one without a summary is not listed */
     int (*run)(int argc, char **argv);
 };
 
 extern const struct subcommand record_command, report_command, ps_command, doctor_command, import_command,
-    query_command, export_command, view_command;
+    query_command, export_command, view_command, sql_task_command, import_task_command;
 
 /* The tables that SQL has beside the stored ones, as query_options takes them. */
 extern const struct computed_table *const *const query_analyses[];

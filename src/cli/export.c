@@ -4,16 +4,17 @@
 #include "cli/inputs.h"
 #include "export/output.h"
 #include "export/stacks.h"
+#include "serve/html.h"
 
 #include <string.h>
 
-#define FORMAT_NAMES "perfetto, chrome, pprof, folded or csv"
+#define FORMAT_NAMES "perfetto, chrome, pprof, folded, csv or html"
 
 static const struct format {
     const char *name;
     int (*write)(const struct export_job *job, FILE *out, struct error *err);
     const char *next;
-    bool has_stacks, is_gzip, suits_terminal;
+    bool has_stacks, is_gzip, suits_terminal, needs_parquet;
 } formats[] = {
     {"perfetto", export_perfetto, .next = "Open it at ui.perfetto.dev."},
     {"chrome", export_chrome, .next = "Open it at ui.perfetto.dev or chrome://tracing.",
@@ -22,6 +23,7 @@ static const struct format {
     {"folded", export_folded, .next = "Its values are nanoseconds.", .has_stacks = true,
      .suits_terminal = true},
     {"csv", export_csv, .next = "It has one row for each event."},
+    {"html", export_html, .next = "Open it in any browser; it needs no network.", .needs_parquet = true},
 };
 
 struct request {
@@ -35,8 +37,6 @@ static const struct format *parse_format(const char *name) {
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (strcmp(name, formats[i].name) == 0)
             return &formats[i];
-    if (strcmp(name, "html") == 0)
-        exit(cli_usage_error(&export_command, "html is not available in this release; choose " FORMAT_NAMES));
     exit(cli_usage_error(&export_command, "there is no format '%s'; choose " FORMAT_NAMES, name));
 }
 
@@ -50,7 +50,8 @@ static enum flame_kind parse_stacks(const char *name) {
 
 static int open_job(struct request *request, char *const *inputs, size_t count, struct error *err) {
     struct export_job *job = &request->job;
-    job->profile = cli_open_inputs(inputs, count, (struct import_options){0}, err);
+    struct import_options options = {.needs_parquet = request->format->needs_parquet};
+    job->profile = cli_open_inputs(inputs, count, options, err);
     if (!job->profile)
         return -1;
     /* A folder's file may be a link to one elsewhere. */
@@ -129,6 +130,7 @@ const struct subcommand export_command = {
     "           pprof      time by stack, for `go tool pprof`\n"
     "           folded     time by stack, for flamegraph.pl\n"
     "           csv        one row for each event\n"
+    "           html       the web report's summary views, in one file to attach to a ticket\n"
     "  -o, --output FILE   - is standard output. A name that ends in .gz is compressed.\n"
     "  --stacks KIND       for pprof and folded: gpu, python (samples), host (traced calls and ranges),\n"
     "                      cpu (native samples) or off-cpu (waits).\n"

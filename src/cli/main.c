@@ -5,18 +5,20 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct subcommand *const subcommands[] = {&ps_command,     &doctor_command, &record_command,
-                                                       &import_command, &report_command, &view_command,
-                                                       &query_command,  &export_command};
+static const struct subcommand *const subcommands[] = {
+    &ps_command,   &doctor_command, &record_command, &import_command,   &report_command,
+    &view_command, &query_command,  &export_command, &sql_task_command, &import_task_command};
 
 static void print_help(FILE *out) {
     fputs("gputap profiles an AI job that is already running, with no code change or restart.\n\n"
           "Usage: gputap COMMAND [OPTIONS]\n\n",
           out);
     for (size_t i = 0; i < COUNT_OF(subcommands); i++)
-        fprintf(out, "  %-8s %s\n", subcommands[i]->name, subcommands[i]->summary);
+        if (subcommands[i]->summary)
+            fprintf(out, "  %-8s %s\n", subcommands[i]->name, subcommands[i]->summary);
     fputs("\nStart with:    gputap ps\n"
           "               gputap record -p PID -o prof\n"
+          "               gputap view prof\n"
           "With a trace:  gputap report trace.json.gz\n\n"
           "`gputap COMMAND --help` explains each; `gputap --version` prints the version.\n",
           out);

@@ -8,7 +8,6 @@
 
 #include <string.h>
 
-#define MAX_SQL_BYTES (1 << 20)
 #define LEAST_MEMORY_BYTES (32 << 20)
 
 const struct computed_table *const *const query_analyses[] = {chain_tables,   step_tables,  kernel_tables,
@@ -64,7 +63,7 @@ static int answer(char *const *inputs, size_t count, const char *sql, const stru
                   int64_t memory_bytes, int width) {
     struct error err;
     struct query_options options = {cli_scratch(&err), memory_bytes, query_analyses,
-                                    format->print == result_print_json};
+                                    .as_json = format->print == result_print_json};
     struct profile *profile =
         options.scratch ? cli_open_inputs(inputs, count, (struct import_options){.needs_parquet = true}, &err)
                         : NULL;

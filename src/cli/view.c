@@ -4,53 +4,115 @@
 #include "serve/server.h"
 
 #include <ctype.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
 
-static void announce(const struct server *server, void *context) {
-    (void)context;
-    puts(server_url(server));
-    fflush(stdout);
+/* For a route that is at work when Ctrl-C comes. */
+#define SECONDS_TO_END 3
+
+struct wishes {
+    int port;
+    bool opens_browser;
+};
+
+static bool is_set(const char *variable) {
+    const char *value = getenv(variable);
+    return value && *value;
 }
 
-static int serve(char *const *inputs, size_t count, int port, struct error *err) {
+/* It gets a session of its own, or Ctrl-C would end the user's browser too. */
+static void open_browser(const char *url) {
+    char *words[] = {"sh", "-c", "\"${BROWSER:-xdg-open}\" \"$0\" </dev/null >/dev/null 2>&1 &", (char *)url,
+                     NULL};
+    AUTO(posix_spawnattr_destroy) posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    pid_t shell;
+    if (posix_spawn(&shell, "/bin/sh", NULL, &attributes, words, environ) == 0)
+        waitpid(shell, NULL, 0);
+}
+
+static void announce(struct server *server, void *context) {
+    const struct wishes *wishes = context;
+    puts(server_url(server));
+    fflush(stdout);
+    if (wishes->opens_browser)
+        open_browser(server_one_time_url(server));
+    else if (is_set("SSH_CONNECTION"))
+        fprintf(stderr, "To reach it from your own machine: ssh -L %d:127.0.0.1:%d HOST\n",
+                server_port(server), server_port(server));
+    fputs("The report is at that URL until you press Ctrl-C.\n", stderr);
+}
+
+/* The scratch folder is removed all the same. */
+static void leave(int number) {
+    (void)number;
+    _exit(EXIT_SUCCESS);
+}
+
+static int serve(char *const *inputs, size_t count, struct wishes *wishes, struct error *err) {
     const char *scratch = cli_scratch(err);
     if (!scratch)
         return -1;
     AUTO(library_close) struct library library;
     library_open(&library, scratch);
-    struct server *server = server_open(&library, port, err);
+    struct server *server = server_open(&library, wishes->port, err);
     if (!server)
         return -1;
-    struct profile *profile =
-        cli_open_inputs(inputs, count, (struct import_options){.needs_parquet = true}, err);
-    const struct entry *entry = library_add(&library, profile, err);
-    if (entry)
-        server_run(server, announce, NULL);
+    struct import_options options = {.needs_parquet = true};
+    const struct entry *entry = library_add(&library, cli_open_inputs(inputs, count, options, err), err);
+    if (entry) {
+        cli_print_warnings(entry->profile);
+        server_run(server, announce, wishes);
+        signal(SIGALRM, leave);
+        alarm(SECONDS_TO_END);
+    }
     server_close(server);
+    alarm(0);
     return entry ? 0 : -1;
+}
+
+static int parse_port(const char *text) {
+    char *end;
+    long port = strtol(text, &end, 10);
+    if (!isdigit((unsigned char)*text) || *end || port > UINT16_MAX)
+        exit(cli_usage_error(&view_command, "'%s' is not a port, such as 8080", text));
+    return (int)port;
 }
 
 static int run(int argc, char **argv) {
     static const struct option options[] = {
         {"port", required_argument, NULL, 'P'},
+        {"no-browser", no_argument, NULL, 'n'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    long port = 0;
-    while (cli_next_option(&view_command, argc, argv, ":h", options) != -1) {
-        char *end;
-        port = strtol(optarg, &end, 10);
-        if (!isdigit((unsigned char)*optarg) || *end || port > UINT16_MAX)
-            return cli_usage_error(&view_command, "'%s' is not a port, such as 8080", optarg);
+    struct wishes wishes = {.opens_browser =
+                                is_set("BROWSER") || is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")};
+    for (int option; (option = cli_next_option(&view_command, argc, argv, ":h", options)) != -1;) {
+        if (option == 'P')
+            wishes.port = parse_port(optarg);
+        else
+            wishes.opens_browser = false;
     }
     if (optind == argc)
         return cli_usage_error(&view_command, "name a profile or a trace, as in `gputap view prof`");
     struct error err;
-    return serve(argv + optind, argc - optind, (int)port, &err) < 0 ? cli_fail(&err) : EXIT_SUCCESS;
+    return serve(argv + optind, argc - optind, &wishes, &err) < 0 ? cli_fail(&err) : EXIT_SUCCESS;
 }
 
 const struct subcommand view_command = {
     "view",
-    "open a profile or a trace in a browser",
-    "Usage: gputap view INPUT... [--port N]\n",
+    "open the report and the timeline in a browser",
+    "Usage: gputap view INPUT... [--port N] [--no-browser]\n\n"
+    "Serves the web report on 127.0.0.1 until Ctrl-C, and prints its URL. Whoever has that URL and can "
+    "reach\n"
+    "the port can read the profile. An INPUT is a profile or anything that `gputap import` takes. Several\n"
+    "give one report.\n\n"
+    "  --port N       the default is any free one\n"
+    "  --no-browser   only print the URL. Otherwise it runs $BROWSER, or xdg-open where there is a "
+    "display.\n\n"
+    "From another machine, run `ssh -L N:127.0.0.1:N HOST` and open the same URL.\n",
     run,
 };

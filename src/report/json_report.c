@@ -268,6 +268,19 @@ static json_t *process_json(const struct analysis *analysis) {
     return json;
 }
 
+int print_process_json(struct profile *profile, size_t process, FILE *out, struct error *err) {
+    AUTO(analysis_free) struct analysis analysis = {0};
+    if (analysis_build(&analysis, profile, process, err) < 0)
+        return -1;
+    json_auto_t *json = process_json(&analysis);
+    fputc('{', out);
+    if (json_dumpf(json, out, DUMP_FLAGS | JSON_EMBED) < 0)
+        return error_from_errno(err, "cannot build the report's JSON");
+    write_step_keys(out, &analysis);
+    fputc('}', out);
+    return 0;
+}
+
 /* A process at a time, since its JSON values take several times the memory of their text. */
 static int dump_report(struct profile *profile, struct process_range range, FILE *out, struct error *err) {
     const struct manifest *manifest = profile_manifest(profile);
@@ -285,15 +298,9 @@ static int dump_report(struct profile *profile, struct process_range range, FILE
     json_dumpf(collectives, out, DUMP_FLAGS | JSON_ENCODE_ANY);
     fputs(",\"processes\":[", out);
     for (size_t i = 0; i < range.count; i++) {
-        AUTO(analysis_free) struct analysis analysis = {0};
-        if (analysis_build(&analysis, profile, range.first + i, err) < 0)
+        fputs(i ? ",\n" : "\n", out);
+        if (print_process_json(profile, range.first + i, out, err) < 0)
             return -1;
-        json_auto_t *json = process_json(&analysis);
-        fputs(i ? ",\n{" : "\n{", out);
-        if (json_dumpf(json, out, DUMP_FLAGS | JSON_EMBED) < 0)
-            return error_from_errno(err, "cannot build the report's JSON");
-        write_step_keys(out, &analysis);
-        fputc('}', out);
     }
     fputs("]}\n", out);
     return 0;

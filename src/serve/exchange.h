@@ -6,7 +6,7 @@
 #include "serve/route.h"
 
 #define API_ROOT "/api/v1"
-#define MAX_BODY_BYTES (4 << 20)
+#define MAX_BODY_BYTES (2 << 20)
 
 struct parameter {
     char *name, *value;

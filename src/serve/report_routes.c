@@ -14,32 +14,37 @@ static int answer_report(struct request *request, struct error *err) {
     return print_json(request->profile, all_processes(request), reply_stream(request, TYPE_JSON), err);
 }
 
-static bool is_instant(const char *key) {
-    return strcmp(key, "start_ns") == 0 || strcmp(key, "end_ns") == 0;
+/* The end of the next key whose value is an instant, or NULL. No string can look like one, since a quote in a
+ * string has a backslash before it. */
+static const char *find_instant(const char *json) {
+    static const char *const keys[] = {"\"start_ns\":", "\"end_ns\":"};
+    for (; (json = strchr(json + 1, '"'));)
+        for (size_t i = 0; i < COUNT_OF(keys); i++)
+            if ((json[-1] == ',' || json[-1] == '{') && strncmp(json, keys[i], strlen(keys[i])) == 0)
+                return json + strlen(keys[i]);
+    return NULL;
 }
 
-static void place_on_axis(json_t *json, const struct request *request) {
-    const char *key;
-    size_t index;
-    json_t *value;
-    json_array_foreach(json, index, value) place_on_axis(value, request);
-    json_object_foreach(json, key, value) {
-        if (json_is_integer(value) && is_instant(key))
-            json_integer_set(value, axis_place(request->axis, request->process, json_integer_value(value)));
-        place_on_axis(value, request);
+/* It works on the text, as the values of a million steps would take gigabytes. */
+static void print_on_axis(FILE *out, const char *json, const struct request *request) {
+    for (const char *value; (value = find_instant(json));) {
+        fwrite(json, 1, value - json, out);
+        int64_t stored_ns = strtoll(value, (char **)&json, 10);
+        if (json > value)
+            fprintf(out, "%jd", axis_place(request->axis, request->process, stored_ns));
     }
+    fputs(json, out);
 }
 
 static int answer_process(struct request *request, struct error *err) {
-    struct exchange *exchange = request->exchange;
-    struct process_range range = {request->process, 1};
-    if (print_json(request->profile, range, reply_stream(request, TYPE_JSON), err) < 0)
-        return -1;
-    exchange_end_reply(exchange);
-    json_auto_t *report = json_loadb(exchange->reply, exchange->reply_size, JSON_ALLOW_NUL, NULL);
-    json_t *process = json_array_get(json_object_get(report, "processes"), 0);
-    place_on_axis(process, request);
-    return reply_json(request, json_incref(process), err);
+    AUTO_FREE char *json = NULL;
+    size_t size;
+    FILE *out = open_memstream(&json, &size);
+    int status = print_process_json(request->profile, request->process, out, err);
+    fclose(out);
+    if (status == 0)
+        print_on_axis(reply_stream(request, TYPE_JSON), json, request);
+    return status;
 }
 
 /* On a wide page in colour, each paragraph is a line that starts with its style. */
@@ -64,20 +69,27 @@ static json_t *sentences_json(const struct overview *overview) {
     return sentences;
 }
 
-static int reply_headline(struct request *request, struct process_range range, struct error *err) {
+static json_t *headline_json(struct request *request, struct process_range range, struct error *err) {
     AUTO(overview_free) struct overview overview = {0};
-    if (overview_build(&overview, request->profile, range, err) < 0)
-        return -1;
-    return reply_json(request, json_pack("{s[] so}", "findings", "sentences", sentences_json(&overview)),
-                      err);
+    if (overview_build_on(&overview, request->profile, range, request->cluster, err) < 0)
+        return NULL;
+    return json_pack("{s[] so}", "findings", "sentences", sentences_json(&overview));
 }
 
+/* It reads every process, so the state keeps it. */
 static int answer_headline(struct request *request, struct error *err) {
-    return reply_headline(request, all_processes(request), err);
+    json_t **kept = request->state;
+    *kept = *kept ?: headline_json(request, all_processes(request), err);
+    return *kept ? reply_json(request, json_incref(*kept), err) : -1;
+}
+
+static void forget_headline(void *kept) {
+    json_decref(*(json_t **)kept);
 }
 
 static int answer_process_headline(struct request *request, struct error *err) {
-    return reply_headline(request, (struct process_range){request->process, 1}, err);
+    json_t *json = headline_json(request, (struct process_range){request->process, 1}, err);
+    return json ? reply_json(request, json, err) : -1;
 }
 
 static void list_exported(struct exported *exported) {
@@ -95,5 +107,7 @@ const struct service report_service = {
                                {.path = "processes/{process}/report", .answer = answer_process},
                                {.path = "processes/{process}/headline", .answer = answer_process_headline},
                                {0}},
+    .state_size = sizeof(json_t *),
+    .free_state = forget_headline,
     .list_exported = list_exported,
 };

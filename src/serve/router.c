@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-const struct service *const services[] = {&library_service, &report_service,  &timeline_service,
-                                          &process_service, &cluster_service, &steps_service};
+const struct service *const services[] = {&library_service, &report_service,   &sql_service,
+                                          &upload_service,  &timeline_service, &process_service,
+                                          &cluster_service, &steps_service};
 
 const char *route_method(const struct route *route) {
     return route->method ?: "GET";

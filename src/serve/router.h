@@ -4,10 +4,10 @@
 
 #include "serve/exchange.h"
 
-enum { SERVICE_COUNT = 6 };
+enum { SERVICE_COUNT = 8 };
 
 extern const struct service *const services[SERVICE_COUNT];
-extern const struct service library_service, report_service;
+extern const struct service library_service, report_service, sql_service, upload_service;
 
 struct seat {
     const struct entry *entry;

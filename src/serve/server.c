@@ -1,5 +1,6 @@
 #include "serve/server.h"
 
+#include "serve/crowd.h"
 #include "serve/guard.h"
 #include "serve/web_page.h"
 #include "serve/worker.h"
@@ -16,6 +17,7 @@
 #include <string.h>
 
 #define ADDRESS "127.0.0.1"
+#define TICKET_PATH "/open"
 #define MAX_HEADER_BYTES (64 << 10)
 #define MAX_CALLS 64
 #define IDLE_SECONDS 120
@@ -30,8 +32,11 @@ struct call {
 
 struct server {
     struct library *library;
-    struct token token;
-    char *url, *policy;
+    struct token token, ticket;
+    bool has_ticket_out;
+    int port;
+    char *url, *one_time_url, *policy;
+    struct crowd crowd;
     struct event_base *events;
     struct evhttp *http;
     struct worker *workers[SERVICE_COUNT][2]; /* for quick and slow routes; started when needed */
@@ -104,26 +109,40 @@ static const char *method_name(enum evhttp_cmd_type method) {
                                        : "DELETE";
 }
 
+/* Whether a worker has taken the call. If not, its reply is ready. */
+static bool dispatch(struct server *server, struct call *call) {
+    struct exchange *exchange = &call->task.exchange;
+    const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(call->http);
+    const char *path = evhttp_uri_get_path(uri) ?: "",
+               *method = method_name(evhttp_request_get_command(call->http));
+    bool shows_ticket = server->has_ticket_out && strcmp(path, TICKET_PATH) == 0;
+    if (exchange_take_query(exchange, evhttp_uri_get_query(uri)) < 0 ||
+        guard_check(shows_ticket ? &server->ticket : &server->token,
+                    evhttp_request_get_input_headers(call->http), exchange) < 0)
+        return false;
+    if (shows_ticket) {
+        server->has_ticket_out = false;
+        exchange->status = STATUS_SEE_OTHER;
+        evhttp_add_header(evhttp_request_get_output_headers(call->http), "Location",
+                          strrchr(server->url, '/'));
+        return false;
+    }
+    if (strcmp(path, "/") == 0 && strcmp(method, "GET") == 0) {
+        exchange->content_type = "text/html; charset=utf-8";
+        evbuffer_add_reference(evhttp_request_get_output_buffer(call->http), web_page, strlen(web_page), NULL,
+                               NULL);
+        return false;
+    }
+    return router_find(exchange, method, path) == 0 && hand_over(server, call) == 0;
+}
+
 static void take_request(struct evhttp_request *http, void *context) {
     struct server *server = context;
     struct call *call = must_calloc(1, sizeof *call);
     *call = (struct call){.server = server, .http = http};
-    struct exchange *exchange = &call->task.exchange;
-    exchange_open(exchange, server->library);
-    const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(http);
-    const char *path = evhttp_uri_get_path(uri) ?: "",
-               *method = method_name(evhttp_request_get_command(http));
-    if (exchange_take_query(exchange, evhttp_uri_get_query(uri)) < 0 ||
-        guard_check(&server->token, evhttp_request_get_input_headers(http), exchange) < 0) {
+    exchange_open(&call->task.exchange, server->library);
+    if (!dispatch(server, call))
         end_call(call);
-    } else if (strcmp(path, "/") == 0 && strcmp(method, "GET") == 0) {
-        exchange->content_type = "text/html; charset=utf-8";
-        evbuffer_add_reference(evhttp_request_get_output_buffer(http), web_page, strlen(web_page), NULL,
-                               NULL);
-        end_call(call);
-    } else if (router_find(exchange, method, path) < 0 || hand_over(server, call) < 0) {
-        end_call(call);
-    }
 }
 
 static int listen_on(struct server *server, int port, struct error *err) {
@@ -136,7 +155,10 @@ static int listen_on(struct server *server, int port, struct error *err) {
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     struct sockaddr_in address = {0};
     getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address});
-    server->url = must_format("http://" ADDRESS ":%d/?token=%s", ntohs(address.sin_port), server->token.text);
+    server->port = ntohs(address.sin_port);
+    server->url = must_format("http://" ADDRESS ":%d/?token=%s", server->port, server->token.text);
+    server->one_time_url =
+        must_format("http://" ADDRESS ":%d" TICKET_PATH "?token=%s", server->port, server->ticket.text);
     return 0;
 }
 
@@ -150,7 +172,7 @@ struct server *server_open(struct library *library, int port, struct error *err)
     server->http = server->events ? evhttp_new(server->events) : NULL;
     int status =
         server->http ? token_make(&server->token, err) : error_from_errno(err, "cannot start a server");
-    if (status < 0 || listen_on(server, port, err) < 0) {
+    if (status < 0 || token_make(&server->ticket, err) < 0 || listen_on(server, port, err) < 0) {
         server_close(server);
         return NULL;
     }
@@ -159,6 +181,7 @@ struct server *server_open(struct library *library, int port, struct error *err)
     evhttp_set_max_headers_size(server->http, MAX_HEADER_BYTES);
     evhttp_set_max_body_size(server->http, MAX_BODY_BYTES);
     evhttp_set_timeout(server->http, IDLE_SECONDS);
+    evhttp_set_bevcb(server->http, crowd_admit, &server->crowd);
     evhttp_set_gencb(server->http, take_request, server);
     return server;
 }
@@ -167,21 +190,31 @@ const char *server_url(const struct server *server) {
     return server->url;
 }
 
+const char *server_one_time_url(struct server *server) {
+    server->has_ticket_out = true;
+    return server->one_time_url;
+}
+
+int server_port(const struct server *server) {
+    return server->port;
+}
+
 static void stop(evutil_socket_t number, short what, void *events) {
     (void)number, (void)what;
     event_base_loopbreak(events);
 }
 
-void server_run(struct server *server, void (*ready)(const struct server *server, void *context),
-                void *context) {
+void server_run(struct server *server, void (*ready)(struct server *server, void *context), void *context) {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
     struct event *stops[COUNT_OF(numbers)];
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         stops[i] = evsignal_new(server->events, numbers[i], stop, server->events);
         event_add(stops[i], NULL);
     }
-    signal(SIGPIPE, SIG_IGN);
+    /* If it is ignored, a child ends without a status. */
+    signal(SIGCHLD, SIG_DFL);
     ready(server, context);
+    signal(SIGPIPE, SIG_IGN);
     event_base_dispatch(server->events);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         event_free(stops[i]);
@@ -204,5 +237,6 @@ void server_close(struct server *server) {
         event_base_free(server->events);
     free(server->policy);
     free(server->url);
+    free(server->one_time_url);
     free(server);
 }

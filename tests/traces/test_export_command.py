@@ -86,7 +86,6 @@ def test_ranges_beside_the_threads_nesting_survive_in_chrome(gputap, tmp_path):
 @pytest.mark.parametrize(
     ("options", "status", "reason"),
     [
-        (["--format=html"], 2, "html is not available"),
         (["--format=svg"], 2, "choose perfetto"),
         ([], 2, "a format and a file"),
         (["--format=csv", "--stacks=gpu"], 2, "is for the formats"),

@@ -9,8 +9,10 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 
 from support.child import Child
 from support.gputap import finish
-from support.paths import GPUTAP
+from support.paths import GPUTAP, ROOT
 from support.waiting import PATIENCE_S
+
+TRAINING = ROOT / "tests/fixtures/format-1-h100-train"
 
 
 @dataclass
@@ -60,14 +62,18 @@ class Server:
         assert reply.status == status, reply.body[:500]
         return reply.json["error"]
 
+    def stop(self):
+        """Ends it as Ctrl-C does, and fails if a sanitizer spoke."""
+        self.child.signal(signal.SIGINT)
+        finish(self.child)
+
 
 @contextlib.contextmanager
 def serving(folder, *arguments, **options):
-    """Ends the server as Ctrl-C does, and fails if a sanitizer spoke."""
-    child = Child([GPUTAP, "view", *arguments], folder, **options)
+    child = Child([GPUTAP, "view", "--no-browser", *arguments], folder, **options)
     try:
-        yield Server(child)
-        child.signal(signal.SIGINT)
-        finish(child)
+        server = Server(child)
+        yield server
+        server.stop()
     finally:
         child.end()

@@ -52,7 +52,7 @@ const servers = [];
 
 /** The URL of a server of these inputs, which tests share. The profile's id is "0". */
 export const serve = remembered(async (...inputs) => {
-  const server = spawn(GPUTAP, ["view", ...inputs], { stdio: ["ignore", "pipe", "pipe"] });
+  const server = spawn(GPUTAP, ["view", "--no-browser", ...inputs], { stdio: ["ignore", "pipe", "pipe"] });
   servers.push(server);
   let said = "";
   server.stderr.on("data", (text) => (said += text));

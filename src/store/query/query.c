@@ -29,12 +29,19 @@ struct query {
     size_t at, count;
     struct query_cell *cells;
 
-    bool failed;
+    bool is_for_page, failed;
     struct error err;
 };
 
 static int sql_error(struct query *query, const char *message) {
-    if (strstr(message, "Out of Memory Error") == message)
+    bool lacks_memory = strstr(message, "Out of Memory Error") == message;
+    if (query->is_for_page && lacks_memory)
+        return error_set(
+            &query->err,
+            "the query needs more memory than the page allows; ask for less, or use `gputap query --memory`");
+    if (query->is_for_page)
+        return error_set(&query->err, "%s", message);
+    if (lacks_memory)
         return error_set(&query->err,
                          "%.*s\nAllow more with --memory, or set TMPDIR to a folder with more room.",
                          (int)strcspn(message, "\n"), message);
@@ -50,7 +57,8 @@ static int open_databases(struct query *query, const struct query_options *optio
     AUTO_FREE char *working = must_format("%jdB", (intmax_t)(options->memory_bytes ?: default_bytes));
     AUTO_FREE char *spill = must_format("%s/spill", options->scratch);
     struct database_options files = {.memory_limit = reading};
-    struct database_options sql = {working, spill, .uses_all_cores = true, .reaches_no_files = true};
+    struct database_options sql = {working, spill, .uses_all_cores = !options->is_for_page,
+                                   .reaches_no_files = true};
     if (database_open_as(&files, &query->catalog.files, &query->err) < 0 ||
         database_open_as(&sql, &query->database, &query->err) < 0)
         return -1;
@@ -143,6 +151,7 @@ static int start_rows(struct query *query, const char *sql, bool as_json) {
 
 struct query *query_start(struct profile *profile, const char *sql, const struct query_options *options) {
     struct query *query = must_calloc(1, sizeof *query);
+    query->is_for_page = options->is_for_page;
     query->failed = catalog_open(&query->catalog, profile, options, &query->err) < 0 ||
                     open_databases(query, options) < 0 || find_columns(query, sql) < 0 ||
                     check_functions(query, sql) < 0 || start_rows(query, sql, options->as_json) < 0;

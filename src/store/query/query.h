@@ -4,6 +4,7 @@
 
 #include "store/computed.h"
 
+#define MAX_SQL_BYTES (1 << 20)
 /* One row for each table and view. */
 #define QUERY_LIST_TABLES \
     "SELECT view_name AS name, comment AS meaning FROM duckdb_views() WHERE NOT internal ORDER BY name"
@@ -13,7 +14,8 @@ struct query_options {
     int64_t memory_bytes; /* past this a sort, join or grouping spills to `scratch`; 0 for the default */
     /* Lists of further tables. Each ends with NULL, and so does this. */
     const struct computed_table *const *const *computed;
-    bool as_json; /* every cell that is no number comes as JSON text */
+    bool as_json;     /* every cell that is no number comes as JSON text */
+    bool is_for_page; /* it takes one core, and its errors name no option of the command line */
 };
 
 struct query_column {

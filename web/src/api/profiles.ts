@@ -25,6 +25,7 @@ export interface ProcessEntry {
   has_gpu: boolean;
   start_ns: number;
   end_ns: number;
+  shift_ns: string; // an integer: added to a time from SQL, it gives that time on the axis
   cards: Card[];
 }
 
