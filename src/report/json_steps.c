@@ -54,6 +54,10 @@ static void write_step(FILE *out, const struct step_view *view, const struct ste
     fputc(',', out);
     write_number(out, "number", step->number);
     write_details(out, step->row);
+    if (step->row->lacks_gpu) {
+        fputs(",\"gpu_events\":null,\"gpu_time\":null", out);
+        return;
+    }
     struct gpu_time time = step_gpu_time(step->row);
     fprintf(out,
             ",\"gpu_events\":%jd,\"gpu_time\":{\"span_ns\":%jd,\"busy_ns\":%jd,\"idle_ns\":%jd,"

@@ -33,14 +33,16 @@ static char *describe_gpu_excess(const struct step_view *view, const struct step
     for (size_t i = 1; i < COUNT_OF(parts); i++)
         most = parts[i].ns > parts[most].ns ? i : most;
     if (parts[most].ns < (row->duration_ns - usual->duration_ns) / 2)
-        return row->gpu_events ? must_strdup("little more GPU time than usual") : NULL;
+        return NULL;
     return must_format("%s more %s", units_duration(parts[most].ns).text, parts[most].what);
 }
 
 static char *describe_excess(const struct step_view *view, const struct step *step) {
     AUTO_FREE char *on_host = describe_phase_excess(view, step);
     AUTO_FREE char *on_gpu = describe_gpu_excess(view, step);
-    return on_host || on_gpu ? join_texts((const char *[]){on_host, on_gpu}, 2, " and ") : NULL;
+    return on_host || on_gpu       ? join_texts((const char *[]){on_host, on_gpu}, 2, " and ")
+           : step->row->gpu_events ? must_strdup("little more GPU time than usual")
+                                   : NULL;
 }
 
 /* The longest outlier after `previous`, which may be NULL. Equal ones go in order of time. */
@@ -110,6 +112,7 @@ static void add_step(struct text_table *table, const struct step_view *view, con
     AUTO_FREE char *label = describe_step(view, step);
     const char *remark = step->partial ? "cut short" : step->row->marks > 1 ? "repeated" : NULL;
     remark = step->row->kind != view->kind ? step_kind_name(step->row) : remark;
+    remark = step->row->lacks_gpu ? "GPU not traced" : remark;
     add_row(table, label, step->row, 1, step->outlier ? "slow" : remark);
 }
 
@@ -185,8 +188,9 @@ void print_steps(const struct page *page, const struct analysis *analysis) {
     for (size_t kind = 0; kind < STEP_KIND_COUNT; kind++)
         cut -= view->kinds[kind].steps;
     if (cut)
-        page_paragraph(page, PAGE_INDENT, PAGE_FAINT,
-                       "%s cut short or marked more than once, and left out of the median.",
-                       cut > 1 ? "Some are" : "One is");
+        page_paragraph(page, PAGE_INDENT, PAGE_FAINT, "%s %s, and left out of the median.",
+                       cut > 1 ? "Some are" : "One is",
+                       first->row->is_whole ? "not wholly within GPU tracing"
+                                            : "cut short or marked more than once");
     print_step_parts(page, view);
 }

@@ -59,9 +59,6 @@ static size_t collect(const struct step_view *view, size_t field, const struct s
 
 /* A first step can be short and yet whole, since the host runs ahead until the GPU's queue is full. */
 static bool is_cut_short(const struct step_view *view, const struct step *step, int64_t *values) {
-    /* The source `steps` stores whole steps only. */
-    if (step->row->is_whole)
-        return false;
     size_t others = collect(view, FIELD(duration_ns), step, values);
     if (!others || step->row->duration_ns >= median_of(values, others) / 2)
         return false;
@@ -70,6 +67,15 @@ static bool is_cut_short(const struct step_view *view, const struct step *step, 
         return true;
     collect(view, FIELD(gpu_events), step, values);
     return step->row->gpu_events <= median_of(values, others) / 2;
+}
+
+/* Unless they are all that there is. */
+static void set_untraced_aside(struct step_view *view) {
+    bool any_is_traced = false;
+    LIST_EACH (step, &view->steps)
+        any_is_traced |= !step->row->lacks_gpu;
+    LIST_EACH (step, &view->steps)
+        step->partial = any_is_traced && step->row->lacks_gpu;
 }
 
 static void sum_phases(struct step_view *view) {
@@ -152,8 +158,12 @@ void step_view_build(struct step_view *view, const struct summary *summary, cons
     struct step *first = view->steps.items, *last = first + view->steps.count - 1;
     view->inferred = !first->name;
     view->truncated = last->row->more_follow;
-    last->partial = !view->inferred && is_cut_short(view, last, values);
-    first->partial = is_cut_short(view, first, values);
+    if (first->row->is_whole) {
+        set_untraced_aside(view);
+    } else {
+        last->partial = !view->inferred && is_cut_short(view, last, values);
+        first->partial = is_cut_short(view, first, values);
+    }
     measure_kinds(view, values);
     view->comparable = collect(view, FIELD(duration_ns), NULL, values);
     if (view->comparable)

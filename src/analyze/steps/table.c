@@ -37,6 +37,10 @@ static int64_t or_null(int64_t number) {
 }
 
 static void add_details(struct step_row *row, const struct step_summary_row *summary) {
+    struct gpu_time *gpu = &row->gpu;
+    if (summary->lacks_gpu)
+        gpu->all_events = gpu->span_ns = gpu->busy_ns = gpu->idle_ns = gpu->compute_ns = gpu->comm_ns =
+            gpu->memory_ns = gpu->exposed_comm_ns = gpu->exposed_memory_ns = gpu->overlap_ns = NULL_NUMBER;
     row->kind = step_kind_name(summary);
     row->batch_size = summary->batch_size ? summary->batch_size : NULL_NUMBER;
     row->loss = summary->has_loss && isfinite(summary->loss) ? summary->loss : NAN;

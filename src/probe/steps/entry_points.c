@@ -2,6 +2,7 @@
 
 #include "probe/steps/batches.h"
 #include "probe/steps/loss.h"
+#include "probe/steps/optimizers.h"
 
 #define AT(module, qualname, its_role) .function = {module, qualname}, .role = its_role
 
@@ -12,9 +13,10 @@ const struct entry_point entry_points[] = {
     {AT("torch.nn.modules.module", "Module._call_impl", ROLE_FORWARD), .subject = "self"},
     {AT("torch.autograd", "backward", ROLE_BACKWARD), .on_enter = loss_of_backward},
     {AT("torch.autograd", "grad", ROLE_BACKWARD)},
+    {AT("torch.optim.optimizer", "Optimizer.__init__", ROLE_NONE), .on_enter = optimizers_note_one},
     /* Subclasses override `step`, and each is wrapped in this. */
     {AT("torch.optim.optimizer", "Optimizer.profile_hook_step.<locals>.wrapper", ROLE_OPTIMIZER),
-     .subject = "args"},
+     .subject = "args", .on_enter = optimizers_note_one},
     /* It skips the optimizer after an overflow. Before PyTorch 2.3 it lay under torch.cuda. */
     {AT("torch.amp.grad_scaler", "GradScaler.step", ROLE_OPTIMIZER), .subject = "optimizer",
      .on_enter = loss_check_scaling},

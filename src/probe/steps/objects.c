@@ -2,17 +2,11 @@
 
 /* PyTypeObject.tp_descr_get, in words. */
 #define DESCRIPTOR_GET_WORD 34
-#define MAX_CLASS_DEPTH 8
 
 static py_object *quietly(py_object *result) {
     if (!result)
         py.PyErr_Clear();
     return result;
-}
-
-static py_object *class_member(py_object *type, const char *name) {
-    PY_OWNED *key = quietly(py.PyUnicode_FromString(name));
-    return key ? py._PyType_Lookup(type, key) : NULL;
 }
 
 py_object *object_field(py_object *object, const char *name) {
@@ -108,19 +102,4 @@ bool tensor_find_scalar(py_object *tensor, struct scalar_tensor *scalar_ret) {
     if (is_cuda)
         scalar_ret->device = (int)call_for_integer(tensor, "get_device");
     return !is_cuda || (scalar_ret->device >= 0 && find_stream(scalar_ret));
-}
-
-/* The first optimizer of a class wraps its `step`, and flags that. */
-static bool has_instance(py_object *type, int depth) { /* NOLINT(misc-no-recursion): bounded */
-    PY_OWNED *hooked = object_field(class_member(type, "step"), "hooked");
-    PY_OWNED *subclasses = quietly(py.PyObject_CallMethod(py.PyType_Type, "__subclasses__", "(O)", type));
-    bool found = hooked;
-    for (ssize_t i = 0; !found && depth < MAX_CLASS_DEPTH && i < object_length(subclasses); i++)
-        found = has_instance(object_item(subclasses, i), depth + 1);
-    return found;
-}
-
-bool torch_has_optimizer(void) {
-    py_object *base = object_of_module("torch.optim.optimizer", "Optimizer");
-    return py_is(base, py.PyType_Type) && has_instance(base, 0);
 }

@@ -29,6 +29,3 @@ struct scalar_tensor {
 /* These two take plain tensors only, since a subclass runs code of its own. The first gives -1 for others. */
 int64_t tensor_rows(py_object *tensor);
 bool tensor_find_scalar(py_object *tensor, struct scalar_tensor *scalar_ret);
-
-/* Whether the job has ever made a torch optimizer. */
-bool torch_has_optimizer(void);

@@ -9,11 +9,11 @@
 #include "probe/steps/entry_points.h"
 #include "probe/steps/loss.h"
 #include "probe/steps/objects.h"
+#include "probe/steps/optimizers.h"
 #include "probe/steps/records.h"
 
 #include <stdio.h>
 
-#define OPTIMIZER_SEARCH_INTERVAL_NS SECOND_NS
 /* For the last losses, where no tracing has drained the GPU. */
 #define LOSS_PATIENCE_NS (400 * MILLISECOND_NS)
 
@@ -22,7 +22,6 @@ static const struct entry_point chosen = {.role = ROLE_CHOSEN};
 /* The known entry points, then the user's. */
 static struct watched_function functions[WATCH_CAPACITY];
 static uint32_t prepared_generation;
-static int64_t next_optimizer_search_ns;
 
 static const struct entry_point *entry_of(const struct watch_call *call) {
     return call->index < entry_point_count ? &entry_points[call->index] : &chosen;
@@ -39,13 +38,6 @@ static uint64_t subject_of(const struct entry_point *entry, const struct watch_c
     return (uintptr_t)(py_is(subject, py.PyTuple_Type) ? object_item(subject, 0) : subject);
 }
 
-static void look_for_optimizer(void) {
-    if (session->steps.has_optimizer || clock_now_ns() < next_optimizer_search_ns)
-        return;
-    next_optimizer_search_ns = clock_now_ns() + OPTIMIZER_SEARCH_INTERVAL_NS;
-    session->steps.has_optimizer = torch_has_optimizer();
-}
-
 /* Transforms are modules, and a backward pass may run modules again. */
 static bool is_part_of_another(const struct step_thread *thread, enum step_role role) {
     void *const *open = thread->open;
@@ -57,6 +49,10 @@ static bool is_part_of_another(const struct step_thread *thread, enum step_role 
 static void enter(const struct watch_call *call) {
     const struct entry_point *entry = entry_of(call);
     struct step_thread *thread = step_thread();
+    if (!optimizers_exist() && entry->role == ROLE_FORWARD && !*session->orders.step_at) {
+        optimizers_await(call->index);
+        return;
+    }
     if (is_part_of_another(thread, entry->role))
         return;
     if (entry->role != ROLE_NONE && thread->open[entry->role]) {
@@ -67,8 +63,6 @@ static void enter(const struct watch_call *call) {
             entry->on_enter(call);
         return;
     }
-    if (entry->role == ROLE_BACKWARD || entry->role >= ROLE_REQUEST)
-        look_for_optimizer();
     if (entry->role != ROLE_NONE) {
         thread->open[entry->role] = call->frame;
         thread->iteration_gives_loss |= entry->role == ROLE_ITERATION && entry->on_leave;
@@ -104,7 +98,6 @@ static struct watch_list watched = {functions, 0, enter, leave, loss_release};
 
 static void prepare(void) {
     prepared_generation = channel_generation;
-    next_optimizer_search_ns = 0;
     channel_prefault(&session->steps, sizeof session->steps);
     for (size_t i = 0; i < entry_point_count; i++)
         functions[i] = entry_points[i].function;

@@ -71,6 +71,18 @@ def plain():
     return iterate
 
 
+def late_optimizer():
+    model, made = marked_model(), []
+
+    def iterate(number):
+        if number == 0:
+            model(torch.ones(4))
+            made.append(plain())
+        return made[0](number)
+
+    return iterate
+
+
 def accumulation():
     data, forward, optimizer = parts()
 

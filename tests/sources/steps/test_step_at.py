@@ -1,6 +1,8 @@
 """`--step-at`, of each kind."""
 
 import itertools
+import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -81,3 +83,20 @@ def test_a_step_runs_from_one_entry_into_a_native_function_to_the_next(gputap, s
 def test_a_native_function_that_gives_no_steps_says_why(gputap, start_job, name, line, reason):
     process = record(gputap, start_job(SOLVER), f"symbol:{name}", line)
     assert reason in process["sources"]["steps"]["reason"]
+
+
+def test_steps_that_gpu_tracing_missed_have_no_gpu_figures_and_are_set_aside(gputap, start_job, tmp_path):
+    for double, name in [("driver", "cuda.so.1"), ("cudart13", "cudart.so.13"), ("cupti", "cupti.so.13")]:
+        shutil.copy(BUILD / f"tests/gpu/double/{double}.so", tmp_path / f"lib{name}")
+    job = start_job(BUILD / "tests/gpu/job/job-13", env={"LD_LIBRARY_PATH": tmp_path})
+    options = ("--only", "kernels,cuda,steps", "--step-at", "symbol:await_workers")
+    recording = gputap.begin("-p", job.pid, *options).wait_until_recording()
+    job.ask("await-workers await-workers init await-tracer", "done")
+    job.wait_until(lambda: json.loads(job.ask("", "done"))["tracing"], "tracing was on")
+    job.ask("launch=1 await-workers launch=2 await-workers launch=3 await-workers", "done")
+    report = recording.stop()
+    expected = [(True, None), (True, None), (False, 2), (False, 3)]
+    assert [(step["partial"], step["gpu_events"]) for step in report.only["steps"]] == expected
+    rows = gputap.query(report.folder, "SELECT partial, gpu_events FROM steps ORDER BY index")
+    assert [tuple(row.values()) for row in rows] == expected
+    assert "not wholly within GPU tracing" in gputap.run("report", report.folder).stdout

@@ -105,6 +105,11 @@ def test_each_iteration_is_a_step_with_its_phases_and_loss_in_every_output(scene
     assert f"The loss went from {job.steps[0]['loss']:.5g} to {job.steps[-1]['loss']:.5g}." in text
 
 
+def test_a_job_that_makes_its_optimizer_after_running_a_module_has_forward_phases(scene):
+    steps = scene("late_optimizer").record(3).steps
+    assert [list(step["phases"]) for step in steps] == [TRAINING_PHASES] * 3
+
+
 def test_accumulated_batches_are_one_step_whose_loss_is_their_sum_before_later_changes(scene):
     scene("accumulation").record(3).assert_losses_are_the_job_s()
 

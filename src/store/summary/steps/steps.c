@@ -4,6 +4,7 @@
 #include "store/summary/steps/infer.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct steps {
     struct marks marks;
@@ -39,10 +40,29 @@ void steps_add_work(struct steps *steps, const struct gpu_work *work, enum gpu_c
     details_add_work(&steps->details, launched_ns, work->event->end_ns - work->event->start_ns);
 }
 
+/* The source `steps` starts before GPU tracing and stops after it, and either change stalls the job. */
+static void blank_untraced(struct row_list *rows, const struct source_info *tracing) {
+    if (!tracing || tracing->state != SOURCE_ON)
+        return;
+    for (EACH_ROW(struct step_summary_row, row, rows)) {
+        row->lacks_gpu =
+            row->is_whole && (row->start_ns < tracing->start_ns ||
+                              (tracing->end_ns && row->start_ns + row->duration_ns > tracing->end_ns));
+        if (!row->lacks_gpu)
+            continue;
+        row->gpu_events = row->compute_ns = row->exposed_comm_ns = row->exposed_memory_ns = 0;
+        row->idle_ns = row->comm_ns = row->memory_ns = 0;
+        row->has_launches = false;
+        memset(row->phase_gpu_ns, 0, sizeof row->phase_gpu_ns);
+    }
+}
+
 int steps_finish(struct steps *steps, struct profile *profile, size_t process, const struct kernels *kernels,
                  struct row_list *rows, struct error *err) {
     *rows = timeline_finish(&steps->timeline);
     int status = details_finish(&steps->details, &steps->marks, rows, profile, process, err);
+    blank_untraced(rows,
+                   process_find_source(&profile_manifest(profile)->processes.items[process], "kernels"));
     marks_free(&steps->marks);
     free(steps);
     return rows->count ? status : steps_infer(profile, process, kernels, rows, err);
