@@ -7,6 +7,7 @@
 #include "store/parquet_writer.h"
 #include "store/profile_internal.h"
 #include "store/summary/summary.h"
+#include "store/zoom/draft.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -43,7 +44,8 @@ struct conversion {
     pthread_mutex_t lock; /* of all below, each job's `unconverted`, and the manifest's `tables` */
     pthread_cond_t part_published;
     size_t next_index, next_summary, next_job;
-    bool *summarised; /* by process. Until then its spool files stay. */
+    bool *summarised;          /* by process. Until then its spool files stay. */
+    struct zoom_draft **zooms; /* by process; NULL for one that gets no zoom tables */
     LIST(struct table_job) jobs;
     bool failed;
     struct error err;
@@ -135,7 +137,7 @@ static int summarise_process(struct worker *worker, size_t process) {
         summary_derive(profile, process, &names, &summary, &worker->err) < 0 ||
         convert_texts(worker, process, TABLE_NAMES) < 0 || convert_texts(worker, process, TABLE_ARGS) < 0)
         return -1;
-    for (enum table_id table = FIRST_SUMMARY_TABLE; table < TABLE_COUNT; table++)
+    for (enum table_id table = FIRST_SUMMARY_TABLE; table < FIRST_ZOOM_TABLE; table++)
         if (write_small_table(worker, process, table, summary.tables[table].items,
                               summary.tables[table].count) < 0)
             return -1;
@@ -145,18 +147,51 @@ static int summarise_process(struct worker *worker, size_t process) {
     return 0;
 }
 
-/* Parts appear in order, because a reader takes them for the table's earliest rows. */
-static int publish_in_turn(struct worker *worker, struct table_job *job, size_t part, struct sort_key end) {
-    struct conversion *conversion = worker->conversion;
+static int write_zoom_part(void *worker, size_t process, enum table_id table, const void *rows,
+                           size_t count) {
+    return write_small_table(worker, process, table, rows, count);
+}
+
+/* A timeline can do without zoom tables, so a failure here costs only them. */
+static void finish_zoom(struct worker *worker, size_t process, const struct zoom_draft *draft) {
+    bool written = zoom_draft_write(draft, write_zoom_part, worker) == 0;
+    for (enum table_id table = FIRST_ZOOM_TABLE; table < TABLE_COUNT; table++) {
+        struct table_info *info = find_info(worker->conversion, process, table);
+        info->listed = written;
+        while (!written && info->parts)
+            folder_remove(worker->conversion->profile->dir_fd,
+                          folder_part_path(process, table, --info->parts).text);
+        *info = written ? *info : (struct table_info){0};
+    }
+}
+
+static bool wait_for_turn(struct conversion *conversion, const struct table_job *job, size_t part) {
     pthread_mutex_lock(&conversion->lock);
     while (!conversion->failed && (size_t)find_info(conversion, job->process, job->table)->parts < part)
         pthread_cond_wait(&conversion->part_published, &conversion->lock);
-    int status =
-        conversion->failed ? -1 : publish_draft(worker, job->process, job->table, worker->batch.count);
+    bool failed = conversion->failed;
+    pthread_mutex_unlock(&conversion->lock);
+    return !failed;
+}
+
+/* Parts appear in order, because a reader takes them for the table's earliest rows. The zoom levels need them
+ * in order too. */
+static int publish_in_turn(struct worker *worker, struct table_job *job, size_t part, struct sort_key end) {
+    struct conversion *conversion = worker->conversion;
+    if (!wait_for_turn(conversion, job, part))
+        return -1;
+    struct zoom_draft *zoom = conversion->zooms[job->process];
+    bool ends_zoom = zoom && zoom_draft_add(zoom, job->table, part, worker->batch.rows, worker->batch.count);
+    pthread_mutex_lock(&conversion->lock);
+    int status = publish_draft(worker, job->process, job->table, worker->batch.count);
     if (status == 0 && conversion->summarised[job->process])
         segments_remove_before(&job->unconverted, sorter_rows_done(job->index, end));
     pthread_cond_broadcast(&conversion->part_published);
     pthread_mutex_unlock(&conversion->lock);
+    if (status == 0 && ends_zoom) {
+        finish_zoom(worker, job->process, zoom);
+        zoom_draft_clear(zoom);
+    }
     return status;
 }
 
@@ -208,6 +243,8 @@ static void *index_processes(void *argument) {
          (i = take_next(conversion, &conversion->next_index)) < conversion->manifest->processes.count;)
         if (profile_find_rows(conversion->profile, i, &damaged, &worker->err) < 0)
             fail(worker);
+        else
+            conversion->zooms[i] = zoom_draft_start(conversion->profile, i);
     return NULL;
 }
 
@@ -269,6 +306,13 @@ static void list_jobs(struct conversion *conversion) {
         }
 }
 
+static void drop_zooms(struct conversion *conversion) {
+    for (size_t i = 0; i < conversion->manifest->processes.count; i++) {
+        zoom_draft_free(conversion->zooms[i]);
+        conversion->zooms[i] = NULL;
+    }
+}
+
 int convert_spool(int dir_fd, const char *path, struct manifest *manifest, struct error *err) {
     struct conversion conversion = {
         .profile = profile_open_folder(fcntl(dir_fd, F_DUPFD_CLOEXEC, 0), path, err),
@@ -280,10 +324,11 @@ int convert_spool(int dir_fd, const char *path, struct manifest *manifest, struc
         return -1;
     LIST_EACH (process, &manifest->processes)
         for (size_t table = 0; table < TABLE_COUNT; table++)
-            process->tables[table] = (struct table_info){.listed = true};
+            process->tables[table] = (struct table_info){.listed = table < FIRST_ZOOM_TABLE};
     struct worker workers[MAX_WORKERS];
     size_t count = cores_up_to(MAX_WORKERS);
     conversion.summarised = must_calloc(manifest->processes.count, sizeof *conversion.summarised);
+    conversion.zooms = must_calloc(manifest->processes.count, sizeof(struct zoom_draft *));
     for (size_t i = 0; i < MAX_WORKERS; i++)
         workers[i] = (struct worker){
             .conversion = &conversion,
@@ -293,14 +338,19 @@ int convert_spool(int dir_fd, const char *path, struct manifest *manifest, struc
 
     run_workers(workers, count, index_processes);
     list_jobs(&conversion);
+    bool is_roomy = disk_is_roomy(&conversion);
+    if (!is_roomy)
+        drop_zooms(&conversion);
     if (!conversion.failed)
-        run_workers(workers, disk_is_roomy(&conversion) ? count : 1, convert_tables);
+        run_workers(workers, is_roomy ? count : 1, convert_tables);
+    drop_zooms(&conversion);
 
     for (size_t i = 0; i < count; i++) {
         parquet_writer_close(workers[i].writer);
         batch_free(&workers[i].batch);
     }
     free(conversion.summarised);
+    free(conversion.zooms);
     free(conversion.jobs.items);
     profile_close(conversion.profile);
     if (conversion.failed)

@@ -36,6 +36,10 @@ struct cursor {
     struct name_row text;
     size_t text_capacity;
 
+    /* Of a range. */
+    const struct table *columns;
+    int64_t part_row, rows_left;
+
     bool ended, failed;
     struct error err;
 };
@@ -50,7 +54,22 @@ struct cursor *cursor_open(struct profile *profile, size_t process, enum table_i
     cursor->place = &profile->places[process].tables[table];
     cursor->batch.capacity = CURSOR_BATCH_ROWS;
     cursor->position = SORT_KEY_FIRST;
+    cursor->rows_left = INT64_MAX;
     return cursor;
+}
+
+struct cursor *cursor_open_range(struct profile *profile, size_t process, enum table_id table,
+                                 const struct cursor_range *range) {
+    struct cursor *cursor = cursor_open(profile, process, table, CURSOR_BY_TIME);
+    cursor->columns = range->columns ? range->columns : &schema[table];
+    cursor->rows_left = range->rows;
+    cursor->next_part = range->first.part;
+    cursor->part_row = range->first.part_row;
+    return cursor;
+}
+
+uint32_t cursor_part(const struct cursor *cursor) {
+    return cursor->next_part;
 }
 
 /* Parquet has no checksum of its own here, so a changed byte would pass as a wrong number. */
@@ -79,12 +98,17 @@ static int read_part(struct cursor *cursor) {
     if (!profile->database && database_open(&profile->database, err) < 0)
         return -1;
     if (!cursor->reader) {
-        if (cursor->next_part == 0 && profile_verify_parts(profile, cursor->process, cursor->table, err) < 0)
+        if (cursor->next_part == 0 && !cursor->columns &&
+            profile_verify_parts(profile, cursor->process, cursor->table, err) < 0)
             return -1;
         int fd = folder_open(profile->dir_fd, path.text, O_RDONLY);
         if (fd < 0)
             return folder_error(err, path.text);
-        cursor->reader = parquet_reader_open(profile->database, fd, &schema[cursor->table], err);
+        cursor->reader = cursor->columns
+                             ? parquet_reader_open_range(profile->database, fd, cursor->columns,
+                                                         cursor->part_row, cursor->rows_left, err)
+                             : parquet_reader_open(profile->database, fd, &schema[cursor->table], err);
+        cursor->part_row = 0;
     }
     const void *rows = NULL;
     int count = cursor->reader ? parquet_read(cursor->reader, &rows, err) : -1;
@@ -165,10 +189,12 @@ static int refill(struct cursor *cursor) {
         return cursor->order == CURSOR_ANY_ORDER && !cursor->place->parts ? read_spool_block(cursor)
                                                                           : read_spool_batch(cursor);
     cursor->ended = true;
-    return check_row_count(cursor);
+    return cursor->columns ? 0 : check_row_count(cursor);
 }
 
 const void *cursor_next(struct cursor *cursor) {
+    if (cursor->rows_left <= 0)
+        return NULL;
     while (cursor->at == cursor->count) {
         if (cursor->ended)
             return NULL;
@@ -178,6 +204,7 @@ const void *cursor_next(struct cursor *cursor) {
         }
     }
     size_t at = cursor->at++;
+    cursor->rows_left--;
     return cursor->packed ? cursor->packed + at * schema[cursor->table].row_size : cursor->batch.rows[at];
 }
 

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #define ABSENT SIZE_MAX
 
@@ -34,15 +35,14 @@ static int match_columns(struct parquet_reader *reader, struct error *err) {
     return 0;
 }
 
-struct parquet_reader *parquet_reader_open(duckdb_database database, int fd, const struct table *table,
-                                           struct error *err) {
+static struct parquet_reader *open_query(duckdb_database database, int fd, const struct table *table,
+                                         const char *sql, struct error *err) {
     struct parquet_reader *reader = must_calloc(1, sizeof *reader);
     reader->fd = fd;
     reader->table = table;
     reader->rows = must_calloc(duckdb_vector_size(), table->row_size);
     reader->places = must_calloc(table->column_count, sizeof *reader->places);
     duckdb_connect(database, &reader->connection);
-    AUTO_FREE char *sql = must_format("FROM read_parquet('" DATABASE_FILES "%d')", fd);
     if (duckdb_prepare(reader->connection, sql, &reader->statement) != DuckDBSuccess)
         database_error(err, duckdb_prepare_error(reader->statement));
     else if (duckdb_execute_prepared_streaming(reader->statement, &reader->result) != DuckDBSuccess)
@@ -51,6 +51,31 @@ struct parquet_reader *parquet_reader_open(duckdb_database database, int fd, con
         return reader;
     parquet_reader_close(reader);
     return NULL;
+}
+
+struct parquet_reader *parquet_reader_open(duckdb_database database, int fd, const struct table *table,
+                                           struct error *err) {
+    AUTO_FREE char *sql = must_format("FROM read_parquet('" DATABASE_FILES "%d')", fd);
+    return open_query(database, fd, table, sql, err);
+}
+
+struct parquet_reader *parquet_reader_open_range(duckdb_database database, int fd, const struct table *table,
+                                                 int64_t first, int64_t count, struct error *err) {
+    AUTO_FREE char *sql = NULL;
+    size_t size;
+    FILE *out = open_memstream(&sql, &size);
+    fputs("SELECT COLUMNS('^(", out);
+    for (size_t i = 0; i < table->column_count; i++)
+        fprintf(out, "%s%s", i ? "|" : "", table->columns[i].name);
+    first = MAX(0, MIN(first, INT32_MAX));
+    fprintf(out, ")$') FROM read_parquet('" DATABASE_FILES "%d') WHERE file_row_number BETWEEN %jd AND %jd",
+            fd, (intmax_t)first, (intmax_t)(first + MIN(count, INT32_MAX) - 1));
+    fclose(out);
+    return open_query(database, fd, table, sql, err);
+}
+
+static bool is_valid(const uint64_t *validity, size_t row) {
+    return !validity || validity[row / 64] >> row % 64 & 1;
 }
 
 static uint32_t find_label(const struct labels *labels, duckdb_string_t *text) {
@@ -68,36 +93,53 @@ static char *keep_text(struct parquet_reader *reader, duckdb_string_t *text) {
     return copy;
 }
 
+/* Short texts lie whole in their struct, and long ones of one dictionary share their address. */
+static void read_labels(char *field, size_t row_size, const struct labels *labels, duckdb_string_t *texts,
+                        uint64_t *validity, size_t count) {
+    duckdb_string_t no_text = {0}, *last = &no_text;
+    uint32_t label = labels->fallback;
+    for (size_t i = 0; i < count; i++, field += row_size) {
+        duckdb_string_t *text = is_valid(validity, i) ? &texts[i] : &no_text;
+        if (memcmp(&text->value.inlined, &last->value.inlined, sizeof *text) != 0)
+            label = find_label(labels, last = text);
+        *(uint32_t *)field = label;
+    }
+}
+
+#define READ_NUMBERS(type)             \
+    for (size_t i = 0; i < count; i++) \
+    *(type *)(field + i * row_size) = is_valid(validity, i) ? ((const type *)values)[i] : 0
+
 static void read_vector(struct parquet_reader *reader, duckdb_vector vector, const struct column *column,
                         size_t count) {
     void *values = duckdb_vector_get_data(vector);
     uint64_t *validity = duckdb_vector_get_validity(vector);
+    char *field = reader->rows + column->offset;
+    size_t row_size = reader->table->row_size;
     duckdb_string_t no_text = {0};
-    for (size_t i = 0; i < count; i++) {
-        void *field = reader->rows + i * reader->table->row_size + column->offset;
-        bool valid = !validity || duckdb_validity_row_is_valid(validity, i);
-        switch (column->type) {
-        case COLUMN_INT32:
-        case COLUMN_UINT32:
-            *(uint32_t *)field = valid ? ((const uint32_t *)values)[i] : 0;
-            break;
-        case COLUMN_INT64:
-        case COLUMN_UINT64:
-            *(uint64_t *)field = valid ? ((const uint64_t *)values)[i] : 0;
-            break;
-        case COLUMN_DOUBLE:
-            *(double *)field = valid ? ((const double *)values)[i] : 0;
-            break;
-        case COLUMN_BOOL:
-            *(bool *)field = valid && ((const bool *)values)[i];
-            break;
-        case COLUMN_LABEL:
-            *(uint32_t *)field = find_label(column->labels, valid ? (duckdb_string_t *)values + i : &no_text);
-            break;
-        case COLUMN_TEXT:
-            *(char **)field = keep_text(reader, valid ? (duckdb_string_t *)values + i : &no_text);
-            break;
-        }
+    switch (column->type) {
+    case COLUMN_INT32:
+    case COLUMN_UINT32:
+        READ_NUMBERS(uint32_t);
+        break;
+    case COLUMN_INT64:
+    case COLUMN_UINT64:
+        READ_NUMBERS(uint64_t);
+        break;
+    case COLUMN_DOUBLE:
+        READ_NUMBERS(double);
+        break;
+    case COLUMN_BOOL:
+        READ_NUMBERS(bool);
+        break;
+    case COLUMN_LABEL:
+        read_labels(field, row_size, column->labels, values, validity, count);
+        break;
+    case COLUMN_TEXT:
+        for (size_t i = 0; i < count; i++)
+            *(char **)(field + i * row_size) =
+                keep_text(reader, is_valid(validity, i) ? (duckdb_string_t *)values + i : &no_text);
+        break;
     }
 }
 

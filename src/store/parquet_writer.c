@@ -7,6 +7,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+/* Slices are read a few thousand at a time. */
+#define SLICE_GROUP_ROWS 16384
+
 /* DuckDB pulls the rows through the table function `pending_rows`, which saves copying them into a table. */
 struct parquet_writer {
     duckdb_database database;
@@ -113,8 +116,8 @@ int parquet_write(struct parquet_writer *writer, int fd, const struct table *tab
     writer->count = count;
     AUTO_FREE char *sql = must_format(
         "COPY (FROM pending_rows()) TO '" DATABASE_FILES "%d' (FORMAT parquet, PARQUET_VERSION v2, "
-        "COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 65536, USE_TMP_FILE false)",
-        fd);
+        "COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE %d, USE_TMP_FILE false)",
+        fd, table == &schema[TABLE_ZOOM_SLICES] ? SLICE_GROUP_ROWS : PARQUET_GROUP_ROWS);
     return database_run(writer->connection, sql, err);
 }
 

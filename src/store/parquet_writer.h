@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "store/schema.h"
 
+#define PARQUET_GROUP_ROWS 65536
+
 /* Writes row structs as a Parquet file. A text that is NULL is stored as NULL. Each thread needs its own. */
 struct parquet_writer;
 

@@ -12,6 +12,7 @@
 #include "store/summary/kernel_rows.h"
 #include "store/summary/steps/rows.h"
 #include "store/summary_rows.h"
+#include "store/zoom/rows.h"
 
 static const char *const gpu_event_kinds[] = {"kernel", "memcpy", "memset"};
 static const char *const api_call_kinds[] = {"launch", "graph_launch", "memcpy", "memset",
@@ -274,6 +275,22 @@ static const struct column gc_summary[] = {GC_SUMMARY_COLUMNS};
 #define ROW struct nvtx_summary_row
 static const struct column nvtx_summary[] = {NVTX_SUMMARY_COLUMNS};
 #undef ROW
+
+#define ROW struct zoom_track_row
+static const struct column zoom_tracks[] = {ZOOM_TRACK_COLUMNS};
+#undef ROW
+
+#define ROW struct zoom_name_row
+static const struct column zoom_names[] = {ZOOM_NAME_COLUMNS};
+#undef ROW
+
+#define ROW struct zoom_page_row
+static const struct column zoom_pages[] = {ZOOM_PAGE_COLUMNS};
+#undef ROW
+
+#define ROW struct zoom_slice_row
+static const struct column zoom_slices[] = {ZOOM_SLICE_COLUMNS};
+#undef ROW
 /* clang-format on */
 
 const struct table schema[TABLE_COUNT] = {
@@ -318,4 +335,8 @@ const struct table schema[TABLE_COUNT] = {
     [TABLE_STEP_FLOPS] = TABLE(step_flops, step_flops_row),
     [TABLE_NVTX_SUMMARY] = TABLE(nvtx_summary, nvtx_summary_row),
     [TABLE_GC_SUMMARY] = TABLE(gc_summary, gc_summary_row),
+    [TABLE_ZOOM_TRACKS] = TABLE(zoom_tracks, zoom_track_row),
+    [TABLE_ZOOM_NAMES] = TABLE(zoom_names, zoom_name_row),
+    [TABLE_ZOOM_PAGES] = TABLE(zoom_pages, zoom_page_row),
+    [TABLE_ZOOM_SLICES] = TABLE(zoom_slices, zoom_slice_row),
 };

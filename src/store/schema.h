@@ -50,11 +50,16 @@ enum table_id {
     TABLE_STEP_FLOPS,
     TABLE_NVTX_SUMMARY,
     TABLE_GC_SUMMARY,
+    /* The timeline's index, which neither a report nor a query reads. */
+    TABLE_ZOOM_TRACKS,
+    TABLE_ZOOM_NAMES,
+    TABLE_ZOOM_PAGES,
+    TABLE_ZOOM_SLICES,
     TABLE_COUNT,
 };
 
 #define FIRST_SUMMARY_TABLE TABLE_DEVICE_SUMMARY
-#define FIRST_ZOOM_TABLE TABLE_COUNT
+#define FIRST_ZOOM_TABLE TABLE_ZOOM_TRACKS
 
 enum column_type {
     COLUMN_INT32,

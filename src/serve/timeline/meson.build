@@ -1,1 +1,2 @@
-serve_sources += files('routes.c')
+serve_sources += files(
+  'arrows.c', 'chain.c', 'details.c', 'frames.c', 'links.c', 'listing.c', 'routes.c', 'scene.c', 'search.c', 'tile.c', 'totals.c')

@@ -14,7 +14,7 @@
 
 static bool is_stored(const struct profile *profile, size_t process) {
     bool stored = profile->state == PROFILE_COMPLETE;
-    for (enum table_id table = FIRST_SUMMARY_TABLE; table < TABLE_COUNT; table++)
+    for (enum table_id table = FIRST_SUMMARY_TABLE; table < FIRST_ZOOM_TABLE; table++)
         stored &= profile->manifest.processes.items[process].tables[table].listed;
     return stored;
 }
@@ -23,7 +23,7 @@ static bool is_stored(const struct profile *profile, size_t process) {
 static int load_or_derive(struct profile *profile, size_t process, const struct names *names,
                           struct summary *summary, struct error *err) {
     if (is_stored(profile, process)) {
-        for (enum table_id table = FIRST_SUMMARY_TABLE; table < TABLE_COUNT; table++)
+        for (enum table_id table = FIRST_SUMMARY_TABLE; table < FIRST_ZOOM_TABLE; table++)
             if (cursor_load(profile, process, table, &summary->tables[table], err) < 0)
                 return -1;
         return 0;
@@ -92,7 +92,7 @@ int summary_get(struct profile *profile, size_t process, const struct names *nam
                 struct error *err) {
     if (!is_stored(profile, process) && keep(profile, process, names, err) < 0)
         return -1;
-    for (enum table_id table = FIRST_SUMMARY_TABLE; table < TABLE_COUNT; table++)
+    for (enum table_id table = FIRST_SUMMARY_TABLE; table < FIRST_ZOOM_TABLE; table++)
         if (summary_load_table(profile, process, table, &summary->tables[table], err) < 0)
             return -1;
     return 0;

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "store/zoom/zoom.h"
+
+#include <sys/queue.h>
+
+/* A page in memory: a block's events, or the slices of any other. */
+struct held_page {
+    TAILQ_ENTRY(held_page) link;
+    struct zoom_process *process;
+    struct held_page **slot;
+    event_list events;
+    size_t own;
+    slice_list slices;
+};
+
+struct indexed_source {
+    bool is_loaded, is_verified;
+    struct tally tracks;
+    page_list blocks, levels;
+    struct zoom_page_row rare;
+    /* By block, then by level page, then the rare one. */
+    struct held_page **held;
+    /* If they were derived. */
+    char *slices;
+    size_t slices_size;
+    bool is_derived;
+};
+
+struct zoom_process {
+    TAILQ_ENTRY(zoom_process) link;
+    struct zoom *zoom;
+    struct profile *profile;
+    size_t index;
+    size_t bytes; /* but for its pages */
+    bool is_stored, has_texts, has_names;
+    struct zoom_texts texts;
+    struct name_traits traits;
+    struct row_list names, steps;
+    struct indexed_source sources[ZOOM_SOURCES];
+};
+
+/* Both queues begin with what was used longest ago. */
+struct zoom {
+    struct profile *profile;
+    struct zoom_process **processes;
+    TAILQ_HEAD(, zoom_process) open;
+    TAILQ_HEAD(, held_page) pages;
+    size_t page_bytes;
+};
+
+/* index.c */
+int index_load_stored(struct zoom_process *process, struct error *err);
+/* NULL on failure. */
+struct indexed_source *index_source(struct zoom_process *process, enum zoom_source source, struct error *err);
+int index_verify(struct zoom_process *process, enum zoom_source source, struct error *err);
+int index_damaged(const struct zoom_process *process, struct error *err);
+
+/* pages.c. A page holds until the next is read; NULL on failure. */
+const struct held_page *pages_read(struct zoom_process *process, const struct zoom_page_row *page,
+                                   struct error *err);
+void pages_drop(struct held_page *page);

@@ -1,0 +1,112 @@
+/* Answers a viewport from the coarsest pages that are fine enough. */
+
+#include "base/cleanup.h"
+#include "store/zoom/internal.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#define BUCKETS_PER_COLUMN 16
+
+typedef LIST(const struct zoom_page_row *) page_choice;
+
+/* Pages that cover all blocks once, the last first. A page comes after those that it covers, so walking
+ * backwards meets the widest first. */
+static page_choice choose_pages(const struct indexed_source *source, uint32_t level) {
+    page_choice chosen = {0};
+    size_t blocks_left = source->blocks.count;
+    for (size_t i = source->levels.count; i--;) {
+        const struct zoom_page_row *page = &source->levels.items[i];
+        size_t end = (size_t)page->first_block + page->blocks;
+        if (page->level > level || end > blocks_left)
+            continue;
+        while (blocks_left > end)
+            *LIST_APPEND(&chosen) = &source->blocks.items[--blocks_left];
+        *LIST_APPEND(&chosen) = page;
+        blocks_left = page->first_block;
+    }
+    while (blocks_left)
+        *LIST_APPEND(&chosen) = &source->blocks.items[--blocks_left];
+    return chosen;
+}
+
+static inline bool is_wanted(const struct zoom_view *view, uint32_t track, int64_t start_ns, int64_t end_ns) {
+    return view->wanted[track] && start_ns < view->to_ns &&
+           (end_ns >= view->from_ns || view->source == ZOOM_COUNTERS);
+}
+
+static void merge_page(const struct zoom_view *view, const struct held_page *page, size_t first,
+                       struct slice_merger *merger) {
+    for (size_t i = first; i < page->events.count; i++) {
+        const struct zoom_event *event = &page->events.items[i];
+        if (is_wanted(view, event->track, event->start_ns, event->end_ns))
+            slice_merger_add_events(merger, view->source, event, 1);
+    }
+    for (size_t i = first; !page->events.items && i < page->slices.count; i++) {
+        const struct zoom_slice_row *slice = &page->slices.items[i];
+        if (is_wanted(view, slice->track, slice->start_ns, slice->start_ns + slice->duration_ns))
+            slice_merger_add(merger, slice);
+    }
+}
+
+int zoom_merge(struct zoom_process *process, const struct zoom_view *view, struct slice_merger *merger,
+               struct error *err) {
+    const struct indexed_source *source = index_source(process, view->source, err);
+    if (!source)
+        return -1;
+    /* What starts in the bucket before may reach into the view. */
+    __int128 bucket_ns = (__int128)1 << merger->level;
+    struct zoom_view wide = *view;
+    wide.from_ns = zoom_clamp_ns(((view->from_ns >> merger->level) - 1) * bucket_ns);
+    wide.to_ns = zoom_clamp_ns((((view->to_ns - 1) >> merger->level) + 1) * bucket_ns);
+    page_choice chosen = choose_pages(source, merger->level);
+    AUTO_FREE void *owned = chosen.items;
+    size_t left = chosen.count;
+    while (left > 1 && chosen.items[left - 1]->last_start_ns < wide.from_ns)
+        left--;
+    /* Only the first page's open events are not those of a page that is read. */
+    for (bool is_first = true; left--; is_first = false) {
+        const struct zoom_page_row *row = chosen.items[left];
+        if (row->first_start_ns >= wide.to_ns && !(is_first && row->open_slices))
+            continue;
+        const struct held_page *page = pages_read(process, row, err);
+        if (!page)
+            return -1;
+        merge_page(&wide, page, is_first ? 0 : row->open_slices, merger);
+    }
+    return 0;
+}
+
+/* Shares a slice's busy time among the columns that it touches. */
+static void spread(const struct zoom_slice_row *slice, int64_t from_ns, int64_t column_ns, size_t columns,
+                   int64_t *busy_ns) {
+    __int128 start_ns = (__int128)slice->start_ns - from_ns, end_ns = start_ns + slice->duration_ns;
+    for (__int128 i = MAX(start_ns, 0) / column_ns;
+         slice->duration_ns && i < columns && i * column_ns < end_ns; i++)
+        busy_ns[i] +=
+            (int64_t)((MIN(end_ns, (i + 1) * column_ns) - start_ns) * slice->busy_ns / slice->duration_ns -
+                      (MAX(start_ns, i * column_ns) - start_ns) * slice->busy_ns / slice->duration_ns);
+}
+
+int zoom_gpu_busy(struct zoom *zoom, size_t index, int64_t from_ns, int64_t column_ns, size_t columns,
+                  int64_t *busy_ns, struct error *err) {
+    memset(busy_ns, 0, columns * sizeof *busy_ns);
+    struct zoom_process *process = zoom_process(zoom, index, err);
+    const struct tally *tracks = process ? zoom_tracks(process, ZOOM_GPU_EVENTS, err) : NULL;
+    if (!tracks || column_ns <= 0)
+        return tracks ? 0 : -1;
+    AUTO_FREE bool *wanted = must_calloc(tracks->rows.count, sizeof *wanted);
+    wanted[ALL_GPU_TRACK] = true;
+    AUTO(slice_merger_free) struct slice_merger merger = {0};
+    while (column_ns / BUCKETS_PER_COLUMN >> merger.level > 1)
+        merger.level++;
+    struct zoom_view view = {ZOOM_GPU_EVENTS, wanted, zoom_clamp_ns(from_ns),
+                             zoom_clamp_ns(from_ns + (__int128)column_ns * columns)};
+    if (zoom_merge(process, &view, &merger, err) < 0)
+        return -1;
+    LIST_EACH (rows, &merger.tracks)
+        LIST_EACH (row, rows)
+            LIST_EACH (slice, row)
+                spread(slice, from_ns, column_ns, columns, busy_ns);
+    return 0;
+}
