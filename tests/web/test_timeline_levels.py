@@ -39,7 +39,9 @@ def write_trace(path, seed):
         add("cpu_op", f"inner_{i % 5}", start, dice.randrange(4), 1)
         add("cpu_op", f"outer_{i % 3}", start, 5 if dice.random() > 1e-3 else 20_000, 1)
     for i in range(3000):
-        lines.append(f'{{"ph":"C","name":"memory","pid":1,"ts":{ORIGIN_US + i * 300},"args":{{"used":{dice.randrange(-99, 99)}}}}}')
+        lines.append(
+            f'{{"ph":"C","name":"memory","pid":1,"ts":{ORIGIN_US + i * 300},"args":{{"used":{dice.randrange(-99, 99)}}}}}'
+        )
     path.write_text(f'{{"traceEvents":[{",".join(lines)}]}}')
 
 
@@ -111,16 +113,22 @@ def test_an_overview_reads_no_events_and_a_damaged_block_is_an_error(view, plain
     damage(tmp_path / "copy/gpu_events/process=0/part-00000.parquet")
     server = view(tmp_path / "copy")
     assert get_tile(server, ["0.gpu"], 22, 0) == get_tile(plain.server, ["0.gpu"], 22, 0)
-    assert "gpu_events/process=0 is damaged" in server.refusal("timeline/tile", 500, level=4, index=0, tracks="0.gpu")
+    assert "gpu_events/process=0 is damaged" in server.refusal(
+        "timeline/tile", 500, level=4, index=0, tracks="0.gpu"
+    )
 
 
 def test_a_report_reads_no_zoom_table_and_a_damaged_one_is_an_error(view, profile, tmp_path):
     shutil.copytree(profile, tmp_path / "copy")
     for part in (tmp_path / "copy").glob("zoom_*/*/*.parquet"):
         damage(part)
-    reports = (json.loads(run_gputap("report", "--json", path))["processes"] for path in (profile, tmp_path / "copy"))
+    reports = (
+        json.loads(run_gputap("report", "--json", path))["processes"] for path in (profile, tmp_path / "copy")
+    )
     assert next(reports) == next(reports)
-    assert "zoom_tracks/process=0 is damaged" in view(tmp_path / "copy").refusal("timeline/tracks", 500, process=0)
+    assert "zoom_tracks/process=0 is damaged" in view(tmp_path / "copy").refusal(
+        "timeline/tracks", 500, process=0
+    )
 
 
 def test_a_rare_event_shows_at_every_level(plain):
@@ -128,7 +136,10 @@ def test_a_rare_event_shows_at_every_level(plain):
     for level in range(44):
         tile = get_tile(plain.server, [seldom.track, "0.gpu", "0.stream.0.9"], level, seldom.start_ns)
         found = [
-            [(tile["names"][rare["name"]], tile["start_ns"] + rare["offset_ns"], rare["event"]) for rare in track["rare"]]
+            [
+                (tile["names"][rare["name"]], tile["start_ns"] + rare["offset_ns"], rare["event"])
+                for rare in track["rare"]
+            ]
             for track in tile["tracks"]
         ]
         assert found == [[("seldom", seldom.start_ns, seldom.event)]] * 2 + [[]]
@@ -154,7 +165,9 @@ def test_counters_keep_their_extremes_and_the_value_before(plain, profile):
             if rows[0]["time_ns"] < tile["end_ns"] and (numbers := [row["value"] for row in rows])
         ]
         earlier = sum(entry[0] < 0 for entry in expected)
-        assert list(zip(*tile["tracks"][0]["values"].values(), strict=True)) == expected[max(earlier - 1, 0) :]
+        assert (
+            list(zip(*tile["tracks"][0]["values"].values(), strict=True)) == expected[max(earlier - 1, 0) :]
+        )
     totals = plain.server.get("timeline/totals", tracks=track, start_ns=300_000, end_ns=1_500_000)
     numbers = [row["value"] for row in values[1:5]]
     assert totals["counters"] == [{"track": track, "count": 4, "min": min(numbers), "max": max(numbers)}]
@@ -176,7 +189,9 @@ def test_search_walks_all_matches_in_order(plain, text, exact):
             at = sum(e.start_ns < from_ns + (step < 0) for e in matches) - (step < 0)
             start = {"from_ns": from_ns}
             for _ in range(3):
-                found = plain.server.get("timeline/search", text=text, exact=exact, direction=direction, **start)
+                found = plain.server.get(
+                    "timeline/search", text=text, exact=exact, direction=direction, **start
+                )
                 assert (found["count"], found["wrapped"]) == (len(matches), at not in range(len(matches)))
                 at %= len(matches)
                 start = {key: found["match"][key] for key in ("track", "event")}

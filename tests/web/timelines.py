@@ -101,7 +101,11 @@ class Recomputed:
         groups = collections.defaultdict(list)
         size = 1 << level
         for event in self.gpu_pieces if track == self.gpu else self.tracks[track]:
-            if event.start_ns < to_ns + size and event.end_ns > from_ns - 2 * size and event.depth < MAX_DEPTH:
+            if (
+                event.start_ns < to_ns + size
+                and event.end_ns > from_ns - 2 * size
+                and event.depth < MAX_DEPTH
+            ):
                 alone = event.event if event.end_ns - event.start_ns >= size else -1
                 groups[event.depth, (event.start_ns + self.origin_ns) >> level, alone].append(event)
         items = [merge(events) for events in groups.values()]
@@ -127,15 +131,23 @@ class Recomputed:
         for track in tracks:
             for event in self.tracks[track]:
                 if touches(event.start_ns, event.end_ns, from_ns, to_ns):
-                    rows[track.split(".")[1], event.name].append(min(event.end_ns, to_ns) - max(event.start_ns, from_ns))
+                    rows[track.split(".")[1], event.name].append(
+                        min(event.end_ns, to_ns) - max(event.start_ns, from_ns)
+                    )
         totals = self.server.get("timeline/totals", tracks=",".join(tracks), start_ns=from_ns, end_ns=to_ns)
         assert totals["count"] == sum(map(len, rows.values()))
         assert totals["total_ns"] == sum(map(sum, rows.values()))
         assert totals["name_count"] == len(rows)
-        assert [row["total_ns"] for row in totals["rows"]] == sorted(map(sum, rows.values()), reverse=True)[:1000]
+        assert [row["total_ns"] for row in totals["rows"]] == sorted(map(sum, rows.values()), reverse=True)[
+            :1000
+        ]
         for row in totals["rows"]:
             durations = rows[row["kind"], row["name"]]
-            assert (row["count"], row["total_ns"], row["max_ns"]) == (len(durations), sum(durations), max(durations))
+            assert (row["count"], row["total_ns"], row["max_ns"]) == (
+                len(durations),
+                sum(durations),
+                max(durations),
+            )
 
 
 class Item(NamedTuple):
@@ -160,7 +172,16 @@ def merge(events):
         times[kind_of_work(event.work)] += event.end_ns - event.start_ns
     busy_ns = sum(times.values())
     work = max(times, key=times.get) if busy_ns else kind_of_work(longest.work)
-    return Item(longest.depth, events[0].start_ns, events[-1].end_ns, len(events), busy_ns, longest.event, longest.name[:200], work)
+    return Item(
+        longest.depth,
+        events[0].start_ns,
+        events[-1].end_ns,
+        len(events),
+        busy_ns,
+        longest.event,
+        longest.name[:200],
+        work,
+    )
 
 
 def get_tile(server, tracks, level, time_ns):
@@ -170,7 +191,9 @@ def get_tile(server, tracks, level, time_ns):
 def items_of(tile, track):
     items = []
     for row in track["rows"]:
-        columns = (row[key] for key in ("offset_ns", "duration_ns", "count", "busy_ns", "event", "name", "class"))
+        columns = (
+            row[key] for key in ("offset_ns", "duration_ns", "count", "busy_ns", "event", "name", "class")
+        )
         for offset_ns, duration_ns, count, busy_ns, event, name, work in zip(*columns, strict=True):
             start_ns = tile["start_ns"] + offset_ns
             names = tile["names"][name], kind_of_work(tile["classes"][work])

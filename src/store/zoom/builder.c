@@ -156,7 +156,7 @@ static void close_block(struct builder *builder) {
         .row = {block.first_start_ns, block.last_start_ns, block.end_ns, .source = block.source,
                 .kind = PAGE_LEVEL, .first_block = block.first_block, .blocks = 1},
         /* Even a short block costs a look at its whole table, for the checksum. */
-.cost = MAX(layout->own, 4 * (size_t)PAGE_BUCKETS),
+        .cost = MAX(layout->own, 4 * (size_t)PAGE_BUCKETS),
     };
     for (size_t i = 0; i < layout->open; i++)
         *LIST_APPEND(&page.open) = slice_of_event(layout->source, &layout->events.items[i]);
