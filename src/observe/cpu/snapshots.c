@@ -11,8 +11,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-/* One interrupt takes both a snapshot and its sample. A thread's next sample is 250 µs away at least. */
-#define SAME_INTERRUPT_NS (120 * MICROSECOND_NS)
+/* One interrupt takes both a snapshot and its sample. A thread's next sample is 500 µs away at least. */
+#define SAME_INTERRUPT_NS (240 * MICROSECOND_NS)
 /* The oldest make way: their samples were lost. */
 #define MAX_WAITING 256
 

@@ -8,11 +8,11 @@
 #include <sys/param.h>
 
 /* Up to this many threads have their switches recorded even before they first run. */
-#define FEW_THREADS 128
+#define FEW_THREADS 256
 #define IDLE_NS (250 * MILLISECOND_NS)
 #define SWITCH_RING_BYTES (32 << 10)
 #define LEAST_SWITCH_RING_BYTES (8 << 10)
-/* A sample takes 64 KiB, so the largest ring bridges 64 ms in which gputap gets no CPU. */
+/* A sample takes 64 KiB, so the largest ring bridges 128 ms in which gputap gets no CPU. */
 #define SAMPLE_RING_BYTES (2 << 20)
 #define SAMPLE_BYTES_PER_PROCESS (16 << 20)
 #define MAX_SHORTAGE 5

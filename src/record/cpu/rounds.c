@@ -17,32 +17,39 @@
 /* For the stacks of blocked threads, in one round. Those left over come first in the next. */
 #define LOOKS_BUDGET_NS (2 * MILLISECOND_NS)
 #define LIST_INTERVAL_NS (100 * MILLISECOND_NS)
+/* A new thread has its parent's name until it sets its own. */
+#define NAMING_NS SECOND_NS
 #define TIME_ROW_NS (50 * MILLISECOND_NS)
 #define IDLE_TIME_ROW_NS SECOND_NS
 /* A thread without events that has not run for this long is asked after only so often. */
 #define DROWSY_NS (20 * MILLISECOND_NS)
-/* 499 a second, which falls into step with no timer of the job's. With more than a few cores busy, fewer. */
-#define SAMPLE_PERIOD_NS 2004008
-#define CORES_AT_FULL_RATE 8
+/* 249 a second, which falls into step with no timer of the job's. With many cores busy, fewer. */
+#define SAMPLE_PERIOD_NS 4016064
+#define CORES_AT_FULL_RATE 16
 #define LOAD_INTERVAL_NS (250 * MILLISECOND_NS)
 
-static void name_thread(struct watch *watch, struct watched_thread *thread) {
+static void read_name(struct watch *watch, struct watched_thread *thread) {
     struct process_status status;
-    thread->is_named = true;
-    if (!process_read_status(watch->process, thread->tid, &status))
+    if (!thread->is_named && process_read_status(watch->process, thread->tid, &status))
+        memcpy(thread->name, status.name, sizeof thread->name);
+}
+
+static void store_name(struct watch *watch, struct watched_thread *thread) {
+    if (thread->is_named || !*thread->name)
         return;
+    thread->is_named = true;
     struct cpu_record *record = record_add(&watch->records, RECORD_THREAD);
     record->thread.tid = thread->tid;
-    memcpy(record->thread.name, status.name, sizeof record->thread.name);
+    memcpy(record->thread.name, thread->name, sizeof record->thread.name);
 }
 
 static void store_time(struct watch *watch, struct watched_thread *thread, int64_t end_ns) {
     const struct schedule *from = &thread->stored_schedule, *to = &thread->schedule;
     if (end_ns <= thread->stored_ns)
         return;
-    /* Not at first sight: a new thread has its parent's name until it sets its own. */
-    if (!thread->is_named)
-        name_thread(watch, thread);
+    read_name(watch, thread);
+    if (end_ns - thread->found_ns >= NAMING_NS)
+        store_name(watch, thread);
     record_add(&watch->records, RECORD_TIME)->time = (struct cpu_time_row){
         .start_ns = thread->stored_ns,
         .end_ns = end_ns,
@@ -53,10 +60,6 @@ static void store_time(struct watch *watch, struct watched_thread *thread, int64
         .tid = thread->tid,
     };
     watch->on_cpu_ns += to->on_cpu_ns - from->on_cpu_ns;
-    /* Each switch ended a wait. Those that were stored ahead of their count are carried on. */
-    thread->waits_stored -= to->switches - from->switches;
-    watch->dropped -= MIN(thread->waits_stored + 1, 0);
-    thread->waits_stored = MAX(thread->waits_stored, -1);
     thread->stored_schedule = *to;
     thread->stored_ns = end_ns;
 }
@@ -73,7 +76,7 @@ static void add_thread(struct watch *watch, pid_t tid) {
     }
     thread.stored_schedule = thread.schedule;
     thread.explained_queued_ns = thread.schedule.queued_ns;
-    thread.stored_ns = thread.seen_ns = watch->now_ns;
+    thread.found_ns = thread.stored_ns = thread.seen_ns = watch->now_ns;
     *LIST_APPEND(&watch->threads) = thread;
     watch->code.is_in_doubt = true;
     watch->active_ns = watch->now_ns;
@@ -102,6 +105,7 @@ static void find_new_threads(struct watch *watch) {
 static void let_go(struct watch *watch, struct watched_thread *thread) {
     waits_end(watch, thread, thread->seen_ns);
     store_time(watch, thread, thread->seen_ns);
+    store_name(watch, thread);
     events_close(watch, thread);
     cleanup_close(&thread->schedule_fd);
     python_history_free(&thread->history);

@@ -36,11 +36,12 @@ void waits_end(struct watch *watch, struct watched_thread *thread, int64_t end_n
     wait->unseen_ns =
         thread->has_exact_start ? MAX(thread->look_gap_ns - duration_ns, 0) : thread->look_gap_ns;
     bool has_price = !wait->stack_id && duration_ns < SHORT_WAIT_NS;
-    if (watch->is_backed_up || (has_price && watch->wait_credit_ns <= 0))
+    if (watch->is_backed_up || (has_price && watch->wait_credit_ns <= 0)) {
+        watch->dropped++;
         return;
+    }
     watch->wait_credit_ns -= has_price ? SHORT_WAIT_PRICE_NS : 0;
     record_add(&watch->records, RECORD_WAIT)->wait = *wait;
-    thread->waits_stored++;
     watch->events++;
 }
 
@@ -48,12 +49,14 @@ void waits_end(struct watch *watch, struct watched_thread *thread, int64_t end_n
 struct endings {
     int64_t preempted_ns;
     size_t blocked, last_blocked; /* the second is its place among the records */
-    bool is_complete;
+    int64_t count;
+    bool is_complete, overflowed;
 };
 
 static void take_resumption(struct watch *watch, struct watched_thread *thread, int64_t time_ns,
                             struct endings *endings) {
     size_t place = watch->records.count;
+    endings->count++;
     waits_end(watch, thread, time_ns);
     thread->phase = PHASE_RUNNING;
     thread->needs_look = false;
@@ -70,7 +73,7 @@ static void take_resumption(struct watch *watch, struct watched_thread *thread, 
 static struct endings take_switches(struct watch *watch, struct watched_thread *thread) {
     size_t unread = perf_unread(&thread->switches);
     bool overflowed = unread && unread + LEAST_ROOM_BYTES > thread->switches.size;
-    struct endings endings = {.is_complete = !overflowed};
+    struct endings endings = {.is_complete = !overflowed, .overflowed = overflowed};
     const struct perf_record *record = &watch->record;
     while (unread) {
         unread -= perf_take(&thread->switches, &watch->record);
@@ -113,6 +116,8 @@ void waits_follow(struct watch *watch, struct watched_thread *thread) {
     struct schedule before = thread->schedule;
     thread->is_gone = !schedule_read(watch->process, thread->tid, &thread->schedule_fd, &thread->schedule);
     explain_queueing(watch, thread, &endings);
+    if (endings.overflowed || thread->budget.paused_ns)
+        watch->dropped += MAX(thread->schedule.switches - before.switches - endings.count, 0);
     bool has_switched = before.switches != thread->schedule.switches;
     if (has_switched || before.on_cpu_ns != thread->schedule.on_cpu_ns)
         thread->active_ns = watch->now_ns;

@@ -21,12 +21,12 @@ struct switch_budget {
 struct watched_thread {
     pid_t tid; /* first: threads are sorted and found by it */
     bool is_gone, is_named;
-    int64_t seen_ns, active_ns; /* when it was last looked at, and when it had last run */
+    char name[32];
+    int64_t found_ns, seen_ns, active_ns; /* when it was first and last looked at, and had last run */
 
     int schedule_fd;
     struct schedule schedule, stored_schedule; /* the latest, and that of the last time row */
     int64_t stored_ns;
-    int64_t waits_stored; /* since then */
 
     struct perf_ring switches;
     struct switch_budget budget;

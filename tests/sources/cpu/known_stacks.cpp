@@ -75,16 +75,16 @@ FRAME int compare(const void *, const void *) {
 
 FRAME void callback() {
     int numbers[16] = {};
-    FOR_CPU_MS(60) qsort(numbers, 16, sizeof *numbers, compare);
+    FOR_CPU_MS(80) qsort(numbers, 16, sizeof *numbers, compare);
 }
 
 FRAME void vdso() {
     timespec now;
-    FOR_CPU_MS(60) for (int i = 0; i < 5000; i++) clock_gettime(CLOCK_MONOTONIC, &now);
+    FOR_CPU_MS(80) for (int i = 0; i < 5000; i++) clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
 FRAME void kernel() {
-    FOR_CPU_MS(60)
+    FOR_CPU_MS(80)
     munmap(mmap(nullptr, 1 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0), 1 << 20);
 }
 
@@ -115,7 +115,7 @@ FRAME void generated() {
     static const unsigned char wrapper[] = {0x55, 0xe8, 0x02, 0, 0, 0, 0x5d, 0xc3};
     void *page = mmap(nullptr, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(mempcpy(page, wrapper, sizeof wrapper), code, sizeof code);
-    FOR_CPU_MS(60) reinterpret_cast<void (*)(long)>(page)(10 * TURNS);
+    FOR_CPU_MS(80) reinterpret_cast<void (*)(long)>(page)(10 * TURNS);
 }
 
 #ifndef STATIC

@@ -115,7 +115,7 @@ def test_the_switches_of_a_busy_pair_are_counted_but_few_are_stored(gputap, star
     assert 0.5 < counted / sum(switches for _, _, switches in schedstat(job.pid).values()) <= 1
     stored = source["events"] - process["cpu_time"]["samples"]
     assert stored < 1000 + 2 * 5000 * process["cpu_time"]["span_ns"] / (1000 * MS)
-    assert stored + source["dropped"] == pytest.approx(counted, rel=0.02)
+    assert stored + source["dropped"] == pytest.approx(counted, rel=0.05)
 
 
 def test_time_in_threads_too_brief_to_see_is_owned_up_to(gputap, start_job):

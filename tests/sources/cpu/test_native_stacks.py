@@ -55,8 +55,8 @@ def capture(tmp_path_factory):
 
 def test_samples_split_as_the_work_does(capture):
     three, one = (on_cpu(capture.stacks, "shares", f"work<{parts}>", "spin") for parts in (3, 1))
-    assert three / (three + one) == pytest.approx(0.75, abs=0.13)
-    lost_ns = capture.process["sources"]["cpu"]["dropped"] * 2 * MS
+    assert three / (three + one) == pytest.approx(0.75, abs=0.15)
+    lost_ns = capture.process["sources"]["cpu"]["dropped"] * 4 * MS
     assert 400 * MS - lost_ns < three + one < 700 * MS
 
 

@@ -18,7 +18,7 @@ def test_every_cpython_s_frames_are_those_of_the_sample(gputap, start_job):
     recording = gputap.begin("-p", ",".join(str(job.pid) for job in jobs), *ONLY_CPU).wait_until_recording()
     for job in jobs:
         # Left and right take turns every few microseconds.
-        job.ask("10000 0.15", "done")
+        job.ask("10000 0.2", "done")
     report = recording.stop()
     found = stacks(gputap, report)
     for job in jobs:
