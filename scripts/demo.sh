@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Starts a sample job, attaches to it, shows the report and ends the job.
+# Starts a sample job, attaches to it, prints the report, ends the job and opens the web report.
 # Usage: scripts/demo.sh GPUTAP PROFILE
 set -euo pipefail
 
@@ -47,4 +47,15 @@ fi
     printf '\n$ gputap record -p %d -o %s\n' "$pid" "$profile" >&2
     exec "$gputap" record -p "$pid" -o "$profile"
 )
-printf '\nTo read it again: %s report %s\n' "$gputap" "$profile" >&2
+end_job
+trap - EXIT
+
+if [[ -t 0 && -t 1 ]]; then
+    printf '\n$ gputap view %s\n' "$profile" >&2
+    exec "$gputap" view "$profile"
+fi
+# Nobody is there to end a server.
+printf '\n$ gputap export %s --format html -o %s.html\n' "$profile" "$profile" >&2
+"$gputap" export "$profile" --format html -o "$profile.html"
+"$python" -c 'import pathlib, sys; print(pathlib.Path(sys.argv[1]).resolve().as_uri())' "$profile.html"
+printf 'For the timeline too: %s view %s\n' "$gputap" "$profile" >&2
