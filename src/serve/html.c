@@ -91,7 +91,8 @@ int export_html(const struct export_job *job, FILE *out, struct error *err) {
         return -1;
     AUTO(library_close) struct library library;
     library_open(&library, scratch);
-    const struct entry *entry = library_add(&library, library_reopen(job->profile, err), err);
+    library.only_borrows = true;
+    const struct entry *entry = library_add(&library, job->profile, err);
     if (!entry)
         return -1;
     struct exported exported = {.profile = entry->profile};

@@ -11,23 +11,6 @@ void library_open(struct library *library, const char *scratch) {
     *library = (struct library){.scratch = scratch, .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-struct profile *library_reopen(const struct profile *profile, struct error *err) {
-    struct profile *copy = profile_open(profile->path, err);
-    if (!copy)
-        return NULL;
-    const struct manifest *known = &profile->manifest;
-    if (copy->manifest.processes.count != known->processes.count || !profile_is_whole(copy) ||
-        (known->processes.count &&
-         copy->manifest.processes.items->start_ns != known->processes.items->start_ns)) {
-        error_set(err, "%s is no longer the profile that was opened; run `gputap view` again", profile->path);
-        profile_close(copy);
-        return NULL;
-    }
-    for (size_t i = copy->manifest.warnings.count; i < known->warnings.count; i++)
-        *LIST_APPEND(&copy->manifest.warnings) = must_strdup(known->warnings.items[i]);
-    return copy;
-}
-
 /* A profile in the scratch folder goes by the files that it was made of. */
 static char *find_name(const struct library *library, const struct profile *profile) {
     if (strncmp(profile->path, library->scratch, strlen(library->scratch)) != 0) {
@@ -48,7 +31,7 @@ static char *find_name(const struct library *library, const struct profile *prof
 const struct entry *library_add(struct library *library, struct profile *profile, struct error *err) {
     struct cluster *cluster = profile ? cluster_build(profile, err) : NULL;
     if (!cluster) {
-        profile_close(profile);
+        profile_close(library->only_borrows ? NULL : profile);
         return NULL;
     }
     struct entry *entry = must_calloc(1, sizeof *entry);
@@ -80,7 +63,7 @@ const struct entry *library_find(struct library *library, const char *id) {
 void library_close(struct library *library) {
     LIST_EACH (entry, &library->entries) {
         cluster_free((*entry)->cluster);
-        profile_close((*entry)->profile);
+        profile_close(library->only_borrows ? NULL : (*entry)->profile);
         axis_free(&(*entry)->axis);
         free((*entry)->name);
         free(*entry);

@@ -20,13 +20,12 @@ struct entry {
 
 struct library {
     const char *scratch;
+    bool only_borrows; /* it closes no profile */
     pthread_mutex_t lock;
     LIST(struct entry *) entries;
 };
 
 void library_open(struct library *library, const char *scratch);
-/* Opens a whole profile once more, with the warnings that it has gained. */
-struct profile *library_reopen(const struct profile *profile, struct error *err);
 /* Takes over a whole profile, even if it fails. It takes NULL too, and then leaves the error as it is. */
 const struct entry *library_add(struct library *library, struct profile *profile, struct error *err);
 /* Both give NULL if there is none. */

@@ -1,6 +1,6 @@
 serve_sources = files(
   'axis.c', 'child.c', 'crowd.c', 'exchange.c', 'guard.c', 'html.c', 'import_task.c', 'library.c',
-  'library_routes.c', 'report_routes.c', 'router.c', 'server.c', 'sql_routes.c', 'sql_task.c', 'upload_routes.c',
+  'library_routes.c', 'loan.c', 'report_routes.c', 'router.c', 'server.c', 'sql_routes.c', 'sql_task.c', 'upload_routes.c',
   'worker.c')
 foreach folder : ['cluster', 'process', 'steps', 'timeline']
   subdir(folder)

@@ -27,11 +27,10 @@ enum http_status {
 struct request {
     struct profile *profile; /* whole, in Parquet; NULL for a route outside /profiles/ID/ */
     const struct axis *axis;
-    const struct cluster
-        *cluster;        /* all threads share it; its pointers lead into another copy of the manifest */
-    const char *scratch; /* a folder for temporary files, which is removed when gputap ends */
-    void *state;         /* the service's `state_size` bytes, zero at first */
-    size_t process;      /* the path's {process}: a checked index into the manifest's processes */
+    const struct cluster *cluster; /* all threads share it */
+    const char *scratch;           /* a folder for temporary files, which is removed when gputap ends */
+    void *state;                   /* the service's `state_size` bytes, zero at first */
+    size_t process;                /* the path's {process}: a checked index into the manifest's processes */
     struct exchange *exchange;
 };
 

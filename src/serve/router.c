@@ -1,5 +1,8 @@
 #include "serve/router.h"
 
+#include "serve/loan.h"
+
+#include <stdarg.h>
 #include <string.h>
 
 const struct service *const services[] = {&library_service, &report_service,   &sql_service,
@@ -84,7 +87,7 @@ static void free_state(const struct desk *desk, void *state) {
 
 static void clear_seat(const struct desk *desk, struct seat *seat) {
     free_state(desk, seat->state);
-    profile_close(seat->profile);
+    loan_return(seat->profile);
     *seat = (struct seat){0};
 }
 
@@ -102,7 +105,7 @@ static int take_seat(struct desk *desk, const struct entry *entry, struct reques
     }
     if (seat->entry != entry) {
         clear_seat(desk, seat);
-        struct profile *profile = library_reopen(entry->profile, err);
+        struct profile *profile = loan_take(entry->profile, err);
         if (!profile)
             return -1;
         *seat = (struct seat){entry, profile, must_calloc(1, desk->service->state_size)};
