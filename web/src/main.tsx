@@ -1,10 +1,6 @@
-// A placeholder.
 import { render } from "preact";
-import { type Headline, profilePath, useApi } from "./api";
-
-function App() {
-  const { data, error } = useApi<Headline>(profilePath("0", "headline"));
-  return <main>{error?.message ?? data?.sentences.map(({ text }) => <p key={text}>{text}</p>)}</main>;
-}
+// First, so that a view's styles win over the common ones.
+import "./ui";
+import { App } from "./shell/App";
 
 render(<App />, document.getElementById("app") as HTMLElement);

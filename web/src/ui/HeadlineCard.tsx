@@ -1,0 +1,41 @@
+import { type Finding, type Headline, useApi } from "../api";
+import { Await, Prose } from "./states";
+import { formatDuration } from "./units";
+import { describeCode } from "./wording";
+
+function FindingItem({ finding }: { finding: Finding }) {
+  const { title, cost_ns, ranks, steps, source, advice } = finding;
+  const where = [
+    cost_ns > 0 && `Costs up to ${formatDuration(cost_ns)}`,
+    ranks.length > 0 && `${ranks.length > 1 ? "ranks" : "rank"} ${ranks.join(", ")}`,
+    steps.length > 0 && `${steps.length > 1 ? "steps" : "step"} ${steps.join(", ")}`,
+    source && describeCode(source),
+  ];
+  return (
+    <article class="finding">
+      <h2>{title}</h2>
+      <p class="muted">{where.filter(Boolean).join(" · ")}</p>
+      <p>
+        <Prose text={advice} />
+      </p>
+    </article>
+  );
+}
+
+/** The findings and the opening sentences that a headline route gives. */
+export function HeadlineCard({ path }: { path: string }) {
+  return (
+    <section class="card headline" aria-label="Headline">
+      <Await loaded={useApi<Headline>(path)}>
+        {({ findings, sentences }) => [
+          findings.map((finding) => <FindingItem key={finding.title} finding={finding} />),
+          sentences.map(({ tone, text }) => (
+            <p key={text} class={tone}>
+              {text}
+            </p>
+          )),
+        ]}
+      </Await>
+    </section>
+  );
+}
