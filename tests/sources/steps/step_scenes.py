@@ -7,11 +7,10 @@ import os
 import time
 import weakref
 
-import torch._dynamo  # or each scene's optimizer would import it
-from transformers import LlamaConfig, LlamaForCausalLM, StoppingCriteria
-
 import torch
+import torch._dynamo  # or each scene's optimizer would import it
 from torch import nn
+from transformers import LlamaConfig, LlamaForCausalLM, StoppingCriteria
 
 marks = []
 
