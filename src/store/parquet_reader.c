@@ -7,6 +7,8 @@
 #include <sys/param.h>
 
 #define ABSENT SIZE_MAX
+/* A query that streams is planned twice, which takes longer than reading a few rows. */
+#define MAX_UNSTREAMED_ROWS 32768
 
 struct parquet_reader {
     int fd;
@@ -36,16 +38,17 @@ static int match_columns(struct parquet_reader *reader, struct error *err) {
 }
 
 static struct parquet_reader *open_query(duckdb_database database, int fd, const struct table *table,
-                                         const char *sql, struct error *err) {
+                                         const char *sql, bool streams, struct error *err) {
     struct parquet_reader *reader = must_calloc(1, sizeof *reader);
     reader->fd = fd;
     reader->table = table;
     reader->rows = must_calloc(duckdb_vector_size(), table->row_size);
     reader->places = must_calloc(table->column_count, sizeof *reader->places);
     duckdb_connect(database, &reader->connection);
-    if (duckdb_prepare(reader->connection, sql, &reader->statement) != DuckDBSuccess)
+    if (streams && duckdb_prepare(reader->connection, sql, &reader->statement) != DuckDBSuccess)
         database_error(err, duckdb_prepare_error(reader->statement));
-    else if (duckdb_execute_prepared_streaming(reader->statement, &reader->result) != DuckDBSuccess)
+    else if ((streams ? duckdb_execute_prepared_streaming(reader->statement, &reader->result)
+                      : duckdb_query(reader->connection, sql, &reader->result)) != DuckDBSuccess)
         database_error(err, duckdb_result_error(&reader->result));
     else if (match_columns(reader, err) == 0)
         return reader;
@@ -56,7 +59,7 @@ static struct parquet_reader *open_query(duckdb_database database, int fd, const
 struct parquet_reader *parquet_reader_open(duckdb_database database, int fd, const struct table *table,
                                            struct error *err) {
     AUTO_FREE char *sql = must_format("FROM read_parquet('" DATABASE_FILES "%d')", fd);
-    return open_query(database, fd, table, sql, err);
+    return open_query(database, fd, table, sql, true, err);
 }
 
 struct parquet_reader *parquet_reader_open_range(duckdb_database database, int fd, const struct table *table,
@@ -71,7 +74,7 @@ struct parquet_reader *parquet_reader_open_range(duckdb_database database, int f
     fprintf(out, ")$') FROM read_parquet('" DATABASE_FILES "%d') WHERE file_row_number BETWEEN %jd AND %jd",
             fd, (intmax_t)first, (intmax_t)(first + MIN(count, INT32_MAX) - 1));
     fclose(out);
-    return open_query(database, fd, table, sql, err);
+    return open_query(database, fd, table, sql, count > MAX_UNSTREAMED_ROWS, err);
 }
 
 static bool is_valid(const uint64_t *validity, size_t row) {

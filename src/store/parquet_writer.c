@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 /* Slices are read a few thousand at a time. */
-#define SLICE_GROUP_ROWS 16384
+#define SLICE_GROUP_ROWS 8192
 
 /* DuckDB pulls the rows through the table function `pending_rows`, which saves copying them into a table. */
 struct parquet_writer {

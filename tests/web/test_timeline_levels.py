@@ -5,6 +5,7 @@ import random
 import shutil
 
 import pytest
+
 from support.traces import ORIGIN_US
 from timelines import Recomputed, get_tile, items_of, listed_tracks, run_gputap, select
 
@@ -39,9 +40,8 @@ def write_trace(path, seed):
         add("cpu_op", f"inner_{i % 5}", start, dice.randrange(4), 1)
         add("cpu_op", f"outer_{i % 3}", start, 5 if dice.random() > 1e-3 else 20_000, 1)
     for i in range(3000):
-        lines.append(
-            f'{{"ph":"C","name":"memory","pid":1,"ts":{ORIGIN_US + i * 300},"args":{{"used":{dice.randrange(-99, 99)}}}}}'
-        )
+        value = f'{{"used":{dice.randrange(-99, 99)}}}'
+        lines.append(f'{{"ph":"C","name":"memory","pid":1,"ts":{ORIGIN_US + i * 300},"args":{value}}}')
     path.write_text(f'{{"traceEvents":[{",".join(lines)}]}}')
 
 

@@ -4,7 +4,6 @@ import collections
 import functools
 import json
 import subprocess
-
 from typing import NamedTuple
 
 from support.gputap import SANITIZER_REPORT
@@ -24,9 +23,11 @@ WITH gpu AS (SELECT *, row_number() OVER () - 1 AS event FROM gpu_events WHERE p
      class AS (SELECT DISTINCT name_id FROM kernel_summary WHERE process = {0} AND class = 'comm'),
      every AS (
     SELECT 'stream.' || device || '.' || stream AS track, event, start_ns, end_ns, name_id, NULL AS label,
-           CASE WHEN kind <> 'kernel' THEN kind::TEXT WHEN name_id IN (FROM class) THEN 'comm' ELSE 'compute' END
+           CASE WHEN kind <> 'kernel' THEN kind::TEXT
+                WHEN name_id IN (FROM class) THEN 'comm' ELSE 'compute' END
            AS class, correlation_id AS link, 0 AS source FROM gpu
-    UNION ALL SELECT 'calls.' || tid, event, start_ns, end_ns, name_id, NULL, NULL, correlation_id, 1 FROM call
+    UNION ALL SELECT 'calls.' || tid, event, start_ns, end_ns, name_id, NULL, NULL, correlation_id, 1
+    FROM call
     UNION ALL SELECT CASE
         WHEN kind = 'gpu_annotation' THEN 'gpu_annotations.' || device
         WHEN kind = 'gpu_sync' THEN 'gpu_syncs.' || device

@@ -12,13 +12,14 @@
 /* A page spans at most so many buckets and over half as many, so a viewport takes only a few of any tier. */
 #define PAGE_BUCKETS 1024
 #define MAX_PAGE_SLICES 32768
-#define PAGE_CHILDREN 4
-#define MAX_TIERS 16
+#define PAGE_CHILDREN 2
+#define MAX_TIERS 24
+#define OPEN_PAGE_SLICES 8192
 
 /* A page in the making. */
 struct draft_page {
     struct zoom_page_row row;
-    slice_list open, slices;
+    slice_list slices;
     size_t children;
     size_t cost; /* the rows that a reader would take without it */
 };
@@ -33,7 +34,7 @@ struct builder {
     int64_t last_time_ns, ties;
     uint32_t blocks;
     bool wants_cut;
-    struct draft_page tiers[MAX_TIERS];
+    struct draft_page tiers[MAX_TIERS], open;
 };
 
 struct builder *builder_start(enum zoom_source source, const struct name_traits *traits, FILE *slices) {
@@ -45,20 +46,27 @@ struct builder *builder_start(enum zoom_source source, const struct name_traits 
     return builder;
 }
 
-static void write_slices(struct builder *builder, const slice_list *slices) {
-    if (slices->count)
-        fwrite(slices->items, sizeof *slices->items, slices->count, builder->out);
-    builder->index.slices += (int64_t)slices->count;
+static void add_page(struct builder *builder, const struct zoom_page_row *row) {
+    *(struct zoom_page_row *)row_list_append(&builder->index.pages, sizeof *row) = *row;
 }
 
-static void write_page(struct builder *builder, struct zoom_page_row row, const slice_list *open,
-                       const slice_list *slices) {
+static void write_page(struct builder *builder, struct zoom_page_row row, const slice_list *slices) {
+    row.source = builder->layout.source;
     row.first_slice = builder->index.slices;
-    row.open_slices = (int64_t)open->count;
-    row.slices = (int64_t)(open->count + slices->count);
-    write_slices(builder, open);
-    write_slices(builder, slices);
-    *(struct zoom_page_row *)row_list_append(&builder->index.pages, sizeof row) = row;
+    builder->index.slices += row.slices = (int64_t)slices->count;
+    if (slices->count) {
+        fwrite(slices->items, sizeof *slices->items, slices->count, builder->out);
+        add_page(builder, &row);
+    }
+}
+
+static void write_open_page(struct builder *builder) {
+    struct draft_page *open = &builder->open;
+    open->row.kind = PAGE_OPEN;
+    open->row.blocks = builder->blocks - open->row.first_block;
+    write_page(builder, open->row, &open->slices);
+    open->row.first_block = builder->blocks;
+    open->slices.count = 0;
 }
 
 static uint32_t level_of(const struct zoom_page_row *row) {
@@ -76,24 +84,24 @@ static void merge_slices(struct draft_page *page, uint32_t level) {
     slice_merger_finish(&merger, &page->slices);
 }
 
-/* Its slices are merged to its level. Stores it if that spares a reader half, and hands it to its parent. */
+/* Its slices are merged to its level. Stores it if that spares a reader a third, and hands it to its parent.
+ */
 static void close_page(struct builder *builder, struct draft_page *page, struct draft_page *parent) {
     while (page->slices.count > MAX_PAGE_SLICES && page->row.level < ZOOM_MAX_LEVEL)
         merge_slices(page, page->row.level + 1);
-    if (page->slices.count <= MIN(page->cost / 2, MAX_PAGE_SLICES)) {
-        write_page(builder, page->row, &page->open, &page->slices);
+    if (page->slices.count <= MIN(page->cost / 3 * 2, MAX_PAGE_SLICES)) {
+        write_page(builder, page->row, &page->slices);
         page->cost = page->slices.count;
     }
     if (!parent->children++) {
         parent->row = page->row;
-        parent->open = page->open;
+
     } else {
         parent->row.blocks += page->row.blocks;
         parent->row.level = MAX(parent->row.level, page->row.level);
         parent->row.first_start_ns = MIN(parent->row.first_start_ns, page->row.first_start_ns);
         parent->row.last_start_ns = MAX(parent->row.last_start_ns, page->row.last_start_ns);
         parent->row.end_ns = MAX(parent->row.end_ns, page->row.end_ns);
-        free(page->open.items);
     }
     parent->cost += page->cost;
     LIST_EACH (slice, &page->slices)
@@ -147,6 +155,8 @@ static void close_block(struct builder *builder) {
         .place = builder->block_start,
         .events = builder->next.row - builder->block_start.row,
         .hidden_events = layout->hidden,
+        .first_slice = (int64_t)builder->open.slices.count,
+        .slices = (int64_t)layout->open,
     };
     for (size_t i = 0; i < count; i++)
         measure(&block, (struct zoom_track_row *)builder->tracks.rows.items + events[i].track, &events[i]);
@@ -159,8 +169,10 @@ static void close_block(struct builder *builder) {
         .cost = MAX(layout->own, 4 * (size_t)PAGE_BUCKETS),
     };
     for (size_t i = 0; i < layout->open; i++)
-        *LIST_APPEND(&page.open) = slice_of_event(layout->source, &layout->events.items[i]);
-    write_page(builder, block, &page.open, &page.slices);
+        *LIST_APPEND(&builder->open.slices) = slice_of_event(layout->source, &layout->events.items[i]);
+    add_page(builder, &block);
+    if (builder->open.slices.count >= OPEN_PAGE_SLICES)
+        write_open_page(builder);
     struct slice_merger merger = {.level = page.row.level = level_of(&page.row)};
     slice_merger_add_events(&merger, layout->source, events, count);
     slice_merger_finish(&merger, &page.slices);
@@ -189,15 +201,14 @@ void builder_add(struct builder *builder, const void *row, uint32_t part) {
 struct source_index builder_finish(struct builder *builder) {
     close_block(builder);
     close_tiers(builder, 1);
-    slice_list none = {0}, rare = {0};
+    write_open_page(builder);
+    slice_list rare = {0};
     census_finish(&builder->census, &builder->tracks.rows, &rare, &builder->index.names);
-    if (rare.count)
-        write_page(builder, (struct zoom_page_row){.source = builder->layout.source, .kind = PAGE_RARE},
-                   &none, &rare);
+    write_page(builder, (struct zoom_page_row){.kind = PAGE_RARE}, &rare);
     struct source_index index = builder->index;
     index.tracks = tally_take_rows(&builder->tracks);
     free(rare.items);
-    free(builder->tiers[MAX_TIERS - 1].open.items);
+    free(builder->open.slices.items);
     free(builder->tiers[MAX_TIERS - 1].slices.items);
     free(builder->layout.events.items);
     free(builder);

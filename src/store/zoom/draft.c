@@ -109,7 +109,7 @@ int zoom_draft_write(const struct zoom_draft *draft, zoom_part_writer *write_par
         for (EACH_ROW(const struct zoom_page_row, page, &source->index.pages)) {
             struct zoom_page_row *copy = row_list_append(&all.pages, sizeof *copy);
             *copy = *page;
-            copy->first_slice += all.slices;
+            copy->first_slice += page->kind == PAGE_BLOCK ? 0 : all.slices;
         }
         all.slices += source->index.slices;
     }

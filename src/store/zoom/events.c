@@ -23,7 +23,7 @@ static const char *const work_classes[WORK_CLASSES] = {
 static const char *const sources[ZOOM_SOURCES] = {
     "gpu_events", "api_calls",          "spans",    "python_samples", "cpu_samples", "syscall_events",
     "cpu_waits",  "connection_samples", "counters", "step_summary"};
-static const char *const page_kinds[] = {"block", "level", "rare"};
+static const char *const page_kinds[] = {"block", "level", "open", "rare"};
 
 /* What a later release adds reads as the steps', which are never stored, and so is left out. */
 const struct labels track_kind_labels = {track_kinds, TRACK_KINDS, TRACK_STEPS};

@@ -24,24 +24,21 @@ static bool add_track(struct zoom_process *process, const struct zoom_track_row 
 
 static bool add_page(struct zoom_process *process, const struct zoom_page_row *page) {
     struct indexed_source *source = &process->sources[page->source];
-    if (page->kind == PAGE_RARE)
-        source->rare = *page;
-    else if (page->kind == PAGE_BLOCK)
+    if (page->kind == PAGE_BLOCK)
         *LIST_APPEND(&source->blocks) = *page;
     else
-        *LIST_APPEND(&source->levels) = *page;
+        *LIST_APPEND(&source->pages) = *page;
     process->bytes += sizeof *page;
     bool is_placed = page->kind == PAGE_BLOCK
                          ? page->first_block + 1 == source->blocks.count && page->blocks == 1
-                         : (uint64_t)page->first_block + page->blocks <= source->blocks.count;
-    return is_placed && source->tracks.rows.count && page->first_slice >= 0 && page->open_slices >= 0 &&
-           page->open_slices <= page->slices && page->open_slices <= ZOOM_MAX_OPEN &&
-           page->slices - page->open_slices <= MAX_PAGE_ROWS && page->events >= 0 &&
-           page->events <= MAX_PAGE_ROWS;
+                         : (uint64_t)page->first_block + page->blocks <= source->blocks.count &&
+                               (page->blocks || page->kind == PAGE_RARE);
+    return is_placed && source->tracks.rows.count && page->first_slice >= 0 && page->slices >= 0 &&
+           page->slices <= MAX_PAGE_ROWS && page->events >= 0 && page->events <= MAX_PAGE_ROWS;
 }
 
 static void mark_loaded(struct indexed_source *source) {
-    source->held = must_calloc(source->blocks.count + source->levels.count + 1, sizeof(struct held_page *));
+    source->held = must_calloc(source->blocks.count + source->pages.count, sizeof(struct held_page *));
     source->is_loaded = true;
 }
 

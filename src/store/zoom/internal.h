@@ -10,16 +10,15 @@ struct held_page {
     struct zoom_process *process;
     struct held_page **slot;
     event_list events;
-    size_t own;
+    size_t open, own;
     slice_list slices;
 };
 
 struct indexed_source {
     bool is_loaded, is_verified;
     struct tally tracks;
-    page_list blocks, levels;
-    struct zoom_page_row rare;
-    /* By block, then by level page, then the rare one. */
+    page_list blocks, pages;
+    /* By block, and then by page. */
     struct held_page **held;
     /* If they were derived. */
     char *slices;
@@ -59,4 +58,7 @@ int index_damaged(const struct zoom_process *process, struct error *err);
 /* pages.c. A page holds until the next is read; NULL on failure. */
 const struct held_page *pages_read(struct zoom_process *process, const struct zoom_page_row *page,
                                    struct error *err);
+/* The block's open events. They hold as a page does. */
+int pages_read_open(struct zoom_process *process, const struct zoom_page_row *block,
+                    const struct zoom_slice_row **slices_ret, struct error *err);
 void pages_drop(struct held_page *page);

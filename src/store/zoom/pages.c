@@ -11,7 +11,7 @@
 
 static size_t size_of(const struct held_page *page) {
     return sizeof *page + page->events.count * sizeof *page->events.items +
-           page->slices.count * sizeof *page->slices.items;
+           page->open * sizeof *page->slices.items;
 }
 
 static void free_page(struct held_page *page) {
@@ -77,19 +77,40 @@ static int add_rows(struct zoom_process *process, const struct zoom_page_row *bl
     return number == end ? 0 : index_damaged(process, err);
 }
 
+int pages_read_open(struct zoom_process *process, const struct zoom_page_row *block,
+                    const struct zoom_slice_row **slices_ret, struct error *err) {
+    *slices_ret = NULL;
+    if (!block->slices)
+        return 0;
+    LIST_EACH (row, &process->sources[block->source].pages) {
+        if (row->kind != PAGE_OPEN || block->first_block - row->first_block >= row->blocks ||
+            block->first_slice > row->slices - block->slices)
+            continue;
+        const struct held_page *page = pages_read(process, row, err);
+        *slices_ret = page ? page->slices.items + block->first_slice : NULL;
+        return page ? 0 : -1;
+    }
+    index_damaged(process, err);
+    return -1;
+}
+
 static int read_events(struct zoom_process *process, const struct zoom_page_row *block,
                        struct held_page *page, struct error *err) {
+    const struct zoom_slice_row *open;
+    if (pages_read_open(process, block, &open, err) < 0)
+        return -1;
     struct layout layout = {.source = block->source,
                             .traits = &process->traits,
                             .tracks = &process->sources[block->source].tracks,
-                            .open = page->slices.count};
+                            .open = block->slices};
     layout.events.capacity = layout.open + block->events * (block->source == ZOOM_GPU_EVENTS ? 2 : 1);
     layout.events.items = must_resize(NULL, layout.events.capacity, sizeof *layout.events.items);
-    LIST_EACH (slice, &page->slices)
-        layout.events.items[layout.events.count++] = event_of_slice(slice);
+    for (int64_t i = 0; i < block->slices; i++)
+        layout.events.items[layout.events.count++] = event_of_slice(&open[i]);
     int status = add_rows(process, block, &layout, err);
     layout_place(&layout);
     page->events = layout.events;
+    page->open = layout.open;
     page->own = layout.own;
     return status;
 }
@@ -99,9 +120,8 @@ const struct held_page *pages_read(struct zoom_process *process, const struct zo
     struct zoom *zoom = process->zoom;
     struct indexed_source *source = &process->sources[row->source];
     struct held_page **slot =
-        source->held + (row->kind == PAGE_BLOCK   ? row->first_block
-                        : row->kind == PAGE_LEVEL ? source->blocks.count + (row - source->levels.items)
-                                                  : source->blocks.count + source->levels.count);
+        source->held +
+        (row->kind == PAGE_BLOCK ? row->first_block : source->blocks.count + (row - source->pages.items));
     if (*slot) {
         TAILQ_REMOVE(&zoom->pages, *slot, link);
         TAILQ_INSERT_TAIL(&zoom->pages, *slot, link);
@@ -114,8 +134,8 @@ const struct held_page *pages_read(struct zoom_process *process, const struct zo
     }
     struct held_page *page = must_calloc(1, sizeof *page);
     *page = (struct held_page){.process = process, .slot = slot};
-    if (read_slices(process, row, &page->slices, err) < 0 ||
-        (row->kind == PAGE_BLOCK && read_events(process, row, page, err) < 0)) {
+    if ((row->kind == PAGE_BLOCK ? read_events(process, row, page, err)
+                                 : read_slices(process, row, &page->slices, err)) < 0) {
         free_page(page);
         return NULL;
     }
@@ -137,9 +157,11 @@ int zoom_read_block(struct zoom_process *process, const struct zoom_page_row *ro
 const slice_list *zoom_rare_events(struct zoom_process *process, enum zoom_source id, struct error *err) {
     static const slice_list none;
     const struct indexed_source *source = index_source(process, id, err);
-    if (!source || !source->rare.slices)
+    const struct zoom_page_row *last =
+        source && source->pages.count ? &source->pages.items[source->pages.count - 1] : NULL;
+    if (!last || last->kind != PAGE_RARE)
         return source ? &none : NULL;
-    const struct held_page *page = pages_read(process, &source->rare, err);
+    const struct held_page *page = pages_read(process, last, err);
     return page ? &page->slices : NULL;
 }
 

@@ -66,7 +66,7 @@ enum zoom_source {
     ZOOM_SOURCES,
 };
 
-enum page_kind { PAGE_BLOCK, PAGE_LEVEL, PAGE_RARE };
+enum page_kind { PAGE_BLOCK, PAGE_LEVEL, PAGE_OPEN, PAGE_RARE };
 
 extern const struct labels track_kind_labels, work_class_labels, zoom_source_labels, page_kind_labels;
 
@@ -102,11 +102,12 @@ struct zoom_name_row {
     LABELLED(source, zoom_source_labels), COLUMN(track), NAMED("name_id", name), COLUMN(count), \
         COLUMN(first_start_ns), COLUMN(last_start_ns)
 
-/* A run of zoom_slices. It begins with `open_slices` events of earlier blocks that have not ended, and they
- * are all that a block has there. The pages of a source come after those that they cover. */
+/* A block of events, or a run of zoom_slices, which comes after the blocks and pages that it covers. A
+ * block's slices are the earlier events that have not ended when it begins; they lie in an open page, and
+ * count from its start. */
 struct zoom_page_row {
     int64_t first_start_ns, last_start_ns, end_ns;
-    int64_t first_slice, slices, open_slices;
+    int64_t first_slice, slices;
     uint32_t source, kind, level, first_block, blocks;
     /* Of a block. */
     struct row_place place;
@@ -114,12 +115,12 @@ struct zoom_page_row {
     uint64_t low_link, high_link;
 };
 
-#define ZOOM_PAGE_COLUMNS                                                                                    \
-    LABELLED(source, zoom_source_labels), LABELLED(kind, page_kind_labels), COLUMN(level),                   \
-        COLUMN(first_block), COLUMN(blocks), COLUMN(first_start_ns), COLUMN(last_start_ns), COLUMN(end_ns),  \
-        COLUMN(first_slice), COLUMN(slices), COLUMN(open_slices), NAMED("first_event", place.row),           \
-        NAMED("part", place.part), NAMED("part_row", place.part_row), COLUMN(events), COLUMN(hidden_events), \
-        COLUMN(low_link), COLUMN(high_link)
+#define ZOOM_PAGE_COLUMNS                                                                                   \
+    LABELLED(source, zoom_source_labels), LABELLED(kind, page_kind_labels), COLUMN(level),                  \
+        COLUMN(first_block), COLUMN(blocks), COLUMN(first_start_ns), COLUMN(last_start_ns), COLUMN(end_ns), \
+        COLUMN(first_slice), COLUMN(slices), NAMED("first_event", place.row), NAMED("part", place.part),    \
+        NAMED("part_row", place.part_row), COLUMN(events), COLUMN(hidden_events), COLUMN(low_link),         \
+        COLUMN(high_link)
 
 /* One event, or at a level L those of one row that are shorter than 2^L ns and start in one such bucket. */
 struct zoom_slice_row {
@@ -136,4 +137,4 @@ struct zoom_slice_row {
         COLUMN(class), COLUMN(min), COLUMN(max), COLUMN(last)
 
 /* Every part of zoom_slices but the last has so many rows. */
-#define ZOOM_PART_SLICES 131072
+#define ZOOM_PART_SLICES 65536

@@ -15,10 +15,10 @@ typedef LIST(const struct zoom_page_row *) page_choice;
 static page_choice choose_pages(const struct indexed_source *source, uint32_t level) {
     page_choice chosen = {0};
     size_t blocks_left = source->blocks.count;
-    for (size_t i = source->levels.count; i--;) {
-        const struct zoom_page_row *page = &source->levels.items[i];
+    for (size_t i = source->pages.count; i--;) {
+        const struct zoom_page_row *page = &source->pages.items[i];
         size_t end = (size_t)page->first_block + page->blocks;
-        if (page->level > level || end > blocks_left)
+        if (page->kind != PAGE_LEVEL || page->level > level || end > blocks_left)
             continue;
         while (blocks_left > end)
             *LIST_APPEND(&chosen) = &source->blocks.items[--blocks_left];
@@ -35,18 +35,21 @@ static inline bool is_wanted(const struct zoom_view *view, uint32_t track, int64
            (end_ns >= view->from_ns || view->source == ZOOM_COUNTERS);
 }
 
-static void merge_page(const struct zoom_view *view, const struct held_page *page, size_t first,
+static void merge_slices(const struct zoom_view *view, const struct zoom_slice_row *slices, size_t count,
+                         struct slice_merger *merger) {
+    for (size_t i = 0; i < count; i++)
+        if (is_wanted(view, slices[i].track, slices[i].start_ns, slices[i].start_ns + slices[i].duration_ns))
+            slice_merger_add(merger, &slices[i]);
+}
+
+static void merge_page(const struct zoom_view *view, const struct held_page *page,
                        struct slice_merger *merger) {
-    for (size_t i = first; i < page->events.count; i++) {
+    for (size_t i = page->open; i < page->events.count; i++) {
         const struct zoom_event *event = &page->events.items[i];
         if (is_wanted(view, event->track, event->start_ns, event->end_ns))
             slice_merger_add_events(merger, view->source, event, 1);
     }
-    for (size_t i = first; !page->events.items && i < page->slices.count; i++) {
-        const struct zoom_slice_row *slice = &page->slices.items[i];
-        if (is_wanted(view, slice->track, slice->start_ns, slice->start_ns + slice->duration_ns))
-            slice_merger_add(merger, slice);
-    }
+    merge_slices(view, page->slices.items, page->slices.count, merger);
 }
 
 int zoom_merge(struct zoom_process *process, const struct zoom_view *view, struct slice_merger *merger,
@@ -64,15 +67,20 @@ int zoom_merge(struct zoom_process *process, const struct zoom_view *view, struc
     size_t left = chosen.count;
     while (left > 1 && chosen.items[left - 1]->last_start_ns < wide.from_ns)
         left--;
-    /* Only the first page's open events are not those of a page that is read. */
-    for (bool is_first = true; left--; is_first = false) {
-        const struct zoom_page_row *row = chosen.items[left];
-        if (row->first_start_ns >= wide.to_ns && !(is_first && row->open_slices))
+    if (!left)
+        return 0;
+    const struct zoom_page_row *first = &source->blocks.items[chosen.items[left - 1]->first_block];
+    const struct zoom_slice_row *open;
+    if (pages_read_open(process, first, &open, err) < 0)
+        return -1;
+    merge_slices(&wide, open, first->slices, merger);
+    while (left--) {
+        if (chosen.items[left]->first_start_ns >= wide.to_ns)
             continue;
-        const struct held_page *page = pages_read(process, row, err);
+        const struct held_page *page = pages_read(process, chosen.items[left], err);
         if (!page)
             return -1;
-        merge_page(&wide, page, is_first ? 0 : row->open_slices, merger);
+        merge_page(&wide, page, merger);
     }
     return 0;
 }

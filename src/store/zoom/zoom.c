@@ -24,12 +24,12 @@ static void free_texts(struct zoom_texts *texts) {
 static void close_process(struct zoom *zoom, struct zoom_process *process) {
     for (struct indexed_source *source = process->sources; source < process->sources + ZOOM_SOURCES;
          source++) {
-        for (size_t i = 0; source->held && i <= source->blocks.count + source->levels.count; i++)
+        for (size_t i = 0; source->held && i < source->blocks.count + source->pages.count; i++)
             if (source->held[i])
                 pages_drop(source->held[i]);
         tally_free(&source->tracks);
         free(source->blocks.items);
-        free(source->levels.items);
+        free(source->pages.items);
         free(source->held);
         free(source->slices);
     }
