@@ -24,8 +24,13 @@ async function readPiece(file: File, offset: number, size: number): Promise<Arra
 }
 
 /** Sends the files, waits for their import, and gives the new profile's id. */
-export async function uploadTraces(files: File[], signal: AbortSignal, onProgress: (upload: Upload) => void): Promise<string> {
-  if (files.length > MAX_FILES) throw new Error(`The page takes ${MAX_FILES} files at once. Name their folder to \`gputap view\`.`);
+export async function uploadTraces(
+  files: File[],
+  signal: AbortSignal,
+  onProgress: (upload: Upload) => void,
+): Promise<string> {
+  if (files.length > MAX_FILES)
+    throw new Error(`The page takes ${MAX_FILES} files at once. Name their folder to \`gputap view\`.`);
   const bytes = files.reduce((sum, file) => sum + file.size, 0);
   let upload = await fetchJson<Upload>("/uploads", { method: "POST", params: { bytes } });
   const path = `/uploads/${upload.id}`;
