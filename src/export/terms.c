@@ -1,5 +1,7 @@
 #include "export/terms.h"
 
+#include "store/summary/steps/rows.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,6 +12,10 @@ static const char *span_category(const struct span_row *span, const char *own) {
         [SPAN_STEP] = "user_annotation",   [SPAN_GPU_ANNOTATION] = "gpu_user_annotation",
         [SPAN_GPU_SYNC] = "cuda_sync",
     };
+    /* An importer knows no other step than one with the name that PyTorch gives. */
+    if (span->kind == SPAN_STEP &&
+        (strcmp(own, STEP_CATEGORY) == 0 || strcmp(own, EXPORTED_STEP_CATEGORY) == 0))
+        return EXPORTED_STEP_CATEGORY;
     return span->kind < COUNT_OF(categories) && categories[span->kind] ? categories[span->kind] : own;
 }
 

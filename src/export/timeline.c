@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "store/cursor.h"
+#include "store/summary/steps/rows.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -60,8 +61,8 @@ int timeline_open(struct timeline *timeline, const struct export_job *job, struc
     (event)->tid = (event)->row.tid
 
 static bool is_recorded_step(const char *category) {
-    return strcmp(category, "step") == 0 || strcmp(category, "step_phase") == 0 ||
-           strcmp(category, "inferred_step") == 0;
+    return strcmp(category, STEP_CATEGORY) == 0 || strcmp(category, STEP_PHASE_CATEGORY) == 0 ||
+           strcmp(category, INFERRED_STEP_CATEGORY) == 0;
 }
 
 static void describe(const struct timeline *timeline, struct event *event) {

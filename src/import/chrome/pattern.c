@@ -3,6 +3,7 @@
 #include "import/chrome/making.h"
 #include "import/collective.h"
 #include "import/vocabulary.h"
+#include "store/summary/steps/rows.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -35,6 +36,7 @@ static const struct meaning meanings[] = {
     {"python_function", ACTION_SPAN, SPAN_PYTHON},
     {"fee", ACTION_SPAN, SPAN_PYTHON}, /* VizTracer's "function entry and exit" */
     {"user_annotation", ACTION_SPAN, SPAN_ANNOTATION},
+    {EXPORTED_STEP_CATEGORY, ACTION_SPAN, SPAN_STEP},
     {"gpu_user_annotation", ACTION_SPAN, SPAN_GPU_ANNOTATION},
     {"cuda_sync", ACTION_SPAN, SPAN_GPU_SYNC},
 };

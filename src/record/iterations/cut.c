@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "store/io/rows.h"
+#include "store/summary/steps/rows.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -68,8 +69,8 @@ static bool keep_span(void *context, void *row) {
         {"comm", SOURCE_ID_TORCH},
         {"gc", SOURCE_ID_PYCALLS},
         {"nvtx", SOURCE_ID_NVTX},
-        {"step", SOURCE_ID_STEPS},
-        {"inferred_step", SOURCE_ID_STEPS},
+        {STEP_CATEGORY, SOURCE_ID_STEPS},
+        {INFERRED_STEP_CATEGORY, SOURCE_ID_STEPS},
         {"verbs", SOURCE_ID_NET},
     };
     struct cut *cut = context;

@@ -63,7 +63,7 @@ int inferred_steps_find(struct profile *profile, size_t process, struct inferred
 void inferred_steps_store(struct target *target, const struct inferred_steps *found) {
     struct span_row span = {.kind = SPAN_STEP,
                             .name = spool_intern_plain(target->stream, "inferred step"),
-                            .category = spool_intern_plain(target->stream, "inferred_step"),
+                            .category = spool_intern_plain(target->stream, INFERRED_STEP_CATEGORY),
                             .tid = target->process.pid};
     LIST_EACH (step, &found->steps) {
         span.start_ns = step->start_ns;

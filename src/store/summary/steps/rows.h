@@ -10,6 +10,7 @@
 #define STEP_CATEGORY "step"
 #define STEP_PHASE_CATEGORY "step_phase"
 #define INFERRED_STEP_CATEGORY "inferred_step"
+#define EXPORTED_STEP_CATEGORY "gputap_step"
 
 enum step_phase {
     PHASE_DATA_LOADING,
