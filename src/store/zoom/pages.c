@@ -11,7 +11,7 @@
 
 static size_t size_of(const struct held_page *page) {
     return sizeof *page + page->events.count * sizeof *page->events.items +
-           page->open * sizeof *page->slices.items;
+           page->slices.count * sizeof *page->slices.items;
 }
 
 static void free_page(struct held_page *page) {
@@ -149,7 +149,7 @@ int zoom_read_block(struct zoom_process *process, const struct zoom_page_row *ro
     const struct held_page *page = pages_read(process, row, err);
     if (!page)
         return -1;
-    const struct zoom_event *own = page->events.items + page->slices.count;
+    const struct zoom_event *own = page->events.items + page->open;
     *block_ret = (struct zoom_block){page->events.items, own, own + page->own};
     return 0;
 }
