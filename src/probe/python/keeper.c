@@ -10,6 +10,7 @@
 #define NAP_NS (4 * MILLISECOND_NS)
 #define LONGEST_RETRY_NS SECOND_NS
 #define START_PATIENCE_NS SECOND_NS
+#define REFUSAL_PATIENCE_NS (200 * MILLISECOND_NS)
 #define STOP_PATIENCE_NS (500 * MILLISECOND_NS)
 #define BIND_INTERVAL_NS (20 * MILLISECOND_NS)
 
@@ -145,9 +146,9 @@ const char *keeper_tick(struct tenant *tenant) {
     }
     if (tenant_is_active(tenant))
         return NULL;
-    if (clock_now_ns() - tenant->wanted_ns < START_PATIENCE_NS)
-        return "";
     const char *refusal = tenant->refusal;
+    if (clock_now_ns() - tenant->wanted_ns < (refusal ? REFUSAL_PATIENCE_NS : START_PATIENCE_NS))
+        return "";
     return refusal ? refusal
                    : "a thread of the job never let go of Python's GIL, so no hook could be put in; the "
                      "source `python` shows where it is";

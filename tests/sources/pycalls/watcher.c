@@ -51,12 +51,18 @@ void watcher_add(const char *module, const char *qualname, bool is_dropped_on_le
     functions[list.count++] = (struct watched_function){strdup(module), strdup(qualname)};
 }
 
+static bool connect_session(void) {
+    int fd = memfd_create("session", 0);
+    bool connected = ftruncate(fd, sizeof *session) == 0 && channel_connect(fd);
+    close(fd);
+    return connected;
+}
+
 /* Returns why it did not start, or "". */
 const char *watcher_start(bool traces_calls) {
-    int fd = memfd_create("session", 0);
-    if (ftruncate(fd, sizeof *session) != 0 || !channel_connect(fd))
+    if (!session && !connect_session())
         return "no session";
-    close(fd);
+    memset(session->sources, 0, sizeof session->sources);
     list.enter = enter, list.leave = leave, list.release = release;
     struct source_status *watch = &session->sources[PROBE_SOURCE_STEPS];
     struct source_status *calls = &session->sources[PROBE_SOURCE_PYCALLS];
