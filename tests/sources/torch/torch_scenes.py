@@ -10,10 +10,9 @@ import sys
 import threading
 import time
 
+import torch
 import torch.nn.functional as F
 from torch.profiler import record_function
-
-import torch
 
 torch.set_num_threads(1)
 
