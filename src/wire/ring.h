@@ -14,6 +14,8 @@ typedef uint64_t ring_stamp;
 
 struct ring_counters {
     _Alignas(64) _Atomic uint64_t reserved;
+    _Atomic uint64_t
+        seen_consumed; /* spares the writers the reader's cache line, until the ring looks full */
     _Alignas(64) _Atomic uint64_t consumed;
 };
 
@@ -32,16 +34,29 @@ static inline char *ring_slot(struct ring ring, uint64_t position) {
     return ring.records + position % ring.capacity * ring.record_size;
 }
 
-/* False if the ring is full. It never waits. */
-static inline bool ring_write(struct ring ring, const void *record) {
+/* Takes so many slots in a row. False if the ring is full. It never waits. */
+static inline bool ring_reserve(struct ring ring, size_t count, uint64_t *position_ret) {
     uint64_t position = atomic_load_explicit(&ring.counters->reserved, memory_order_relaxed);
     do {
-        /* Acquire: the reader has copied a slot before it is written again. Signed: the reader may have
-         * passed a stale `position`, which the exchange then refreshes. */
-        uint64_t consumed = atomic_load_explicit(&ring.counters->consumed, memory_order_acquire);
-        if ((int64_t)(position - consumed) >= (int64_t)ring.capacity)
-            return false;
-    } while (!atomic_compare_exchange_weak(&ring.counters->reserved, &position, position + 1));
+        /* Acquire and release: the reader has copied a slot before it is written again. Signed: the reader
+         * may have passed a stale `position`, which the exchange then refreshes. */
+        uint64_t consumed = atomic_load_explicit(&ring.counters->seen_consumed, memory_order_acquire);
+        if ((int64_t)(position + count - consumed) > (int64_t)ring.capacity) {
+            consumed = atomic_load_explicit(&ring.counters->consumed, memory_order_acquire);
+            if ((int64_t)(position + count - consumed) > (int64_t)ring.capacity)
+                return false;
+            atomic_store_explicit(&ring.counters->seen_consumed, consumed, memory_order_release);
+        }
+    } while (!atomic_compare_exchange_weak(&ring.counters->reserved, &position, position + count));
+    *position_ret = position;
+    return true;
+}
+
+/* False if the ring is full. It never waits. */
+static inline bool ring_write(struct ring ring, const void *record) {
+    uint64_t position;
+    if (!ring_reserve(ring, 1, &position))
+        return false;
     char *slot = ring_slot(ring, position);
     memcpy(slot + sizeof(ring_stamp), (const char *)record + sizeof(ring_stamp),
            ring.record_size - sizeof(ring_stamp));

@@ -11,7 +11,7 @@
 #define TORCH_SLOT_WORDS 3
 #define TORCH_MAX_WORDS 1020
 #define TORCH_TYPES 128
-#define TORCH_RECENT_NAMES 1024
+#define TORCH_SCHEMA_NAMES 1024
 #define TORCH_SENT_INPUTS (1 << 14)
 
 enum torch_record_kind { TORCH_OPERATOR_BEGINS, TORCH_RANGE_BEGINS, TORCH_ENDS };
@@ -19,9 +19,9 @@ enum torch_record_kind { TORCH_OPERATOR_BEGINS, TORCH_RANGE_BEGINS, TORCH_ENDS }
 union torch_slot {
     struct torch_record {
         ring_stamp stamp;
-        int64_t time_ns;
+        int64_t time;       /* nanoseconds, or ticks */
         uint64_t call : 48; /* the address of its RecordFunction, which pairs an end with its begin */
-        uint64_t kind : 4;
+        uint64_t kind : 3, is_in_ticks : 1;
         uint64_t word_count : 12; /* of the torch_details in the slots that follow */
         uint32_t name;
         int32_t inner_tid; /* 0 in an end that cannot be on another thread than its begin */
@@ -90,16 +90,24 @@ static inline uint64_t torch_input_word(uint64_t kind, uint64_t count, uint64_t 
 }
 
 struct torch_shared {
+    _Atomic uint64_t schema_names[TORCH_SCHEMA_NAMES]; /* the probe's own */
+    /* The recorder can convert the processor's time stamp counter, which is quicker to read than the clock.
+     * It may say so at any time, and each record tells what it has. */
+    _Atomic bool counts_ticks;
     struct {
         struct ring_counters counters;
         union torch_slot records[3 << 17];
     } ring;
     _Atomic int64_t lost_end_ns; /* when an end last found no room */
     uint32_t type_names[TORCH_TYPES];
-    _Atomic uint32_t recent_names[TORCH_RECENT_NAMES]; /* the probe's, by the address of their text */
+
     /* The probe's memory of the hashes whose inputs it has sent, each at its hash modulo the size. */
     _Atomic uint64_t sent_inputs[TORCH_SENT_INPUTS];
 };
+
+static inline int64_t clock_ticks(void) {
+    return (int64_t)__builtin_ia32_rdtsc();
+}
 
 static inline size_t torch_slots_for(size_t word_count) {
     return (word_count + TORCH_SLOT_WORDS - 1) / TORCH_SLOT_WORDS;

@@ -7,6 +7,7 @@
 #include "probe/torch/describe.h"
 
 #define SEQUENCE_BITS 40
+#define SCHEMA_SPREAD (TORCH_SCHEMA_NAMES * sizeof(uintptr_t))
 /* A slot was last in the recorder's cache, and the next exchange would wait for it. */
 #define PREFETCH_SLOTS 16
 
@@ -27,13 +28,9 @@ static const void *const sent_mark = sent_class.destructors;
 static inline __attribute__((always_inline)) bool send(struct torch_record record, const uint64_t *words) {
     struct ring ring = RING_OF(session->torch.ring);
     size_t more = torch_slots_for(record.word_count);
-    uint64_t position = atomic_load_explicit(&ring.counters->reserved, memory_order_relaxed);
-    do {
-        /* Acquire: the reader has copied a slot before it is written again. */
-        uint64_t consumed = atomic_load_explicit(&ring.counters->consumed, memory_order_acquire);
-        if ((int64_t)(position + more - consumed) >= (int64_t)ring.capacity)
-            return false;
-    } while (!atomic_compare_exchange_weak(&ring.counters->reserved, &position, position + 1 + more));
+    uint64_t position;
+    if (!ring_reserve(ring, 1 + more, &position))
+        return false;
     for (size_t i = 0; i < more; i++) {
         union torch_slot *slot = (union torch_slot *)ring_slot(ring, position + 1 + i);
         memcpy(slot->more.words, words + i * TORCH_SLOT_WORDS, sizeof slot->more.words);
@@ -41,7 +38,7 @@ static inline __attribute__((always_inline)) bool send(struct torch_record recor
     }
     char *slot = ring_slot(ring, position);
     __asm__("prefetchw %c1(%0)" : : "r"(slot), "i"(PREFETCH_SLOTS * sizeof(union torch_slot)));
-    memcpy(slot + sizeof(ring_stamp), &record.time_ns, sizeof record - sizeof(ring_stamp));
+    memcpy(slot + sizeof(ring_stamp), &record.time, sizeof record - sizeof(ring_stamp));
     /* Release: the reader must see all the slots before it sees the first one's stamp. */
     atomic_store_explicit((_Atomic ring_stamp *)slot, position + 1, memory_order_release);
     return true;
@@ -72,40 +69,57 @@ static uint64_t *add_inputs(const void *function, struct torch_details *details,
         return words;
     }
     uint64_t hash = end - words;
+    /* NOLINTBEGIN(clang-analyzer-core.CallAndMessage): inputs_describe has written them */
     for (const uint64_t *word = words; word < end; word++)
         hash = hash_word(hash + 1, *word);
+    /* NOLINTEND(clang-analyzer-core.CallAndMessage) */
     details->inputs_hash = hash;
     /* Acquire: the record that holds these inputs then lies before ours in the ring. */
     return atomic_load_explicit(sent_slot(hash), memory_order_acquire) == hash ? words : end;
 }
 
-/* An operator's name keeps its address, which finds it quicker than its text. A range's may be anywhere. */
-static inline uint32_t intern_name(const char *name) {
-    _Atomic uint32_t *slot = &session->torch.recent_names[hash_word(0, (uintptr_t)name) % TORCH_RECENT_NAMES];
-    /* Acquire and release: the offset is of a name that has been written whole. */
-    uint32_t offset = atomic_load_explicit(slot, memory_order_acquire);
-    if (offset && offset < SESSION_NAMES_SIZE && strcmp(session->names + offset, name) == 0)
-        return offset;
-    offset = channel_intern(name);
-    atomic_store_explicit(slot, offset, memory_order_release);
+static __attribute__((noinline)) uint32_t learn_name(const void *function, uintptr_t schema,
+                                                     _Atomic uint64_t *entry) {
+    const char *name = record_function.name(function);
+    uint32_t offset = channel_intern(name);
+    /* Any other operator may be unregistered, and its schema's address be used again. */
+    if (schema && offset && strncmp(name, "aten::", strlen("aten::")) == 0)
+        atomic_store_explicit(entry, schema / SCHEMA_SPREAD * SESSION_NAMES_SIZE + offset,
+                              memory_order_relaxed);
     return offset;
+}
+
+/* Between two operators the job pushes most of what we read out of the cache, so a known name is not read. An
+ * entry holds the name's offset, and those bits of the schema's address that its place does not tell. */
+static inline uint32_t name_of(const void *function) {
+    uintptr_t schema = schema_of(function), high = schema / SCHEMA_SPREAD;
+    _Atomic uint64_t *entry =
+        &session->torch.schema_names[(schema / sizeof schema ^ high) % TORCH_SCHEMA_NAMES];
+    uint64_t known = atomic_load_explicit(entry, memory_order_relaxed);
+    return schema && known / SESSION_NAMES_SIZE == high ? known % SESSION_NAMES_SIZE
+                                                        : learn_name(function, schema, entry);
+}
+
+static inline void set_time(struct torch_record *record) {
+    record->is_in_ticks = atomic_load_explicit(&session->torch.counts_ticks, memory_order_relaxed);
+    record->time = record->is_in_ticks ? clock_ticks() : clock_now_ns();
 }
 
 static inline bool is_range(const void *function) {
     return ((const uint8_t *)function)[RECORD_SCOPE_BYTE] == SCOPE_USER;
 }
 
-static inline bool send_begin(const void *function, const char *name, int32_t tid, const void *details,
-                              size_t word_count) {
+static inline __attribute__((always_inline)) bool send_begin(const void *function, int32_t tid,
+                                                             const void *details, size_t word_count) {
     struct torch_record record = {
         .call = (uintptr_t)function,
         .kind = is_range(function) ? TORCH_RANGE_BEGINS : TORCH_OPERATOR_BEGINS,
         .word_count = word_count,
-        .name = intern_name(name),
+        .name = name_of(function),
         .inner_tid = tid,
     };
     /* Last, so that the operator's time leaves out ours. */
-    record.time_ns = clock_now_ns();
+    set_time(&record);
     if (send(record, details))
         return true;
     session->dropped[PROBE_SOURCE_TORCH]++;
@@ -113,19 +127,20 @@ static inline bool send_begin(const void *function, const char *name, int32_t ti
 }
 
 /* Not inlined, so that a plain operator is spared its large frame. */
-static __attribute__((noinline)) bool send_begin_with_inputs(const void *function, const char *name,
-                                                             int32_t tid, bool with_shapes) {
+static __attribute__((noinline)) bool send_begin_with_inputs(const void *function, int32_t tid,
+                                                             bool with_shapes) {
     struct torch_details details;
     details.node = is_range(function) ? 0 : node_of(function);
     details.inputs_hash = 0;
     struct torch_collective collective;
+    const char *name = record_function.name(function);
     /* Nearly every name begins with "aten" or "autograd". */
     details.is_collective = *name != 'a' && collective_describe(function, name, &collective);
     uint64_t *inputs = details.rest;
     if (details.is_collective)
         inputs = mempcpy(inputs, &collective, sizeof collective);
     uint64_t *end = with_shapes ? add_inputs(function, &details, inputs) : inputs;
-    if (!send_begin(function, name, tid, &details, TORCH_SLOT_WORDS + (end - details.rest)))
+    if (!send_begin(function, tid, &details, TORCH_SLOT_WORDS + (end - details.rest)))
         return false;
     if (end != inputs)
         atomic_store_explicit(sent_slot(details.inputs_hash), details.inputs_hash, memory_order_release);
@@ -137,11 +152,10 @@ static inline bool begin(const void *function, bool with_shapes) {
     if (thread.does_probes_work)
         return false;
     int32_t tid = thread.tid ? thread.tid : thread_id();
-    const char *name = record_function.name(function);
     if (with_shapes || is_range(function))
-        return send_begin_with_inputs(function, name, tid, with_shapes);
+        return send_begin_with_inputs(function, tid, with_shapes);
     uint64_t details[TORCH_SLOT_WORDS] = {node_of(function)};
-    return send_begin(function, name, tid, details, details[0] ? TORCH_SLOT_WORDS : 0);
+    return send_begin(function, tid, details, details[0] ? TORCH_SLOT_WORDS : 0);
 }
 
 void **callback_start(void **context_ret, const void *function) {
@@ -159,11 +173,12 @@ void callback_end(const void *function, void *context) {
     int mode = atomic_load_explicit(&callback_mode, memory_order_relaxed);
     if (!context || (mode != CALLBACKS_RECORD && mode != CALLBACKS_RECORD_SHAPES))
         return;
-    struct torch_record record = {.time_ns = clock_now_ns(), .call = (uintptr_t)function, .kind = TORCH_ENDS};
+    struct torch_record record = {.call = (uintptr_t)function, .kind = TORCH_ENDS};
+    set_time(&record);
     if (is_range(function) || (uint8_t)word_at(function, record_function.is_async))
         record.inner_tid = thread_id();
     if (send(record, NULL))
         return;
-    session->torch.lost_end_ns = record.time_ns;
+    session->torch.lost_end_ns = clock_now_ns();
     session->dropped[PROBE_SOURCE_TORCH]++;
 }

@@ -60,6 +60,24 @@ static bool find_inputs(uint64_t *specimen) {
     return count == 5;
 }
 
+/* A string is four words, or one in the old C++ ABI. Both it and a schema begin with the address of a text.
+ */
+static bool find_schema(const uint64_t *specimen) {
+    static const char *const schema[8] = {"name"}, *const decoy[8] = {"decoy"};
+    size_t index = record_function.sequence - 1;
+    for (size_t string_words = 1; string_words <= 4; string_words += 3) {
+        uint64_t copy[SPECIMEN_WORDS];
+        memcpy(copy, specimen, sizeof copy);
+        record_function.schema = index - string_words;
+        copy[index - 1] = copy[index - 4] = (uintptr_t)decoy;
+        copy[record_function.schema] = (uintptr_t)schema;
+        copy[index] = 1;
+        if (record_function.name(copy) == schema[0])
+            return true;
+    }
+    return false;
+}
+
 /* The forward thread and the serial number come just before the flag for asynchrony, and a -1 after it. */
 static bool find_numbers(uint64_t *specimen) {
     uint64_t before[SPECIMEN_WORDS];
@@ -79,7 +97,7 @@ static const char *examine(uint64_t *specimen) {
     if (specimen[RECORD_CREATOR_WORD] != record_function.thread_number() || flags[0] != TRIAL_SCOPE ||
         flags[1] != 1 || flags[3] != 1)
         return "a callback's settings";
-    if (!find_inputs(specimen) || !find_numbers(specimen))
+    if (!find_inputs(specimen) || !find_schema(specimen) || !find_numbers(specimen))
         return "the members of RecordFunction";
     record_function.run_start_callbacks(specimen);
     return NULL;

@@ -33,7 +33,7 @@ struct record_function_api {
     void *added_in_2_0;
 
     /* Places of members, in words. */
-    size_t sequence, inputs, forward_thread, serial, is_async;
+    size_t schema, sequence, inputs, forward_thread, serial, is_async;
 };
 
 /* These lie in the StepCallbacks that it begins with. */
@@ -52,4 +52,11 @@ static inline uint64_t word_at(const void *object, size_t index) {
 
 static inline const void *pointer_at(const void *object, size_t index) {
     return ((const void *const *)object)[index];
+}
+
+/* The name is a variant of a string and a schema's address, whose index comes last. 0 for a string. */
+static inline uintptr_t schema_of(const void *function) {
+    return (uint8_t)word_at(function, record_function.sequence - 1) == 1
+               ? word_at(function, record_function.schema)
+               : 0;
 }

@@ -4,6 +4,7 @@
 #include "proc/maps.h"
 #include "record/torch/collectives.h"
 #include "record/torch/inputs.h"
+#include "record/torch/ticks.h"
 
 #include <sys/param.h>
 
@@ -35,6 +36,7 @@ struct reader {
     struct {
         uint32_t operators, ranges, collectives, flows;
     } categories;
+    struct tick_clock clock;
     struct known_inputs inputs;
     struct collective_calls collectives;
     struct forward_node forwards[FORWARD_NODES];
@@ -43,6 +45,8 @@ struct reader {
 static void *open_reader(struct probe_rows *rows) {
     struct reader *reader = must_calloc(1, sizeof *reader);
     reader->rows = rows;
+    rows->session->torch.counts_ticks =
+        rows->session->orders.wanted[PROBE_SOURCE_TORCH] && tick_clock_start(&reader->clock);
     return reader;
 }
 
@@ -106,7 +110,7 @@ static void begin_call(struct reader *reader, const struct torch_record *record,
     /* An earlier call at this address has lost its end, which the probe has counted. */
     if (rows->session->torch.lost_end_ns)
         take_open_call(reader, record->call, &call);
-    if (reader->open.count == MAX_OPEN_CALLS || !probe_times_are_valid(record->time_ns, record->time_ns)) {
+    if (reader->open.count == MAX_OPEN_CALLS || !probe_times_are_valid(record->time, record->time)) {
         rows->rejected[PROBE_SOURCE_TORCH]++;
         return;
     }
@@ -114,7 +118,7 @@ static void begin_call(struct reader *reader, const struct torch_record *record,
     call = (struct open_call){
         .call = record->call,
         .inner_tid = record->inner_tid,
-        .span = {.start_ns = record->time_ns - rows->clock_offset_ns,
+        .span = {.start_ns = record->time - rows->clock_offset_ns,
                  .name = probe_rows_name(rows, record->name),
                  .category = is_range ? category(reader, &reader->categories.ranges, "user_annotation")
                                       : category(reader, &reader->categories.operators, "cpu_op"),
@@ -138,11 +142,11 @@ static void end_call(struct reader *reader, const struct torch_record *record) {
         return;
     if (call.collective_serial)
         collective_calls_end(&reader->collectives, call.collective_serial);
-    if (!probe_times_are_valid(call.span.start_ns + reader->rows->clock_offset_ns, record->time_ns)) {
+    if (!probe_times_are_valid(call.span.start_ns + reader->rows->clock_offset_ns, record->time)) {
         reader->rows->rejected[PROBE_SOURCE_TORCH]++;
         return;
     }
-    call.span.end_ns = record->time_ns - reader->rows->clock_offset_ns;
+    call.span.end_ns = record->time - reader->rows->clock_offset_ns;
     if (record->inner_tid && record->inner_tid != call.inner_tid) {
         call.span.kind = SPAN_ASYNC;
         call.span.correlation_id = ++reader->last_async;
@@ -171,10 +175,14 @@ static void report_counts(struct reader *reader) {
 static bool drain(void *state) {
     struct reader *reader = state;
     union torch_slot slot;
-    struct torch_details details;
+    struct torch_details details = {0};
     int cost = 0;
+    tick_clock_add_anchor(&reader->clock);
     while (cost < BATCH && ring_read(RING_OF(reader->rows->session->torch.ring), &reader->position, &slot)) {
         cost += slot.record.word_count > TORCH_SLOT_WORDS ? NEW_INPUTS_COST : 1;
+        if (slot.record.is_in_ticks)
+            slot.record.time =
+                tick_clock_convert(&reader->clock, slot.record.time, reader->rows->clock_offset_ns);
         if (slot.record.kind > TORCH_ENDS || !read_details(reader, slot.record.word_count, &details))
             reader->rows->rejected[PROBE_SOURCE_TORCH]++;
         else if (slot.record.kind == TORCH_ENDS)

@@ -11,5 +11,5 @@ if import('fs').is_dir(torch_prefix) and add_languages('cpp', required: false, n
   endforeach
 endif
 
-test('torch_arguments', executable('test_torch_arguments', 'test_arguments.c',
+test('torch_records', executable('test_torch_records', 'test_records.c',
   dependencies: [record, cmocka], build_rpath: duckdb_dir))

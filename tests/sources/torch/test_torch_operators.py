@@ -90,6 +90,13 @@ def test_every_span_is_counted_and_none_dropped(played):
     assert (sources["shapes"]["events"], sources["shapes"]["dropped"]) == (with_shapes, 0)
 
 
+def test_times_are_on_the_job_s_own_clock(played):
+    spans = [span for span in played.spans if span["name"] == "bracketed"]
+    assert len(spans) == len(played.brackets)
+    for span, (before, within, after) in zip(spans, played.brackets):
+        assert before < span["start_ns"] < within < span["end_ns"] < after
+
+
 def test_each_thread_has_its_own_operators(played):
     calls = collections.Counter(
         span["tid"] for span in played.scenes["threads"] if span["name"] == "aten::erf"

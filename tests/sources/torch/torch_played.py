@@ -93,6 +93,7 @@ class Played:
         tell(job, "leave")
         self.digests.append(tell(job, "run", *COMPARED))
         tell(job, "run", *more_scenes)
+        self.brackets = tell(job, "bracket")
         tell(job, "enter", "open_at_stop")
         self.report = recording.stop()
         tell(job, "leave")

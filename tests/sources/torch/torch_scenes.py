@@ -242,6 +242,18 @@ def count_flops(name):
     return counter.get_total_flops()
 
 
+def bracket():
+    """The clock before, within and after each of many ranges."""
+    times = []
+    for _ in range(200):
+        before = time.monotonic_ns()
+        with record_function("bracketed"):
+            within = time.monotonic_ns()
+        times.append((before, within, time.monotonic_ns()))
+        time.sleep(0.0001)
+    return times
+
+
 open_ranges = []
 COMMANDS = {
     "run": lambda *names: play(names),
@@ -250,6 +262,7 @@ COMMANDS = {
     "enter": lambda name: open_ranges.append(record_function(name).__enter__()),
     "leave": lambda: open_ranges.pop().__exit__(None, None, None),
     "callbacks": has_callbacks,
+    "bracket": bracket,
 }
 
 print("ready", flush=True)

@@ -1,10 +1,14 @@
-/* The two parsers of an operator's inputs: of the probe's words, and of the arguments that they become. */
+/* What the recorder makes of an operator's record: its inputs, their FLOPs, and its time. */
 
 #include "../../unit/capture/unit.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "record/torch/inputs.h"
+#include "record/torch/ticks.h"
 #include "store/flops/formulas.h"
+
+#include <sys/param.h>
 
 #define TENSOR(count) torch_input_word(TORCH_INPUT_TENSOR, count, 6, 1, true)
 #define INTS(count) torch_input_word(TORCH_INPUT_SCALAR_LIST, count, TORCH_SCALAR_INT, 0, false)
@@ -104,10 +108,35 @@ TEST(seeded_damage_to_the_words_gives_valid_json_or_none_and_no_absurd_count) {
     assert_true(refused > 100 && counted > 1000);
 }
 
+TEST(ticks_become_times_between_the_clock_s_own_and_keep_their_order) {
+    enum { READINGS = 3 * TICK_ANCHORS, LAG = 100, OFFSET_NS = 5, SLACK_NS = 200 };
+    static struct tick_clock clock;
+    static int64_t ns[READINGS + 1], ticks[READINGS];
+    if (!tick_clock_start(&clock)) {
+        print_message("this kernel does not trust the time stamp counter\n");
+        skip();
+    }
+    for (int64_t i = 0, last_ns = 0; i < READINGS; i++) {
+        ns[i] = clock_now_ns();
+        ticks[i] = clock_ticks();
+        ns[i + 1] = clock_now_ns();
+        if (i % 2)
+            tick_clock_add_anchor(&clock);
+        if (i < LAG)
+            continue;
+        int64_t time_ns = tick_clock_convert(&clock, ticks[i - LAG], OFFSET_NS) - OFFSET_NS;
+        assert_in_range(time_ns, MAX(ns[i - LAG] - SLACK_NS, last_ns), ns[i - LAG + 1] + SLACK_NS);
+        last_ns = time_ns;
+    }
+    assert_int_equal(tick_clock_convert(&clock, ticks[0], OFFSET_NS), 0);
+    assert_int_equal(tick_clock_convert(&clock, INT64_MAX, OFFSET_NS), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(inputs_become_the_arguments_of_pytorch_s_profiler),
         cmocka_unit_test(seeded_damage_to_the_words_gives_valid_json_or_none_and_no_absurd_count),
+        cmocka_unit_test(ticks_become_times_between_the_clock_s_own_and_keep_their_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
