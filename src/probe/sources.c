@@ -24,8 +24,9 @@ void host_sources_tick(void) {
     }
 }
 
+/* Steps first, so that none holds the time that stopping the others takes. */
 void host_sources_stop(void) {
-    for (int id = FIRST_HOST_SOURCE; id < PROBE_SOURCE_COUNT; id++) {
+    for (int id = PROBE_SOURCE_COUNT - 1; id >= FIRST_HOST_SOURCE; id--) {
         session->sources[id].end_ns = clock_now_ns();
         if (has_ticked[id])
             sources[id]->stop();

@@ -138,10 +138,8 @@ def test_every_source_is_in_the_export(gputap, capture, tmp_path):
     assert product["args"]["Input Dims"][:3] == [[64], [32, 64], [64, 64]]
     fsync = next(event for event in events if event["name"] == "fsync")
     assert "log" in fsync["args"]["file"]
-    steps = gputap.report(tmp_path / "trace.json").only["steps"]
-    assert [step["duration_ns"] for step in steps] == [
-        step["duration_ns"] for step in capture.process["steps"]
-    ]
+    steps, recorded = gputap.report(tmp_path / "trace.json").only["steps"], capture.process["steps"]
+    assert [step["duration_ns"] for step in steps] == [step["duration_ns"] for step in recorded]
 
 
 def test_killing_the_recorder_removes_every_hook(gputap, job):
