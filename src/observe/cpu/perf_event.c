@@ -38,11 +38,11 @@ static int open_ring(struct perf_ring *ring, struct perf_event_attr attributes, 
     AUTO_CLOSE int fd = descriptor_keep(open_event(attributes, tid));
     if (fd < 0)
         return -1;
-    void *page = (ring_bytes += size) > RING_BUDGET_BYTES
-                     ? MAP_FAILED
-                     : mmap(NULL, PAGE_BYTES + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    bool is_too_much = atomic_fetch_add(&ring_bytes, size) + size > RING_BUDGET_BYTES;
+    void *page =
+        is_too_much ? MAP_FAILED : mmap(NULL, PAGE_BYTES + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (page == MAP_FAILED) {
-        errno = ring_bytes > RING_BUDGET_BYTES || errno == EPERM ? ENOMEM : errno;
+        errno = is_too_much || errno == EPERM ? ENOMEM : errno;
         ring_bytes -= size;
         return -1;
     }

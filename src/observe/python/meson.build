@@ -6,5 +6,5 @@ python_reading_sources = files(
 python_sampler = declare_dependency(
   dependencies: proc,
   link_with: static_library('python_sampler',
-    python_reading_sources, 'locate.c', 'native_id.c', 'sampler.c', 'scan.c', 'task.c',
+    python_reading_sources, 'locate.c', 'native_id.c', 'one_thread.c', 'sampler.c', 'scan.c', 'task.c',
     dependencies: proc))

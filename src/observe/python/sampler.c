@@ -2,47 +2,15 @@
 
 #include "base/clock.h"
 #include "observe/python/functions.h"
-#include "observe/python/locate.h"
 #include "observe/python/native_id.h"
-#include "observe/python/stack_reader.h"
-#include "observe/python/task.h"
+#include "observe/python/sampler_internal.h"
 
 #include <stdlib.h>
 
 #define LIST_ATTEMPTS 3
-/* Bounds the time that forged memory can make one sample take. A read counts as at least a page. */
-#define SAMPLE_BUDGET_PAGES 65536
 #define MAX_IDENTIFICATIONS_MISSED 8 /* in one sample; each lists the process's threads */
 #define IDENTIFY_INTERVAL_NS (100 * MILLISECOND_NS)
 #define MAX_ENDED_THREADS_KEPT 256
-
-/* What is remembered of a thread state from one sample to the next. */
-struct thread {
-    struct python_thread_state state;
-    struct python_task task; /* its tid is 0 while unknown */
-    int64_t next_identify_ns;
-    python_frame_list frames;
-    bool has_frames_read;
-};
-
-typedef LIST(struct thread) thread_list;
-
-struct python_sampler {
-    const struct process *process;
-    struct python_runtime runtime;
-    struct python_reader reader;
-    size_t pages_left;
-    int identifications_missed;
-    int fd_limit;
-    thread_map tids;
-    size_t tids_limit; /* the map keeps ended threads, so it is emptied when it outgrows this */
-    thread_list threads, earlier_threads;
-    pid_list reported_tids;
-    struct python_thread_states states;
-    struct python_stack_reader stacks;
-    struct python_frame frames[PYTHON_MAX_DEPTH + 1];
-    python_frame_list picked_frames;
-};
 
 static bool read_within_budget(void *context, uint64_t address, void *buffer, size_t size) {
     struct python_sampler *sampler = context;
@@ -222,10 +190,6 @@ size_t python_sampler_sample(struct python_sampler *sampler, python_stack_callba
     return dropped && process_program_ended(sampler->process) ? 0 : dropped;
 }
 
-const struct python_layout *python_sampler_layout(const struct python_sampler *sampler) {
-    return &sampler->runtime.layout;
-}
-
 void python_sampler_list_threads(struct python_sampler *sampler) {
     sampler->pages_left = SAMPLE_BUDGET_PAGES;
     sampler->identifications_missed = 0;
@@ -235,40 +199,6 @@ void python_sampler_list_threads(struct python_sampler *sampler) {
         if (thread->task.tid || may_be_in_python(sampler, thread))
             identify(sampler, thread, clock_now_ns());
     trim_tids(sampler);
-}
-
-const struct python_thread_state *python_sampler_find_thread(struct python_sampler *sampler, pid_t tid) {
-    sampler->pages_left = SAMPLE_BUDGET_PAGES;
-    LIST_EACH (thread, &sampler->threads)
-        if (thread->task.tid == tid &&
-            python_thread_state_is_current(&sampler->reader, &sampler->runtime.layout, &thread->state))
-            return &thread->state;
-    return NULL;
-}
-
-bool python_sampler_read_thread(struct python_sampler *sampler, const struct python_thread_state *state,
-                                struct python_frames *frames) {
-    python_frame_list *list = &sampler->picked_frames;
-    sampler->pages_left = SAMPLE_BUDGET_PAGES;
-    if (!python_stack_reader_read(&sampler->stacks, state->address, clock_now_ns(), list))
-        return false;
-    bool is_cut = sampler->stacks.chain.is_cut;
-    *frames = (struct python_frames){list->items, list->count - is_cut, is_cut};
-    return true;
-}
-
-bool python_sampler_name_frames(struct python_sampler *sampler, const struct python_raw_frame *raw,
-                                size_t count, struct python_frames *frames) {
-    python_frame_list *list = &sampler->picked_frames;
-    sampler->pages_left = SAMPLE_BUDGET_PAGES;
-    if (!python_stack_reader_name(&sampler->stacks, raw, count, clock_now_ns(), list))
-        return false;
-    *frames = (struct python_frames){list->items, list->count, false};
-    return true;
-}
-
-void python_sampler_describe(const struct python_sampler *sampler, struct python_frame *frame) {
-    python_functions_describe(&sampler->stacks.functions, frame);
 }
 
 void python_sampler_close(struct python_sampler *sampler) {

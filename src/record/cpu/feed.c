@@ -68,7 +68,7 @@ static void note_what_was_missed(struct cpu_state *state, int64_t process_cpu_ns
     if (unseen_ns > NOTABLE_UNSEEN_NS && unseen_ns > process_cpu_ns / 100 * NOTABLE_UNSEEN_PERCENT) {
         AUTO_FREE char *text =
             must_format("%d%% of the CPU time is missing, from threads that lived too briefly",
-                        (int)(unseen_ns / (process_cpu_ns / 100)));
+                        (int)(100 * (double)unseen_ns / (double)process_cpu_ns));
         add_lack(&state->lacks, text);
     }
 }
