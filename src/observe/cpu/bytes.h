@@ -19,7 +19,8 @@ static inline bool bytes_left(const struct bytes *bytes) {
 static inline struct bytes bytes_take(struct bytes *bytes, uint64_t size) {
     bytes->failed |= size > (uint64_t)(bytes->end - bytes->at);
     const uint8_t *start = bytes->at;
-    bytes->at += bytes->failed ? 0 : size;
+    if (!bytes->failed)
+        bytes->at += size;
     return (struct bytes){start, bytes->at, bytes->failed};
 }
 
