@@ -94,7 +94,7 @@ install_web() {
 setup_build() {
     install_apt gcc:gcc libc6-dev binutils:objcopy meson:meson ninja-build:ninja pkg-config:pkg-config \
         libjansson-dev libiberty-dev libisal-dev libzstd-dev libsqlite3-dev clang:clang libbpf-dev libelf-dev \
-        libdw-dev zlib1g-dev liblzma-dev libbz2-dev libcurl4-openssl-dev libevent-dev nodejs:node npm:npm
+        libdw-dev zlib1g-dev libcurl4-openssl-dev libevent-dev nodejs:node npm:npm
     install_duckdb
     install_web
 }

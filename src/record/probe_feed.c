@@ -3,11 +3,9 @@
 #include "attach/loader.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/file.h"
+#include "proc/time_namespace.h"
 #include "record/candidates.h"
 #include "record/probe_rows.h"
-
-#include <fcntl.h>
 
 #define POLL_NS (2 * MILLISECOND_NS)
 #define STATUS_INTERVAL_NS (250 * MILLISECOND_NS)
@@ -44,16 +42,6 @@ static void set_gpu_sources(struct target *target, enum source_state state, cons
                             int64_t start_ns, int64_t end_ns) {
     for (int i = 0; i < FIRST_HOST_SOURCE; i++)
         target_set_source(target, source_ids[i], state, reason, start_ns, end_ns);
-}
-
-/* "monotonic SECONDS NANOSECONDS" */
-static int64_t read_clock_offset(int dir_fd, const char *path) {
-    AUTO_FREE char *text = file_read(dir_fd, path, 4096, NULL);
-    char *at = text ? strstr(text, "monotonic") : NULL;
-    if (!at)
-        return 0;
-    int64_t seconds = strtoll(at + strlen("monotonic"), &at, 10);
-    return seconds * SECOND_NS + strtoll(at, NULL, 10);
 }
 
 static void list_saturated_cards(const struct process *process, struct session_orders *orders) {
@@ -108,8 +96,7 @@ static void *open_probe(struct target *target) {
     state->rows = (struct probe_rows){
         .target = target,
         .session = state->link.session,
-        .clock_offset_ns = read_clock_offset(target->process.dir_fd, "timens_offsets") -
-                           read_clock_offset(AT_FDCWD, "/proc/self/timens_offsets"),
+        .clock_offset_ns = time_namespace_offset_ns(&target->process),
     };
     probe_rows_open(&state->rows);
     return state;
