@@ -11,6 +11,8 @@
 #define MAX_TIES 4096
 /* A page spans at most so many buckets and over half as many, so a viewport takes only a few of any tier. */
 #define PAGE_BUCKETS 1024
+/* One with many rows gets half the buckets, which keeps the tables small beside the events. */
+#define CROWDED_PAGE_SLICES 4096
 #define MAX_PAGE_SLICES 32768
 #define PAGE_CHILDREN 2
 #define MAX_TIERS 24
@@ -69,9 +71,13 @@ static void write_open_page(struct builder *builder) {
     open->slices.count = 0;
 }
 
+static int64_t count_buckets(const struct zoom_page_row *row, uint32_t level) {
+    return (row->last_start_ns - row->first_start_ns) >> level;
+}
+
 static uint32_t level_of(const struct zoom_page_row *row) {
     uint32_t level = row->level;
-    while ((row->last_start_ns - row->first_start_ns) >> level >= PAGE_BUCKETS)
+    while (count_buckets(row, level) >= PAGE_BUCKETS)
         level++;
     return level;
 }
@@ -87,6 +93,9 @@ static void merge_slices(struct draft_page *page, uint32_t level) {
 /* Its slices are merged to its level. Stores it if that spares a reader a third, and hands it to its parent.
  */
 static void close_page(struct builder *builder, struct draft_page *page, struct draft_page *parent) {
+    if (page->slices.count > CROWDED_PAGE_SLICES &&
+        count_buckets(&page->row, page->row.level) >= PAGE_BUCKETS / 2)
+        merge_slices(page, page->row.level + 1);
     while (page->slices.count > MAX_PAGE_SLICES && page->row.level < ZOOM_MAX_LEVEL)
         merge_slices(page, page->row.level + 1);
     if (page->slices.count <= MIN(page->cost / 3 * 2, MAX_PAGE_SLICES)) {
