@@ -5,6 +5,7 @@ sources cost. A lasting slowdown would hide there, so the time after detach is o
 """
 
 import statistics
+from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from harness.bench import Bench
@@ -27,7 +28,7 @@ class Cost:
     during: list[float] = field(default_factory=list)
     after_ns: list[float] = field(default_factory=list)
     events: int = 0
-    dropped: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)
 
 
 def _options(choice: str) -> tuple[str, ...]:
@@ -48,14 +49,14 @@ def _measure_round(bench: Bench, job: Job, costs: dict[str, Cost]) -> None:
             first = job.log.count()
             capture = replace(bench.gputap, options=_options(choice)).capture(job, CAPTURE_MS)
             after_ns = measure_window(job)
-            sources = capture.report.sources.values()
+            sources = capture.report.sources
             # A source that found nothing to record has still looked, for as long as the capture ran.
             on_ns, off_ns = capture.report.all_on_ns or capture.report.span_ns
             during_ns = typical_ns(job.log.since(first), on_ns + EDGE_NS // 2, off_ns - EDGE_NS // 2)
             cost.during.append(during_ns / statistics.mean((before_ns, after_ns)))
             cost.after_ns.append(after_ns)
-            cost.events = sum(source["events"] for source in sources)
-            cost.dropped += sum(source["dropped"] for source in sources)
+            cost.events = sum(source["events"] for source in sources.values())
+            cost.dropped += Counter({name: source["dropped"] for name, source in sources.items()})
             before_ns = after_ns
 
 
@@ -88,11 +89,12 @@ def _measure(bench: Bench, lineup: Lineup) -> None:
         peer = {"default": f"×{plain:.3f}", "full": f"×{detailed:.3f}", "after": f"×{after:.3f}"}
     for choice, cost in costs.items():
         limit = limits[PRESETS.index(choice)] if limits and lineup.on_gpu and choice in PRESETS else None
+        dropped = ", ".join(f"{count:,} of {name}" for name, count in cost.dropped.items())
         bench.table.add(
             Row(
                 lineup.name,
                 f"step time with {choice}" + ("" if choice in PRESETS else " alone"),
-                f"{ratio_text(cost.during, 1)}; {cost.events:,} events a second, {cost.dropped:,} dropped",
+                f"{ratio_text(cost.during, 1)}; {cost.events:,} events a second, dropped: {dropped or 'none'}",
                 f"≤ ×{limit}" if limit else "",
                 statistics.median(cost.during) <= limit if limit else None,
                 {Role.TORCH.value: peer.get(choice, "")},
