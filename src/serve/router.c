@@ -138,10 +138,9 @@ void desk_free(struct desk *desk) {
 }
 
 void exported_add(struct exported *exported, const char *format, ...) {
-    char target[1024];
     va_list args;
     va_start(args, format);
-    vsnprintf(target, sizeof target, format, args);
+    if (vasprintf(LIST_APPEND(&exported->targets), format, args) < 0)
+        abort();
     va_end(args);
-    *LIST_APPEND(&exported->targets) = must_strdup(target);
 }

@@ -43,20 +43,20 @@ def test_cells_are_exact_and_rows_are_cut_at_ten_thousand(server):
     assert (len(result["rows"]), result["truncated"]) == (10000, True)
 
 
-@pytest.mark.parametrize(
-    ("sql", "words"),
-    [
-        ("FROM read_text('{secret}')", "Permission Error"),
-        ("FROM glob('/proc/self/fd/*')", "Permission Error"),
-        ("COPY (SELECT 1) TO '{written}'", "Permission Error"),
-        ("ATTACH '{written}'", "only reads"),
-        ("SET enable_external_access = true", "only reads"),
-        ("SELECT 1; DROP VIEW kernels", "one SELECT"),
-        ("SELECT nothing FROM kernels", "LINE 1: SELECT nothing"),
-        ("", "no query"),
-        ("SELECT 1\0", "no query"),
-    ],
-)
+REFUSALS = {
+    "FROM read_text('{secret}')": "Permission Error",
+    "FROM glob('/proc/self/fd/*')": "Permission Error",
+    "COPY (SELECT 1) TO '{written}'": "Permission Error",
+    "ATTACH '{written}'": "only reads",
+    "SET enable_external_access = true": "only reads",
+    "SELECT 1; DROP VIEW kernels": "one SELECT",
+    "SELECT nothing FROM kernels": "LINE 1: SELECT nothing",
+    "": "no query",
+    "SELECT 1\0": "no query",
+}
+
+
+@pytest.mark.parametrize(("sql", "words"), REFUSALS.items())
 def test_it_only_reads_the_profile(server, tmp_path, sql, words):
     secret = tmp_path / "secret"
     secret.write_text("hidden")

@@ -50,6 +50,13 @@ export const report = remembered(async (...inputs) =>
 
 const servers = [];
 
+function endServers() {
+  for (const server of servers) server.kill();
+}
+
+// Also when node itself fails.
+process.on("exit", endServers);
+
 /** The URL of a server of these inputs, which tests share. The profile's id is "0". */
 export const serve = remembered(async (...inputs) => {
   const server = spawn(GPUTAP, ["view", "--no-browser", ...inputs], { stdio: ["ignore", "pipe", "pipe"] });
@@ -103,7 +110,7 @@ export function browserTest(name, body, contextOptions = {}) {
 }
 
 after(async () => {
-  for (const server of servers) server.kill();
+  endServers();
   await (await browser)?.close();
   rmSync(scratch, { recursive: true });
 });

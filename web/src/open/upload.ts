@@ -13,9 +13,10 @@ export interface Upload {
 const POLL_MS = 100;
 const MAX_FILES = 4096;
 
-async function readPiece(file: File, offset: number, size: number): Promise<ArrayBuffer> {
+/** A request whose body cannot be read fails as if the server were gone. */
+async function checkReadable(file: File) {
   try {
-    return await file.slice(offset, offset + size).arrayBuffer();
+    await file.slice(0, 1).arrayBuffer();
   } catch {
     throw new Error(
       `The browser cannot read ${file.name}. If it is a folder, choose the files in it, or name it to \`gputap view\`.`,
@@ -36,8 +37,9 @@ export async function uploadTraces(
   const path = `/uploads/${upload.id}`;
   try {
     for (const [number, file] of files.entries()) {
+      await checkReadable(file);
       for (let offset = 0; offset < Math.max(file.size, 1); offset += upload.piece_bytes) {
-        const body = await readPiece(file, offset, upload.piece_bytes);
+        const body = file.slice(offset, offset + upload.piece_bytes);
         const params = { name: file.name, offset };
         upload = await fetchJson(`${path}/files/${number}`, { method: "PUT", params, body, signal });
         onProgress(upload);
