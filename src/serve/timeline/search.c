@@ -1,156 +1,18 @@
-/* Counts the events of a name from the zoom tables, and reads only the blocks that may hold the next. */
+/* Finds the next match, reading only the blocks that may hold it. */
 
 #include "serve/timeline/links.h"
+#include "serve/timeline/matches.h"
 #include "serve/timeline/routes.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #define LISTED_NAMES 20
-#define MAX_TALLIED_NAMES 65536
-
-/* Matches are in the order of these numbers. */
-enum { ORDER_TIME, ORDER_PROCESS, ORDER_SOURCE, ORDER_EVENT, ORDER_PARTS };
-
-struct position {
-    int64_t parts[ORDER_PARTS];
-};
-
-/* The time in which one source has matches, on the process's clock. */
-struct stretch {
-    size_t process;
-    enum zoom_source source;
-    int64_t first_ns, last_ns;
-    int64_t nearest_ns; /* on the axis, times the direction */
-};
-
-struct name_count {
-    int64_t count;
-    uint32_t id;
-};
-
-struct search {
-    struct request *request;
-    const char *text;
-    bool is_exact;
-    int sign; /* of the direction */
-    track_ids ids;
-    int64_t count;
-    struct tally names; /* name_count by text */
-    LIST(struct stretch) stretches;
-    struct position from, best;
-    json_t *match;
-};
-
-struct verdict {
-    const char *text; /* NULL if it does not match */
-    uint32_t depth;   /* of the outermost frame that does */
-    bool is_known;
-};
-
-/* The search of one source. */
-struct hunt {
-    struct search *search;
-    struct scene *scene;
-    enum zoom_source source;
-    struct track_choice choice;
-    struct tally verdicts;
-};
 
 static void search_free(struct search *search) {
     track_ids_free(&search->ids);
     tally_free(&search->names);
     free(search->stretches.items);
     json_decref(search->match);
-}
-
-static void hunt_free(struct hunt *hunt) {
-    track_choice_free(&hunt->choice);
-    tally_free(&hunt->verdicts);
-}
-
-static int hunt_start(struct hunt *hunt, struct error *err) {
-    const track_ids *ids = &hunt->search->ids;
-    return scene_choose(hunt->scene, hunt->source, ids->count ? ids : NULL, GPU_MEANS_STREAMS, &hunt->choice,
-                        err);
-}
-
-static const char *if_matching(const struct search *search, const char *text) {
-    return (search->is_exact ? strcmp(text, search->text) == 0 : strcasestr(text, search->text) != NULL)
-               ? text
-               : NULL;
-}
-
-static struct verdict judge(struct hunt *hunt, uint32_t track, uint32_t name) {
-    if (!hunt->choice.wanted[track])
-        return (struct verdict){0};
-    struct verdict *verdict = TALLY_ROW(&hunt->verdicts, struct verdict, name);
-    if (!verdict->is_known && source_is_sampled(hunt->source)) {
-        struct stack_frames frames;
-        scene_frames(hunt->scene, hunt->source, name, &frames);
-        while (verdict->depth < frames.count &&
-               !(verdict->text = if_matching(hunt->search, frames.code[verdict->depth]->function)))
-            verdict->depth++;
-    } else if (!verdict->is_known) {
-        verdict->text = if_matching(hunt->search, scene_event_name(hunt->scene, hunt->source, name, 0));
-    }
-    verdict->is_known = true;
-    return *verdict;
-}
-
-static void count_matches(struct hunt *hunt, const struct zoom_name_row *row, struct stretch *stretch) {
-    struct search *search = hunt->search;
-    const char *text = judge(hunt, row->track, row->name).text;
-    if (!text)
-        return;
-    search->count += row->count;
-    stretch->first_ns = MIN(stretch->first_ns, row->first_start_ns);
-    stretch->last_ns = MAX(stretch->last_ns, row->last_start_ns);
-    if (search->names.rows.count >= MAX_TALLIED_NAMES &&
-        !intern_find(&search->names.keys, text, strlen(text)))
-        return;
-    struct name_count *name = tally_row(&search->names, text, strlen(text), sizeof *name);
-    name->id = name->id ?: search->names.rows.count;
-    name->count += row->count;
-}
-
-static int count_by_reading(struct hunt *hunt, struct stretch *stretch, struct error *err) {
-    const page_list *blocks = zoom_blocks(hunt->scene->process, hunt->source, err);
-    LIST_EACH (page, blocks) {
-        struct zoom_block block;
-        if (scene_read_block(hunt->scene, page, &block, err) < 0)
-            return -1;
-        for (const struct zoom_event *event = block.own; event < block.end; event++)
-            count_matches(hunt,
-                          &(struct zoom_name_row){1, event->start_ns, event->start_ns, hunt->source,
-                                                  event->track, event->name},
-                          stretch);
-    }
-    return 0;
-}
-
-static int count_source(struct search *search, struct scene *scene, enum zoom_source source,
-                        struct error *err) {
-    AUTO(hunt_free) struct hunt hunt = {search, scene, .source = source};
-    const struct row_list *names = zoom_names(scene->process, err);
-    if (!names || hunt_start(&hunt, err) < 0)
-        return -1;
-    if (!hunt.choice.wanted)
-        return 0;
-    struct stretch stretch = {scene->index, source, INT64_MAX, .last_ns = INT64_MIN};
-    bool lists_all = true;
-    for (EACH_ROW(const struct zoom_name_row, name, names))
-        lists_all &= name->source != source || name->name != ZOOM_OTHER_NAMES;
-    for (EACH_ROW(const struct zoom_name_row, name, names))
-        if (lists_all && name->source == source)
-            count_matches(&hunt, name, &stretch);
-    if (!lists_all && count_by_reading(&hunt, &stretch, err) < 0)
-        return -1;
-    stretch.nearest_ns =
-        search->sign * scene_on_axis(scene, search->sign > 0 ? stretch.first_ns : stretch.last_ns);
-    if (stretch.first_ns <= stretch.last_ns)
-        *LIST_APPEND(&search->stretches) = stretch;
-    return 0;
 }
 
 static bool comes_before(const struct search *search, const struct position *left,
@@ -175,7 +37,7 @@ static void search_block(struct hunt *hunt, const struct zoom_block *block) {
         if (!comes_before(search, &search->from, &position) ||
             !comes_before(search, &position, &search->best))
             continue;
-        struct verdict verdict = judge(hunt, event->track, event->name);
+        struct verdict verdict = hunt_judge(hunt, event->track, event->name);
         if (!verdict.text)
             continue;
         search->best = position;
@@ -236,28 +98,6 @@ static int read_start(struct search *search, struct error *err) {
     return 0;
 }
 
-static int count_all(struct search *search, struct error *err) {
-    struct request *request = search->request;
-    int64_t count = (int64_t)profile_manifest(request->profile)->processes.count, only = -1;
-    if (request_integer(request, "process", 0, count - 1, &only, err) < 0 ||
-        (request_text(request, "tracks") && request_tracks(request, "tracks", &search->ids, err) < 0))
-        return -1;
-    AUTO_FREE bool *is_named = must_calloc(count, sizeof *is_named);
-    LIST_EACH (id, &search->ids)
-        is_named[id->process] = true;
-    for (int64_t process = 0; process < count; process++) {
-        struct scene scene;
-        if ((only >= 0 && process != only) || (search->ids.count && !is_named[process]))
-            continue;
-        if (scene_open(&scene, request, process, err) < 0)
-            return -1;
-        for (enum zoom_source source = 0; source < ZOOM_COUNTERS; source++)
-            if (count_source(search, &scene, source, err) < 0)
-                return -1;
-    }
-    return 0;
-}
-
 static int compare_stretches(const void *left, const void *right) {
     return compare_numbers(((const struct stretch *)left)->nearest_ns,
                            ((const struct stretch *)right)->nearest_ns);
@@ -289,7 +129,7 @@ int answer_search(struct request *request, struct error *err) {
         return -1;
     search.is_exact = exact;
     search.sign = backwards ? -1 : 1;
-    if (read_start(&search, err) < 0 || count_all(&search, err) < 0)
+    if (read_start(&search, err) < 0 || matches_count(&search, err) < 0)
         return -1;
     rows_sort(search.stretches.items, search.stretches.count, sizeof(struct stretch), compare_stretches);
     if (find_next(&search, err) < 0)

@@ -52,11 +52,11 @@ struct zoom {
 int index_load_stored(struct zoom_process *process, struct error *err);
 /* NULL on failure. */
 struct indexed_source *index_source(struct zoom_process *process, enum zoom_source source, struct error *err);
-int index_verify(struct zoom_process *process, enum zoom_source source, struct error *err);
+int index_verify(struct zoom_process *process, enum zoom_source id, struct error *err);
 int index_damaged(const struct zoom_process *process, struct error *err);
 
 /* pages.c. A page holds until the next is read; NULL on failure. */
-const struct held_page *pages_read(struct zoom_process *process, const struct zoom_page_row *page,
+const struct held_page *pages_read(struct zoom_process *process, const struct zoom_page_row *row,
                                    struct error *err);
 /* The block's open events. They hold as a page does. */
 int pages_read_open(struct zoom_process *process, const struct zoom_page_row *block,

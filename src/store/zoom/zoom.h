@@ -13,7 +13,7 @@ struct zoom *zoom_open(struct profile *profile);
 /* Takes NULL too. */
 void zoom_close(struct zoom *zoom);
 /* NULL on failure. It and all that it gives hold until the next call. */
-struct zoom_process *zoom_process(struct zoom *zoom, size_t process, struct error *err);
+struct zoom_process *zoom_process(struct zoom *zoom, size_t index, struct error *err);
 
 struct zoom_texts {
     struct names names;
@@ -41,11 +41,11 @@ struct zoom_view {
 int zoom_merge(struct zoom_process *process, const struct zoom_view *view, struct slice_merger *merger,
                struct error *err);
 /* The source's rare events, by start. They hold until the next call that reads events. NULL on failure. */
-const slice_list *zoom_rare_events(struct zoom_process *process, enum zoom_source source, struct error *err);
+const slice_list *zoom_rare_events(struct zoom_process *process, enum zoom_source id, struct error *err);
 
 /* Fills each of `columns` stretches of `column_ns` with the time in which any GPU of the process was busy.
  * The sum is exact; an eighth of a column or less may be counted for its neighbour. */
-int zoom_gpu_busy(struct zoom *zoom, size_t process, int64_t from_ns, int64_t column_ns, size_t columns,
+int zoom_gpu_busy(struct zoom *zoom, size_t index, int64_t from_ns, int64_t column_ns, size_t columns,
                   int64_t *busy_ns, struct error *err);
 
 /* The events of one block: first those of earlier blocks that are open, then its own by start. */
@@ -58,11 +58,11 @@ typedef LIST(struct zoom_page_row) page_list;
 /* Tells of the source's blocks, which are in order of time. NULL on failure. */
 const page_list *zoom_blocks(struct zoom_process *process, enum zoom_source source, struct error *err);
 /* It holds until the next call that reads events. */
-int zoom_read_block(struct zoom_process *process, const struct zoom_page_row *page,
+int zoom_read_block(struct zoom_process *process, const struct zoom_page_row *row,
                     struct zoom_block *block_ret, struct error *err);
 /* Copies the rows of these events from their table. It is quickest if their numbers rise. */
-int zoom_read_rows(struct zoom_process *process, enum zoom_source source, const int64_t *numbers,
-                   size_t count, void *rows_ret, struct error *err);
+int zoom_read_rows(struct zoom_process *process, enum zoom_source id, const int64_t *numbers, size_t count,
+                   void *rows_ret, struct error *err);
 
 static inline bool block_holds(const struct zoom_page_row *block, int64_t number) {
     return number >= block->place.row &&
