@@ -1,9 +1,69 @@
-/* A placeholder. */
+#include "serve/process/routes.h"
 
-#include "serve/route.h"
+#define ROWS_PER_CHECK 65536
 
-static const struct route routes[] = {
-    {0},
+int scan_rows(struct request *request, enum table_id table, void (*see)(void *context, const void *row),
+              void *context, struct error *err) {
+    struct cursor *cursor = cursor_open(request->profile, request->process, table, CURSOR_BY_TIME);
+    bool is_cancelled = false;
+    size_t count = 0;
+    for (const void *row; !is_cancelled && (row = cursor_next(cursor));) {
+        see(context, row);
+        is_cancelled = ++count % ROWS_PER_CHECK == 0 && request_is_cancelled(request);
+    }
+    return cursor_close(cursor, err) ?: is_cancelled ? error_set(err, "the client has gone") : 0;
+}
+
+static int answer(struct request *request, __typeof__(kernels_reply) *reply, struct error *err) {
+    AUTO(analysis_free) struct analysis analysis = {0};
+    if (analysis_build(&analysis, request->profile, request->process, err) < 0)
+        return -1;
+    json_t *json = reply(request, &analysis, err);
+    return json ? reply_json(request, json, err) : -1;
+}
+
+#define ANSWER(name)                                                       \
+    static int answer_##name(struct request *request, struct error *err) { \
+        return answer(request, name##_reply, err);                         \
+    }
+
+ANSWER(kernels)
+ANSWER(ranges)
+ANSWER(durations)
+ANSWER(inputs)
+ANSWER(counters)
+ANSWER(flame)
+
+static void list_exported(struct exported *exported) {
+    static const char *const routes[] = {
+        "kernels",
+        "ranges",
+        "counters",
+        "durations?of=gpu",
+        "durations?of=calls",
+        "durations?of=operators",
+        "flame?limit=4000&kind=python",
+        "flame?limit=4000&kind=python-cpu",
+        "flame?limit=4000&kind=python-off-cpu",
+        "flame?limit=4000&kind=cpu",
+        "flame?limit=4000&kind=off-cpu",
+        "flame?limit=4000&kind=host",
+        "flame?limit=4000&kind=gpu",
+    };
+    LIST_EACH (process, &exported->processes)
+        for (size_t i = 0; i < COUNT_OF(routes); i++)
+            exported_add(exported, "processes/%zu/%s", *process, routes[i]);
+}
+
+const struct service process_service = {
+    .routes =
+        (const struct route[]){
+            {.path = "processes/{process}/kernels", .answer = answer_kernels},
+            {.path = "processes/{process}/ranges", .answer = answer_ranges},
+            {.path = "processes/{process}/counters", .answer = answer_counters},
+            {.path = "processes/{process}/durations", .answer = answer_durations, .is_slow = true},
+            {.path = "processes/{process}/inputs", .answer = answer_inputs, .is_slow = true},
+            {.path = "processes/{process}/flame", .answer = answer_flame, .is_slow = true},
+            {0}},
+    .list_exported = list_exported,
 };
-
-const struct service process_service = {.routes = routes};
