@@ -14,6 +14,22 @@ int scan_rows(struct request *request, enum table_id table, void (*see)(void *co
     return cursor_close(cursor, err) ?: is_cancelled ? error_set(err, "the client has gone") : 0;
 }
 
+/* Of the steps that the report compares, which its JSON does not tell from the others. */
+static json_t *phases_reply(struct request *request, const struct analysis *analysis, struct error *err) {
+    (void)request, (void)err;
+    const struct step_view *view = &analysis->steps;
+    json_t *phases = json_array();
+    for (enum step_phase phase = 0; phase < PHASE_COUNT; phase++)
+        if (view->sum.phase_ns[phase])
+            json_array_append_new(phases,
+                                  json_pack("{ss sI so}", "name", step_phase_names[phase], "host_ns",
+                                            view->sum.phase_ns[phase], "gpu_ns",
+                                            json_number_or_null(step_phase_gpu_ns(&view->sum, phase))));
+    return json_pack("{sI sb so sI so}", "steps", (json_int_t)view->comparable, "inferred", view->inferred,
+                     "median_ns", view->comparable ? json_integer(view->median.duration_ns) : json_null(),
+                     "total_ns", view->sum.duration_ns, "phases", phases);
+}
+
 static int answer(struct request *request, __typeof__(kernels_reply) *reply, struct error *err) {
     AUTO(analysis_free) struct analysis analysis = {0};
     if (analysis_build(&analysis, request->profile, request->process, err) < 0)
@@ -27,6 +43,7 @@ static int answer(struct request *request, __typeof__(kernels_reply) *reply, str
         return answer(request, name##_reply, err);                         \
     }
 
+ANSWER(phases)
 ANSWER(kernels)
 ANSWER(ranges)
 ANSWER(durations)
@@ -36,6 +53,7 @@ ANSWER(flame)
 
 static void list_exported(struct exported *exported) {
     static const char *const routes[] = {
+        "phases",
         "kernels",
         "ranges",
         "counters",
@@ -58,6 +76,7 @@ static void list_exported(struct exported *exported) {
 const struct service process_service = {
     .routes =
         (const struct route[]){
+            {.path = "processes/{process}/phases", .answer = answer_phases},
             {.path = "processes/{process}/kernels", .answer = answer_kernels},
             {.path = "processes/{process}/ranges", .answer = answer_ranges},
             {.path = "processes/{process}/counters", .answer = answer_counters},

@@ -5,6 +5,7 @@
 #include "analyze/analysis.h"
 #include "serve/route.h"
 #include "store/cursor.h"
+#include "store/rows.h"
 
 /* The most names that a list holds. */
 #define MAX_LISTED 20000

@@ -112,7 +112,10 @@ export function Table<Row>(props: TableProps<Row>) {
 
   const order = chosenOrder ?? props.sort ?? "";
   const textOf = (row: Row) =>
-    [...columns.map(({ value }) => value(row)), typeof search === "function" && search(row)]
+    [
+      ...columns.flatMap(({ value, searched }) => [value(row), searched?.(row)]),
+      typeof search === "function" && search(row),
+    ]
       .filter((value) => typeof value === "string")
       .join("\n");
   const sorted = useMemo(() => sortRows(rows, columns, order), [rows, order]);

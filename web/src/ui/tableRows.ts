@@ -8,6 +8,8 @@ export interface Column<Row> {
   title: string;
   /** What it is sorted by. Text is also searched. */
   value: (row: Row) => string | Known;
+  /** More text to search, such as a name in full. */
+  searched?: (row: Row) => string | null;
   /** Makes it a column of numbers, which are set right and sort largest first. */
   format?: (value: Known) => string;
   render?: (row: Row) => ComponentChildren;

@@ -1,0 +1,89 @@
+// A flame graph's tree, and which of its frames are drawn where.
+
+import { describeCode, shortKernelName, shortOperatorName } from "../ui";
+import { withoutParameters } from "./columns";
+import type { Flame, FlameFrame } from "./replies";
+
+export interface FlameNode {
+  id: number; // its place in the reply; -1 for the root
+  frame: FlameFrame;
+  parent: FlameNode | null;
+  children: FlameNode[]; // most time first
+  depth: number;
+  offset_ns: number;
+  total_ns: number;
+  self_ns: number;
+}
+
+export interface FlameTree {
+  root: FlameNode;
+  nodes: Map<number, FlameNode>; // a parent comes before its children
+}
+
+export const isGpuWork = ({ kind }: FlameFrame) => kind === "compute" || kind === "comm";
+
+export function labelOfFrame(frame: FlameFrame): string {
+  if (frame.kind === "thread") return `${frame.function || "thread"} ${frame.tid ?? ""}`;
+  if (frame.kind.startsWith("python")) return describeCode({ line: null, ...frame });
+  if (frame.kind === "native") return withoutParameters(frame.function);
+  return isGpuWork(frame) ? shortKernelName(frame.function) : shortOperatorName(frame.function);
+}
+
+/** Of the outermost frames, only those that are wanted. */
+export function buildTree(flame: Flame, isWanted: (outermost: FlameFrame) => boolean): FlameTree {
+  const frame = { function: "all", file: null, kind: "root" };
+  const root: FlameNode = {
+    id: -1,
+    frame,
+    parent: null,
+    children: [],
+    depth: 0,
+    offset_ns: 0,
+    total_ns: 0,
+    self_ns: 0,
+  };
+  const nodes = new Map([[-1, root]]);
+  for (const [id, [parentId, frameId, total_ns, self_ns]] of flame.nodes.entries()) {
+    const parent = nodes.get(parentId);
+    const frame = flame.frames[frameId];
+    if (!parent || (parent === root && !isWanted(frame))) continue;
+    const before = parent.children.at(-1);
+    const offset_ns = before ? before.offset_ns + before.total_ns : parent.offset_ns;
+    const node = { id, frame, parent, children: [], depth: parent.depth + 1, offset_ns, total_ns, self_ns };
+    parent.children.push(node);
+    nodes.set(id, node);
+    if (parent === root) root.total_ns += total_ns;
+  }
+  // Outermost frames past the reply's limit still count, unless they are threads that may not be wanted.
+  if (flame.frames[0]?.kind !== "thread") root.total_ns = flame.total_ns;
+  return { root, nodes };
+}
+
+/** The node, its ancestors, and those below it that take at least `least_ns`. */
+export function listDrawn(zoomed: FlameNode, least_ns: number): FlameNode[] {
+  const drawn = [zoomed];
+  for (const node of drawn)
+    for (const child of node.children) if (child.total_ns >= least_ns) drawn.push(child);
+  for (let node = zoomed.parent; node; node = node.parent) drawn.push(node);
+  return drawn;
+}
+
+export interface Matches {
+  frames: Set<FlameFrame>;
+  outermost: FlameNode[]; // most time first. They do not overlap, so their times add up.
+}
+
+export function findMatches({ nodes }: FlameTree, frames: FlameFrame[], query: string): Matches {
+  const text = query.toLowerCase();
+  const holds = (frame: FlameFrame) =>
+    `${labelOfFrame(frame)}\n${frame.function}\n${frame.file ?? ""}`.toLowerCase().includes(text);
+  const matches: Matches = { frames: new Set(text ? frames.filter(holds) : []), outermost: [] };
+  const covered = new Set<FlameNode | null>();
+  for (const node of nodes.values()) {
+    const isWithin = covered.has(node.parent);
+    if (!isWithin && !matches.frames.has(node.frame)) continue;
+    covered.add(node);
+    if (!isWithin) matches.outermost.push(node);
+  }
+  return matches;
+}
