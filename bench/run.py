@@ -115,6 +115,8 @@ def run_parts(bench: Bench, names: Collection[str]) -> None:
     start_jobs(bench, {role for part in parts.values() for role in part.roles})
     if not bench.lineups:
         return
+    if "sources" in parts:
+        sources.prepare(bench)
     for name, part in parts.items():
         bench.table.note(name)
         part.run(bench)

@@ -24,6 +24,7 @@ class Lineup:
         self.on_gpu = has_gpu and workload.kind != "python"
         self.jobs: dict[Role, Job] = {}
         self.start_failures: dict[Role, BenchError] = {}
+        self.untouched_ratios: list[float] = []  # of gputap's copy to the control
         self._python = python
         self._scratch = scratch
         self._command: list[str] = []
