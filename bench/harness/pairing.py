@@ -1,6 +1,6 @@
 """A job's step time over its control's, finely enough to show a lasting slowdown of one percent.
 
-A host-bound step strays by several percent with the core and the moment, so they take short turns on one core.
+A host-bound step strays by several percent with the core and the moment. They take short turns on one core.
 """
 
 import os

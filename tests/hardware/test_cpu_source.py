@@ -49,7 +49,8 @@ def test_stacks_run_from_python_through_libtorch_into_the_driver(gputap, start_j
     )
     print(*gputap.query(report.folder, NOT_UNWOUND), sep="\n")
     time = report.only["cpu_time"]
-    assert time["not_unwound_ns"] + time["cut_ns"] < 0.05 * time["sampled_ns"]
+    assert time["not_unwound_ns"] < 0.05 * time["sampled_ns"]
+    assert time["cut_ns"] < 0.2 * time["sampled_ns"]  # the kernel copies 64 KiB of a stack at most
     assert time["python_merge_ns"]["missing"] < 0.05 * time["sampled_ns"]
     through_all = gputap.query(
         report.folder,
