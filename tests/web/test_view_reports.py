@@ -69,6 +69,23 @@ def test_processes_share_one_axis_that_starts_at_zero(view, ranks):
     )
 
 
+def test_collectives_take_a_hosts_clock_error_off_the_axis(view, tmp_path):
+    for rank, error in (0, 0), (1, 70_000):
+        trace = Trace(distributedInfo={"rank": rank, "world_size": 2})
+        for number in range(12):
+            args = {
+                "Collective name": "allreduce",
+                "Group size": 2,
+                "Process Group Name": "0",
+                "Seq": number + 1,
+            }
+            trace.gpu("ncclDevKernel_AllReduce", error + 1000 * number**2, 200, args=args)
+        trace.save(tmp_path / f"rank{rank}.json")
+    first, second = view(tmp_path).get("info")["processes"]
+    assert int(first["shift_ns"]) - int(second["shift_ns"]) == 70_000 * US
+    assert first["start_ns"] == second["start_ns"] == 0
+
+
 def test_processes_of_different_days_each_start_at_zero(view, tmp_path):
     info = view(save_rank(tmp_path, 0, 0), save_rank(tmp_path, 1, 25 * HOUR_US)).get("info")
     assert [process["start_ns"] for process in info["processes"]] == [0, 0]
