@@ -1,6 +1,6 @@
 import { Card, counted, formatFlop, formatFlopRate, formatPercent } from "../ui";
 import { columnsOf, Footnote, Listing, Why } from "./columns";
-import type { Product } from "./replies";
+import type { Product } from "./report";
 import type { TabProps } from "./subject";
 
 function describeSizes({ sizes }: Product): string {

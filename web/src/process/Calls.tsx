@@ -55,7 +55,13 @@ function ApiCalls({ subject }: TabProps) {
         link={(row) => subject.linkToName(row.name)}
         empty={subject.whyEmpty("cuda", "The process made none of the CUDA calls that gputap records.")}
         details={(row) => (
-          <Histogram subject={subject} histograms={histograms} name={row.name} color={colorOfCall(row)} />
+          <Histogram
+            subject={subject}
+            histograms={histograms}
+            name={row.name}
+            color={colorOfCall(row)}
+            title={`Durations of ${row.name}`}
+          />
         )}
       />
     </Card>
@@ -100,7 +106,13 @@ function Transfers({ subject }: TabProps) {
         link={(row) => subject.linkToName(row.name)}
         empty={subject.whyEmpty("kernels", "The process copied and set no GPU memory.")}
         details={(row) => (
-          <Histogram subject={subject} histograms={histograms} name={row.name} color={row.class} />
+          <Histogram
+            subject={subject}
+            histograms={histograms}
+            name={row.name}
+            color={row.class}
+            title={`Durations of ${row.name}`}
+          />
         )}
       />
     </Card>

@@ -1,7 +1,7 @@
 import { useMemo } from "preact/hooks";
 import { Card, gpuParts, ShareBar, Table } from "../ui";
 import { columnsOf } from "./columns";
-import type { Report } from "./replies";
+import type { Report } from "./report";
 import type { TabProps } from "./subject";
 
 /** The cards that the process holds, and any other device on which it ran work. */

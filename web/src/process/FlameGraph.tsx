@@ -50,7 +50,8 @@ function colorsOf(palette: Palette, { kind }: FlameFrame, isFaded: boolean) {
 }
 
 function describeTime({ total_ns, self_ns }: FlameNode, { root }: FlameTree): string {
-  return `${formatDuration(total_ns)}, ${formatPercent(total_ns, root.total_ns)} of all; ${formatDuration(self_ns)} in itself`;
+  const self = self_ns ? `; ${formatDuration(self_ns)} in itself` : "";
+  return `${formatDuration(total_ns)}, ${formatPercent(total_ns, root.total_ns)} of all${self}`;
 }
 
 function FrameTip({ node, tree }: { node: FlameNode; tree: FlameTree }) {
@@ -180,6 +181,7 @@ export function FlameGraph({ subject, tree, frames, children }: FlameGraphProps)
         <span class="mono clip">{labelOfFrame(chosen.frame)}</span>
         <span class="muted">{describeTime(chosen, tree)}</span>
         <a
+          class="flame-link"
           href={subject.linkToName(
             isNamed ? chosen.frame.function : null,
             !chosen.frame.kind.startsWith("python"),

@@ -5,7 +5,8 @@ import { Footnote, Why } from "./columns";
 import { FlameGraph } from "./FlameGraph";
 import { buildTree, labelOfFrame } from "./flameTree";
 import { NO_GPU_WORK } from "./Idle";
-import type { Flame, Report } from "./replies";
+import type { Flame } from "./replies";
+import type { Report } from "./report";
 import { type Subject, type TabProps, useReply } from "./subject";
 
 interface Graph {

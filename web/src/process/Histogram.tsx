@@ -52,6 +52,7 @@ interface HistogramProps {
   histograms: Histograms;
   name: string;
   color: string;
+  title?: string;
 }
 
 function Bars({ subject, durations, color }: { subject: Subject; durations: Durations; color: string }) {
@@ -89,17 +90,17 @@ function Bars({ subject, durations, color }: { subject: Subject; durations: Dura
         </div>
       </div>
       <p class="footnote">
-        The scale is logarithmic. A bar opens its longest in the timeline; the longest of all took{" "}
+        Logarithmic. A bar opens its longest in the timeline. The longest took{" "}
         <a href={subject.linkToTime(start_ns, max_ns, name)}>{formatDuration(max_ns)}</a>.
       </p>
     </>
   );
 }
 
-export function Histogram({ subject, histograms, name, color }: HistogramProps) {
+export function Histogram({ subject, histograms, name, color, title = "Durations" }: HistogramProps) {
   return (
     <section class="pane">
-      <h3>Durations</h3>
+      <h3>{title}</h3>
       <Await loaded={histograms}>
         {(all) => {
           const durations = all.get(name);

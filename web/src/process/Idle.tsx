@@ -12,7 +12,8 @@ import {
   Table,
 } from "../ui";
 import { columnsOf, describeActivity, Footnote, innerFrame, Listing, ownFrame, sum, Why } from "./columns";
-import type { Activity, Causes, Report } from "./replies";
+import type { Activity } from "./replies";
+import type { Causes, Report } from "./report";
 import type { TabProps } from "./subject";
 
 export const NO_GPU_WORK = "No GPU work of this process was seen to finish.";
@@ -132,9 +133,9 @@ function HostActivities({ subject }: TabProps) {
         link={link}
         empty="No gap is known to be the host's."
         columns={[
-          name("in", "In", describeActivity),
           share("idle_ns", gpu_time.idle_ns, "operator"),
           time("idle_ns", "Idle"),
+          name("in", "In", describeActivity),
         ]}
       />
     </Card>
@@ -156,11 +157,11 @@ function IdleLines({ subject }: TabProps) {
         link={(row) => subject.linkToName(ownFrame(row).function)}
         empty={subject.whyEmpty("python", "No Python sample fell in a gap.")}
         columns={[
-          code("line", "Line", ownFrame),
-          code("inner", "Most often in", innerFrame),
-          count("samples", "Samples"),
           share("idle_ns", gpu_time.idle_ns, "python"),
           time("idle_ns", "About"),
+          count("samples", "Samples"),
+          code("line", "Line", ownFrame),
+          code("inner", "Most often in", innerFrame),
         ]}
       />
     </Card>

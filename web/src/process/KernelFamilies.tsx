@@ -1,6 +1,7 @@
 import { Card, Columns, formatDuration, formatPercent, type Known, Meter, setParams, Table } from "../ui";
-import { columnsOf } from "./columns";
-import type { Family, KernelRow, Report } from "./replies";
+import { blankIfZero, columnsOf } from "./columns";
+import type { KernelRow } from "./replies";
+import type { Family, Report } from "./report";
 import type { TabProps } from "./subject";
 
 /** A lower bound, if some names do not tell. */
@@ -52,8 +53,7 @@ export function KernelFamilies({ subject, kernels }: TabProps & { kernels: Kerne
           id="families"
           label="Families"
           rows={kernel_families}
-          height={8}
-          search={false}
+          height={kernel_families.length}
           sort="-total_ns"
           onOpen={show}
           link={(row) => linkToTop((kernel) => kernel.family === row.family)}
@@ -98,7 +98,7 @@ export function KernelFamilies({ subject, kernels }: TabProps & { kernels: Kerne
               width: 140,
               render: (row) => <Meter value={row.count} whole={kernel_totals.count} color="launch" />,
             }),
-            bucket.time("total_ns", "Total", { width: 76 }),
+            bucket.time("total_ns", "Total", { ...blankIfZero(formatDuration), width: 76 }),
             bucket.share("total_ns", kernel_totals.total_ns, "compute", { title: "Of time" }),
           ]}
         />

@@ -122,7 +122,7 @@ function KernelTable({ subject, list }: TabProps & { list: List<KernelRow> }) {
   const rows = useMemo(() => {
     const short = shortKernelNames(list.rows.map(({ name }) => name));
     return list.rows.map((row, at) => ({ ...row, short: short[at] }));
-  }, [list, histograms.data]);
+  }, [list]);
   const { name, text, share, time, count } = columnsOf<Row>();
   const columns = [
     name(

@@ -82,7 +82,10 @@ function Chart({ subject, counter }: TabProps & { counter: Counter }) {
   const start_ns = Math.min(subject.entry.start_ns, points[0][0]);
   const span_ns = Math.max(subject.entry.end_ns, points[points.length - 1][0], start_ns + 1) - start_ns;
   const low = Math.min(0, ...points.map((point) => point[1]));
-  const high = Math.max(...points.map((point) => point[2]), low);
+  const high = Math.max(
+    ...points.map((point) => point[2]),
+    /^gpu\..*_percent$/.test(counter.name) ? 100 : low,
+  );
   const x = (time_ns: number) => (WIDTH * (time_ns - start_ns)) / span_ns;
   const y = (value: number) => HEIGHT - ((HEIGHT - 2) * (value - low)) / (high - low || 1);
   const steps = points.map(([time_ns, min, max, last]) => `H${x(time_ns)}V${y(min)}V${y(max)}V${y(last)}`);
@@ -199,7 +202,9 @@ function Groups({ subject, list }: TabProps & { list: List<Counter> }) {
           value={query ?? ""}
           onInput={(event) => setQuery(event.currentTarget.value)}
         />
-        <span class="muted">The figure is the mean over time. Each chart starts at zero.</span>
+        <span class="muted">
+          The figure is the mean over time. Charts start at zero, and end at the peak or at all of a card.
+        </span>
       </div>
       {!found.length && <Empty>No metric holds “{query}”.</Empty>}
       {Object.keys(GROUPS).map((group) => {

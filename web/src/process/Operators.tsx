@@ -1,4 +1,3 @@
-import { useMemo } from "preact/hooks";
 import {
   Await,
   Card,
@@ -114,13 +113,19 @@ function rangeColumns(ranges: Ranges, kind: RangeKind) {
 
 function OperatorTable({ subject, ranges }: TabProps & { ranges: Ranges }) {
   const histograms = useHistograms(subject, "operators");
-  const rows = useMemo(() => [...ranges.operator.rows], [ranges, histograms.data]);
-  const { columns, sort } = useMemo(() => rangeColumns(ranges, "operator"), [ranges]);
+  const { rows } = ranges.operator;
+  const { columns, sort } = rangeColumns(ranges, "operator");
   const details = (row: Range) => (
     <>
       <p class="whole-name mono">{row.name}</p>
       <div class="panes">
-        <Histogram subject={subject} histograms={histograms} name={row.name} color="operator" />
+        <Histogram
+          subject={subject}
+          histograms={histograms}
+          name={row.name}
+          color="operator"
+          title="Durations on the host"
+        />
         <InputTable key={row.name} subject={subject} operator={row} />
       </div>
     </>

@@ -3,8 +3,6 @@ import { useMemo } from "preact/hooks";
 import { type ProcessEntry, profilePath, useApi } from "../api";
 import {
   Await,
-  capitalized,
-  describeProcess,
   formatCount,
   formatDuration,
   navigate,
@@ -21,7 +19,7 @@ import { Kernels } from "./Kernels";
 import { Metrics } from "./Metrics";
 import { Operators } from "./Operators";
 import { Python } from "./Python";
-import type { Report } from "./replies";
+import type { Report } from "./report";
 import { Sources } from "./Sources";
 import { Summary } from "./Summary";
 import { System } from "./System";
@@ -72,13 +70,14 @@ const TABS: Tab[] = [
 function Title({ entry, report }: { entry: ProcessEntry; report?: Report }) {
   const { pid, rank, host, start_ns, end_ns, command, file } = entry;
   const facts = [
+    rank !== null && pid !== null && `pid ${pid}`,
     host,
     end_ns > start_ns && `${formatDuration(end_ns - start_ns)} recorded`,
     report?.python_version && `Python ${report.python_version}`,
   ];
   return (
     <div class="process-title">
-      <h1>{pid === null && rank === null ? "Process" : capitalized(describeProcess(entry))}</h1>
+      <h1>{rank === null ? `Process ${pid ?? ""}` : `Rank ${rank}`}</h1>
       <span class="muted">{facts.filter(Boolean).join(" · ")}</span>
       <code class="muted clip" title={command ?? file ?? ""}>
         {command ?? file}

@@ -1,6 +1,6 @@
 import type { Source } from "../api";
 import { Card, capitalized, Empty, Facts, formatCount, formatDuration, Prose, Stat, Stats } from "../ui";
-import type { Report } from "./replies";
+import type { Report } from "./report";
 import type { TabProps } from "./subject";
 
 const PAUSES = {

@@ -1,4 +1,3 @@
-import { useMemo } from "preact/hooks";
 import type { Loaded } from "../api";
 import {
   Await,
@@ -12,31 +11,30 @@ import {
   gpuParts,
   HeadlineCard,
   labelOf,
-  processLink,
   ShareBar,
   Stat,
   Stats,
-  shortKernelNames,
-  shortOperatorName,
   stepsLink,
-  Table,
 } from "../ui";
-import { columnsOf, Footnote, sum, Why } from "./columns";
+import { Footnote, sum, Why } from "./columns";
 import { Devices } from "./Devices";
 import { causeParts, NO_GPU_WORK } from "./Idle";
 import { describeTensorShare } from "./KernelFamilies";
-import type { Phases, Report } from "./replies";
+import type { Phases } from "./replies";
+import type { Report } from "./report";
 import { type TabProps, useReply } from "./subject";
-
-const TOP_ROWS = 6;
+import { More, TopAnnotations, Tops } from "./Tops";
 
 /** Only those that are known. */
 function Figures({ report, phases }: { report: Report; phases?: Phases }) {
   const { gpu_time, arithmetic, cpu_time, kernel_totals, memory, cards } = report;
   const metric = (name: string) => report.metrics.find((one) => one.name === name);
   const [cpu, resident] = [metric("process.cpu_percent"), metric("process.rss_bytes")];
-  const cores =
-    cpu?.mean != null ? cpu.mean / 100 : cpu_time?.span_ns ? cpu_time.on_cpu_ns / cpu_time.span_ns : null;
+  const cores = cpu_time?.span_ns
+    ? cpu_time.on_cpu_ns / cpu_time.span_ns
+    : cpu?.mean == null
+      ? null
+      : cpu.mean / 100;
   const capacity = sum(cards, (card) => card.memory_total_bytes);
   const stats = [
     gpu_time.span_ns > 0 && (
@@ -61,17 +59,13 @@ function Figures({ report, phases }: { report: Report; phases?: Phases }) {
       />
     ),
     kernel_totals.tensor_core_share !== null && (
-      <Stat label="Tensor cores" value={describeTensorShare(kernel_totals)} note="of kernel time, by name" />
+      <Stat label="Tensor cores" value={describeTensorShare(kernel_totals)} note="of kernel time" />
     ),
     arithmetic?.flops_per_second && (
       <Stat
         label="Matrix operators"
         value={formatFlopRate(arithmetic.flops_per_second)}
-        note={
-          arithmetic.peak_share
-            ? `${formatPercent(arithmetic.peak_share)} of the card's peak`
-            : "while they run"
-        }
+        note={arithmetic.peak_share ? `${formatPercent(arithmetic.peak_share)} of peak` : "while they run"}
       />
     ),
     memory.process_bytes !== null && (
@@ -98,10 +92,6 @@ function Figures({ report, phases }: { report: Report; phases?: Phases }) {
     )
   );
 }
-
-const More = ({ subject, tab, text }: TabProps & { tab: string; text: string }) => (
-  <a href={processLink(subject.entry.index, { tab })}>{text} →</a>
-);
 
 function GpuShares({ subject }: TabProps) {
   const { gpu_time, gpu_events, idle_by_cause } = subject.report;
@@ -135,7 +125,16 @@ function GpuShares({ subject }: TabProps) {
 }
 
 function PhaseBars({ subject, sums: { steps, total_ns, phases } }: TabProps & { sums: Phases }) {
-  if (!steps) return <Why text={subject.whyEmpty("steps", "No step ended during the capture.")} />;
+  if (!steps)
+    return (
+      <Why
+        text={
+          subject.report.origin
+            ? "The trace marks no steps, and none could be inferred."
+            : subject.whyEmpty("steps", "No step ended during the capture.")
+        }
+      />
+    );
   if (!phases.length) return <Why text="Nothing marks the phases within these steps." />;
   const parts = (key: "host_ns" | "gpu_ns") =>
     phases.map((phase) => ({ name: phase.name, label: labelOf(phase.name), value: phase[key] ?? 0 }));
@@ -156,6 +155,8 @@ function PhaseBars({ subject, sums: { steps, total_ns, phases } }: TabProps & { 
 }
 
 function StepShares({ subject, loaded }: TabProps & { loaded: Loaded<Phases> }) {
+  if (loaded.data?.phases.length === 0 && subject.report.top_annotations.length)
+    return <TopAnnotations subject={subject} />;
   return (
     <Card
       title="Phases of a step"
@@ -167,98 +168,8 @@ function StepShares({ subject, loaded }: TabProps & { loaded: Loaded<Phases> }) 
   );
 }
 
-interface Top {
-  name: string;
-  short: string;
-  color: string;
-  ns: number;
-}
-
-interface TopProps extends TabProps {
-  title: string;
-  note: string;
-  tab: string;
-  rows: Top[];
-  whole?: number;
-}
-
-function TopCard({ subject, title, note, tab, rows, whole }: TopProps) {
-  const { name, share, time } = columnsOf<Top>();
-  const columns = [
-    name(
-      "name",
-      "Name",
-      (row) => row.name,
-      (row) => row.short,
-    ),
-    ...(whole ? [share("ns", whole, (row) => row.color)] : []),
-    time("ns", "Time"),
-  ];
-  return (
-    <Card title={title} note={note} actions={<More subject={subject} tab={tab} text="All" />}>
-      <Table
-        id={`top-${tab}`}
-        label={title}
-        rows={rows}
-        columns={columns}
-        link={(row) => subject.linkToName(row.name, tab !== "python")}
-      />
-    </Card>
-  );
-}
-
-/** The first two of kernels, Python functions and operators that the process has. */
-function listTops({
-  top_kernels,
-  kernel_totals,
-  top_python,
-  python_threads,
-  top_operators,
-}: Report): Omit<TopProps, "subject">[] {
-  const kernels = top_kernels.slice(0, TOP_ROWS);
-  const short = shortKernelNames(kernels.map(({ name }) => name));
-  const onGpu = top_operators[0]?.gpu_self_ns > 0;
-  return [
-    {
-      title: "Top kernels",
-      note: "",
-      tab: "kernels",
-      whole: kernel_totals.total_ns,
-      rows: kernels.map((row, at) => ({
-        name: row.name,
-        short: short[at],
-        color: row.class,
-        ns: row.total_ns,
-      })),
-    },
-    {
-      title: "Top Python functions",
-      note: "by self time",
-      tab: "python",
-      whole: sum(python_threads, (thread) => (thread.counted ? thread.total_ns : 0)),
-      rows: top_python
-        .slice(0, TOP_ROWS)
-        .map((row) => ({ name: row.function, short: row.function, color: "python", ns: row.self_ns })),
-    },
-    {
-      title: "Top operators",
-      note: `by self time on the ${onGpu ? "GPU" : "host"}`,
-      tab: "operators",
-      rows: top_operators.slice(0, TOP_ROWS).map((row) => ({
-        name: row.name,
-        short: shortOperatorName(row.name),
-        color: "operator",
-        ns: onGpu ? row.gpu_self_ns : row.self_ns,
-      })),
-    },
-  ]
-    .filter(({ rows }) => rows.length)
-    .slice(0, 2);
-}
-
 export function Summary({ subject }: TabProps) {
   const phases = useReply<Phases>(subject, "phases");
-  const tops = useMemo(() => listTops(subject.report), [subject]);
   return (
     <>
       <HeadlineCard path={subject.path("headline")} />
@@ -267,13 +178,7 @@ export function Summary({ subject }: TabProps) {
         <GpuShares subject={subject} />
         <StepShares subject={subject} loaded={phases} />
       </Columns>
-      {tops.length > 0 && (
-        <Columns>
-          {tops.map((top) => (
-            <TopCard key={top.tab} subject={subject} {...top} />
-          ))}
-        </Columns>
-      )}
+      <Tops subject={subject} />
       <Devices subject={subject} />
     </>
   );

@@ -1,6 +1,6 @@
 import { Card, counted, formatBytes, formatCount, Table } from "../ui";
 import { blankIfZero, columnsOf, Listing } from "./columns";
-import type { Report, Syscall } from "./replies";
+import type { Report, Syscall } from "./report";
 import type { TabProps } from "./subject";
 
 const NO_CALLS = "The process made no system call.";

@@ -10,7 +10,7 @@ import {
   Stats,
 } from "../ui";
 import { blankIfZero, columnsOf, Footnote, Listing, Why, withoutParameters } from "./columns";
-import type { Report, Wait } from "./replies";
+import type { Report, Wait } from "./report";
 import type { TabProps } from "./subject";
 
 type Thread = Report["cpu_threads"][number];
@@ -109,11 +109,13 @@ export function Threads({ subject }: TabProps) {
             note={`of ${counted(cpu.samples, "sample")}`}
           />
           <Stat label="Waiting for a CPU" value={formatDuration(cpu.queued_ns)} note="over all threads" />
-          <Stat
-            label="gputap's threads"
-            value={formatDuration(cpu.probe_ns)}
-            note="of CPU time, not counted here"
-          />
+          {cpu.probe_ns > 0 && (
+            <Stat
+              label="gputap's threads"
+              value={formatDuration(cpu.probe_ns)}
+              note="of CPU time, not counted here"
+            />
+          )}
         </Stats>
       </section>
       <ThreadTable subject={subject} />
@@ -188,9 +190,9 @@ export function Threads({ subject }: TabProps) {
           empty={noSamples}
           link={(row) => linkToFunction(top_native.find((one) => one.library === row.library)?.function)}
           columns={[
-            library.name("library", "Library", (row) => row.library ?? "no library"),
             library.share("self_ns", cpu.sampled_ns, "native"),
             library.time("self_ns", "Self"),
+            library.name("library", "Library", (row) => row.library ?? "no library"),
           ]}
         />
       </Card>

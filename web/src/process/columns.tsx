@@ -12,6 +12,7 @@ import {
   formatDuration,
   formatPercent,
   type Known,
+  link,
   Meter,
   Name,
   Prose,
@@ -164,7 +165,11 @@ export function Listing<Row>({ empty, cap, ...table }: ListingProps<Row>) {
       <Table {...table} />
       {cap && table.rows.length >= cap[0] && (
         <Footnote>
-          These are the top {table.rows.length}. The rest are in <code>{cap[1]}</code>, in SQL.
+          These are the top {table.rows.length}. SQL has all of{" "}
+          <a href={link("sql", { sql: `FROM ${cap[1]}` })}>
+            <code>{cap[1]}</code>
+          </a>
+          .
         </Footnote>
       )}
     </>

@@ -25,6 +25,7 @@ export const isGpuWork = ({ kind }: FlameFrame) => kind === "compute" || kind ==
 export function labelOfFrame(frame: FlameFrame): string {
   if (frame.kind === "thread") return `${frame.function || "thread"} ${frame.tid ?? ""}`;
   if (frame.kind.startsWith("python")) return describeCode({ line: null, ...frame });
+  if (frame.kind === "module") return frame.function.replace(/^nn\.Module: /, "");
   if (frame.kind === "native") return withoutParameters(frame.function);
   return isGpuWork(frame) ? shortKernelName(frame.function) : shortOperatorName(frame.function);
 }

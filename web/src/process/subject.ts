@@ -2,7 +2,7 @@
 
 import { type Loaded, type Params, type ProcessEntry, profilePath, useApi } from "../api";
 import { capitalized, formatCount, timelineLink } from "../ui";
-import type { Report } from "./replies";
+import type { Report } from "./report";
 
 export class Subject {
   /** Replies never change, and some take a pass over all events. */
@@ -47,7 +47,7 @@ export class Subject {
     const source = this.report.sources[name];
     const reason = source?.reason ? `: ${source.reason}` : "";
     if (this.report.origin && source?.state !== "on")
-      return `${capitalized(source?.reason || "this is not in an imported trace")}.`;
+      return `${capitalized(source?.reason || "an imported trace does not have this; `gputap record` does")}.`;
     if (!source || source.state === "off")
       return `The source \`${name}\` was off${reason || `; \`gputap record --with ${name}\` records it`}.`;
     if (source.state !== "on") return `The source \`${name}\` was unavailable${reason}.`;

@@ -1,6 +1,17 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { ProcessEntry } from "../api";
-import { counted, describeProcess, Empty, Icon, link, navigate, route, useKeys, type View } from "../ui";
+import {
+  counted,
+  describeProcess,
+  Empty,
+  Icon,
+  link,
+  navigate,
+  route,
+  shortPath,
+  useKeys,
+  type View,
+} from "../ui";
 import { Dialog } from "./Dialog";
 
 interface PickerProps {
@@ -70,7 +81,7 @@ function Choices({ processes, view, onClose }: PickerProps & { onClose: () => vo
           >
             <span class="clip">{describeProcess(process)}</span>
             <span class="clip muted">{process.host}</span>
-            <span class="clip muted">{process.command ?? process.file}</span>
+            <span class="clip muted">{process.command ?? shortPath(process.file ?? "")}</span>
           </a>
         ))}
       </nav>

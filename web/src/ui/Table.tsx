@@ -30,7 +30,7 @@ export interface TableProps<Row> {
 
 const ROW_PX = 28;
 const NUMBER_PX = 88;
-const LEAST_TEXT_PX = 160;
+const LEAST_TEXT_PX = 200;
 const LINK_PX = 32;
 const SPARE_ROWS = 10;
 const KEYS = [
@@ -39,7 +39,9 @@ const KEYS = [
   { keys: ["Enter"], label: "Open the row" },
 ];
 
-const widthOf = <Row,>(column: Column<Row>) => column.width ?? (column.format ? NUMBER_PX : undefined);
+/** A column of numbers has room for its title and the arrow. */
+const widthOf = <Row,>({ width, format, title }: Column<Row>) =>
+  width ?? (format && Math.max(NUMBER_PX, 7 * title.length + 34));
 
 function Head<Row>({
   column,
@@ -118,7 +120,7 @@ export function Table<Row>(props: TableProps<Row>) {
     ]
       .filter((value) => typeof value === "string")
       .join("\n");
-  const sorted = useMemo(() => sortRows(rows, columns, order), [rows, order]);
+  const sorted = useMemo(() => sortRows(rows, columns, order), [rows, columns, order]);
   const shown = useMemo(() => filterRows(sorted, query ?? "", textOf), [sorted, query]);
   const chosen = details ? linkedRow && Number(linkedRow) : focusedRow;
   const current = useMemo(
@@ -242,7 +244,7 @@ export function Table<Row>(props: TableProps<Row>) {
         </div>
       )}
       <div
-        class="table-scroll"
+        class={shown.length > height ? "table-scroll scrolls" : "table-scroll"}
         ref={scroller}
         style={{ maxHeight: shown.length > height ? `${(height + 1.5) * ROW_PX}px` : undefined }}
         onScroll={(event) => setFirstInView(Math.floor(event.currentTarget.scrollTop / ROW_PX))}
