@@ -10,10 +10,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 #define PAGE_BYTES ((uintptr_t)4096)
 #define REMEMBERED_MISSES 16
 #define PACKED_RELOCATIONS_TAG 36 /* DT_RELR, which older headers lack */
+
+extern void *__libc_stack_end; /* NOLINT(bugprone-reserved-identifier): the loader's */
 
 static pthread_mutex_t loader_guard = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static _Thread_local bool fork_holds_guard;
@@ -25,9 +28,13 @@ void libraries_before_fork(void) {
 }
 
 void libraries_after_fork(void) {
-    /* In the child the owner has another id, and the unlock is refused. */
-    if (fork_holds_guard && pthread_mutex_unlock(&loader_guard) != 0)
-        loader_guard = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    if (fork_holds_guard)
+        pthread_mutex_unlock(&loader_guard);
+}
+
+/* Its owner is a thread of the parent: the one that forked, or the probe's if the fork gave up waiting. */
+void libraries_in_forked_child(void) {
+    loader_guard = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 }
 
 void libraries_add_exit_handler(void (*handler)(void)) {
@@ -132,9 +139,24 @@ bool libraries_find(const char *pattern, char *path_ret, size_t size) {
     return search.is_found;
 }
 
+/* The loader takes no lock while it runs the constructors of the libraries that a program links, and tells
+ * nobody when it has done. But it calls them from the very top of the stack, where its return address lies
+ * until the program's entry point stores a pointer to those words beside it. */
+static bool constructors_have_run(void) {
+    static bool have_run;
+    void *const *top = __libc_stack_end;
+    Dl_info info;
+    struct link_map *map;
+    have_run = have_run || top[-2] == top - 1 /* in C */ || top[-2] == top + 1 /* in Go */ ||
+               !dladdr1(top[-1], &info, (void **)&map, RTLD_DL_LINKMAP) ||
+               (uintptr_t)info.dli_fbase != getauxval(AT_BASE);
+    return have_run;
+}
+
 void *libraries_open(const char *path, int flags) {
     pthread_mutex_lock(&loader_guard);
-    void *library = dlopen(path, RTLD_LAZY | flags);
+    /* Even with RTLD_NOLOAD, dlopen would run those that are left: on this thread, and out of order. */
+    void *library = constructors_have_run() ? dlopen(path, RTLD_LAZY | flags) : NULL;
     pthread_mutex_unlock(&loader_guard);
     return library;
 }

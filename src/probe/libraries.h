@@ -10,6 +10,7 @@
 /* For the fork handlers: a fork waits, briefly, until the probe is out of the loader. */
 void libraries_before_fork(void);
 void libraries_after_fork(void);
+void libraries_in_forked_child(void);
 /* atexit, whose lock a fork would leave held in the same way. */
 void libraries_add_exit_handler(void (*handler)(void));
 
@@ -19,7 +20,8 @@ void libraries_allow_forks(void);
 
 /* Copies out the path of the first loaded library whose file name matches the shell pattern. */
 bool libraries_find(const char *pattern, char *path_ret, size_t size);
-/* dlopen. The library is never closed, so pointers into it stay good. */
+/* dlopen. The library is never closed, so pointers into it stay good. NULL, too, while the program is still
+ * starting. */
 void *libraries_open(const char *path, int flags);
 void *libraries_symbol(void *library, const char *name);
 

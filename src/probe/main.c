@@ -28,7 +28,7 @@ static _Atomic int turn;
 static _Atomic int threads_in_line;
 
 static void become_inert_in_child(void) {
-    libraries_after_fork();
+    libraries_in_forked_child();
     gpu_tracing_forget();
     host_sources_forget();
     channel_disconnect();

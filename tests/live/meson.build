@@ -9,7 +9,9 @@ executable('sandbox', 'jobs/sandbox.c', override_options: unsanitized)
 executable('waiter', 'jobs/waiter.c', dependencies: threads, override_options: unsanitized)
 executable('waiter-static', 'jobs/waiter.c', dependencies: threads, link_args: '-static',
   override_options: unsanitized)
-shared_module('stuck_plugin', 'jobs/stuck_plugin.c', override_options: unsanitized)
+stuck_plugin = shared_library('stuck_plugin', 'jobs/stuck_plugin.c', override_options: unsanitized)
+# Named as a library that the probe opens. Its constructor is due after the stuck one's.
+shared_library('torch_cpu', 'jobs/starting_plugin.c', link_with: stuck_plugin, override_options: unsanitized)
 shared_module('tripwire', 'jobs/tripwire.c', override_options: unsanitized)
 
 if add_languages('cpp', required: false, native: false)

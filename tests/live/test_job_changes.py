@@ -98,6 +98,17 @@ def test_exec_ends_the_program_s_capture_and_keeps_its_samples(worker, gputap):
     assert worker.finish() == 5
 
 
+def test_the_probe_runs_no_constructor_of_a_program_that_is_starting(start, gputap):
+    job = start("env", f"LD_PRELOAD={built('libtorch_cpu.so')}", *WORKER)
+    job.wait_for_line("stuck")
+    assert "has not loaded PyTorch" in reason(gputap.record("-p", job.pid, "--only", "torch").only, "torch")
+    assert job.stdout == "stuck\n"
+    job.ask("", "ready")
+    assert "constructed in turn" in job.stdout
+    assert "libtorch lacks" in reason(gputap.record("-p", job.pid, "--only", "torch").only, "torch")
+    assert_unharmed(job)
+
+
 def test_a_child_forked_mid_capture_has_no_probe_and_can_be_recorded_later(worker, gputap):
     recording = wait_for_samples(gputap, gputap.begin("-p", worker.pid))
     child = int(worker.ask("os.fork() or signal.pause()", "value"))

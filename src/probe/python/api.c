@@ -16,7 +16,7 @@ struct python_api py;
 /* The executable, or a library that it links or has loaded. */
 static void *find_interpreter(void) {
     void *program = libraries_open(NULL, 0);
-    if (libraries_symbol(program, "Py_IsInitialized"))
+    if (!program || libraries_symbol(program, "Py_IsInitialized"))
         return program;
     char path[PATH_MAX];
     return libraries_find("libpython3.*.so.*", path, sizeof path) ? libraries_open(path, RTLD_NOLOAD) : NULL;

@@ -26,7 +26,6 @@ static void *come_and_go(void *unused) {
 
 /* The list of exit handlers has a lock, which fork neither takes nor resets. */
 TEST(a_child_that_is_forked_as_the_probe_comes_or_goes_can_exit) {
-    pthread_atfork(libraries_before_fork, libraries_after_fork, libraries_after_fork);
     pthread_t probe;
     assert_int_equal(pthread_create(&probe, NULL, come_and_go, NULL), 0);
     int status = 0;
@@ -44,8 +43,37 @@ TEST(a_child_that_is_forked_as_the_probe_comes_or_goes_can_exit) {
     assert_int_equal(status, 0);
 }
 
+static void *wait_in_loader(void *barrier) {
+    libraries_hold_forks();
+    pthread_barrier_wait(barrier);
+    pthread_barrier_wait(barrier);
+    libraries_allow_forks();
+    return NULL;
+}
+
+TEST(a_child_whose_fork_gave_up_waiting_for_the_probe_can_have_a_probe) {
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, 2);
+    pthread_t probe;
+    assert_int_equal(pthread_create(&probe, NULL, wait_in_loader, &barrier), 0);
+    pthread_barrier_wait(&barrier);
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(10);
+        lifecycle_guard_exit();
+        _exit(0);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    pthread_barrier_wait(&barrier);
+    pthread_join(probe, NULL);
+    assert_int_equal(status, 0);
+}
+
 int main(void) {
+    pthread_atfork(libraries_before_fork, libraries_after_fork, libraries_in_forked_child);
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_child_that_is_forked_as_the_probe_comes_or_goes_can_exit)};
+        cmocka_unit_test(a_child_that_is_forked_as_the_probe_comes_or_goes_can_exit),
+        cmocka_unit_test(a_child_whose_fork_gave_up_waiting_for_the_probe_can_have_a_probe)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
