@@ -22,7 +22,8 @@ struct net_rows {
 };
 
 char *net_describe_lack(const struct error *why) {
-    return must_format("sampled only, so it misses brief connections, the last bytes before a close, and "
+    return must_format(NET_SAMPLED_ONLY
+                       ", so it misses brief connections, the last bytes before a close, and "
                        "RDMA verbs calls: %s",
                        why->message);
 }

@@ -20,8 +20,10 @@ void print_connections(const struct page *page, const struct analysis *analysis,
         {"peer", CELL_NAME},          {"local", CELL_EXTRA},     {"state", CELL_EXTRA},
     };
     struct connection_summary_row total = connections_total(analysis);
+    bool is_sampled =
+        source->reason && strncmp(source->reason, NET_SAMPLED_ONLY, strlen(NET_SAMPLED_ONLY)) == 0;
     AUTO_FREE char *remark = must_format(
-        "%s in all: %s sent, %s received, %s %s", units_count(total.merged).text,
+        "%s %s: %s sent, %s received, %s %s", units_count(total.merged).text, is_sampled ? "seen" : "in all",
         units_bytes(total.sent_bytes).text, units_bytes(total.received_bytes).text,
         units_count(total.retransmits).text, plural(total.retransmits, "retransmit", "retransmits"));
     page_heading(page, "TCP connections", total.merged ? remark : NULL);
@@ -49,6 +51,10 @@ void print_connections(const struct page *page, const struct analysis *analysis,
     if (total.merged && !table.rows.count)
         page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "%s idle.", plural(total.merged, "It was", "All were"));
     text_table_print(&table, page);
+    if (total.merged && is_sampled)
+        page_paragraph(
+            page, PAGE_INDENT, PAGE_PLAIN,
+            "Brief connections and the last bytes before a close are missing; as root, gputap sees them.");
 }
 
 void print_verbs(const struct page *page, const struct analysis *analysis) {

@@ -4,6 +4,9 @@
 
 #include <stdint.h>
 
+/* How the reason of `net` begins where it had no eBPF. */
+#define NET_SAMPLED_ONLY "sampled only"
+
 /* One system call. Where the recording holds only a part of it, the times are those of that part. */
 struct syscall_row {
     int64_t start_ns, end_ns;

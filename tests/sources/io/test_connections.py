@@ -140,6 +140,8 @@ def test_an_ordinary_user_gets_sampled_connections_and_the_reason_for_the_rest(l
     assert sorted(map(traffic, processes[job.pid]["connections"])) == [(0, 5000), (5000, 0)]
     sources = processes[job.pid]["sources"]
     assert sources["net"]["state"] == "on" and "misses brief connections" in sources["net"]["reason"]
+    text = lab.gputap.run("report", public / "profile", "--pid", job.pid).stdout
+    assert "TCP connections  2 seen: " in text and "Brief connections and the last bytes" in text
     assert sources["syscalls"]["state"] == "unavailable" and "needs root" in sources["syscalls"]["reason"]
     assert "another network namespace" in processes[apart.pid]["sources"]["net"]["reason"]
     doctor = lab.gputap.run("doctor", "-p", job.pid, status=None, **options).stdout
