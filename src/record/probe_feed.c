@@ -212,6 +212,17 @@ static const char *what_remains(const struct probe_state *state, struct session_
                : "the probe had not finished detaching when gputap left; it goes on by itself";
 }
 
+/* A job that is killed, or leaves by _exit as a data loader's worker does, stops no source. */
+static void end_host_sources(struct target *target, int64_t end_ns) {
+    pthread_mutex_lock(&target->info_lock);
+    for (int i = FIRST_HOST_SOURCE; i < PROBE_SOURCE_COUNT; i++) {
+        struct source_info *source = &target->info.sources.items[source_ids[i]];
+        if (source->start_ns && !source->end_ns)
+            source->end_ns = end_ns;
+    }
+    pthread_mutex_unlock(&target->info_lock);
+}
+
 static void close_probe(void *context) {
     struct probe_state *state = context;
     struct target *target = state->target;
@@ -220,6 +231,7 @@ static void close_probe(void *context) {
         i++;
     probe_rows_close(&state->rows);
     struct session_status status = relay_status(state);
+    end_host_sources(target, clock_now_ns());
     if (status.start_ns && !status.end_ns)
         set_gpu_sources(target, SOURCE_ON, "the last GPU work was still in the job's buffers, and is missing",
                         0, clock_now_ns());

@@ -140,6 +140,8 @@ static const char *add_use(enum hook_use use) {
          thread = py.PyThreadState_Next(thread))
         if (thread_innermost_frame(thread))
             trace_hook_set(thread, TRACING_RETURNS);
+    if (starts_tracing)
+        trace_hooks_recount(true);
     return NULL;
 }
 
@@ -148,6 +150,8 @@ static void remove_use(enum hook_use use) {
     for (py_thread *thread = threads_first(); thread && use == HOOK_EVERY_CALL;
          thread = py.PyThreadState_Next(thread))
         trace_hook_set(thread, TRACING_OFF);
+    if (use == HOOK_EVERY_CALL)
+        trace_hooks_recount(false);
     if (!uses)
         step_out();
 }

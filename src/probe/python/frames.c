@@ -22,8 +22,9 @@ struct probe_offsets probe_offsets;
 /* clang-format off */
 static const struct probe_offsets offsets_by_minor[PYTHON_NEWEST_MINOR + 1] = {
     [8] = {FRAME_OBJECTS, .frame_locals = 360, .thread_use_tracing = 48, .frame_value_stack = 72,
-           .interpreter_evaluator = 568},
-    [9] = {FRAME_OBJECTS, .frame_locals = 360, .thread_use_tracing = 48, .frame_value_stack = 72},
+           .interpreter_evaluator = 568, .hook_count = 588},
+    [9] = {FRAME_OBJECTS, .frame_locals = 360, .thread_use_tracing = 48, .frame_value_stack = 72,
+           .hook_count = 68},
     [10] = {FRAME_OBJECTS, .frame_locals = 352, .thread_cframe = 48},
     [11] = {.code_flags = 48, .code_argument_counts = 56, .frame_locals = 72, .thread_profile_hook = 64,
             .thread_trace_hook = 72, .thread_in_hook = 44, .thread_cframe = 56, .frame_object_frame = 24,

@@ -13,6 +13,7 @@ typedef struct py_frame py_frame;
 struct probe_offsets {
     uint32_t frame_locals, code_flags, code_argument_counts;
     uint32_t interpreter_evaluator;
+    uint32_t hook_count; /* tracing_possible: in the runtime in 3.8, and in the interpreter in 3.9 */
     uint32_t thread_profile_hook, thread_trace_hook, thread_in_hook;
     uint32_t thread_use_tracing, thread_cframe; /* which starts with use_tracing */
     uint32_t frame_value_stack;

@@ -16,7 +16,7 @@
 
 static struct tenant *const tenants[] = {&watch_tenant, &calls_tenant, NULL};
 
-static _Atomic bool keeper_runs, python_is_over;
+static _Atomic bool keeper_runs, keeper_works, python_is_over;
 
 static void take_out_unwanted(void) {
     for (struct tenant *const *tenant = tenants; *tenant; tenant++) {
@@ -87,11 +87,13 @@ static void keep(void) {
         py.PyDict_SetItemString(py.PyThreadState_GetDict(), "gputap", capsule);
     py.Py_DecRef(capsule);
     for (;;) {
+        keeper_works = true;
         take_out_unwanted();
         for (struct tenant *const *tenant = tenants; *tenant; tenant++)
             serve(*tenant);
         if (!any_is_wanted())
             break;
+        keeper_works = false;
         py_thread *self = py.PyEval_SaveThread();
         do {
             clock_sleep_ns(NAP_NS);
@@ -108,7 +110,7 @@ static void *run_keeper(void *unused) {
     this_thread.does_probes_work = true;
     if (python_runs())
         keep();
-    keeper_runs = false;
+    keeper_runs = keeper_works = false;
     return unused;
 }
 
@@ -166,12 +168,15 @@ void keeper_stop(struct tenant *tenant, char *remains) {
             return;
         clock_sleep_ns(MILLISECOND_NS / 2);
     }
-    channel_explain(remains, "a thread of the job holds Python's GIL; %s by itself once that lets go",
-                    tenant->installed ? "the probe's hooks record nothing more, and it takes them out"
-                                      : "a thread of the probe's waits for it, and ends");
+    if (keeper_works)
+        channel_explain(remains, "the probe was still taking its hooks out of Python; it goes on by itself");
+    else
+        channel_explain(remains, "a thread of the job holds Python's GIL; %s by itself once that lets go",
+                        tenant->installed ? "the probe's hooks record nothing more, and it takes them out"
+                                          : "a thread of the probe's waits for it, and ends");
 }
 
 void keeper_forget(struct tenant *tenant) {
     tenant->wanted = 0;
-    keeper_runs = false;
+    keeper_runs = keeper_works = false;
 }

@@ -7,6 +7,7 @@
 #include "probe/python/hooks.h"
 
 #define EVENT_RETURN 3
+#define COUNT_MARGIN (1 << 30)
 
 typedef int hook_function(py_object *object, py_object *frame, int event, py_object *value);
 
@@ -67,4 +68,16 @@ void trace_hook_set(py_thread *thread, enum thread_tracing tracing) {
     /* 3.11 ORs it into each opcode. A thread that is still being made has none. */
     if (flag)
         *flag = is_up && py.minor == 11 ? UINT8_MAX : is_up;
+}
+
+/* Up to 3.9 no thread is told of lines while the count of trace hooks is zero. The job's sys.settrace takes
+ * ours for one that was counted, so the count is kept far from zero meanwhile, and made true afterwards. */
+void trace_hooks_recount(bool ours_are_in) {
+    if (!probe_offsets.hook_count)
+        return;
+    int count = ours_are_in ? COUNT_MARGIN : 0;
+    for (py_thread *thread = threads_first(); thread; thread = py.PyThreadState_Next(thread))
+        count += FIELD(void *, thread, probe_offsets.thread_trace_hook) != NULL;
+    void *owner = py.minor == 8 ? (void *)py._PyRuntime : (void *)py.PyInterpreterState_Main();
+    FIELD(int, owner, probe_offsets.hook_count) = count;
 }

@@ -12,5 +12,7 @@ enum thread_tracing {
 };
 
 void trace_hook_set(py_thread *thread, enum thread_tracing tracing);
+/* Once all threads have got their hooks, and once all have lost them. */
+void trace_hooks_recount(bool ours_are_in);
 /* Whether the thread is running a trace or profile function. */
 bool trace_hook_is_running(py_thread *thread);

@@ -86,6 +86,60 @@ def test_a_job_can_end_meanwhile(job, gputap):
     assert main["end_ns"] < waiting["end_ns"]
 
 
+@pytest.mark.parametrize("python", ["3.12"], indirect=True)
+def test_the_source_of_a_killed_job_has_an_end(job, gputap):
+    recording = begin(gputap, job)
+    job.signal(signal.SIGKILL)
+    report = recording.report()
+    [main] = Calls(gputap, report).named("main")
+    assert main["end_ns"] <= report.only["sources"]["pycalls"]["end_ns"] <= report.only["end_ns"]
+
+
+SLOW_TO_LEAVE = """
+import sys, threading
+gate = threading.Event()
+sys.addaudithook(lambda event, args: event.endswith("register_callback") and args[0] is None and gate.wait())
+print("ready", flush=True)
+input()
+gate.set()
+input()
+"""
+
+
+def test_a_slow_detach_is_not_blamed_on_the_job(start_job, gputap):
+    job = start_job(dependency("python3.12/bin/python"), "-c", SLOW_TO_LEAVE)
+    detach = gputap.record("-p", job.pid, "--only", "pycalls").only["detach"]
+    assert detach["state"] == "pending" and "still taking its hooks out" in detach["note"]
+    job.send("")
+    proc.assert_let_go(job.pid)
+
+
+TRACING_AT_TOP_LEVEL = """
+import sys
+def traced():
+    return 1
+def hook(frame, event, _):
+    events.append(event)
+    return hook
+print("ready", flush=True)
+for line in sys.stdin:
+    events = []
+    sys.settrace(hook)
+    traced()
+    sys.settrace(None)
+    print("told", *events, flush=True)
+"""
+
+
+@pytest.mark.parametrize("python", ["3.8", "3.9"], indirect=True)
+def test_a_hook_set_by_a_frame_that_was_running_is_told_of_lines(python, start_job, gputap):
+    job = start_job(python, "-c", TRACING_AT_TOP_LEVEL)
+    recording = gputap.begin("-p", job.pid, "--only", "pycalls").wait_until_recording()
+    assert job.ask("", "told") == "call line return"
+    recording.stop()
+    assert job.ask("", "told") == "call line return"
+
+
 PAUSING = """
 import gc, time
 while not gc.callbacks:
