@@ -1,1 +1,1 @@
-serve_sources += files('routes.c')
+serve_sources += files('activity.c', 'kernels.c', 'ranks.c', 'routes.c')

@@ -1,1 +1,1 @@
-serve_sources += files('routes.c')
+serve_sources += files('columns.c', 'comparison.c', 'routes.c')

@@ -1,0 +1,101 @@
+/* A row for each process, from one of its summary tables. */
+
+#include "serve/cluster/routes.h"
+
+json_t *gpu_times_json(const struct gpu_time *time) {
+    const struct {
+        const char *key;
+        int64_t ns;
+    } times[] = {
+        {"span_ns", time->span_ns},
+        {"busy_ns", time->busy_ns},
+        {"idle_ns", time->idle_ns},
+        {"compute_ns", time->compute_ns},
+        {"comm_ns", time->comm_ns},
+        {"memory_ns", time->memory_ns},
+        {"exposed_comm_ns", time->exposed_comm_ns},
+        {"exposed_memory_ns", time->exposed_memory_ns},
+        {"overlap_ns", time->overlap_ns},
+    };
+    json_t *json = json_object();
+    for (size_t i = 0; i < COUNT_OF(times); i++)
+        json_object_set_new(json, times[i].key, json_integer(times[i].ns));
+    return json;
+}
+
+static json_t *gpu_row(const struct request *request, size_t process, struct error *err) {
+    AUTO(summary_free) struct summary summary = {0};
+    if (summary_load_table(request->profile, process, TABLE_DEVICE_SUMMARY,
+                           &summary.tables[TABLE_DEVICE_SUMMARY], err) < 0)
+        return NULL;
+    struct gpu_time_view view = {0};
+    gpu_time_view_build(&view, &summary);
+    free(view.devices.items);
+    return json_pack("{sI so}", "gpu_events", view.total.all_events, "gpu_time", gpu_times_json(&view.total));
+}
+
+int nameless_steps_load(struct profile *profile, size_t process, struct summary *summary,
+                        struct step_view *view, struct error *err) {
+    static const struct names none;
+    if (summary_load_table(profile, process, TABLE_STEP_SUMMARY, &summary->tables[TABLE_STEP_SUMMARY], err) <
+        0)
+        return -1;
+    step_view_build(view, summary, &none);
+    return 0;
+}
+
+const struct step *slowest_step(const struct step *steps, size_t count) {
+    const struct step *slowest = steps;
+    for (const struct step *step = steps; step < steps + count; step++) {
+        int order = compare_numbers(step->outlier - step->partial, slowest->outlier - slowest->partial);
+        if (order ? order > 0 : step->row->duration_ns > slowest->row->duration_ns)
+            slowest = step;
+    }
+    return slowest;
+}
+
+static json_t *slowest_json(const struct request *request, size_t process, const struct step_view *view) {
+    if (!view->steps.count)
+        return json_null();
+    const struct step *step = slowest_step(view->steps.items, view->steps.count);
+    return json_pack("{sI sI sI}", "index", (json_int_t)(step - view->steps.items), "start_ns",
+                     axis_place(request->axis, process, step->row->start_ns), "duration_ns",
+                     step->row->duration_ns);
+}
+
+json_t *step_figures_json(const struct request *request, size_t process, const struct step_view *view) {
+    return json_pack(
+        "{sI sb sb sI so so so sI so sI so}", "count", (json_int_t)view->steps.count, "inferred",
+        view->inferred, "truncated", view->truncated, "comparable", (json_int_t)view->comparable, "min_ns",
+        json_number_or_null(view->comparable ? view->min_ns : UNKNOWN_NUMBER), "median_ns",
+        json_number_or_null(view->comparable ? view->median.duration_ns : UNKNOWN_NUMBER), "max_ns",
+        json_number_or_null(view->comparable ? view->max_ns : UNKNOWN_NUMBER), "outliers",
+        (json_int_t)view->outliers, "outlier_above_ns", json_number_or_null(view->outlier_above_ns),
+        "excess_ns", view->excess_ns, "slowest", slowest_json(request, process, view));
+}
+
+static json_t *steps_row(const struct request *request, size_t process, struct error *err) {
+    AUTO(summary_free) struct summary summary = {0};
+    AUTO(step_view_free) struct step_view view = {0};
+    if (nameless_steps_load(request->profile, process, &summary, &view, err) < 0)
+        return NULL;
+    return step_figures_json(request, process, &view);
+}
+
+static json_t *rows_json(const struct request *request,
+                         json_t *(*make_row)(const struct request *, size_t, struct error *),
+                         struct error *err) {
+    json_auto_t *rows = json_array();
+    for (size_t process = 0; process < profile_manifest(request->profile)->processes.count; process++)
+        if (json_array_append_new(rows, make_row(request, process, err)) < 0)
+            return NULL;
+    return json_pack("{sO}", "processes", rows);
+}
+
+json_t *cluster_processes_json(struct request *request, struct error *err) {
+    return rows_json(request, gpu_row, err);
+}
+
+json_t *cluster_steps_json(struct request *request, struct error *err) {
+    return rows_json(request, steps_row, err);
+}
