@@ -1,0 +1,71 @@
+import { useCallback } from "preact/hooks";
+import type { Loaded, ProcessEntry } from "../api";
+import { Await, Card, Empty, formatDuration, formatPercent, timelineLink } from "../ui";
+import { type Replies, shortName } from "./api";
+import { highest, inBands, median, mergingNote } from "./bands";
+import { Grid, Scale, type Sheet } from "./Grid";
+
+type Reply = Replies["activity"];
+
+const MOST_HEIGHT_PX = 384;
+const LEAST_ROW_PX = 3;
+const MOST_ROW_PX = 19;
+
+function layOutActivity(processes: ProcessEntry[], { from_ns, column_ns, busy_ns }: Reply): Sheet {
+  const workers = processes.filter(({ index }) => busy_ns[index]);
+  const bands = inBands(workers, MOST_HEIGHT_PX / LEAST_ROW_PX);
+  const startOf = (column: number) => from_ns + column * column_ns;
+  const busyOf = ({ index }: ProcessEntry, column: number) => (busy_ns[index] as number[])[column];
+  const isRecorded = (process: ProcessEntry, column: number) =>
+    busyOf(process, column) > 0 ||
+    (process.start_ns < startOf(column + 1) && process.end_ns > startOf(column));
+  const usual = (busy_ns[workers[0].index] as number[]).map((_, column) =>
+    median(workers.map((process) => busyOf(process, column))),
+  );
+  const shownAt = (row: number, column: number) =>
+    highest(bands[row], (process) => Math.abs(busyOf(process, column) - usual[column]));
+  return {
+    rows: bands.length,
+    columns: usual.length,
+    rowPx: Math.min(MOST_ROW_PX, Math.floor(MOST_HEIGHT_PX / bands.length)),
+    note: mergingNote(bands, "row"),
+    labelsEdges: true,
+    rowLabel: (row) => shortName(bands[row][0]),
+    columnLabel: (column) => (column ? formatDuration(startOf(column)) : "0"),
+    fill(row, column, palette) {
+      const process = shownAt(row, column);
+      return isRecorded(process, column)
+        ? { color: palette.heat(busyOf(process, column) / column_ns) }
+        : null;
+    },
+    describe(row, column) {
+      const process = shownAt(row, column);
+      const busy = `busy for ${formatPercent(Math.min(busyOf(process, column), column_ns), column_ns)} of ${formatDuration(column_ns)}`;
+      return `${shortName(process)} at ${formatDuration(startOf(column))}: ${isRecorded(process, column) ? busy : "not recorded"}`;
+    },
+    link: (row, column) =>
+      timelineLink({ process: shownAt(row, column).index, from: startOf(column), to: startOf(column + 1) }),
+  };
+}
+
+export function Activity({ processes, loaded }: { processes: ProcessEntry[]; loaded: Loaded<Reply> }) {
+  const layOut = useCallback(() => layOutActivity(processes, loaded.data as Reply), [processes, loaded.data]);
+  const hasWork = loaded.data?.busy_ns.some(Boolean);
+  return (
+    <Card
+      title="GPU work over time"
+      note="A rank that waits in a collective counts as busy"
+      actions={hasWork && <Scale from="idle" to="busy" colors={["heat-low", "heat-high"]} />}
+    >
+      <Await loaded={loaded}>
+        {() =>
+          hasWork ? (
+            <Grid label="Busy share by process and time" labelPx={100} layOut={layOut} />
+          ) : (
+            <Empty>No GPU work was seen in any process.</Empty>
+          )
+        }
+      </Await>
+    </Card>
+  );
+}

@@ -1,0 +1,150 @@
+import type { Loaded } from "../api";
+import { Await, Card, Empty, formatDuration, formatPercent, ShareBar, Stat, Stats, setParams } from "../ui";
+import type { Comparison, Step } from "./api";
+import { Differences } from "./Differences";
+import { formatChange, indexIn, partsOf, partsSeen, type Stacking, stepLink, stepName, sumOf } from "./parts";
+
+function StepInput({
+  name,
+  label,
+  value,
+  count,
+}: {
+  name: string;
+  label: string;
+  value: number | null;
+  count: number;
+}) {
+  return (
+    <label>
+      {label}{" "}
+      <input
+        class="step-input"
+        type="number"
+        min={0}
+        max={count - 1}
+        placeholder="typical"
+        value={value ?? ""}
+        onChange={({ currentTarget }) =>
+          currentTarget.reportValidity() && setParams({ [name]: indexIn(currentTarget.value, count) })
+        }
+      />
+    </label>
+  );
+}
+
+function Balance({
+  process,
+  comparison,
+  stacking,
+  isTypical,
+}: {
+  process: number;
+  comparison: Comparison;
+  stacking: Stacking;
+  isTypical: boolean;
+}) {
+  const { step, against } = comparison;
+  const sizeOf = (one: Step) => sumOf(partsOf(one, stacking));
+  const longest = Math.max(sizeOf(step), sizeOf(against), 1);
+  const partOf = (one: Step, name: string) =>
+    partsOf(one, stacking).find((part) => part.name === name)?.value ?? 0;
+  const isKnown = stacking === "host" || (step.gpu_time && against.gpu_time);
+  const parts = isKnown ? partsSeen([step, against], stacking).filter(({ name }) => name !== "step") : [];
+  const change = step.duration_ns - against.duration_ns;
+  return (
+    <>
+      <Stats>
+        <Stat
+          label="Duration"
+          value={formatChange(change)}
+          note={
+            change
+              ? `${formatPercent(Math.abs(change), against.duration_ns)} ${change > 0 ? "longer" : "shorter"}`
+              : "the same"
+          }
+        />
+        {parts.map(({ name, label }) => (
+          <Stat
+            key={name}
+            label={label}
+            color={name}
+            value={formatChange(partOf(step, name) - partOf(against, name))}
+            note={`${formatDuration(partOf(step, name))} against ${formatDuration(partOf(against, name))}`}
+          />
+        ))}
+      </Stats>
+      <div class="step-sides">
+        {(["step", "against"] as const).map((side) => {
+          const one = comparison[side];
+          return (
+            <div key={side} data-side={side}>
+              <span>
+                <a href={stepLink(process, one)}>{stepName(one)}</a>{" "}
+                {side === "against" && isTypical && <span class="badge">typical</span>}
+                {one.outlier && <span class="badge alert">slow</span>}
+                {one.partial && <span class="badge">partial</span>}
+              </span>
+              <span class="num">{formatDuration(one.duration_ns)}</span>
+              {stacking === "gpu" && !one.gpu_time ? (
+                <span class="muted">GPU tracing did not cover it</span>
+              ) : (
+                <div style={{ width: `${(100 * sizeOf(one)) / longest}%` }}>
+                  <ShareBar parts={partsOf(one, stacking)} />
+                </div>
+              )}
+            </div>
+          );
+        })}
+      </div>
+    </>
+  );
+}
+
+interface Props {
+  process: number;
+  count: number;
+  step: number | null;
+  against: number | null;
+  stacking: Stacking;
+  loaded: Loaded<Comparison>;
+}
+
+export function Compare({ process, count, step, against, stacking, loaded }: Props) {
+  if (count < 2)
+    return (
+      <Card title="What differs">
+        <Empty>There is only one step. Record for longer to compare two.</Empty>
+      </Card>
+    );
+  const actions = (
+    <>
+      <StepInput name="step" label="Step" value={step} count={count} />
+      <StepInput name="against" label="against" value={against} count={count} />
+      <button type="button" disabled={against === null} onClick={() => setParams({ against: null })}>
+        Use the typical step
+      </button>
+    </>
+  );
+  return (
+    <Card
+      title="What differs"
+      note={against === null && "The typical step is the one nearest to the median duration"}
+      actions={actions}
+    >
+      <Await loaded={loaded}>
+        {(comparison) => (
+          <>
+            <Balance
+              process={process}
+              comparison={comparison}
+              stacking={stacking}
+              isTypical={against === null}
+            />
+            <Differences process={process} comparison={comparison} />
+          </>
+        )}
+      </Await>
+    </Card>
+  );
+}
