@@ -55,8 +55,10 @@ static json_t *chart_json(const struct request *request, const struct analysis *
     AUTO_FREE char *label = series ? series_describe_label(analysis->process, series) : NULL;
     bool is_metric = strcmp(names_text(&analysis->names, figures->category), "metrics") == 0;
     bool is_count = is_metric && counter_is_count(name);
-    return json_pack("{ss ss? ss? sb sI so so so so so}", "name", name, "series", series, "label", label,
-                     "is_metric", is_metric, "samples", figures->samples, "mean",
+    AUTO_FREE char *track =
+        must_format("%zu.counter.%u.%u.%u", request->process, figures->name, figures->series, figures->tid);
+    return json_pack("{ss ss ss? ss? sb sI so so so so so}", "name", name, "track", track, "series", series,
+                     "label", label, "is_metric", is_metric, "samples", figures->samples, "mean",
                      finite_json(figures->mean, !is_count), "min", finite_json(figures->min, !is_count),
                      "max", finite_json(figures->max, !is_count), "total",
                      finite_json(figures->sum, is_count), "points", points);

@@ -4,6 +4,7 @@
 #include "serve/process/routes.h"
 #include "store/summary/kernel_rows.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #define MAX_SHAPES 20
@@ -86,23 +87,43 @@ json_t *kernels_reply(struct request *request, const struct analysis *analysis, 
     return json_pack("{sI so}", "count", (json_int_t)count, "rows", rows);
 }
 
-static json_t *range_json(const struct analysis *analysis, const struct range *range) {
+/* A Python call's summary keeps only its frame, which profilers write in one of these ways. */
+static const char *find_call_name(const struct intern_table *texts, const struct code_line *code) {
+    AUTO_FREE char *place_first = must_format("%s(%d): %s", code->file, code->line, code->function);
+    AUTO_FREE char *place_last = must_format("%s (%s:%d)", code->function, code->file, code->line);
+    const char *forms[] = {place_first, place_last, code->function};
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        uint32_t id = intern_find(texts, forms[i], strlen(forms[i]));
+        if (id)
+            return intern_key(texts, id);
+    }
+    return NULL;
+}
+
+static json_t *range_json(const struct analysis *analysis, const struct intern_table *texts,
+                          const struct range *range) {
     const struct range_summary_row *times = range->times;
-    return json_pack("{ss ss ss? so sI sI sI sI sI sI}", "name", range->name, "event_name",
-                     names_text(&analysis->names, times->name), "file", range->code.file, "line",
-                     json_nonzero_or_null(range->code.line), "count", times->count, "self_ns", times->self_ns,
-                     "total_ns", times->total_ns, "gpu_self_ns", times->gpu_self_ns, "gpu_total_ns",
-                     times->gpu_total_ns, "gpu_events", times->gpu_events);
+    const char *event_name = range->code.function ? find_call_name(texts, &range->code)
+                                                  : names_text_or_null(&analysis->names, times->name);
+    return json_pack("{ss ss? ss? so sI sI sI sI sI sI}", "name", range->name, "event_name", event_name,
+                     "file", range->code.file, "line", json_nonzero_or_null(range->code.line), "count",
+                     times->count, "self_ns", times->self_ns, "total_ns", times->total_ns, "gpu_self_ns",
+                     times->gpu_self_ns, "gpu_total_ns", times->gpu_total_ns, "gpu_events",
+                     times->gpu_events);
 }
 
 json_t *ranges_reply(struct request *request, const struct analysis *analysis, struct error *err) {
     (void)request, (void)err;
+    AUTO(intern_free) struct intern_table texts = {0};
+    LIST_EACH (name, &analysis->names.rows)
+        intern_add(&texts, name->text, strlen(name->text), NULL);
     json_t *kinds = json_pack("{sI}", "gpu_ns", analysis->origins.gpu_ns);
     for (uint32_t kind = 0; kind < COUNT_OF(analysis->origins.ranges); kind++) {
         const struct row_list *ranges = &analysis->origins.ranges[kind];
         json_t *rows = json_array();
         for (size_t i = 0; i < MIN(ranges->count, MAX_LISTED); i++)
-            json_array_append_new(rows, range_json(analysis, (const struct range *)ranges->items + i));
+            json_array_append_new(rows,
+                                  range_json(analysis, &texts, (const struct range *)ranges->items + i));
         json_object_set_new(kinds, labels_text(&range_kind_labels, kind),
                             json_pack("{sI so}", "count", (json_int_t)ranges->count, "rows", rows));
     }

@@ -156,7 +156,9 @@ export function FlameGraph({ subject, tree, frames, children }: FlameGraphProps)
   );
   const matched_ns = sum(matches.outermost, (node) => node.total_ns);
   const depth = drawn.reduce((most, node) => Math.max(most, node.depth), 0);
-  const isNamed = !["root", "thread"].includes(chosen.frame.kind);
+  // A traced Python call has its file in its name.
+  const isWholeName = kinds.has("thread") || !chosen.frame.kind.startsWith("python");
+  const isNamed = !["root", "thread", "mark"].includes(chosen.frame.kind);
   return (
     <>
       <div class="table-bar">
@@ -180,13 +182,7 @@ export function FlameGraph({ subject, tree, frames, children }: FlameGraphProps)
       <div class="flame-chosen">
         <span class="mono clip">{labelOfFrame(chosen.frame)}</span>
         <span class="muted">{describeTime(chosen, tree)}</span>
-        <a
-          class="flame-link"
-          href={subject.linkToName(
-            isNamed ? chosen.frame.function : null,
-            !chosen.frame.kind.startsWith("python"),
-          )}
-        >
+        <a class="flame-link" href={subject.linkToName(isNamed ? chosen.frame.function : null, isWholeName)}>
           Show in the timeline
         </a>
         <button type="button" disabled={zoomed === tree.root} onClick={() => zoomTo(tree.root)}>

@@ -11,6 +11,7 @@ import {
   type Known,
   labelOf,
   showTooltip,
+  timelineLink,
   UNKNOWN,
   useParam,
 } from "../ui";
@@ -112,7 +113,7 @@ function Chart({ subject, counter }: TabProps & { counter: Counter }) {
     <a
       class="chart"
       data-metric={counter.name}
-      href={subject.linkToTime(points[0][0], start_ns + span_ns - points[0][0])}
+      href={timelineLink({ process: subject.entry.index, track: counter.track })}
     >
       <span class="clip" title={counter.name}>
         {titleOf(counter)} <span class="muted">{counter.label}</span>
@@ -140,7 +141,7 @@ function Chart({ subject, counter }: TabProps & { counter: Counter }) {
 
 function Group({ subject, group, counters }: TabProps & { group: string; counters: Counter[] }) {
   const [title, note] = GROUPS[group];
-  const keyOf = (counter: Counter) => JSON.stringify([counter.name, counter.series]);
+
   const place = ({ name }: Counter) =>
     LEADING.findIndex((start) => name.startsWith(`${group}.${start}`)) >>> 0;
   const isSteady = ({ points }: Counter) =>
@@ -152,7 +153,7 @@ function Group({ subject, group, counters }: TabProps & { group: string; counter
       {varying.length > 0 && (
         <div class="charts">
           {varying.map((counter) => (
-            <Chart key={keyOf(counter)} subject={subject} counter={counter} />
+            <Chart key={counter.track} subject={subject} counter={counter} />
           ))}
         </div>
       )}
@@ -161,7 +162,7 @@ function Group({ subject, group, counters }: TabProps & { group: string; counter
           <h3>Unchanged throughout</h3>
           <ul class="charts steady">
             {steady.map((counter) => (
-              <li key={keyOf(counter)} data-metric={counter.name} title={counter.name}>
+              <li key={counter.track} data-metric={counter.name} title={counter.name}>
                 <span class="clip">
                   {titleOf(counter)} <span class="muted">{counter.label}</span>
                 </span>

@@ -134,7 +134,7 @@ function TracedCalls({ subject }: TabProps) {
               height={10}
               sort="-self_ns"
               empty={none}
-              link={(row) => subject.linkToName(row.event_name)}
+              link={(row) => subject.linkToName(row.event_name ?? row.name, row.event_name !== null)}
               columns={[
                 name("function", "Function", (row) => row.name),
                 place("Defined at", (row) => row),

@@ -46,7 +46,7 @@ export interface KernelRow extends GpuWork, Omit<Shape, "device">, Occupancy {
 
 export interface Range {
   name: string;
-  event_name: string;
+  event_name: string | null;
   file: string | null;
   line: number | null;
   count: number;
@@ -95,6 +95,7 @@ export interface Metric {
 
 export interface Counter extends Metric {
   label: string | null;
+  track: string;
   is_metric: boolean;
   points: [time_ns: number, min: number, max: number, last: number][];
 }
