@@ -215,12 +215,20 @@ static _Noreturn void abandon(struct capture *capture) {
     _exit(EXIT_FAILURE);
 }
 
-static bool any_source_was_on(const struct manifest *manifest) {
+/* Counters can be read of any process, and NVTX awaited in any. */
+static bool tells_what_ran(const struct source_info *source, enum source_id id) {
+    return source->state == SOURCE_ON && id != SOURCE_ID_METRICS && (id != SOURCE_ID_NVTX || source->events);
+}
+
+static bool lacks_what_was_asked(const struct manifest *manifest) {
+    bool any_failed = false;
     LIST_EACH (process, &manifest->processes)
-        LIST_EACH (source, &process->sources)
-            if (source->state == SOURCE_ON)
-                return true;
-    return false;
+        LIST_EACH (source, &process->sources) {
+            if (tells_what_ran(source, source - process->sources.items))
+                return false;
+            any_failed |= source->state == SOURCE_UNAVAILABLE;
+        }
+    return any_failed;
 }
 
 /* Returns how many processes were reached. */
@@ -239,9 +247,10 @@ static size_t detach(struct capture *capture) {
                      : NULL;
     if (fate)
         *LIST_APPEND(&capture->manifest.warnings) = fate;
-    if (attached && !any_source_was_on(&capture->manifest))
+    if (attached && lacks_what_was_asked(&capture->manifest))
         *LIST_APPEND(&capture->manifest.warnings) =
-            must_strdup("the profile is empty, because no source could record; the report says why for each");
+            must_strdup("the profile is empty but for counters; the report says why for each source. For a "
+                        "program with neither Python nor a GPU, use --preset full");
     return attached;
 }
 

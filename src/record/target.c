@@ -9,6 +9,7 @@
 #define FLUSH_INTERVAL_NS (100 * MILLISECOND_NS)
 #define LONGEST_NAP_NS (5 * MILLISECOND_NS)
 
+#define NOT_STARTED "the capture or the process ended before it had started"
 #define FEED_COUNT 6
 
 /* Those that take a moment to open come first: it would be a hole in the samples, or fill the probe's rings.
@@ -164,8 +165,8 @@ static void describe(struct target *target) {
         *LIST_APPEND(&target->info.sources) = (struct source_info){
             .name = must_strdup(source_name(id)),
             .state = wanted ? SOURCE_UNAVAILABLE : SOURCE_OFF,
-            .reason = wanted ? must_strdup("the capture ended before it had started")
-                             : must_format("not chosen; add --with %s", source_name(id)),
+            .reason =
+                wanted ? must_strdup(NOT_STARTED) : must_format("not chosen; add --with %s", source_name(id)),
         };
     }
 }

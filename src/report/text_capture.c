@@ -15,6 +15,7 @@ struct process_group {
     size_t processes;
     const struct source_info *source;
     int64_t events, dropped;
+    size_t source_place, arrival;
 };
 
 static bool continues_number(char next_to, char beyond) {
@@ -49,6 +50,12 @@ static struct process_group *join_group(struct tally *groups, const char *key,
     return group;
 }
 
+static int compare_by_source(const void *left, const void *right) {
+    const struct process_group *a = left, *b = right;
+    return compare_numbers((int64_t)a->source_place, (int64_t)b->source_place)
+               ?: compare_numbers((int64_t)a->arrival, (int64_t)b->arrival);
+}
+
 static struct row_list group_sources(const struct manifest *manifest) {
     struct tally groups = {0};
     LIST_EACH (process, &manifest->processes)
@@ -56,11 +63,17 @@ static struct row_list group_sources(const struct manifest *manifest) {
             AUTO_FREE char *reason = mask_pid(source->reason, process);
             AUTO_FREE char *key = must_format("%d%s: %s", source->state, source->name, reason);
             struct process_group *group = join_group(&groups, key, process);
-            group->source = group->source ? group->source : source;
+            if (!group->source) {
+                group->source = source;
+                group->source_place = source - process->sources.items;
+                group->arrival = groups.rows.count;
+            }
             group->events += source->events;
             group->dropped += source->dropped;
         }
-    return tally_take_rows(&groups);
+    struct row_list rows = tally_take_rows(&groups);
+    rows_sort(rows.items, rows.count, sizeof(struct process_group), compare_by_source);
+    return rows;
 }
 
 /* `text` is the first member's, and may be NULL. */

@@ -119,7 +119,7 @@ static void add_step(struct text_table *table, const struct step_view *view, con
 static void print_spread(const struct page *page, const struct step_view *view) {
     AUTO_FREE char *verdict =
         view->outlier_above_ns == UNKNOWN_NUMBER
-            ? must_format("It takes %d steps to tell a slow one.", MIN_STEPS_TO_JUDGE)
+            ? must_format("It takes %d like steps to tell a slow one.", MIN_STEPS_TO_JUDGE)
             : must_format("%s %s slow (over %s).",
                           view->outliers ? units_count((int64_t)view->outliers).text : "None",
                           view->outliers > 1 ? "are" : "is", units_duration(view->outlier_above_ns).text);

@@ -39,7 +39,7 @@ static bool keep_call(void *context, void *row) {
     struct cut *cut = context;
     const struct api_call_row *call = row;
     cut->has_calls = true;
-    if (!holds(cut->window, call->start_ns))
+    if (!count(cut, SOURCE_ID_CUDA, holds(cut->window, call->start_ns)))
         return false;
     cut->first_launch = MIN(cut->first_launch, call->correlation_id);
     cut->last_launch = MAX(cut->last_launch, call->correlation_id);
@@ -55,7 +55,7 @@ static bool keep_gpu_event(void *context, void *row) {
                     : holds(cut->window, event->start_ns);
     if (keep)
         cut->last_gpu_end_ns = MAX(cut->last_gpu_end_ns, event->end_ns);
-    return keep;
+    return count(cut, SOURCE_ID_KERNELS, keep);
 }
 
 static bool keep_span(void *context, void *row) {
@@ -93,6 +93,10 @@ static bool keep_instant(void *context, void *row) {
 
 static bool keep_stretch(void *context, void *row) {
     return clip(((struct cut *)context)->window, row);
+}
+
+static bool keep_python_sample(void *context, void *row) {
+    return count(context, SOURCE_ID_PYTHON, keep_instant(context, row));
 }
 
 static bool keep_cpu_sample(void *context, void *row) {
@@ -134,7 +138,7 @@ static void cut_times(struct stretch window, int64_t *start_ns, int64_t *end_ns)
 }
 
 int target_cut(struct target *target, struct stretch window, struct error *err) {
-    /* Calls come before the GPU's work. The store counts the events of a table that is one source's. */
+    /* Calls come before the GPU's work. */
     static const struct {
         enum table_id table;
         row_filter *keep;
@@ -143,7 +147,7 @@ int target_cut(struct target *target, struct stretch window, struct error *err) 
         {TABLE_GPU_EVENTS, keep_gpu_event},
         {TABLE_SPANS, keep_span},
         {TABLE_FLOWS, keep_instant},
-        {TABLE_PYTHON_SAMPLES, keep_instant},
+        {TABLE_PYTHON_SAMPLES, keep_python_sample},
         {TABLE_COUNTERS, keep_counter},
         {TABLE_CPU_SAMPLES, keep_cpu_sample},
         {TABLE_CPU_WAITS, keep_cpu_wait},
