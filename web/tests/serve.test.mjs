@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { gzipSync } from "node:zlib";
 import { browserTest, fixture, gputap, scratch, serve } from "./harness.mjs";
 
@@ -104,3 +105,23 @@ browserTest("dropped traces open, and a chosen file that is none is refused by n
   await page.getByText("one.json: 2 kernels have no launch call").waitFor();
   await page.waitForFunction(() => document.title.startsWith("zero.json.gz and 1 more"));
 });
+
+browserTest(
+  "an exported file shows its views with no network, and says what needs the server",
+  async (page) => {
+    const file = join(scratch, "serve-report.html");
+    await gputap("export", ...RANKS, "--format", "html", "-o", file);
+    const show = (view) => page.goto(`${pathToFileURL(file)}#/${view}`);
+    for (const view of ["cluster", "steps?process=1", "process?process=1"]) {
+      await show(view);
+      await page.locator("main .card, main .state.empty").first().waitFor();
+      await page.locator(".state.loading").first().waitFor({ state: "detached" });
+      assert.deepEqual(await page.locator(".state.failed").allTextContents(), []);
+    }
+    await page.getByText("<img src=x onerror=alert(1)>").first().waitFor();
+    assert.equal(await page.locator("img").count(), 0);
+    await show("sql");
+    await page.getByText("This part is not in the exported file").waitFor();
+  },
+  { offline: true },
+);
