@@ -201,6 +201,8 @@ browserTest("each tab of a trace without a GPU has content or says why not", asy
   assert.match(await page.locator(".empty").textContent(), /trace/);
   await openTab(page, "Python");
   await assertTable(page, "traced", process.top_python, "self_ns", "self_ns total_ns count");
+  // The trace cannot tell whether the collector ran.
+  await card(page, "Garbage collection").getByText("imported trace").waitFor();
   await openTab(page, "Flame graphs");
   await page.locator(".flame").getByText(process.top_python[0].function).first().waitFor();
 });

@@ -104,7 +104,7 @@ function Transfers({ subject }: TabProps) {
         columns={columns}
         sort="-total_ns"
         link={(row) => subject.linkToName(row.name)}
-        empty={subject.whyEmpty("kernels", "The process copied and set no GPU memory.")}
+        empty={subject.whyEmpty("kernels", "No copy or memset was recorded.")}
         details={(row) => (
           <Histogram
             subject={subject}

@@ -107,7 +107,7 @@ export function Histogram({ subject, histograms, name, color, title = "Durations
           return durations ? (
             <Bars subject={subject} durations={durations} color={color} />
           ) : (
-            <Empty>None of its events has a duration.</Empty>
+            <Empty>It has no events of its own, as when only its kernels name it.</Empty>
           );
         }}
       </Await>

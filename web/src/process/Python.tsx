@@ -153,7 +153,7 @@ function TracedCalls({ subject }: TabProps) {
 }
 
 function Collections({ subject }: TabProps) {
-  const { gc } = subject.report;
+  const { gc, origin } = subject.report;
   const rows = gc?.generations ?? [];
   const { time, count } = columnsOf<(typeof rows)[number]>();
   return (
@@ -165,7 +165,11 @@ function Collections({ subject }: TabProps) {
         id="gc"
         label="Garbage collection"
         rows={rows}
-        empty={subject.whyEmpty("pycalls", "The collector did not run.")}
+        empty={
+          origin
+            ? "An imported trace's collections are not summed."
+            : subject.whyEmpty("pycalls", "The collector did not run.")
+        }
         link={(row) => subject.linkToName(`garbage collection, generation ${row.generation}`)}
         columns={[
           { key: "generation", title: "Generation", value: (row) => row.generation },
