@@ -41,7 +41,7 @@ interface Props {
 type Cell = [row: number, column: number];
 
 const ROW_LABEL_PX = 16;
-const COLUMN_LABEL_PX = 76;
+const COLUMN_LABEL_PX = 84;
 const LEAST_SPACED_PX = 7;
 const KEYS = [
   { keys: ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"], label: "Move by a cell; with Shift, by ten" },
@@ -77,7 +77,7 @@ function paint(canvas: HTMLCanvasElement, sheet: Sheet, width: number, palette: 
       if (!fill) continue;
       const [left, bottom] = [leftOf(column), topOf(row + 1) - gapY];
       const across = leftOf(column + 1) - left - gapX;
-      const height = Math.max(scale, (bottom - topOf(row)) * (fill.height ?? 1));
+      const height = Math.ceil((bottom - topOf(row)) * (fill.height ?? 1));
       pen.fillStyle = fill.color;
       pen.fillRect(left, bottom - height, across, height);
       if (!fill.text || across < 56 * scale) continue;

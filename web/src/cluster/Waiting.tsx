@@ -29,6 +29,7 @@ interface Row extends ProcessEntry {
 }
 
 const LEAST_BAR_PX = 3;
+const BAR_SHARE = 0.88;
 const MEASURES = [
   { key: "median", title: "Median step", color: "step", value: (row: Row) => row.steps?.median_ns },
   {
@@ -50,7 +51,7 @@ const MEASURES = [
 const time = (column: Omit<Column<Row>, "format">): Column<Row> => ({
   ...column,
   format: formatDuration,
-  width: 112,
+  width: 126,
 });
 const count = (key: string, title: string, value: (row: Row) => Known): Column<Row> => ({
   key,
@@ -104,7 +105,7 @@ function layOutBars(rows: Row[], width: number): Sheet {
       const ns = value(shown[column]);
       return ns == null
         ? null
-        : { color: palette.color(color), height: most && ns / most, text: formatDuration(ns) };
+        : { color: palette.color(color), height: most && (BAR_SHARE * ns) / most, text: formatDuration(ns) };
     },
     describe(row, column) {
       const process = charts[row].shown[column];

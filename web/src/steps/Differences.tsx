@@ -54,6 +54,16 @@ const tellingMeasure = (rows: Difference[], measures: Measure[]) =>
     .filter((one) => one !== "total_ns")
     .toSorted((a, b) => largestChange(rows, b) - largestChange(rows, a))[0];
 
+/** The first with a row that goes half as far towards the change in duration as any row does. */
+function tellingKind({ step, against, differences }: Comparison, kinds: WorkKind[]): WorkKind {
+  const sign = step.duration_ns < against.duration_ns ? -1 : 1;
+  const reach = kinds.map((kind) => {
+    const changes = differences[kind].rows.map((row) => changeOf(row, kind === "kernels" ? "gpu_ns" : "self_ns"));
+    return Math.max(0, ...changes.map((change) => sign * (change ?? 0)));
+  });
+  return kinds[reach.findIndex((ns) => ns >= Math.max(...reach) / 2)];
+}
+
 function named(kind: WorkKind, rows: Difference[]): Row[] {
   const kernels = kind === "kernels" ? shortKernelNames(rows.map(({ name }) => name ?? "")) : [];
   return rows.map((row, at) => {
@@ -139,7 +149,7 @@ function KindTable({
 }) {
   const [chosenKind, setKind] = useParam("by");
   const [chosenMeasure, setMeasure] = useParam("measure");
-  const kind = kinds.find((one) => one === chosenKind) ?? kinds[0];
+  const kind = kinds.find((one) => one === chosenKind) ?? tellingKind(comparison, kinds);
   const { rows: all, row_count, sum } = comparison.differences[kind];
   const measures = KINDS[kind].measures.filter(
     (one) => one !== "gpu_ns" || kind === "kernels" || sum.step.gpu_ns || sum.against.gpu_ns,

@@ -42,7 +42,7 @@ function columnsFor(steps: Step[], stacking: Stacking): Column<Step>[] {
     ...parts.map(({ name, label }) => ({
       key: name,
       title: label,
-      width: label.length > 9 ? 120 : 88,
+      width: label.length > 9 ? 140 : 92,
       value: (step: Step) => partsOf(step, stacking).find((part) => part.name === name)?.value,
       format: formatDuration,
     })),
