@@ -177,7 +177,9 @@ def test_a_live_steps_work_is_that_of_sql(view, gputap):
         ("cuda_calls", "count"): "name, 1, start_ns FROM calls",
         ("python_samples", "self_ns"): f"function, weight_ns, time_ns FROM samples WHERE tid IN {tids}",
     }
-    union = " UNION ALL ".join(f"SELECT {at}, process, {source}" for at, source in enumerate(sources.values()))
+    union = " UNION ALL ".join(
+        f"SELECT {at}, process, {source}" for at, source in enumerate(sources.values())
+    )
     rows = gputap.query(
         FULL,
         f"SELECT source, name, sum(amount) n FROM ({union}) t(source, process, name, amount, ns) "

@@ -86,7 +86,9 @@ function Balance({
                 {one.partial && <span class="badge">partial</span>}
               </span>
               <span class="num">{formatDuration(one.duration_ns)}</span>
-<span class="muted">{stacking === "gpu" && `GPU span ${formatDuration(one.gpu_time?.span_ns)}`}</span>
+              <span class="muted">
+                {stacking === "gpu" && `GPU span ${formatDuration(one.gpu_time?.span_ns)}`}
+              </span>
               {stacking === "gpu" && !one.gpu_time ? (
                 <span class="muted">GPU tracing did not cover it</span>
               ) : (

@@ -58,7 +58,9 @@ const tellingMeasure = (rows: Difference[], measures: Measure[]) =>
 function tellingKind({ step, against, differences }: Comparison, kinds: WorkKind[]): WorkKind {
   const sign = step.duration_ns < against.duration_ns ? -1 : 1;
   const reach = kinds.map((kind) => {
-    const changes = differences[kind].rows.map((row) => changeOf(row, kind === "kernels" ? "gpu_ns" : "self_ns"));
+    const changes = differences[kind].rows.map((row) =>
+      changeOf(row, kind === "kernels" ? "gpu_ns" : "self_ns"),
+    );
     return Math.max(0, ...changes.map((change) => sign * (change ?? 0)));
   });
   return kinds[reach.findIndex((ns) => ns >= Math.max(...reach) / 2)];
