@@ -31,7 +31,7 @@ export function HeadlineCard({ path }: { path: string }) {
           findings.map((finding) => <FindingItem key={finding.title} finding={finding} />),
           sentences.map(({ tone, text }) => (
             <p key={text} class={tone}>
-              {text}
+              <Prose text={text} />
             </p>
           )),
         ]}
