@@ -1,0 +1,102 @@
+// Drives the timeline of one profile in Chromium, for web.py. Usage: node web.mjs PROFILE RESULT.json
+
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { browserTest, serve } from "../web/tests/harness.mjs";
+
+const [profile, resultPath] = process.argv.slice(2);
+const STAGE = '[data-timeline="all"]';
+const PLACES = 50;
+const NARROWEST_NS = 10_000;
+const PAN_MS = 2500;
+
+/** At each place: a jump to a width that is even on a log scale, a pan by a whole view, a zoom in and one out. */
+function* views(endNs) {
+  let seed = 1;
+  const random = () => {
+    seed = (seed * 48271) % 2147483647;
+    return seed / 2147483647;
+  };
+  for (let place = 0; place < PLACES; place++) {
+    const width = NARROWEST_NS * (endNs / 4 / NARROWEST_NS) ** random();
+    const from = width + random() * (endNs - 4 * width);
+    yield [from, from + width];
+    yield [from + width, from + 2 * width];
+    yield [from + 1.375 * width, from + 1.625 * width];
+    yield [from - width, from + 3 * width];
+  }
+}
+
+/** In the page: the time until the last tile had arrived, and until all was drawn. */
+async function look([selector, from, to]) {
+  const stage = document.querySelector(selector);
+  performance.clearResourceTimings();
+  const startMs = performance.now();
+  await new Promise((resolve, reject) => {
+    const observer = new MutationObserver(() => {
+      const { state } = stage.dataset;
+      if (state === "failed") reject(new Error(stage.textContent));
+      if (state === "complete") resolve(observer.disconnect());
+    });
+    // A frame of the view before may still end first.
+    addEventListener("hashchange", () => observer.observe(stage, { attributeFilter: ["data-state"] }), {
+      once: true,
+    });
+    location.hash = `#/timeline?from=${Math.round(from)}&to=${Math.round(to)}&at=top+0`;
+  });
+  const drawnMs = performance.now() - startMs;
+  const tiles = performance.getEntriesByType("resource").filter((entry) => entry.name.includes("/tile?"));
+  const ends = tiles.map((entry) => entry.responseEnd - startMs).filter((ms) => ms <= drawnMs);
+  return { dataMs: Math.max(0, ...ends), drawnMs };
+}
+
+/** In the page: adds up the script time of each frame. */
+function timeFrames() {
+  const request = requestAnimationFrame;
+  globalThis.frameTimes = new Map();
+  globalThis.requestAnimationFrame = (callback) =>
+    request((frame) => {
+      const startMs = performance.now();
+      callback(frame);
+      frameTimes.set(frame, (frameTimes.get(frame) ?? 0) + performance.now() - startMs);
+    });
+}
+
+function serverPeakBytes() {
+  const read = (path) => readFileSync(`/proc/${path}`, "utf8");
+  const children = readdirSync("/proc/self/task").flatMap((task) =>
+    read(`self/task/${task}/children`).split(" "),
+  );
+  const server = children.find((pid) => pid && read(`${pid}/cmdline`).includes("\0view\0"));
+  return Number(/VmHWM:\s*(\d+)/.exec(read(`${server}/status`))[1]) * 1024;
+}
+
+browserTest("the timeline's speed", async (page) => {
+  await page.addInitScript(timeFrames);
+  const startMs = performance.now();
+  const url = new URL(await serve(profile));
+  await page.goto(`${url}#/timeline`);
+  await page.waitForSelector(`${STAGE}[data-state="complete"]`);
+  const result = { overviewMs: performance.now() - startMs, moves: [], heapBytes: 0 };
+
+  const headers = { Authorization: `Bearer ${url.searchParams.get("token")}` };
+  const { end_ns } = await (await fetch(`${url.origin}/api/v1/profiles/0/timeline`, { headers })).json();
+  const devtools = await page.context().newCDPSession(page);
+  async function weigh() {
+    const { usedSize, backingStorageSize } = await devtools.send("Runtime.getHeapUsage");
+    result.heapBytes = Math.max(result.heapBytes, usedSize + backingStorageSize);
+  }
+  for (const view of views(end_ns)) {
+    result.moves.push(await page.evaluate(look, [STAGE, ...view]));
+    await weigh();
+  }
+
+  result.frameMs = [];
+  for (const share of [4, 256, 16384]) {
+    await page.evaluate(look, [STAGE, end_ns / 8, end_ns / 8 + end_ns / share]);
+    await page.evaluate(() => frameTimes.clear());
+    await page.keyboard.press("d", { delay: PAN_MS });
+    result.frameMs.push(...(await page.evaluate(() => [...frameTimes.values()])));
+    await weigh();
+  }
+  writeFileSync(resultPath, JSON.stringify({ ...result, serverBytes: serverPeakBytes() }));
+});
