@@ -37,11 +37,11 @@ async function look([selector, from, to]) {
       if (state === "failed") reject(new Error(stage.textContent));
       if (state === "complete") resolve(observer.disconnect());
     });
-    // A frame of the view before may still end first.
-    addEventListener("hashchange", () => observer.observe(stage, { attributeFilter: ["data-state"] }), {
-      once: true,
-    });
-    location.hash = `#/timeline?from=${Math.round(from)}&to=${Math.round(to)}&at=top+0`;
+    observer.observe(stage, { attributeFilter: ["data-state"] });
+    setTimeout(() => reject(new Error(`${location.hash} stays ${stage.dataset.state}`)), 20_000);
+    // At once, or the page could write its last view over this one first.
+    history.replaceState(null, "", `#/timeline?from=${Math.round(from)}&to=${Math.round(to)}&at=top+0`);
+    dispatchEvent(new PopStateEvent("popstate"));
   });
   const drawnMs = performance.now() - startMs;
   const tiles = performance.getEntriesByType("resource").filter((entry) => entry.name.includes("/tile?"));

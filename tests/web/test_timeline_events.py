@@ -122,6 +122,12 @@ def test_an_operator_leads_to_its_kernels_and_its_backward(small):
     assert arrow_names(find(small, "MmBackward0")) == [("aten::mm", "MmBackward0")]
 
 
+def test_an_empty_search_walks_one_row(small):
+    options = {"text": "", "tracks": "0.operators.100"}
+    found = [small.get("timeline/search", row=row, **options)["match"] for row in range(3)]
+    assert [match and match["name"] for match in found] == ["aten::linear", "aten::mm", None]
+
+
 def test_a_graph_launch_counts_all_its_kernels(small):
     details = find(small, "cudaGraphLaunch")
     assert details["launched"] == {"count": 300, "total_ns": 300_000}
@@ -263,6 +269,7 @@ def test_samples_unfold_into_frames_that_add_up_as_in_sql(view):
     assert sorted((row["name"], row["count"], row["total_ns"]) for row in totals["rows"]) == sorted(
         tuple(row.values()) for row in expected
     )
+    assert server.get("timeline/search", text="<module>", samples=0)["count"] == 0
     for row in expected[:5]:
         assert (
             server.get("timeline/search", text=row["function"], exact=1, tracks=track["id"])["count"]

@@ -110,7 +110,8 @@ int matches_count(struct search *search, struct error *err) {
         if (scene_open(&scene, request, process, err) < 0)
             return -1;
         for (enum zoom_source source = 0; source < ZOOM_COUNTERS; source++)
-            if (count_source(search, &scene, source, err) < 0)
+            if ((search->has_samples || !source_is_sampled(source)) &&
+                count_source(search, &scene, source, err) < 0)
                 return -1;
     }
     return 0;

@@ -27,8 +27,9 @@ struct name_count {
 struct search {
     struct request *request;
     const char *text;
-    bool is_exact;
-    int sign; /* of the direction */
+    bool is_exact, has_samples;
+    int64_t depth; /* of the next match, or -1 for any */
+    int sign;      /* of the direction */
     track_ids ids;
     int64_t count;
     struct tally names; /* name_count by text */

@@ -38,7 +38,8 @@ static void search_block(struct hunt *hunt, const struct zoom_block *block) {
             !comes_before(search, &position, &search->best))
             continue;
         struct verdict verdict = hunt_judge(hunt, event->track, event->name);
-        if (!verdict.text)
+        if (!verdict.text ||
+            (search->depth >= 0 && !source_is_sampled(hunt->source) && event->depth != search->depth))
             continue;
         search->best = position;
         found = (struct found_event){track_at(hunt->choice.tracks, event->track)->key, *event};
@@ -120,14 +121,18 @@ static json_t *names_json(struct search *search) {
 }
 
 int answer_search(struct request *request, struct error *err) {
-    AUTO(search_free) struct search search = {.request = request, .text = request_text(request, "text")};
-    int64_t exact = 0;
+    AUTO(search_free)
+    struct search search = {.request = request, .depth = -1, .text = request_text(request, "text")};
+    int64_t exact = 0, samples = 1;
     size_t backwards = 0;
     if (request_require(request, "text", err) < 0 ||
         request_integer(request, "exact", 0, 1, &exact, err) < 0 ||
+        request_integer(request, "samples", 0, 1, &samples, err) < 0 ||
+        request_integer(request, "row", 0, ZOOM_MAX_DEPTH - 1, &search.depth, err) < 0 ||
         request_choice(request, "direction", (const char *[]){"next", "previous", NULL}, &backwards, err) < 0)
         return -1;
     search.is_exact = exact;
+    search.has_samples = samples;
     search.sign = backwards ? -1 : 1;
     if (read_start(&search, err) < 0 || matches_count(&search, err) < 0)
         return -1;

@@ -204,7 +204,8 @@ export interface EventDetails extends EventRef {
 /**
  * `timeline/search?text=T`: names that hold T in any case, or with `&exact=1` equal it. `&process=N` or
  * `&tracks=ID,ID` narrows it. `&direction=next` (default) or `previous` goes from `&from_ns=` (default 0), or from
- * the last match with `&track=ID&event=N`, and wraps around. A sample matches by any of its frames.
+ * the last match with `&track=ID&event=N`, and wraps around. A sample matches by any of its frames;
+ * `&samples=0` leaves samples out. `&row=D` keeps `match`, but not `count`, to one row, unless it is a sample.
  */
 export interface Search {
   count: number;
