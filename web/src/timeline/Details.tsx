@@ -2,42 +2,19 @@
 
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { profilePath, useApi } from "../api";
-import {
-  counted,
-  describePlace,
-  Facts,
-  Failed,
-  formatDuration,
-  Loading,
-  labelOf,
-  Name,
-  navigate,
-  route,
-  Swatch,
-  timelineLink,
-} from "../ui";
-import { goTo, toggleMarker } from "./actions";
-import type { EventDetails, EventRef } from "./api";
-import { selectRange, zoomToChosen } from "./keyboard";
+import { counted, Facts, Failed, formatDuration, Loading, labelOf, Swatch } from "../ui";
+import { selectRange, toggleMarker, zoomToChosen } from "./actions";
+import type { EventDetails } from "./api";
+import { durationOf, Origins } from "./Origins";
 import { PanelHead } from "./Panel";
 import type { Scene } from "./scene";
-import { lengthOf, spanOf } from "./span";
-import { type Choice, choiceOf, isSampled } from "./spot";
-import { CLASS_LABELS, formatInstant, shortName, unitFormat } from "./words";
-
-const STACK_TITLES = {
-  recorded: "Python stack",
-  traced: "Python stack",
-  sample: "Python stack, from a sample",
-  nearby_sample: "Python stack of a nearby sample: a hint only",
-};
+import { type Choice, isSampled } from "./spot";
+import { CLASS_LABELS, colorName, formatInstant, shortName, unitFormat } from "./words";
 
 interface Props {
   scene: Scene;
   event: EventDetails;
 }
-
-const durationOf = (event: EventRef) => formatDuration(lengthOf(spanOf(event)));
 
 function fieldFacts({ fields }: EventDetails): Record<string, string> {
   const facts: Record<string, string> = {};
@@ -70,68 +47,8 @@ function argumentFacts(args: string): Record<string, string> {
   }
 }
 
-function EventLink({ scene, to, text, note }: { scene: Scene; to: EventRef; text?: string; note?: string }) {
-  function follow(click: MouseEvent) {
-    if (click.ctrlKey || click.metaKey) return;
-    click.preventDefault();
-    navigate(`#/timeline?${route.value.params}`); // a step for Back
-    goTo(scene, to);
-  }
-  return (
-    <li>
-      <a class="clip" href={timelineLink({ ...choiceOf(to) })} onClick={follow}>
-        <Name text={to.name} short={text ?? shortName(to.name, to.class)} color={to.class} />
-      </a>
-      <span class="num muted">{note ?? durationOf(to)}</span>
-    </li>
-  );
-}
-
-function Links({ scene, title, events }: { scene: Scene; title: string; events: EventRef[] }) {
-  if (!events.length) return null;
-  return (
-    <section aria-label={title}>
-      <h3>{title}</h3>
-      <ol class="links">
-        {events.map((to) => (
-          <EventLink key={`${to.track} ${to.event}`} scene={scene} to={to} />
-        ))}
-      </ol>
-    </section>
-  );
-}
-
-function Stack({ event: { stack, stack_source, track } }: Props) {
-  if (!stack.length) return null;
-  const title = isSampled(track) ? "Stack" : STACK_TITLES[stack_source ?? "recorded"];
-  return (
-    <section aria-label={title}>
-      <h3>{title}</h3>
-      <ol class="links">
-        {stack.map((frame, at) => (
-          <li key={at}>
-            <span class="clip">
-              <Name text={frame.function} />
-            </span>
-            <span class="clip muted" title={frame.file ?? undefined}>
-              {describePlace(frame)}
-            </span>
-          </li>
-        ))}
-      </ol>
-    </section>
-  );
-}
-
 function Body({ scene, event }: Props) {
-  const { chain, arrows, launched, name } = event;
-  const known = new Set([event, ...chain].map(({ track, event }) => `${track} ${event}`));
-  const others = (ends: EventRef[]) =>
-    ends.filter(({ track, event }) => !known.has(`${track} ${event}`) && known.add(`${track} ${event}`));
-  const effects = others(arrows.map(({ to }) => to));
-  const causes = [...chain, ...others(arrows.map(({ from }) => from))];
-  const isTraced = event.stack_source === "traced";
-  const isPython = (link: EventRef) => isTraced && /\.python\./.test(link.track);
+  const { launched, name } = event;
   const facts = {
     Start: formatInstant(event.start_ns),
     Duration: durationOf(event),
@@ -157,17 +74,7 @@ function Body({ scene, event }: Props) {
           </section>
         )}
       </div>
-      <div>
-        <Links scene={scene} title="Comes from" events={causes.filter((link) => !isPython(link))} />
-        <Links scene={scene} title="Leads to" events={effects} />
-      </div>
-      <div>
-        {isTraced && causes.some(isPython) ? (
-          <Links scene={scene} title="Python stack" events={causes.filter(isPython)} />
-        ) : (
-          <Stack scene={scene} event={event} />
-        )}
-      </div>
+      <Origins scene={scene} event={event} />
     </div>
   );
 }
@@ -196,7 +103,7 @@ export function Details({ scene, chosen }: { scene: Scene; chosen: Choice }) {
     <>
       <PanelHead scene={scene}>
         <h2 class="clip" aria-live="polite">
-          <Swatch name={event.class} />
+          <Swatch name={colorName(event)} />
           {shortName(event.name, event.class)}
         </h2>
         <span class="muted panel-note">

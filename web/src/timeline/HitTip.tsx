@@ -2,7 +2,7 @@ import { counted, formatDuration, formatPercent, Swatch } from "../ui";
 import type { Hit, Item } from "./items";
 import { lengthOf } from "./span";
 import { isSampled } from "./spot";
-import { CLASS_LABELS, formatInstant, formatValue, shortName } from "./words";
+import { CLASS_LABELS, colorName, formatInstant, formatValue, shortName } from "./words";
 
 function ItemTip({ item }: { item: Item }) {
   const duration = formatDuration(lengthOf(item));
@@ -19,7 +19,7 @@ function ItemTip({ item }: { item: Item }) {
   return (
     <>
       <div>{name}</div>
-      <Swatch name={item.class} />
+      <Swatch name={colorName(item)} />
       <b>{isSampled(item.track) ? samples : duration}</b>{" "}
       <span class="muted">
         {CLASS_LABELS[item.class]}

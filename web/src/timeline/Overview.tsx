@@ -8,7 +8,7 @@ import { useScene } from "./Stage";
 import type { Scene } from "./scene";
 import { SlicePainter } from "./slices";
 import { around, between, lengthOf, middleOf, moved, Scale } from "./span";
-import { isSampled } from "./spot";
+
 import { Tiles } from "./tiles";
 
 const HEIGHT_PX = 30;
@@ -54,7 +54,7 @@ function Strip({ scene, width }: Props & { width: number }) {
       depth: 0,
       y: PAD_PX + at * height,
       height: height - 1,
-      isSampled: isSampled(track),
+      track,
     }));
     new SlicePainter(brush, { hasLabels: false }).paint(lines, scale, null);
   }, [tiles, arrivals, trackList, width, palette]);

@@ -34,7 +34,11 @@ function Selection({ scene }: { scene: Scene }) {
   if (!chosen && !range) return null;
   return (
     <Panel>
-      {chosen ? <Details scene={scene} chosen={chosen} /> : range && <Totals scene={scene} range={range} />}
+      {chosen ? (
+        <Details scene={scene} chosen={chosen} />
+      ) : (
+        range && <Totals key={JSON.stringify(range)} scene={scene} range={range} />
+      )}
     </Panel>
   );
 }

@@ -1,6 +1,6 @@
 // The range's events, added up by name. Each kind of track is apart, since their times overlap.
 
-import { useMemo } from "preact/hooks";
+import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { profilePath, useApi } from "../api";
 import {
   Await,
@@ -16,9 +16,9 @@ import {
   Table,
   useParam,
 } from "../ui";
-import { errand, fetchMatch, goTo } from "./actions";
+import { errand, fetchMatch, goTo, zoomToChosen } from "./actions";
 import type { Totals as Reply, TotalsRow } from "./api";
-import { zoomToChosen } from "./keyboard";
+
 import type { Drawn } from "./outline";
 import { PanelHead } from "./Panel";
 import { useScene } from "./Stage";
@@ -69,10 +69,13 @@ function Counters({ totals, tracks }: { totals: Reply; tracks: Drawn[] }) {
   return <Facts facts={Object.fromEntries(facts)} />;
 }
 
-function Sums({ scene, range, tracks }: Props & { tracks: Drawn[] }) {
+function Sums({ scene, range, tracks, onEmpty }: Props & { tracks: Drawn[]; onEmpty: () => void }) {
   const ids = tracks.slice(0, scene.timeline.max_tracks).map(({ id }) => id);
   const params = { start_ns: range.from, end_ns: range.to, tracks: ids.join() };
   const loaded = useApi<Reply>(profilePath(scene.profile, "timeline/totals"), params);
+  useLayoutEffect(() => {
+    if (loaded.data && !loaded.data.count && !loaded.data.counters.length) onEmpty();
+  }, [loaded.data]);
   const areSamples = isSampled(ids[0]);
   const columns = useMemo(() => columnsOf(range, areSamples), [range, areSamples]);
 
@@ -125,7 +128,10 @@ export function Totals({ scene, range }: Props) {
   const kinds = [...new Set(Object.values(KIND_LABELS))].filter((label) =>
     tracks.some(({ kind }) => KIND_LABELS[kind] === label),
   );
-  const kind = kinds.find((label) => label === wanted) ?? kinds[0];
+  // Until the reader chooses one, it is the first kind that has anything in the range.
+  const [empty, setEmpty] = useState<string[]>([]);
+  const kind =
+    kinds.find((label) => label === wanted) ?? kinds.find((label) => !empty.includes(label)) ?? kinds.at(-1);
   const ofKind = tracks.filter((track) => KIND_LABELS[track.kind] === kind);
   return (
     <>
@@ -134,7 +140,7 @@ export function Totals({ scene, range }: Props) {
         <span class="muted panel-note">
           {formatInstant(range.from)} to {formatInstant(range.to)}
         </span>
-        {kinds.length > 1 && (
+        {kind && (
           <Segmented
             label="Kind of track"
             options={kinds.map((label) => ({ value: label, label }))}
@@ -148,7 +154,7 @@ export function Totals({ scene, range }: Props) {
       </PanelHead>
       <div class="panel-body">
         {kind ? (
-          <Sums scene={scene} range={range} tracks={ofKind} />
+          <Sums scene={scene} range={range} tracks={ofKind} onEmpty={() => setEmpty([...empty, kind])} />
         ) : (
           <Empty>The range covers only headings. Drag across tracks.</Empty>
         )}

@@ -4,7 +4,7 @@ import { fetchJson, type Params, profilePath } from "../api";
 import type { EventDetails, EventRef, Search } from "./api";
 import { type Lane, ROW_PX } from "./lanes";
 import type { Placed, Scene } from "./scene";
-import { showing, spanOf } from "./span";
+import { framing, showing, spanOf, withoutMargin } from "./span";
 import { type Choice, choiceOf, processOf, type Query } from "./spot";
 
 const toggled = <Item>(items: Item[], item: Item) =>
@@ -27,6 +27,17 @@ export function toggleOpen(scene: Scene, lane: Lane) {
 export function choose(scene: Scene, event: (Choice & Placed) | null) {
   scene.update({ chosen: event && choiceOf(event), range: null });
   scene.selected = event;
+}
+
+export function zoomToChosen(scene: Scene) {
+  const span = scene.selected ?? scene.spot.range;
+  scene.look(span ? framing(span, 1.2) : scene.whole);
+}
+
+export function selectRange(scene: Scene) {
+  const { from, to } = scene.selected ?? withoutMargin(scene.spot.view);
+  const range = { from: Math.round(from), to: Math.max(Math.round(to), Math.round(from) + 1), lanes: [] };
+  scene.update({ range, chosen: null });
 }
 
 export function scrollIntoView(scene: Scene, track: string, depth: number | null) {

@@ -118,12 +118,16 @@ function onWheel(scene: Scene, event: WheelEvent) {
   const [across, down] = [event.deltaX * unit, event.deltaY * unit];
   const pinches = event.ctrlKey || event.metaKey;
   const pans = event.shiftKey || Math.abs(across) > Math.abs(down);
-  // Within a longer page, the plain wheel scrolls.
-  if (scene.gpuOnly && !pinches && !pans) return;
-  event.preventDefault();
   hideTooltip();
+  // Within a longer page, the plain wheel scrolls the lanes to their end, and then the page.
+  if (event.altKey || (scene.gpuOnly && !pinches && !pans)) {
+    const before = scene.scrollPx;
+    scene.scrollTo(before + down);
+    return scene.scrollPx !== before && event.preventDefault();
+  }
+  event.preventDefault();
   if (pans) return scene.look(moved(scene.spot.view, (across || down) / scene.scale.pxPerNs));
-  if (event.altKey) return scene.scrollTo(scene.scrollPx + down);
+
   const amount = clamp(down * (pinches ? PINCH_BOOST : 1), -200, 200) * ZOOM_PER_PX;
   scene.zoom(Math.exp(amount), scene.scale.time(pointOf(event).x));
 }

@@ -2,10 +2,10 @@
 
 import { useLayoutEffect, useMemo } from "preact/hooks";
 import { useKeys } from "../ui";
-import { choose, toggleMarker, toggleOpen, togglePin } from "./actions";
+import { choose, selectRange, toggleMarker, toggleOpen, togglePin, zoomToChosen } from "./actions";
 import type { Lane } from "./lanes";
 import type { Scene } from "./scene";
-import { framing, lengthOf, middleOf, moved, type Span, withoutMargin } from "./span";
+import { lengthOf, middleOf, moved } from "./span";
 import { stepAcross, stepAlong } from "./walk";
 
 const TAP_MS = 160; // a tap moves as far as holding the key this long
@@ -13,13 +13,11 @@ const ZOOM_PER_MS = 0.003;
 const VIEWS_PER_MS = 0.001;
 const LONGEST_FRAME_MS = 50;
 
-const chosenSpan = ({ selected, spot }: Scene): Span | null => selected ?? spot.range;
-
 /** Zooming keeps in place what the pointer is on, or else what is chosen. */
 function pivotOf(scene: Scene): number {
   const { view } = scene.spot;
   if (scene.pointer) return scene.scale.time(scene.pointer.x);
-  const middle = middleOf(chosenSpan(scene) ?? view);
+  const middle = middleOf(scene.selected ?? scene.spot.range ?? view);
   return middle > view.from && middle < view.to ? middle : middleOf(view);
 }
 
@@ -50,17 +48,6 @@ function holder(scene: Scene) {
       hold((ms) => scene.look(moved(scene.spot.view, sign * ms * VIEWS_PER_MS * lengthOf(scene.spot.view)))),
     release: (event?: Event) => (event instanceof KeyboardEvent ? held.delete(event.code) : held.clear()),
   };
-}
-
-export function zoomToChosen(scene: Scene) {
-  const span = chosenSpan(scene);
-  scene.look(span ? framing(span, 1.2) : scene.whole);
-}
-
-export function selectRange(scene: Scene) {
-  const { from, to } = scene.selected ?? withoutMargin(scene.spot.view);
-  const range = { from: Math.round(from), to: Math.max(Math.round(to), Math.round(from) + 1), lanes: [] };
-  scene.update({ range, chosen: null });
 }
 
 function clear(scene: Scene) {

@@ -9,7 +9,7 @@ import { paintRuler, ticksOf } from "./ruler";
 import type { Scene } from "./scene";
 import { type Line, SlicePainter } from "./slices";
 import { lengthOf, Scale, type Span } from "./span";
-import { isSampled, processOf } from "./spot";
+import { processOf } from "./spot";
 
 const GLIDE_MS = 35; // in which the rest of the way shrinks to 1/e
 const FARTHEST_GLIDE = 16; // views
@@ -151,7 +151,7 @@ export class Painter {
         const height = linePx === ROW_PX ? linePx - 1 : linePx;
         for (let line = 0, y = firstY; line < lane.lines && y < bottom; line++, y += linePx)
           if (y + linePx > top)
-            lines.push({ parts, y, height, depth: depthOfLine(lane, line), isSampled: isSampled(track.id) });
+            lines.push({ parts, y, height, depth: depthOfLine(lane, line), track: track.id });
       }
       this.slices.paint(lines, scale, scene.spot.query);
     });

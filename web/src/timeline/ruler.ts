@@ -4,11 +4,13 @@ import { formatDuration } from "../ui";
 import type { Brush } from "./brush";
 import { RULER_PX } from "./lanes";
 import type { Scene } from "./scene";
-import { lengthOf, type Scale } from "./span";
+import { clamp, lengthOf, type Scale } from "./span";
+import type { Range } from "./spot";
 import { formatInstant } from "./words";
 
 const TICK_PX = 110;
 const TAG_PX = 16;
+const TAG_Y = 5;
 export const FLAG_PX = 18;
 
 export function ticksOf({ view, pxPerNs }: Scale, endNs: number): { ticks: number[]; stepNs: number } {
@@ -20,20 +22,14 @@ export function ticksOf({ view, pxPerNs }: Scale, endNs: number): { ticks: numbe
   return { ticks: Array.from({ length }, (_, at) => (first + at) * stepNs), stepNs };
 }
 
-function centredTag(brush: Brush, scale: Scale, text: string, color: string, x: number) {
-  const width = brush.measure(text) + 10;
-  brush.tag(
-    text,
-    color,
-    Math.min(Math.max(x - width / 2, 0), scale.width - width),
-    RULER_PX - TAG_PX - 2,
-    TAG_PX,
-  );
+interface Tag {
+  text: string;
+  color: string;
+  x: number;
 }
 
-function paintRange(brush: Brush, scale: Scale, scene: Scene) {
-  const { range } = scene.spot;
-  if (!range || range.to < scale.view.from || range.from > scale.view.to) return;
+/** Returns the middle of what is in view of it. */
+function paintRange(brush: Brush, scale: Scale, scene: Scene, range: Range): number {
   const [left, right] = [Math.max(scale.x(range.from), -1), Math.min(scale.x(range.to), scale.width + 1)];
   const ends = range.lanes.flatMap((id) => scene.layout.nearest(id) ?? []);
   const top = ends.length ? Math.max(Math.min(...ends.map((lane) => scene.yOf(lane))), RULER_PX) : RULER_PX;
@@ -41,29 +37,43 @@ function paintRange(brush: Brush, scale: Scale, scene: Scene) {
   if (bottom > top) brush.box("accent", left, top, right - left, bottom - top, 0.18);
   brush.box("accent", left, 0, right - left, RULER_PX, 0.18);
   for (const x of [left, right]) brush.box("accent", x, 0, 1, scene.height, 0.8);
-  centredTag(brush, scale, formatDuration(lengthOf(range)), "accent", (left + right) / 2);
+  return (left + right) / 2;
 }
 
 export function paintRuler(brush: Brush, scale: Scale, scene: Scene) {
   const { ticks, stepNs } = ticksOf(scale, scene.timeline.end_ns);
+  const {
+    pointer,
+    spot: { range, markers },
+  } = scene;
+  const sizeNs = ticks.at(-1) ?? scale.view.to;
+  const widthOf = (text: string) => brush.measure(text) + 10;
+  const tags: Tag[] = [];
+  const addCentred = (text: string, color: string, x: number) =>
+    tags.push({ text, color, x: clamp(x - widthOf(text) / 2, 0, scale.width - widthOf(text)) });
+
   brush.box("surface", 0, 0, scale.width, RULER_PX);
   brush.box("border-strong", 0, RULER_PX - 1, scale.width, 1);
-  for (const ns of ticks) {
-    brush.box("border-strong", scale.x(ns), 6, 1, RULER_PX - 6);
-    const text = formatInstant(ns, stepNs, ticks.at(-1));
-    brush.text(text, brush.palette.color("muted"), scale.x(ns) + 5, RULER_PX / 2);
-  }
-  paintRange(brush, scale, scene);
-  const { pointer } = scene;
+  if (range && range.to >= scale.view.from && range.from <= scale.view.to)
+    addCentred(formatDuration(lengthOf(range)), "accent", paintRange(brush, scale, scene, range));
   if (pointer && !scene.isDragging) {
-    const text = formatInstant(scale.time(pointer.x), 1 / scale.pxPerNs, ticks.at(-1));
     brush.box("text", pointer.x, RULER_PX, 1, scene.height, 0.25);
-    centredTag(brush, scale, text, "muted", pointer.x);
+    addCentred(formatInstant(scale.time(pointer.x), 1 / scale.pxPerNs, sizeNs), "muted", pointer.x);
   }
-  for (const [at, ns] of scene.spot.markers.entries()) {
+  for (const [at, ns] of markers.entries()) {
     const x = scale.x(ns);
     if (x < -FLAG_PX || x > scale.width) continue;
-    brush.box("alert", x, 2, 1, scene.height);
-    brush.tag(String(at + 1), "alert", x, 2, TAG_PX);
+    brush.box("alert", x, TAG_Y, 1, scene.height);
+    tags.push({ text: String(at + 1), color: "alert", x });
   }
+  for (const ns of ticks) {
+    const [x, text] = [scale.x(ns), formatInstant(ns, stepNs, sizeNs)];
+    const end = x + widthOf(text);
+    brush.box("border-strong", x, TAG_Y, 1, RULER_PX - TAG_Y);
+    // Half a number would read as another.
+    const isWhole =
+      x > -5 && end < scale.width && !tags.some((tag) => tag.x < end && tag.x + widthOf(tag.text) > x);
+    if (isWhole) brush.text(text, brush.palette.color("muted"), x + 5, RULER_PX / 2);
+  }
+  for (const { text, color, x } of tags) brush.tag(text, color, x, TAG_Y, TAG_PX);
 }

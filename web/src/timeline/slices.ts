@@ -5,169 +5,171 @@ import type { Palette } from "../ui";
 import type { Brush } from "./brush";
 import { lastUpTo, RARE_PX } from "./items";
 import type { Scale } from "./span";
-import type { Query } from "./spot";
+import { isSampled, type Query } from "./spot";
+import { pixelOf, Strip } from "./strip";
 import type { Legend, Part } from "./tiles";
-import { shortName } from "./words";
+import { colorName, shortName } from "./words";
 
 const LABEL_PX = 26;
 const LABEL_HEIGHT_PX = 14;
-const PARTED_PX = 3;
-const LEAST_ALPHA = 0.35;
+const SOLID_PX = 4; // from here on, an event has sharp edges and a gap after it
 const UNMATCHED_ALPHA = 0.3;
 const TILE_NAME_CHARACTERS = 200;
 
 export interface Line {
+  track: string;
   parts: Part[];
   depth: number;
   y: number;
   height: number;
-  /** Whether an item is a run of samples, which one name fits however many it holds. */
-  isSampled: boolean;
+}
+
+/** Of one name and class. */
+interface Look {
+  pixel: number;
+  ink: string;
+  isMatch: boolean;
+  text?: string;
 }
 
 interface Label {
-  text: string;
-  ink: string;
+  look: Look;
+  line: Line;
   left: number; // in the screen's pixels
   right: number;
-  line: Line;
 }
 
-/** A legend in one theme and under one search. */
-interface Look {
-  palette: Palette;
-  query: Query | null;
-  pixels: number[]; // by class, without alpha
-  inks: string[];
-  isUnmatched: boolean[]; // by name
-  labels: string[];
+function matches(name: string, query: Query | null): boolean {
+  if (!query?.text) return true;
+  if (!query.exact) return name.toLowerCase().includes(query.text.toLowerCase());
+  return name.length < TILE_NAME_CHARACTERS ? name === query.text : query.text.startsWith(name);
 }
-
-function matcher({ text, exact }: Query): (name: string) => boolean {
-  const [cut, lower] = [[...text].slice(0, TILE_NAME_CHARACTERS).join(""), text.toLowerCase()];
-  return exact ? (name) => name === cut : (name) => name.toLowerCase().includes(lower);
-}
-
-/** As a little-endian word of ImageData. */
-const pixelOf = (hex: string) => Number.parseInt(hex.slice(5, 7) + hex.slice(3, 5) + hex.slice(1, 3), 16);
 
 export class SlicePainter {
-  private readonly strips = document.createElement("canvas");
-  private readonly looks = new WeakMap<Legend, Look>();
+  private readonly canvas = document.createElement("canvas");
   private image = new ImageData(1, 1);
+  private strip = new Strip(1);
   private labels: Label[] = [];
+  private looks = new WeakMap<Legend, Map<number, Look>>();
+  private looksFor: { palette?: Palette; query: Query | null } = { query: null };
 
   constructor(
     private readonly brush: Brush,
     private readonly options = { hasLabels: true },
   ) {}
 
-  private lookOf(legend: Legend, query: Query | null): Look {
+  private looksOf(track: string, legend: Legend): (name: number, work: number) => Look {
     const { palette } = this.brush;
-    const known = this.looks.get(legend);
-    if (known?.palette === palette && known.query === query) return known;
-    const colors = legend.classes.map((work) => palette.color(work));
-    const matches = query?.text ? matcher(query) : () => true;
-    const look = {
-      palette,
-      query,
-      pixels: colors.map(pixelOf),
-      inks: colors.map((color) => palette.inkOn(color)),
-      isUnmatched: legend.names.map((name) => !matches(name)),
-      labels: known?.labels ?? [],
+    const known = this.looks.get(legend) ?? new Map<number, Look>();
+    this.looks.set(legend, known);
+    const arePhases = Number(track.includes(".phases."));
+    return (name, work) => {
+      const key = 2 * (name * legend.classes.length + work) + arePhases;
+      let look = known.get(key);
+      if (look) return look;
+      const color = palette.color(
+        colorName({ track, name: legend.names[name], class: legend.classes[work] }),
+      );
+      const isMatch = matches(legend.names[name], this.looksFor.query);
+      const ink = isMatch ? palette.inkOn(color) : palette.color("muted");
+      look = { isMatch, ink, pixel: pixelOf(color, isMatch ? 1 : UNMATCHED_ALPHA) };
+      known.set(key, look);
+      return look;
     };
-    this.looks.set(legend, look);
-    return look;
   }
 
-  private writePart(pixels: Uint32Array, line: Line, part: Part, scale: Scale, query: Query | null) {
-    const { piece } = part;
+  /** An event that crosses the edge of a tile is in both, and has one label. */
+  private addLabel(label: Label, beganEarlier: boolean) {
+    const last = this.labels.at(-1);
+    const goesOn = beganEarlier && last?.line === label.line && last.look.text === label.look.text;
+    if (goesOn && last.right >= label.left) last.right = label.right;
+    else this.labels.push(label);
+  }
+
+  private writePart(line: Line, { piece, from, to }: Part, scale: Scale) {
     const row = piece.rows[line.depth];
     if (!row) return;
-    const { ratio, palette } = this.brush;
-    const look = this.lookOf(piece.legend, query);
-    const perNs = scale.pxPerNs * ratio;
-    const origin = scale.x(piece.from) * ratio;
-    const first = Math.max(Math.round(scale.x(part.from) * ratio), 0);
-    const end = Math.min(Math.round(scale.x(part.to) * ratio), pixels.length);
-    const least = Math.round(ratio);
+    const { strip } = this;
+    const { ratio } = this.brush;
+    const lookOf = this.looksOf(line.track, piece.legend);
+    const [origin, perNs] = [scale.x(piece.from) * ratio, scale.pxPerNs * ratio];
+    const [first, end] = [Math.max(scale.x(from) * ratio, 0), Math.min(scale.x(to) * ratio, strip.width)];
+    const leastWidth = Math.max(ratio - 1, 0.01);
+    const hasLabels = this.options.hasLabels && line.height >= LABEL_HEIGHT_PX;
+    // One name fits a run of samples, however many it holds.
+    const areRuns = isSampled(line.track);
     const { offset_ns, duration_ns, busy_ns, count, name, class: work } = row;
-    for (let at = lastUpTo(offset_ns, (first - least - origin) / perNs); at < count.length; at++) {
-      const start = Math.round(origin + offset_ns[at] * perNs);
-      if (start > end) break;
-      const stop = Math.max(Math.round(origin + (offset_ns[at] + duration_ns[at]) * perNs), start + least);
-      const isOne = count[at] === 1 || line.isSampled;
-      const isParted = isOne && stop - start >= PARTED_PX * ratio;
-      const isUnmatched = look.isUnmatched[name[at]];
-      const filled = isParted ? 1 : Math.min((busy_ns[at] * perNs) / (stop - start), 1);
-      const alpha = (LEAST_ALPHA + (1 - LEAST_ALPHA) * filled) * (isUnmatched ? UNMATCHED_ALPHA : 1);
-      const pixel = (look.pixels[work[at]] | (Math.round(alpha * 255) << 24)) >>> 0;
-      const left = Math.max(start, first);
-      // What is narrower than a pixel may reach into the next tile, which does not hold it.
-      const right = Math.min(isParted ? stop - 1 : stop, stop - start > least ? end : pixels.length);
-      // Of two in one pixel the stronger shows.
-      for (let x = left; x < right; x++) if (pixel > pixels[x]) pixels[x] = pixel;
-      if (!isOne || line.height < LABEL_HEIGHT_PX || stop - start < LABEL_PX * ratio || right <= left)
+    for (let at = lastUpTo(offset_ns, (first - origin) / perNs); at < count.length; at++) {
+      const start = origin + offset_ns[at] * perNs;
+      const width = Math.max(duration_ns[at] * perNs, leastWidth);
+      if (start >= end) break;
+      if (start + width <= first) continue;
+      const look = lookOf(name[at], work[at]);
+      if (width < SOLID_PX * ratio || (count[at] > 1 && !areRuns)) {
+        strip.add(
+          look.pixel,
+          Math.max(start, first),
+          Math.min(start + width, end),
+          (busy_ns[at] * perNs) / width,
+        );
         continue;
-      look.labels[name[at]] ??= shortName(piece.legend.names[name[at]], piece.legend.classes[work[at]]);
-      const text = look.labels[name[at]];
-      const before = this.labels.at(-1);
-      if (start < first && before?.line === line && before.right >= left && before.text === text)
-        before.right = right;
-      else
-        this.labels.push({
-          text,
-          left,
-          right,
-          line,
-          ink: isUnmatched ? palette.color("muted") : look.inks[work[at]],
-        });
+      }
+      const left = Math.round(Math.max(start, first));
+      const right = Math.round(Math.min(start + width - 1, end));
+      strip.cover(look.pixel, left, right);
+      if (!hasLabels || width < LABEL_PX * ratio) continue;
+      look.text ??= shortName(piece.legend.names[name[at]], piece.legend.classes[work[at]]);
+      this.addLabel({ look, line, left, right }, start < first);
     }
   }
 
-  private writeRare(pixels: Uint32Array, line: Line, { piece }: Part, scale: Scale, query: Query | null) {
+  private writeRare(line: Line, { piece }: Part, scale: Scale) {
     const { ratio } = this.brush;
+    const lookOf = this.looksOf(line.track, piece.legend);
     for (const { depth, offset_ns, duration_ns, name, class: work } of piece.rare) {
       if (depth !== line.depth || duration_ns * scale.pxPerNs >= RARE_PX) continue;
-      const look = this.lookOf(piece.legend, query);
-      const start = Math.round(scale.x(piece.from + offset_ns) * ratio);
-      if (start >= 0 && !look.isUnmatched[name])
-        pixels.fill(look.pixels[work] | (255 << 24), start, start + Math.round(RARE_PX * ratio));
+      const { pixel, isMatch } = lookOf(name, work);
+      const left = Math.round(scale.x(piece.from + offset_ns) * ratio);
+      if (isMatch) this.strip.cover(pixel, left, left + Math.round(RARE_PX * ratio));
     }
+  }
+
+  private prepare(width: number, lineCount: number, query: Query | null) {
+    const { palette } = this.brush;
+    if (this.looksFor.palette !== palette || this.looksFor.query !== query) this.looks = new WeakMap();
+    this.looksFor = { palette, query };
+    this.labels = [];
+    if (this.image.width === width && this.image.height >= lineCount) return;
+    this.image = new ImageData(width, 2 * lineCount);
+    this.strip = new Strip(width);
+    [this.canvas.width, this.canvas.height] = [width, this.image.height];
   }
 
   /** Events whose names do not match the query are faded. */
   paint(lines: Line[], scale: Scale, query: Query | null) {
-    const { context, ratio } = this.brush;
+    const { brush, canvas } = this;
+    const { context, ratio } = brush;
     const width = Math.round(scale.width * ratio);
     if (!lines.length || !width) return;
-    if (this.image.width !== width || this.image.height < lines.length) {
-      this.image = new ImageData(width, lines.length + 32);
-      [this.strips.width, this.strips.height] = [width, this.image.height];
-    }
-    const all = new Uint32Array(this.image.data.buffer).fill(0, 0, width * lines.length);
-    this.labels = [];
+    this.prepare(width, lines.length, query);
     for (const [at, line] of lines.entries()) {
-      const pixels = all.subarray(at * width, (at + 1) * width);
-      for (const part of line.parts) this.writePart(pixels, line, part, scale, query);
-      for (const part of line.parts) this.writeRare(pixels, line, part, scale, query);
+      this.strip.begin(new Uint32Array(this.image.data.buffer, 4 * at * width, width));
+      for (const part of line.parts) this.writePart(line, part, scale);
+      for (const part of line.parts) this.writeRare(line, part, scale);
+      this.strip.end();
     }
-    this.strips.getContext("2d")?.putImageData(this.image, 0, 0, 0, 0, width, lines.length);
+    canvas.getContext("2d")?.putImageData(this.image, 0, 0, 0, 0, width, lines.length);
     for (const [at, { y, height }] of lines.entries()) {
-      const top = this.brush.snap(y);
-      context.drawImage(
-        this.strips,
-        0,
-        at,
-        width,
-        1,
-        0,
-        top,
-        width / ratio,
-        this.brush.snap(y + height) - top,
-      );
+      const top = brush.snap(y);
+      context.drawImage(canvas, 0, at, width, 1, 0, top, width / ratio, brush.snap(y + height) - top);
     }
-    for (const { text, ink, left, right, line } of this.options.hasLabels ? this.labels : [])
-      this.brush.text(text, ink, left / ratio + 4, line.y + line.height / 2, (right - left) / ratio - 6);
+    for (const { look, left, right, line } of this.labels)
+      brush.text(
+        look.text ?? "",
+        look.ink,
+        left / ratio + 4,
+        line.y + line.height / 2,
+        (right - left) / ratio - 6,
+      );
   }
 }

@@ -1,7 +1,7 @@
 // How the timeline writes names, instants and values.
 
 import { formatBytes, formatDuration, formatRate, shortKernelName, shortOperatorName } from "../ui";
-import type { TrackKind, WorkClass } from "./api";
+import type { EventRef, TrackKind, WorkClass } from "./api";
 
 export const CLASS_LABELS: Record<WorkClass, string> = {
   compute: "Compute kernel",
@@ -46,9 +46,28 @@ export const KIND_LABELS: Record<TrackKind, string> = {
   counter: "Counters",
 };
 
+const PHASES = ["data_loading", "forward", "backward", "optimizer", "prefill", "decode"];
+
+/** That of its class of work. A step's phase has its own, as in the other views. */
+export const colorName = (event: Pick<EventRef, "track" | "name" | "class">) =>
+  event.track.includes(".phases.") && PHASES.includes(event.name) ? event.name : event.class;
+
+/** "Engine::thread_main" of a C++ signature. */
+function shortSignature(signature: string): string {
+  let [head, depth] = ["", 0];
+  for (const character of signature.replaceAll("(anonymous namespace)::", "")) {
+    if (character === "(" && !depth) break;
+    depth += Number(character === "<");
+    if (!depth) head += character;
+    depth = Math.max(depth - Number(character === ">"), 0);
+  }
+  return /(?:\w+::)[\w~]+$/.exec(head)?.[0] ?? signature;
+}
+
 /** What tells a name from its neighbours comes first, since a slice shows only the beginning. */
 export function shortName(name: string, work: WorkClass): string {
   if (work === "compute" || work === "comm") return shortKernelName(name);
+  if (work === "native") return shortSignature(name);
   if (work === "python") return name.replace(/^(?:.*\/)?([^/]*)\((\d+)\): (.*)$/s, "$3 ($1:$2)");
   return shortOperatorName(name);
 }
