@@ -5,7 +5,7 @@ import { Store } from "../ui";
 import type { EventDetails, Timeline, Tracks } from "./api";
 import { type Lane, Layout, lineOfDepth, PAD_PX, RULER_PX } from "./lanes";
 import { type Branch, inDisplayOrder, processBranch } from "./outline";
-import { clamp, Scale, type Span, spanOf, within, withMargin, zoomed } from "./span";
+import { clamp, rounded, Scale, type Span, spanOf, within, withMargin, zoomed } from "./span";
 import { processOf, readSpot, type Spot } from "./spot";
 import { Tiles } from "./tiles";
 
@@ -64,7 +64,7 @@ export class Scene {
   update(changes: Partial<Spot>) {
     if (changes.chosen !== undefined) this.details = this.selected = null;
     this.spot = { ...this.spot, ...changes };
-    if (changes.view) this.spot.view = within(changes.view, this.whole);
+    if (changes.view) this.spot.view = rounded(within(changes.view, this.whole));
     if (changes.pins || changes.opened) this.layOut();
     this.changed();
   }

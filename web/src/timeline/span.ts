@@ -20,6 +20,12 @@ export const spanOf = (event: { start_ns: number; end_ns: number }) => between(e
 export const withMargin = (span: Span) => around(middleOf(span), lengthOf(span) * (1 + 2 * MARGIN));
 export const withoutMargin = (span: Span) => around(middleOf(span), lengthOf(span) / (1 + 2 * MARGIN));
 
+/** As a URL gives it back, which holds whole nanoseconds; unless those are too coarse to pan by. */
+export function rounded(view: Span): Span {
+  const { from, to } = withoutMargin(view);
+  return lengthOf(view) < INSTANT_VIEW_NS ? view : withMargin({ from: Math.round(from), to: Math.round(to) });
+}
+
 const fitLength = (length: number, whole: Span) => Math.min(Math.max(length, SHORTEST_NS), lengthOf(whole));
 
 export function within(span: Span, whole: Span): Span {
