@@ -27,6 +27,8 @@ export class Timeline {
 
   static async open(page, inputs, params = {}) {
     const timeline = new Timeline(page);
+    // Waiting for each glide would only take time.
+    await page.emulateMedia({ reducedMotion: "reduce" });
     timeline.url = await serve(...[inputs].flat());
     await timeline.follow(params);
     return timeline;

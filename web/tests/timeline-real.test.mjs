@@ -1,13 +1,14 @@
 // The timeline on captures, third-party traces and many ranks.
 
 import assert from "node:assert/strict";
-import { join } from "node:path";
-import { browserTest, fixture, gputap, scratch, trace } from "./harness.mjs";
+import { browserTest, fixture, trace } from "./harness.mjs";
+import { liveCapture } from "./live.mjs";
 import { select, Timeline, writeTrace } from "./timeline-driver.mjs";
 
 const FULL = fixture("format-1-h100-full");
 const STREAM = "0.stream.0.7";
-const RANKS = 1024;
+// Three screens of them. Importing 1,024 takes half a minute.
+const RANKS = Number(process.env.GPUTAP_TEST_RANKS ?? 100);
 
 /** What SQL has at the axis's 0. */
 async function originOf({ page, url }) {
@@ -92,14 +93,12 @@ browserTest("links land on a step and on a kernel", async (page) => {
 });
 
 browserTest("a live capture shows the sampled function, whose caller is a link", async (page) => {
-  const profile = join(scratch, "timeline-live");
-  const job = "import time\ndef nap(): time.sleep(0.02)\ndef work():\n  for _ in range(30): nap()\nwork()";
-  await gputap("record", "-o", profile, "--", "/usr/bin/python3", "-c", job);
-  const timeline = await Timeline.open(page, profile, { search: "nap", exact: 1 });
-  await timeline.shows("nap");
-  await timeline.panel.getByRole("button", { name: "work", exact: true }).click();
-  await timeline.shows("work");
-  assert.match(await timeline.fact("Track"), /Python, sampled$/);
+  const profile = await liveCapture();
+  const timeline = await Timeline.open(page, profile, { search: "innermost", exact: 1 });
+  await timeline.shows("innermost");
+  await timeline.panel.getByRole("button", { name: "marker", exact: true }).click();
+  await timeline.shows("marker");
+  assert.match(await timeline.fact("Track"), /, sampled$/);
 });
 
 // No trace of the corpus has both a cudaMalloc and Python calls.
@@ -130,7 +129,7 @@ for (const [name, call, kind] of [
     await timeline.shows(callers.at(-1).text.split(": ").at(-1));
   });
 
-browserTest("1,024 ranks cost only the rows in view, and a link finds the last", async (page) => {
+browserTest("many ranks cost only the rows in view, and a link finds one", async (page) => {
   const files = Array.from({ length: RANKS }, (_, rank) =>
     writeTrace(
       `timeline-rank${rank}.json`,
@@ -151,16 +150,17 @@ browserTest("1,024 ranks cost only the rows in view, and a link finds the last",
   );
   const asked = [];
   page.on("request", (request) => asked.push(new URL(request.url()).searchParams.get("tracks") ?? ""));
-  const timeline = await Timeline.open(page, files, { from: 0, to: 1_523_000 });
+  const timeline = await Timeline.open(page, files, { from: 0, to: (RANKS + 499) * 1000 });
+  const [last, middle] = [RANKS - 1, RANKS >> 1];
   await timeline.press("End");
-  await page.mouse.move(...(await timeline.point(1_400_000, "1023")));
-  await timeline.tooltip.getByText("of_rank_1023").waitFor();
+  await page.mouse.move(...(await timeline.point((last + 250) * 1000, last)));
+  await timeline.tooltip.getByText(`of_rank_${last}`).waitFor();
   assert.ok((await page.locator(".lane").count()) < 50);
-  assert.ok(new Set(asked.join().split(",")).size < 100);
+  assert.ok(new Set(asked.join().split(",")).size < 85);
 
-  await timeline.follow({ process: 700 });
+  await timeline.follow({ process: middle });
   const [lane, canvas] = [
-    await timeline.lane("700.stream.0.7").boundingBox(),
+    await timeline.lane(`${middle}.stream.0.7`).boundingBox(),
     await timeline.canvas.boundingBox(),
   ];
   assert.ok(lane.y > canvas.y && lane.y < canvas.y + 120);

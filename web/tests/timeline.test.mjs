@@ -98,12 +98,14 @@ browserTest("a kernel's name is text, and its details lead back to Python", asyn
 
 browserTest("the wheel, a drag, the keys and the overview move the view", async (page) => {
   const timeline = await Timeline.open(page, WRITTEN, { from: 100_000 * US, to: 200_000 * US });
+  await page.emulateMedia({ reducedMotion: null });
   const pivot = await timeline.point(130_000 * US, STREAM);
   await page.mouse.move(...pivot);
   await page.mouse.wheel(0, -200);
   await page.getByText("60.7 ms").waitFor();
   near((await timeline.point(130_000 * US, STREAM))[0], pivot[0], 1);
 
+  await page.emulateMedia({ reducedMotion: "reduce" });
   await timeline.drag(pivot, [pivot[0] + 200, pivot[1]]);
   near((await timeline.point(130_000 * US, STREAM))[0], pivot[0] + 200, 1);
 

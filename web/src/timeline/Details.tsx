@@ -11,6 +11,8 @@ import type { Scene } from "./scene";
 import { type Choice, isSampled } from "./spot";
 import { CLASS_LABELS, colorName, formatInstant, shortName, unitFormat } from "./words";
 
+const SAID_BY_TRACK = ["device", "stream", "tid", "kind"];
+
 interface Props {
   scene: Scene;
   event: EventDetails;
@@ -19,6 +21,7 @@ interface Props {
 function fieldFacts({ fields }: EventDetails): Record<string, string> {
   const facts: Record<string, string> = {};
   for (const [key, value] of Object.entries(fields)) {
+    if (SAID_BY_TRACK.includes(key)) continue;
     const [, shape] = /^(grid|block|cluster)_[xyz]$/.exec(key) ?? [];
     const format = typeof value === "number" && unitFormat(key);
     if (shape) facts[labelOf(shape)] = [..."xyz"].map((axis) => fields[`${shape}_${axis}`] ?? 1).join(" × ");

@@ -9,17 +9,17 @@ import type { Scene } from "./scene";
 import { clamp } from "./span";
 import "./panel.css";
 
-const FIRST_PX = 270;
+const FIRST_PX = 280;
 const LEAST_PX = 90;
 
-export function Panel({ children }: { children: ComponentChildren }) {
+export function Panel({ children }: { children: (heightPx: number) => ComponentChildren }) {
   const [height, setHeight] = useState(Math.min(FIRST_PX, Math.round(innerHeight * 0.4)));
   const resize = (event: PointerEvent) =>
     drag(event, (by) => setHeight(clamp(height - by.y, LEAST_PX, innerHeight * 0.7)));
   return (
     <section class="panel" aria-label="Selection" style={{ height: `${height}px` }}>
       <div class="panel-grip" onPointerDown={resize} />
-      {children}
+      {children(height)}
     </section>
   );
 }

@@ -111,7 +111,7 @@ export function SearchBox({ scene }: { scene: Scene }) {
               onMouseDown={(event) => event.preventDefault()}
               onClick={() => pick(name)}
             >
-              <span class="mono clip">{shortKernelName(name)}</span>
+              <span class="mono clip">{name.includes("(") ? shortKernelName(name) : name}</span>
               <span class="num muted">{formatCount(count)}</span>
             </button>
           ))}

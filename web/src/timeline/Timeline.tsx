@@ -34,11 +34,13 @@ function Selection({ scene }: { scene: Scene }) {
   if (!chosen && !range) return null;
   return (
     <Panel>
-      {chosen ? (
-        <Details scene={scene} chosen={chosen} />
-      ) : (
-        range && <Totals key={JSON.stringify(range)} scene={scene} range={range} />
-      )}
+      {(panelPx) =>
+        chosen ? (
+          <Details scene={scene} chosen={chosen} />
+        ) : (
+          range && <Totals key={JSON.stringify(range)} scene={scene} range={range} panelPx={panelPx} />
+        )
+      }
     </Panel>
   );
 }

@@ -27,9 +27,13 @@ import { lengthOf } from "./span";
 import { isSampled, type Range } from "./spot";
 import { formatInstant, formatValue, KIND_LABELS, shortName } from "./words";
 
+const TABLE_ROW_PX = 28;
+const AROUND_ROWS_PX = 112;
+
 interface Props {
   scene: Scene;
   range: Range;
+  panelPx: number;
 }
 
 function columnsOf(range: Range, areSamples: boolean): Column<TotalsRow>[] {
@@ -69,7 +73,7 @@ function Counters({ totals, tracks }: { totals: Reply; tracks: Drawn[] }) {
   return <Facts facts={Object.fromEntries(facts)} />;
 }
 
-function Sums({ scene, range, tracks, onEmpty }: Props & { tracks: Drawn[]; onEmpty: () => void }) {
+function Sums({ scene, range, panelPx, tracks, onEmpty }: Props & { tracks: Drawn[]; onEmpty: () => void }) {
   const ids = tracks.slice(0, scene.timeline.max_tracks).map(({ id }) => id);
   const params = { start_ns: range.from, end_ns: range.to, tracks: ids.join() };
   const loaded = useApi<Reply>(profilePath(scene.profile, "timeline/totals"), params);
@@ -107,7 +111,7 @@ function Sums({ scene, range, tracks, onEmpty }: Props & { tracks: Drawn[]; onEm
               rows={totals.rows}
               columns={columns}
               sort="-total"
-              height={5}
+              height={Math.max(Math.floor((panelPx - AROUND_ROWS_PX) / TABLE_ROW_PX), 1)}
               search={false}
               onOpen={open}
             />
@@ -118,7 +122,7 @@ function Sums({ scene, range, tracks, onEmpty }: Props & { tracks: Drawn[]; onEm
   );
 }
 
-export function Totals({ scene, range }: Props) {
+export function Totals({ scene, range, panelPx }: Props) {
   const layout = useScene(scene, () => scene.layout);
   const [wanted, setWanted] = useParam("totals.of");
   const tracks = useMemo(
@@ -140,6 +144,11 @@ export function Totals({ scene, range }: Props) {
         <span class="muted panel-note">
           {formatInstant(range.from)} to {formatInstant(range.to)}
         </span>
+        <button type="button" onClick={() => zoomToChosen(scene)}>
+          Zoom to it
+        </button>
+      </PanelHead>
+      <div class="panel-body totals">
         {kind && (
           <Segmented
             label="Kind of track"
@@ -148,16 +157,19 @@ export function Totals({ scene, range }: Props) {
             onChange={setWanted}
           />
         )}
-        <button type="button" onClick={() => zoomToChosen(scene)}>
-          Zoom to it
-        </button>
-      </PanelHead>
-      <div class="panel-body">
-        {kind ? (
-          <Sums scene={scene} range={range} tracks={ofKind} onEmpty={() => setEmpty([...empty, kind])} />
-        ) : (
-          <Empty>The range covers only headings. Drag across tracks.</Empty>
-        )}
+        <div>
+          {kind ? (
+            <Sums
+              scene={scene}
+              range={range}
+              panelPx={panelPx}
+              tracks={ofKind}
+              onEmpty={() => setEmpty([...empty, kind])}
+            />
+          ) : (
+            <Empty>The range covers only headings. Drag across tracks.</Empty>
+          )}
+        </div>
       </div>
     </>
   );

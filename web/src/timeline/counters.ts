@@ -16,7 +16,8 @@ export interface Plot {
 }
 
 export function paintCounter(brush: Brush, scale: Scale, { track, parts, y, height, endNs }: Plot) {
-  const [low, high] = [Math.min(track.min ?? 0, 0), Math.max(track.max ?? 0, 0)];
+  const leastHigh = /_percent\b/.test(track.label) ? 100 : 0;
+  const [low, high] = [Math.min(track.min ?? 0, 0), Math.max(track.max ?? 0, leastHigh)];
   const yOf = (value: number) => brush.snap(y + (height - 1) * (1 - (value - low) / (high - low || 1)));
   const xOf = (ns: number) => brush.snap(Math.min(Math.max(scale.x(ns), -2), scale.width + 2));
   const [area, edge, zero] = [new Path2D(), new Path2D(), yOf(0)];

@@ -3,9 +3,9 @@
 import type { EventRef } from "./api";
 import type { Brush } from "./brush";
 import { hitAt, itemsIn, nearestItem } from "./items";
-import { RULER_PX } from "./lanes";
+import { ROW_PX, RULER_PX } from "./lanes";
 import type { Placed, Scene } from "./scene";
-import { clamp, middleOf, type Scale, spanOf } from "./span";
+import { clamp, lengthOf, middleOf, type Scale, spanOf } from "./span";
 import { isSampled } from "./spot";
 
 const HEAD_PX = 6;
@@ -61,7 +61,12 @@ export function paintHighlights(brush: Brush, scale: Scale, scene: Scene) {
   const hovered = pointer && !scene.isDragging && hitAt(scene, pointer.x, pointer.y)?.item;
   if (hovered) outline(brush, scale, scene, hovered, "muted", 1);
   if (!details) return scene.selected && outline(brush, scale, scene, scene.selected, "text", 2);
-  for (const link of details.chain) outline(brush, scale, scene, placed(scene, link), "text", 1);
+  for (const link of details.chain) {
+    const lane = scene.layout.nearest(link.track);
+    const isLegible = lane?.id === link.track && lane.linePx === ROW_PX;
+    if (isLegible && lengthOf(spanOf(link)) < lengthOf(scale.view))
+      outline(brush, scale, scene, placed(scene, link), "text", 1);
+  }
   paintArrows(brush, scale, scene, details.arrows);
   outline(brush, scale, scene, placed(scene, details), "text", 2);
 }

@@ -13,7 +13,7 @@ import { processOf } from "./spot";
 
 const GLIDE_MS = 35; // in which the rest of the way shrinks to 1/e
 const FARTHEST_GLIDE = 16; // views
-const LEAST_BAND_PX = 12;
+const LEAST_BAND_PX = 32;
 const prefersStill = matchMedia("(prefers-reduced-motion: reduce)");
 
 /** For a PerformanceObserver. The browser would otherwise keep them all. */

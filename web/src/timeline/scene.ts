@@ -10,6 +10,7 @@ import { processOf, readSpot, type Spot } from "./spot";
 import { Tiles } from "./tiles";
 
 const FIXED_SHARE = 0.5;
+const MAX_LISTINGS_DUE = 2;
 
 export interface Placed extends Span {
   track: string;
@@ -191,7 +192,9 @@ export class Scene {
     for (const id of [...pins, top.lane, ...opened.keys()]) this.list(processOf(id));
     const tracks = new Set<string>();
     for (const { id, branch, track, isOpen } of this.lanesInView) {
-      if (branch.role === "process" && (isOpen || !track)) this.list(processOf(id));
+      const needsListing = branch.role === "process" && (isOpen || !track);
+      // A few at a time, so that scrolling past a thousand processes does not queue them all.
+      if (needsListing && this.listingsDue < MAX_LISTINGS_DUE) this.list(processOf(id));
       if (track) tracks.add(track.id);
       if (branch.role !== "process") tracks.add(`${processOf(id)}.steps`);
     }

@@ -19,6 +19,8 @@ export interface Piece extends Span, Pick<TileTrack, "rare" | "values"> {
   legend: Legend;
   rows: (TileRow | undefined)[]; // by depth
   bytes: number;
+  /** The last call of `want` that needed it. */
+  turn: number;
 }
 
 /** The stretch for which a piece is the best at hand. */
@@ -38,6 +40,8 @@ const keyOf = (track: string, level: number, index: number) => `${track} ${level
 export class Tiles {
   error: Error | null = null;
   bytes = 0;
+  private turn = 0;
+  private wantedBytes = 0;
   private readonly pieces = new Map<string, Piece>(); // the least recently wanted first
   private readonly requests = new Set<Request>();
 
@@ -65,10 +69,14 @@ export class Tiles {
       const isNear = request.level === level && request.index >= first - 1 && request.index <= last + 1;
       if (!isNear || !tracks.some((track) => request.tracks.has(track))) this.cancel(request);
     }
+    this.turn++;
+    this.wantedBytes = 0;
     let hasAll = true;
     for (let index = first; index <= last; index++) hasAll = this.wantTile(level, index, tracks) && hasAll;
+    const looksAhead = hasAll && this.wantedBytes < BUDGET_BYTES / 4;
     for (const index of [last + 1, first - 1])
-      if (hasAll && !this.requests.size && index >= 0 && index <= end) this.wantTile(level, index, tracks);
+      if (looksAhead && !this.requests.size && index >= 0 && index <= end)
+        this.wantTile(level, index, tracks);
     return hasAll;
   }
 
@@ -83,8 +91,12 @@ export class Tiles {
 
   private touch(key: string): boolean {
     const piece = this.pieces.get(key);
-    if (piece && this.pieces.delete(key)) this.pieces.set(key, piece);
-    return piece !== undefined;
+    if (!piece) return false;
+    this.pieces.delete(key);
+    this.pieces.set(key, piece);
+    piece.turn = this.turn;
+    this.wantedBytes += piece.bytes;
+    return true;
   }
 
   private async ask(level: number, index: number, tracks: string[]) {
@@ -104,9 +116,9 @@ export class Tiles {
   private keep({ level, index, start_ns, end_ns, names, classes, tracks }: Tile) {
     const legend = { names, classes };
     const legendBytes = names.reduce((sum, name) => sum + ITEM_BYTES + 2 * name.length, 0) / tracks.length;
-    // Before the new ones go in, so that a view larger than the budget still completes.
+    // What the view needs stays even beyond the budget, or it would be asked for without end.
     for (const [key, piece] of this.pieces) {
-      if (this.bytes <= BUDGET_BYTES) break;
+      if (this.bytes <= BUDGET_BYTES || piece.turn === this.turn) break;
       this.pieces.delete(key);
       this.bytes -= piece.bytes;
     }
@@ -116,7 +128,16 @@ export class Tiles {
         rare.length + (values?.last.length ?? 0),
       );
       const bytes = Math.ceil(PIECE_BYTES * (1 + rows.length) + ITEM_BYTES * items + legendBytes);
-      const piece: Piece = { from: start_ns, to: end_ns, legend, rows: [], rare, values, bytes };
+      const piece: Piece = {
+        from: start_ns,
+        to: end_ns,
+        legend,
+        rows: [],
+        rare,
+        values,
+        bytes,
+        turn: this.turn,
+      };
       for (const row of rows) piece.rows[row.depth] = row;
       this.pieces.set(keyOf(id, level, index), piece);
       this.bytes += bytes;

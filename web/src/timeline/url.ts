@@ -6,7 +6,7 @@ import type { Scene } from "./scene";
 import { framing, lengthOf } from "./span";
 import { processOf, readNumber, readSpot, spotParams } from "./spot";
 
-async function land(scene: Scene, params: URLSearchParams, process: number | null) {
+async function land(scene: Scene, params: URLSearchParams, process: number | null, isLatest: () => boolean) {
   const { chosen, query } = scene.spot;
   const [from, to] = [readNumber(params, "from"), readNumber(params, "to")];
   if (from !== null && from === to) {
@@ -17,13 +17,14 @@ async function land(scene: Scene, params: URLSearchParams, process: number | nul
   const lane = params.get("track") ?? (process === null ? null : String(process));
   if (lane !== null && !chosen) {
     await openLane(scene, lane);
+    if (!isLatest()) return;
     scene.update({ top: { lane, px: 0 } });
   }
   const start = { from_ns: Math.round(from ?? 0) };
   const event = chosen
     ? await fetchEvent(scene, chosen)
     : query.text && (await fetchMatch(scene, scene.spot.query, start)).match;
-  if (!event) return;
+  if (!event || !isLatest()) return;
   const { view } = scene.spot;
   const isInside = event.end_ns >= view.from && event.start_ns <= view.to;
   if (chosen) scene.update({ top: { lane: String(processOf(event.track)), px: 0 } });
@@ -36,6 +37,8 @@ export function followUrl(scene: Scene): () => void {
   const ownPart = () => JSON.stringify(keys.map((key) => route.value.params.get(key)));
   const isShown = () => route.value.view === "timeline" && route.value.profile === scene.profile;
   let [known, written, isWriting] = ["", scene.spot, false];
+
+  let readings = 0;
 
   function write() {
     if (scene.spot === written || !isShown()) return;
@@ -50,10 +53,11 @@ export function followUrl(scene: Scene): () => void {
     if (isWriting || !isShown() || ownPart() === known) return;
     const { params, process } = route.value;
     known = ownPart();
+    const reading = ++readings;
     scene.glides = false;
     scene.update(readSpot(params, scene.timeline.end_ns));
     // Only the timeline itself writes `at`. Without it, the URL is a link that says what to find.
-    if (!params.has("at")) errand(scene, () => land(scene, params, process));
+    if (!params.has("at")) errand(scene, () => land(scene, params, process, () => reading === readings));
   }
 
   read();
