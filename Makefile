@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 BENCH ?=
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test test-builds lint bench bench-record bench-import install clean setup-build setup-python setup-test setup-lint
+.PHONY: all demo test test-builds lint bench bench-record bench-import bench-web install clean setup-build setup-python setup-test setup-lint
 .NOTPARALLEL:
 
 all: setup-build build/build.ninja
@@ -24,13 +24,16 @@ lint: setup-build setup-test setup-lint build/test/build.ninja
 	@ninja -C build/test
 	@scripts/lint.sh build/test
 
-bench: bench-record bench-import
+bench: bench-record bench-import bench-web
 
 bench-record: all setup-python
 	@python3 bench/run.py --gputap build/gputap $(BENCH)
 
 bench-import: all setup-python
 	@python3 bench/imports.py --gputap build/gputap
+
+bench-web: all setup-test
+	@python3 bench/web.py --gputap build/gputap
 
 install: all
 	meson configure build --prefix '$(abspath $(PREFIX))'
