@@ -8,7 +8,8 @@ import { card, openTab, rowsOf } from "./shown.mjs";
 
 const HOSTILE = "<img src=x onerror=alert(1)>";
 const KERNELS = 3000;
-const RANKS = 120;
+// More than the picker lists at once.
+const RANKS = 104;
 
 function saveTrace(path, kernels, top = {}) {
   let ts = 1000;
@@ -111,13 +112,13 @@ browserTest("the keys reach each process of a job, and are listed", async (page)
   const shows = (rank) => page.getByRole("heading", { name: `Rank ${rank}`, exact: true }).waitFor();
 
   await page.keyboard.press("p");
-  await page.getByText("And 20 others.").waitFor();
-  await page.keyboard.type("117");
+  await page.getByText("And 4 others.").waitFor();
+  await page.keyboard.type("101");
   await page.keyboard.press("Enter");
-  await shows(117);
+  await shows(101);
   await page.keyboard.press("]");
   await page.keyboard.press(">");
-  await shows(118);
+  await shows(102);
   await card(page, "Why the GPU was idle").waitFor();
 
   await page.keyboard.press("?");
@@ -125,7 +126,7 @@ browserTest("the keys reach each process of a job, and are listed", async (page)
   await page.keyboard.press("Escape");
   await page.getByRole("dialog").waitFor({ state: "detached" });
   await page.keyboard.press("3");
-  await page.waitForURL(/#\/steps\?process=118/);
+  await page.waitForURL(/#\/steps\?process=102/);
 });
 
 test("durations are written as the text report writes them", async () => {

@@ -51,12 +51,9 @@ export async function assertTable(page, table, expected, order, keys) {
 }
 
 export const stat = (page, label) => page.locator(`[data-stat="${label}"] .stat-value`).textContent();
-export const card = (page, title) => page.getByRole("region", { name: title, exact: true });
+export const card = (page, title) => page.locator(`.card[aria-label="${title}"]`);
 
 export async function openTab(page, title) {
-  await page
-    .getByRole("navigation", { name: "Parts of the process" })
-    .getByText(title)
-    .dispatchEvent("click");
+  await page.locator(".process-head a", { hasText: title }).dispatchEvent("click");
   await page.locator(".process-head [aria-current]", { hasText: title }).waitFor();
 }

@@ -15,6 +15,8 @@ import { type TabProps, useReply } from "./subject";
 
 const NO_SAMPLES = "No thread was in Python code.";
 
+const sampled = (rows: number) => ({ empty: NO_SAMPLES, cap: [rows, "python_samples"] as const });
+
 function Samples({ subject }: TabProps) {
   const { top_python, python_lines, python_threads } = subject.report;
   if (!python_threads.length)
@@ -40,8 +42,7 @@ function Samples({ subject }: TabProps) {
           rows={top_python}
           height={10}
           sort="-self_ns"
-          cap={[100, "python_samples"]}
-          empty={NO_SAMPLES}
+          {...sampled(100)}
           link={(row) => subject.linkToName(row.function)}
           columns={[
             hot.name("function", "Function", (row) => row.function),
@@ -64,9 +65,8 @@ function Samples({ subject }: TabProps) {
           label="Python lines"
           rows={python_lines}
           height={8}
+          {...sampled(50)}
           sort="-total_ns"
-          cap={[50, "python_samples"]}
-          empty={NO_SAMPLES}
           link={(row) => subject.linkToName(ownFrame(row).function)}
           columns={[
             line.code("line", "Line", ownFrame),

@@ -91,7 +91,7 @@ export function Threads({ subject }: TabProps) {
   const native = columnsOf<(typeof top_native)[number]>();
   const library = columnsOf<(typeof top_libraries)[number]>();
   const wait = columnsOf<Wait>();
-  const noSamples = subject.whyEmpty("cpu", NO_SAMPLES);
+  const bySelfTime = { sort: "-self_ns", empty: subject.whyEmpty("cpu", NO_SAMPLES) };
   const linkToFunction = (name?: string | null) =>
     subject.linkToName(name === "[Python bytecode]" ? null : name);
   return (
@@ -125,9 +125,8 @@ export function Threads({ subject }: TabProps) {
           label="Native functions"
           rows={top_native}
           height={10}
-          sort="-self_ns"
           cap={[30, "native_samples"]}
-          empty={noSamples}
+          {...bySelfTime}
           link={(row) => linkToFunction(row.function)}
           columns={[
             native.name(
@@ -186,8 +185,7 @@ export function Threads({ subject }: TabProps) {
           label="Libraries"
           rows={top_libraries}
           height={8}
-          sort="-self_ns"
-          empty={noSamples}
+          {...bySelfTime}
           link={(row) => linkToFunction(top_native.find((one) => one.library === row.library)?.function)}
           columns={[
             library.share("self_ns", cpu.sampled_ns, "native"),

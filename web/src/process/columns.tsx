@@ -154,7 +154,7 @@ export const leftOut = (list: List<unknown>) =>
 interface ListingProps<Row> extends TableProps<Row> {
   empty: string;
   /** How many rows the report gives at most, and the table of SQL that has all. */
-  cap?: [rows: number, table: string];
+  cap?: readonly [rows: number, table: string];
 }
 
 /** A table, or the reason why it has no rows. */
