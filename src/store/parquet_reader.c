@@ -7,8 +7,8 @@
 #include <sys/param.h>
 
 #define ABSENT SIZE_MAX
-/* A query that streams is planned twice, which takes longer than reading a few rows. */
-#define MAX_UNSTREAMED_ROWS 32768
+/* A query that streams is planned twice, which takes a good part of the time of reading a row group. */
+#define MAX_UNSTREAMED_ROWS 131072
 
 struct parquet_reader {
     int fd;

@@ -108,6 +108,8 @@ static void want(struct track_choice *choice, uint32_t number) {
 int scene_choose(struct scene *scene, enum zoom_source source, const track_ids *ids, enum gpu_meaning gpu,
                  struct track_choice *choice_ret, struct error *err) {
     *choice_ret = (struct track_choice){0};
+    if (check_client(scene->request, err) < 0)
+        return -1;
     bool wants_all = !ids;
     for (size_t i = 0; ids && i < ids->count; i++) {
         const struct track_id *id = &ids->items[i];

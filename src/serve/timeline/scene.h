@@ -40,7 +40,7 @@ struct scene {
     char step_name[32];
 };
 
-/* This and scene_read_block fail if the client has gone. */
+/* This, scene_read_block and scene_choose fail if the client has gone. */
 int scene_open(struct scene *scene, struct request *request, size_t process, struct error *err);
 int64_t scene_on_axis(const struct scene *scene, int64_t own_ns);
 int64_t scene_own_time(const struct scene *scene, int64_t axis_ns);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_PAGE_BYTES (128 << 20)
+#define MAX_PAGE_BYTES (256 << 20)
 
 static size_t size_of(const struct held_page *page) {
     return sizeof *page + page->events.count * sizeof *page->events.items +
