@@ -21,6 +21,12 @@ browserTest("the slow step is marked and explained, and a click opens it", async
     [load.name, load.change, load.step, load.against],
     ["load (data.py:7)", "+900 µs", "920 µs", "20.0 µs"],
   );
+  const { origin, searchParams } = new URL(page.url());
+  const found = await page.request.get(`${origin}/api/v1/profiles/0/timeline/search`, {
+    params: { text: load.link.search, exact: load.link.exact ?? 0, process: 1 },
+    headers: { Authorization: `Bearer ${searchParams.get("token")}` },
+  });
+  assert.equal((await found.json()).count, 8);
   await page.getByRole("button", { name: "Kernels" }).click();
   await card(page, "What differs").getByText(HOSTILE).waitFor();
   const [kernel] = await rowsOf(page, "differences");

@@ -1,5 +1,16 @@
 import type { Loaded } from "../api";
-import { Await, Card, Empty, formatDuration, formatPercent, ShareBar, Stat, Stats, setParams } from "../ui";
+import {
+  Await,
+  Card,
+  Empty,
+  formatDuration,
+  formatPercent,
+  Loading,
+  ShareBar,
+  Stat,
+  Stats,
+  setParams,
+} from "../ui";
 import type { Comparison, Step } from "./api";
 import { Differences } from "./Differences";
 import { formatChange, indexIn, partsOf, partsSeen, type Stacking, stepLink, stepName, sumOf } from "./parts";
@@ -135,19 +146,23 @@ export function Compare({ process, count, step, against, stacking, loaded }: Pro
       note={against === null && "The typical step is the one nearest to the median duration"}
       actions={actions}
     >
-      <Await loaded={loaded}>
-        {(comparison) => (
-          <>
-            <Balance
-              process={process}
-              comparison={comparison}
-              stacking={stacking}
-              isTypical={against === null}
-            />
-            <Differences process={process} comparison={comparison} />
-          </>
-        )}
-      </Await>
+      {!loaded.data && !loaded.error ? (
+        <Loading>Reading the events of this process. Other steps then come sooner.</Loading>
+      ) : (
+        <Await loaded={loaded}>
+          {(comparison) => (
+            <>
+              <Balance
+                process={process}
+                comparison={comparison}
+                stacking={stacking}
+                isTypical={against === null}
+              />
+              <Differences process={process} comparison={comparison} />
+            </>
+          )}
+        </Await>
+      )}
     </Card>
   );
 }

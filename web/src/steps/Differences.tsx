@@ -126,17 +126,18 @@ function columnsFor(kind: WorkKind, measure: Measure, comparison: Comparison, mo
   ];
 }
 
-/** Sampled frames are no events that the timeline's search would find. */
 function rowLink(process: number, comparison: Comparison, kind: WorkKind, row: Row) {
   const { start_ns, duration_ns } =
     row.step.count || row.step.self_ns || !row.against.count ? comparison.step : comparison.against;
-  const search = kind === "python_samples" ? null : row.name;
+  // A traced call's event is named "file(line): function".
+  const isCall = kind === "python_calls";
+  const search = isCall && row.line ? `(${row.line}): ${row.name}` : row.name;
   return timelineLink({
     process,
     from: start_ns,
     to: start_ns + duration_ns,
     search,
-    exact: search !== null,
+    exact: !isCall && search !== null,
   });
 }
 
@@ -163,7 +164,7 @@ function KindTable({
   );
   const columns = useMemo(() => columnsFor(kind, measure, comparison, largestChange(rows, measure)), [rows]);
   const total = (side: "step" | "against") =>
-    `${formatDuration(sum[side][measure])}${measure === "gpu_ns" ? ` (${formatCount(sum[side].gpu_events)} events)` : ""} in step ${comparison[side].index}`;
+    `${formatDuration(sum[side][measure])}${measure === "gpu_ns" && comparison[side].gpu_time ? ` (${counted(sum[side].gpu_events ?? 0, "event")})` : ""} in step ${comparison[side].index}`;
   return (
     <>
       <div class="step-choices">

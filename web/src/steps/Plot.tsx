@@ -9,13 +9,13 @@ const LOSS_PX = 76;
 const MARKS_PX = 16;
 const STACK_PX = 220;
 const LABELS_PX = 22;
-const MOST_SLOT_PX = 120;
+const MOST_BAR_PX = 140;
 const LABEL_PITCH_PX = 72;
 
 export function measurePlot(columns: StepColumn[], width: number) {
   const hasLoss = columns.some((column) => column.min_loss !== null || column.losses_not_finite);
   const top = (hasLoss ? LOSS_PX : 0) + MARKS_PX;
-  const slot = Math.min(MOST_SLOT_PX, Math.max(1, width - AXIS_PX) / columns.length);
+  const slot = Math.max(1, width - AXIS_PX) / columns.length;
   const bottom = top + STACK_PX;
   return {
     hasLoss,
@@ -86,7 +86,7 @@ export function Plot({ reply, stacking, frame }: { reply: StepColumns; stacking:
   const most = Math.max(1, ...heights);
   const yOf = (ns: number) => bottom - (STACK_PX * ns) / most;
   const tick = roundUp(most / 5);
-  const gap = slot >= 4 ? Math.max(1, slot * 0.16) : 0;
+  const gap = slot >= 4 ? Math.max(1, slot * 0.16, slot - MOST_BAR_PX) : 0;
   const across = (at: number, ns: number) => `M${leftOf(at) + gap / 2},${yOf(ns)}h${slot - gap}`;
   const stride = roundUp(LABEL_PITCH_PX / slot);
 

@@ -86,6 +86,7 @@ export function StepTable({
         rows={steps}
         columns={shown}
         height={10}
+        sort={each > 1 ? "-duration" : "index"}
         search={steps.length > 10 && marksOf}
         link={(step) => stepLink(process, step)}
       />

@@ -36,7 +36,8 @@ export function partsSeen(steps: Step[], stacking: Stacking): Part[] {
   return [...seen.values()].sort((a, b) => order.indexOf(a.name) - order.indexOf(b.name));
 }
 
-export const stepName = ({ index, number }: Step) => `Step ${index}${number === null ? "" : ` (#${number})`}`;
+export const stepName = ({ index, number }: Step) =>
+  `Step ${index}${number === null || number === index ? "" : ` (#${number})`}`;
 
 export const stepLink = (process: number, { start_ns, duration_ns }: Step) =>
   timelineLink({ process, from: start_ns, to: start_ns + duration_ns });
