@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { browserTest, fixture, report, scratch, serve } from "./harness.mjs";
+import { liveCapture } from "./live.mjs";
 import { assertShows, card, rowsOf, stat } from "./shown.mjs";
 import { HOSTILE, paramsAt, SLOW_STEP, slowJob } from "./slow-job.mjs";
 
@@ -105,4 +106,23 @@ browserTest("one slow step of thousands shows, and zooming reaches its neighbour
   await cursorAt(page, SLOW + 1);
   await page.keyboard.press("End");
   await cursorAt(page, 4999);
+});
+
+browserTest("the steps of a live capture are chosen and zoomed with the mouse", async (page) => {
+  const profile = await liveCapture();
+  const [url, { processes }] = await Promise.all([serve(profile), report(profile)]);
+  const { steps } = processes[0];
+  await page.goto(`${url}#/steps?process=0`);
+  const dots = page.locator('[data-plot="loss"] circle');
+  await dots.nth(2).click({ modifiers: ["Shift"] });
+  await dots.nth(4).click({ modifiers: ["Alt"] });
+  await side(page, "step", 2);
+  await side(page, "against", 4);
+  assertShows((await stat(page, "Duration")).slice(1), Math.abs(steps[2].duration_ns - steps[4].duration_ns));
+  await dots.nth(1).dragTo(dots.nth(3));
+  await page.getByText("Steps 1 to 3").waitFor();
+  await dots.nth(3).waitFor({ state: "detached" });
+  const rows = await rowsOf(page, "steps");
+  assert.equal(rows.length, 3);
+  for (const [at, row] of rows.entries()) assertShows(row.forward, steps[at + 1].phases.forward.host_ns);
 });
