@@ -164,4 +164,9 @@ browserTest("many ranks cost only the rows in view, and a link finds one", async
     await timeline.canvas.boundingBox(),
   ];
   assert.ok(lane.y > canvas.y && lane.y < canvas.y + 120);
+
+  // As a click in the merged kernel timeline links.
+  await timeline.follow({ track: `${last}.gpu`, event: 0 });
+  await timeline.shows(`of_rank_${last}`);
+  await timeline.lane(`${last}.stream.0.7`).waitFor();
 });

@@ -133,7 +133,7 @@ browserTest("the wheel, a drag, the keys and the overview move the view", async 
   near((await timeline.view()).length, 50_000 * US, 3000 * US);
 });
 
-browserTest("the keyboard alone walks the events and works the tracks", async (page) => {
+browserTest("the keyboard walks events and matches, and works the tracks", async (page) => {
   const timeline = await Timeline.open(page, WRITTEN, START);
   for (const [key, name] of [
     ["ArrowDown", MARKUP],
@@ -154,10 +154,8 @@ browserTest("the keyboard alone walks the events and works the tracks", async (p
   await timeline.lane(PYTHON).waitFor({ state: "detached" });
   const { pin, shut } = await timeline.params();
   assert.deepEqual([pin, shut], [OPERATORS, "0.thread.1"]);
-});
 
-browserTest("search counts, and steps both ways around the end", async (page) => {
-  const timeline = await Timeline.open(page, WRITTEN);
+  await timeline.follow({});
   await timeline.search.fill("ATEN::");
   await page.getByText("2 matches").waitFor();
   for (const [key, name] of [
@@ -205,7 +203,7 @@ browserTest(
   { deviceScaleFactor: 2, colorScheme: "dark" },
 );
 
-browserTest("what is cached stays while tiles are late, and a failure can be retried", async (page) => {
+browserTest("late tiles, failed tiles and a wrong URL leave the timeline usable", async (page) => {
   const timeline = await Timeline.open(page, WRITTEN, START);
   const [x, y] = await timeline.point(7500 * US, STREAM);
   const tiles = /timeline\/tile/;
@@ -225,9 +223,8 @@ browserTest("what is cached stays while tiles are late, and a failure can be ret
   await page.unroute(tiles);
   await page.getByRole("button", { name: "Try again" }).click();
   await timeline.settled();
-});
 
-browserTest("a URL that names what is not there still shows the timeline", async (page) => {
+  // A URL that names what is not there.
   const wrong = {
     from: "x",
     to: -5,
@@ -237,7 +234,7 @@ browserTest("a URL that names what is not there still shows the timeline", async
     range: "5 1",
     at: "3.x y",
   };
-  const timeline = await Timeline.open(page, WRITTEN, { ...wrong, track: STREAM, event: 1e9 });
+  await timeline.follow({ ...wrong, track: STREAM, event: 1e9 });
   await timeline.lane(STREAM).waitFor();
   await timeline.panel.getByRole("alert").waitFor();
 });

@@ -6,6 +6,13 @@ import type { Scene } from "./scene";
 import { framing, lengthOf } from "./span";
 import { processOf, readNumber, readSpot, spotParams } from "./spot";
 
+/** An event is what a link means, rather than a sampled frame of a like name. */
+async function firstMatch(scene: Scene, from_ns: number) {
+  const { query } = scene.spot;
+  const { match } = await fetchMatch(scene, query, { from_ns, samples: 0 });
+  return match ?? (await fetchMatch(scene, query, { from_ns })).match;
+}
+
 async function land(scene: Scene, params: URLSearchParams, process: number | null, isLatest: () => boolean) {
   const { chosen, query } = scene.spot;
   const [from, to] = [readNumber(params, "from"), readNumber(params, "to")];
@@ -20,10 +27,10 @@ async function land(scene: Scene, params: URLSearchParams, process: number | nul
     if (!isLatest()) return;
     scene.update({ top: { lane, px: 0 } });
   }
-  const start = { from_ns: Math.round(from ?? 0) };
+
   const event = chosen
     ? await fetchEvent(scene, chosen)
-    : query.text && (await fetchMatch(scene, scene.spot.query, start)).match;
+    : query.text && (await firstMatch(scene, Math.round(from ?? 0)));
   if (!event || !isLatest()) return;
   const { view } = scene.spot;
   const isInside = event.end_ns >= view.from && event.start_ns <= view.to;

@@ -6,6 +6,8 @@ import { depthOfLine, ROW_PX } from "./lanes";
 import type { Scene } from "./scene";
 import { clamp, middleOf } from "./span";
 
+import { isSampled } from "./spot";
+
 interface Row {
   track: string;
   depth: number;
@@ -64,7 +66,11 @@ export function stepAlong(scene: Scene, sign: number) {
     sign > 0 ? others.find(({ from }) => from > span.from) : others.findLast(({ to }) => to <= span.from);
   if (item) return visit(scene, item);
   // Beyond the view only the server knows. Every name holds the empty text.
-  const params = { ...searchStart(scene, sign > 0 ? "next" : "previous"), tracks: row.track };
+  const params = {
+    ...searchStart(scene, sign > 0 ? "next" : "previous"),
+    tracks: row.track,
+    row: isSampled(row.track) ? null : row.depth,
+  };
   errand(scene, async () => {
     const { match, wrapped } = await fetchMatch(scene, { text: "" }, params);
     if (match && !wrapped) await goTo(scene, match);
