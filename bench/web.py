@@ -103,6 +103,19 @@ def print_table(large: Result, small: Result, events: int, peer: str) -> None:
     print_both("server memory", "server_bytes", 1024, "MiB")
 
 
+def measure(bench: Bench, profiles: list[Path] | None) -> None:
+    if profiles:
+        (large, small), peer = profiles, ""
+    else:
+        trace = bench.enlarge(COPIES // 10)
+        small, peer = bench.store(trace), load_in_perfetto(trace)
+        trace.unlink()
+        trace = bench.enlarge(COPIES)
+        large = bench.store(trace)
+        trace.unlink()
+    print_table(drive(bench, large), drive(bench, small), bench.count_rows(large), peer)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -120,23 +133,15 @@ def main() -> int:
             file=sys.stderr,
         )
         return 0
-    with tempfile.TemporaryDirectory(prefix="gputap-bench-") as scratch:
-        bench = Bench(options.gputap.resolve(), options.traces, Path(scratch), rounds=1)
-        if options.profiles:
-            (large, small), peer = options.profiles, ""
-        else:
-            trace = bench.enlarge(COPIES // 10)
-            small, peer = bench.store(trace), load_in_perfetto(trace)
-            trace.unlink()
-            trace = bench.enlarge(COPIES)
-            large = bench.store(trace)
-            trace.unlink()
-        print_table(drive(bench, large), drive(bench, small), bench.count_rows(large), peer)
+    try:
+        with tempfile.TemporaryDirectory(prefix="gputap-bench-") as scratch:
+            measure(
+                Bench(options.gputap.resolve(), options.traces, Path(scratch), rounds=1), options.profiles
+            )
+    except subprocess.CalledProcessError as error:
+        sys.exit(str(error))
     return 0
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except subprocess.CalledProcessError as error:
-        sys.exit(str(error))
+    sys.exit(main())

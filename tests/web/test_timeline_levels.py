@@ -9,6 +9,8 @@ import pytest
 from support.traces import ORIGIN_US
 from timelines import Recomputed, get_tile, items_of, listed_tracks, run_gputap, select
 
+pytestmark = pytest.mark.soak
+
 KERNELS, OPERATORS = 132_000, 67_000
 NAMES = [f"kernel_{i}" for i in range(12)] + ["ncclDevKernel_AllReduce"]
 RARE_AT = 70_000
