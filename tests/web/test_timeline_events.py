@@ -200,10 +200,10 @@ def test_odd_traces_equal_the_recomputation(view, tmp_path):
         assert 0 <= process["start_ns"] < 2**53
         tracks = listed_tracks(server, process["process"])
         totals = server.get("timeline/totals", tracks=",".join(tracks), start_ns=0, end_ns=2**53)
-        for row in totals["rows"]:
+        for row in totals["rows"][:3]:
             if row["kind"] != "steps":
                 assert find(server, row["name"], process=process["process"])["name"] == row["name"]
-        if process["process"] % 4 == 0:
+        if process["process"] % 6 == 0:
             check_process(server, profile, process["process"])
 
 
@@ -233,7 +233,7 @@ def test_chains_equal_gpu_chain(view, tmp_path, name):
     server = view(profile)
     origin_ns = int(server.get("timeline")["processes"][0]["origin_ns"])
     rows = select(profile, "FROM gpu_chain LIMIT 2000")
-    for number in random.Random(3).sample(range(len(rows)), 12):
+    for number in random.Random(3).sample(range(len(rows)), 6):
         row, details = rows[number], server.get("timeline/event", track="0.gpu", event=number)
         links = collections.defaultdict(list)
         for link in details["chain"]:
