@@ -36,7 +36,7 @@ c_tidy() {
 
 check clang-format c_format
 check clang-tidy c_tidy
-check biome web/node_modules/.bin/biome ci --error-on-warnings web
+check biome env -C web node_modules/.bin/biome ci --error-on-warnings .
 check tsc web/node_modules/.bin/tsc -p web
 check "ruff check" ruff check .
 check "ruff format" ruff format --check .
