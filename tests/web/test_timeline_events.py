@@ -13,6 +13,7 @@ from support.traces import ORIGIN_US, PID, Trace
 from timelines import Recomputed, get_tile, items_of, listed_tracks, run_gputap, select
 
 CAPTURE = ROOT / "tests/fixtures/format-1-h100-train"
+FULL_CAPTURE = ROOT / "tests/fixtures/format-1-h100-full"
 MARKUP = '<img src=x onerror="alert(1)">'
 UNCOMPARED_KINDS = ("steps", "gpu", "counter", "connections", "python_samples", "native_samples")
 JOB = """
@@ -126,6 +127,23 @@ def test_an_empty_search_walks_one_row(small):
     options = {"text": "", "tracks": "0.operators.100"}
     found = [small.get("timeline/search", row=row, **options)["match"] for row in range(3)]
     assert [match and match["name"] for match in found] == ["aten::linear", "aten::mm", None]
+
+
+def test_a_search_walks_the_steps_where_it_names_their_track(view):
+    server = view(FULL_CAPTURE)
+    starts = [step["start_ns"] for step in server.get("processes/0/report")["steps"]]
+    found = server.get("timeline/search", text="Step", tracks="0.steps", track="0.steps", event=0)
+    assert (found["match"]["name"], found["match"]["start_ns"]) == ("Step 1", starts[1])
+    assert found["names"] == [{"name": "Step", "count": len(starts)}]
+    assert server.get("timeline/search", text="Step", exact=1)["count"] == 0
+
+
+def test_a_step_and_a_phase_count_the_launches_of_all_threads(view):
+    server = view(FULL_CAPTURE)
+    step = server.get("processes/0/report")["steps"][0]
+    assert find(server, "training step")["launched"]["count"] == step["gpu_events"]
+    backward = find(server, "backward", samples=0)
+    assert backward["launched"]["total_ns"] == step["phases"]["backward"]["gpu_ns"]
 
 
 def test_a_graph_launch_counts_all_its_kernels(small):

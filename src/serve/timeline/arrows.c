@@ -14,8 +14,8 @@
 struct launches {
     struct scene *scene;
     json_t *arrows;
-    uint32_t tid;
-    struct tally calls; /* found_event by link */
+    const struct track_key *track; /* of the event that launches */
+    struct tally calls;            /* found_event by link */
     uint64_t low_link, high_link;
     int64_t count, total_ns;
 };
@@ -30,7 +30,10 @@ static void add_arrow(struct scene *scene, json_t *arrows, const struct found_ev
 static void take_call(void *context, const struct found_event *call) {
     struct launches *launches = context;
     uint64_t link = call->event.link;
-    if (!link || call->event.class == WORK_SYNC || call->track.numbers[0] != launches->tid ||
+    /* A step or a phase holds the launches of all threads, as in the report: autograd has its own. */
+    bool is_held =
+        launches->track->kind == TRACK_PHASES || call->track.numbers[0] == launches->track->numbers[0];
+    if (!link || call->event.class == WORK_SYNC || !is_held ||
         TALLY_FIND(&launches->calls, struct found_event, link))
         return;
     *TALLY_ROW(&launches->calls, struct found_event, link) = *call;
@@ -73,7 +76,7 @@ static int find_calls(struct launches *launches, const struct found_event *found
 
 static int put_launched(struct scene *scene, const struct found_event *found, json_t *arrows, json_t *details,
                         struct error *err) {
-    struct launches launches = {scene, arrows, found->track.numbers[0], .low_link = UINT64_MAX};
+    struct launches launches = {scene, arrows, &found->track, .low_link = UINT64_MAX};
     int status = find_calls(&launches, found, err);
     struct event_filter work = {ZOOM_GPU_EVENTS,    found->event.start_ns - CLOCK_SKEW_NS,
                                 INT64_MAX,          launches.low_link,

@@ -33,7 +33,7 @@ struct verdict hunt_judge(struct hunt *hunt, uint32_t track, uint32_t name) {
                !(verdict->text = if_matching(hunt->search, frames.code[verdict->depth]->function)))
             verdict->depth++;
     } else if (!verdict->is_known) {
-        verdict->text = if_matching(hunt->search, scene_event_name(hunt->scene, hunt->source, name, 0));
+        verdict->text = if_matching(hunt->search, scene_shared_name(hunt->scene, hunt->source, name));
     }
     verdict->is_known = true;
     return *verdict;
@@ -79,7 +79,7 @@ static int count_source(struct search *search, struct scene *scene, enum zoom_so
     if (!hunt.choice.wanted)
         return 0;
     struct stretch stretch = {scene->index, source, INT64_MAX, .last_ns = INT64_MIN};
-    bool lists_all = true;
+    bool lists_all = source != ZOOM_STEPS;
     for (EACH_ROW(const struct zoom_name_row, name, names))
         lists_all &= name->source != source || name->name != ZOOM_OTHER_NAMES;
     for (EACH_ROW(const struct zoom_name_row, name, names))
@@ -92,6 +92,13 @@ static int count_source(struct search *search, struct scene *scene, enum zoom_so
     if (stretch.first_ns <= stretch.last_ns)
         *LIST_APPEND(&search->stretches) = stretch;
     return 0;
+}
+
+/* A step is no event of the job, and a search of everything would find it beside its mark. */
+static bool is_searched(const struct search *search, enum zoom_source source) {
+    if (source == ZOOM_STEPS)
+        return search->ids.count;
+    return source != ZOOM_COUNTERS && (search->has_samples || !source_is_sampled(source));
 }
 
 int matches_count(struct search *search, struct error *err) {
@@ -109,9 +116,8 @@ int matches_count(struct search *search, struct error *err) {
             continue;
         if (scene_open(&scene, request, process, err) < 0)
             return -1;
-        for (enum zoom_source source = 0; source < ZOOM_COUNTERS; source++)
-            if ((search->has_samples || !source_is_sampled(source)) &&
-                count_source(search, &scene, source, err) < 0)
+        for (enum zoom_source source = 0; source < ZOOM_SOURCES; source++)
+            if (is_searched(search, source) && count_source(search, &scene, source, err) < 0)
                 return -1;
     }
     return 0;

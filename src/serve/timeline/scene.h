@@ -75,6 +75,11 @@ static inline void track_choice_free(struct track_choice *choice) {
 /* Not of a sample. It holds until the next call. */
 const char *scene_event_name(struct scene *scene, enum zoom_source source, uint32_t name, int64_t number);
 
+/* What totals and searches go by: all steps have one name. */
+static inline const char *scene_shared_name(struct scene *scene, enum zoom_source source, uint32_t name) {
+    return source == ZOOM_STEPS ? "Step" : scene_event_name(scene, source, name, 0);
+}
+
 /* An event, with all that it takes to point at it. */
 struct found_event {
     struct track_key track;

@@ -60,9 +60,7 @@ static void name_total(struct totals *totals, struct scene *scene, enum zoom_sou
     totals->stacks++;
     add_to(&totals->all, part);
     if (!source_is_sampled(source)) {
-        add_named(totals, part,
-                  source == ZOOM_STEPS ? "Step" : scene_event_name(scene, source, part->key.name, 0),
-                  part->key.class);
+        add_named(totals, part, scene_shared_name(scene, source, part->key.name), part->key.class);
         return;
     }
     struct stack_frames frames;

@@ -60,7 +60,7 @@ function Body({ scene, event }: Props) {
         .pathTo(event.track)
         .map(({ label }) => label)
         .join(" › ") || scene.roots.get(event.process)?.label,
-    Launched: launched?.count
+    [event.track.includes(".phases.") ? "Launched" : "Launched by its thread"]: launched?.count
       ? `${counted(launched.count, "GPU event")}, ${formatDuration(launched.total_ns)}`
       : null,
     ...fieldFacts(event),
@@ -121,9 +121,11 @@ export function Details({ scene, chosen }: { scene: Scene; chosen: Choice }) {
         <button type="button" onClick={() => selectRange(scene)}>
           Totals meanwhile
         </button>
-        <button type="button" onClick={findAll}>
-          Find all
-        </button>
+        {!event.track.endsWith(".steps") && (
+          <button type="button" onClick={findAll}>
+            Find all
+          </button>
+        )}
       </PanelHead>
       <div class="panel-body" aria-busy={!data} key={`${event.track} ${event.event}`}>
         <Body scene={scene} event={event} />

@@ -197,7 +197,10 @@ export interface EventDetails extends EventRef {
   stack_source: "recorded" | "traced" | "sample" | "nearby_sample" | null;
   /** Operator to launch, launch to GPU work, forward to backward. At most 256. */
   arrows: { from: EventRef; to: EventRef }[];
-  /** All the GPU work that this call, or the calls within this range, launched; null for other events. */
+  /**
+   * All the GPU work that this call, or its thread's calls within this range, launched; of a step's mark or a phase,
+   * any thread's. Null for other events.
+   */
   launched: { count: number; total_ns: number } | null;
 }
 
