@@ -1,7 +1,7 @@
 // The timeline on a written trace, whose answers can be worked out by reading it.
 
 import assert from "node:assert/strict";
-import { browserTest } from "./harness.mjs";
+import { browserTest, serve } from "./harness.mjs";
 import { Timeline, writeTrace } from "./timeline-driver.mjs";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
@@ -237,4 +237,10 @@ browserTest("late tiles, failed tiles and a wrong URL leave the timeline usable"
   await timeline.follow({ ...wrong, track: STREAM, event: 1e9 });
   await timeline.lane(STREAM).waitFor();
   await timeline.panel.getByRole("alert").waitFor();
+});
+
+browserTest("a span of more nanoseconds than a number holds is said to be too long", async (page) => {
+  const path = writeTrace("stray.json", [host("cpu_op", "stray", 1, 5), kernel("late", 1.7e15, 5)]);
+  await page.goto(`${await serve(path)}#/timeline`);
+  await page.getByText("more than 104 days").waitFor();
 });

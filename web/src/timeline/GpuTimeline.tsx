@@ -9,6 +9,7 @@ import { Stage, useScene } from "./Stage";
 import { Scene } from "./scene";
 import { withoutMargin } from "./span";
 import { ZoomButtons } from "./Toolbar";
+import { TOO_LONG } from "./words";
 
 const MAX_LANES_PX = 396;
 const CLASSES = [
@@ -25,6 +26,7 @@ function OpenLink({ scene }: { scene: Scene }) {
 
 function Rows({ profile, info, timeline }: PageProps & { timeline: Timeline }) {
   const scene = useMemo(() => new Scene(profile, info, timeline, true), [timeline]);
+  if (timeline.end_ns > Number.MAX_SAFE_INTEGER) return <Empty>{TOO_LONG}</Empty>;
   if (!scene.roots.size) return <Empty>No process did any GPU work.</Empty>;
   return (
     <div class="gpu-timeline">

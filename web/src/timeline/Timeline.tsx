@@ -11,6 +11,7 @@ import { Scene } from "./scene";
 import { Toolbar } from "./Toolbar";
 import { Totals } from "./Totals";
 import { followUrl } from "./url";
+import { TOO_LONG } from "./words";
 
 const HINTS = [
   ["Wheel", "or W S zooms"],
@@ -73,7 +74,9 @@ export function Timeline({ profile, info }: PageProps) {
   return (
     <Await loaded={useApi<Reply>(profilePath(profile, "timeline"))}>
       {(timeline) =>
-        timeline.end_ns > 0 ? (
+        timeline.end_ns > Number.MAX_SAFE_INTEGER ? (
+          <Empty>{TOO_LONG}</Empty>
+        ) : timeline.end_ns > 0 ? (
           <Workspace profile={profile} info={info} timeline={timeline} />
         ) : (
           <Empty>This profile holds no event that takes time, so there is no timeline.</Empty>

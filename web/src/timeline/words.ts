@@ -102,3 +102,6 @@ export const unitFormat = (name: string) => SUFFIXES.find(([suffix]) => suffix.t
 
 /** In the unit that the counter's name ends with. */
 export const formatValue = (name: string, value: number) => (unitFormat(name) ?? plain.format)(value);
+
+export const TOO_LONG =
+  "This profile spans more than 104 days, which the timeline cannot show. An event probably has a wrong time; remove it from the trace.";
