@@ -1,5 +1,6 @@
 """The jobs of jobs/, and what the tests expect of every capture."""
 
+import contextlib
 import mmap
 import os
 import struct
@@ -86,6 +87,11 @@ class Hammer:
             self.child = start_job(built(program), path, *activities, **options)
         self.thread_count = len([name for name in activities if name != "storm"])
         self.pid = self.child.pid
+        # Its threads never rest, and would take most of a small machine from the tests beside it.
+        cores = sorted(os.sched_getaffinity(0))
+        for tid in proc.threads(self.pid):
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(tid, cores[len(cores) // 2 :])
         self.assert_advances()
 
     def _rounds(self):

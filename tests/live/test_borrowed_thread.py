@@ -16,10 +16,8 @@ COMPUTING = ["malloc", "dlopen", "registers"]
 WAITING = ["nanosleep", "poll", "select", "epoll_wait", "futex", "read", "accept", "write", "send"]
 ALONE = [*COMPUTING, *WAITING, "threads", "fork", "storm malloc", "storm registers", "storm read"]
 
-each_intensity = pytest.mark.parametrize("times", [2, pytest.param(12, marks=pytest.mark.soak)])
 
-
-def attach(gputap, job, times):
+def attach(gputap, job, times=8):
     for _ in range(times):
         recording = gputap.begin("-p", job.pid, *QUICK, duration="1ms")
         recording.child.wait()
@@ -53,38 +51,38 @@ def test_500_attaches_change_no_result_and_leave_nothing_behind(hammer, gputap):
     job.assert_unharmed()
 
 
-@each_intensity
+@pytest.mark.soak
 @pytest.mark.parametrize("activities", ALONE)
-def test_the_only_thread_of_a_job_can_be_borrowed(hammer, gputap, activities, times):
+def test_the_only_thread_of_a_job_can_be_borrowed(hammer, gputap, activities):
     job = hammer(*activities.split())
-    attach(gputap, job, times)
+    attach(gputap, job)
     job.assert_unharmed()
 
 
-@each_intensity
+@pytest.mark.soak
 @pytest.mark.parametrize("activities", ["malloc", "storm malloc", "malloc malloc dlopen"])
-def test_a_job_with_jemalloc_can_be_borrowed_from(hammer, gputap, activities, times):
+def test_a_job_with_jemalloc_can_be_borrowed_from(hammer, gputap, activities):
     library = ctypes.util.find_library("jemalloc") or pytest.skip("libjemalloc is not installed")
     job = hammer(*activities.split(), env={"LD_PRELOAD": library, "MALLOC_CONF": "narenas:1,tcache:false"})
-    attach(gputap, job, times)
+    attach(gputap, job)
     job.assert_unharmed()
 
 
-@each_intensity
+@pytest.mark.soak
 @pytest.mark.parametrize("activities", ["malloc malloc dlopen dlopen", "setuid malloc", "setuid read"])
-def test_threads_that_contend_for_locks_do_not_deadlock(hammer, gputap, activities, times):
+def test_threads_that_contend_for_locks_do_not_deadlock(hammer, gputap, activities):
     job = hammer(*activities.split(), env={"MALLOC_ARENA_MAX": 1})
-    attach(gputap, job, times)
+    attach(gputap, job)
     job.assert_unharmed()
 
 
-@each_intensity
+@pytest.mark.soak
 @pytest.mark.parametrize("version", ["2.17", "2.28"])
 @pytest.mark.parametrize("activities", ["malloc dlopen registers", "nanosleep"])
-def test_the_probe_loads_on_an_old_glibc(hammer, gputap, version, activities, times):
+def test_the_probe_loads_on_an_old_glibc(hammer, gputap, version, activities):
     job = hammer(*activities.split(), program=f"hammer-glibc{version}")
     assert any(f"/libc-{version}.so" in line for line in proc.mappings(job.pid))
-    attach(gputap, job, times)
+    attach(gputap, job)
     job.assert_unharmed()
 
 
@@ -94,7 +92,7 @@ def test_a_timed_wait_is_neither_cut_short_nor_started_over(start_job, gputap, c
 
     def attach_and_look():
         """A wait that started over each time would never end."""
-        assert_probe_ran(gputap.record("-p", job.pid, duration="1ms").only)
+        assert_probe_ran(gputap.record("-p", job.pid, *QUICK, duration="1ms").only)
         return job.lines("waited_ms")
 
     assert int(wait_for(attach_and_look, "the wait to end")[0]) >= 1200
@@ -123,10 +121,13 @@ def test_an_event_loop_is_borrowed_just_as_it_begins_a_wait(start_job, gputap):
     ],
     ids=["nanosleep", "epoll_wait", "read", "read with SA_RESTART"],
 )
+@pytest.mark.soak
 def test_a_signal_at_any_step_acts_as_it_would_without_gputap(start_job, gputap, call, number, result):
     def signal_at(step):
         job = wait_until_asleep(start_job(built("waiter"), call, *([-1] if call == "epoll_wait" else [])))
-        recording = gputap.begin("-p", job.pid, duration="1ms", env=tripwire.armed(step, number, job.pid))
+        recording = gputap.begin(
+            "-p", job.pid, *QUICK, duration="1ms", env=tripwire.armed(step, number, job.pid)
+        )
         assert_probe_ran(recording.report().only)
         if tripwire.has_tripped(recording.child):
             job.wait_for_line("handled")

@@ -7,6 +7,7 @@ import pytest
 import tripwire
 from live_jobs import (
     NOBODY,
+    QUICK,
     SCRIPTS,
     WORKER,
     assert_probe_ran,
@@ -55,7 +56,7 @@ def test_a_job_that_dies_at_any_step_keeps_its_status(start_job, gputap):
     def end_at(step):
         job = wait_until_asleep(start_job(built("waiter"), "read"))
         recording = gputap.begin(
-            "-p", job.pid, duration="1ms", env=tripwire.armed(step, signal.SIGTERM, job.pid)
+            "-p", job.pid, *QUICK, duration="1ms", env=tripwire.armed(step, signal.SIGTERM, job.pid)
         )
         assert_reports_or_explains(recording)
         if tripwire.has_tripped(recording.child):
@@ -66,6 +67,7 @@ def test_a_job_that_dies_at_any_step_keeps_its_status(start_job, gputap):
 
 
 @pytest.mark.parametrize("action", [EXEC_AGAIN, "os.fork() or sys.exit()"], ids=["exec", "fork"])
+@pytest.mark.soak
 def test_a_job_survives_its_own_exec_or_fork_at_any_step(start_job, gputap, action):
     workers = []
 
@@ -75,7 +77,7 @@ def test_a_job_survives_its_own_exec_or_fork_at_any_step(start_job, gputap, acti
             f"signal.signal(signal.SIGUSR1, lambda *_: print('acting', flush=True) or {action})", "value"
         )
         env = tripwire.armed(step, signal.SIGUSR1, worker.pid)
-        recording = gputap.begin("-p", worker.pid, duration="1ms", env=env)
+        recording = gputap.begin("-p", worker.pid, *QUICK, duration="1ms", env=env)
         assert_reports_or_explains(recording)
         if tripwire.has_tripped(recording.child):
             worker.wait_for_line("acting")
@@ -126,7 +128,7 @@ def test_a_child_forked_mid_capture_has_no_probe_and_can_be_recorded_later(worke
 def test_no_child_inherits_a_lock_that_the_probe_held(hammer, gputap, times):
     job = hammer("fork", "malloc")
     for _ in range(times):
-        assert_probe_ran(gputap.record("-p", job.pid, duration="1ms").only)
+        assert_probe_ran(gputap.record("-p", job.pid, *QUICK, duration="1ms").only)
         job.assert_advances()
     job.assert_unharmed()
 
@@ -199,13 +201,14 @@ def test_the_probe_leaves_a_job_that_was_stopped_at_the_end_once_it_resumes(work
     assert_unharmed(worker)
 
 
+@pytest.mark.soak
 def test_a_stop_at_any_step_holds_until_the_job_is_resumed(start_job, gputap):
     workers = []
 
     def stop_at(step):
         worker = start_job(*WORKER)
         env = tripwire.armed(step, signal.SIGSTOP, worker.pid)
-        recording = gputap.begin("-p", worker.pid, duration="1ms", env=env)
+        recording = gputap.begin("-p", worker.pid, *QUICK, duration="1ms", env=env)
         process = recording.report().only
         if tripwire.has_tripped(recording.child):
             wait_for(lambda: proc.state(worker.pid) == "T", "the job to stop")

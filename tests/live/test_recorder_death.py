@@ -54,6 +54,7 @@ def stage_reached(recorder):
     return "recording" if "Recording" in recorder.stderr else "loading"
 
 
+@pytest.mark.soak
 def test_a_kill_at_any_step_leaves_a_waiting_thread_in_its_call(start_job, gputap):
     jobs = []
 
@@ -65,12 +66,13 @@ def test_a_kill_at_any_step_leaves_a_waiting_thread_in_its_call(start_job, gputa
     for job in jobs:
         wait_for(lambda job=job: len(proc.threads(job.pid)) == 1, "the probe's thread to end")
         proc.assert_let_go(job.pid)
-        assert_probe_ran(gputap.record("-p", job.pid, duration="1ms").only)
+        assert_probe_ran(gputap.record("-p", job.pid, *QUICK, duration="1ms").only)
         assert job.ask("x", "result") == "1"
         assert job.finish() == 0
 
 
 @pytest.mark.parametrize("activities", ["registers", "storm registers", "nanosleep"])
+@pytest.mark.soak
 def test_a_kill_at_any_step_leaves_a_busy_thread_as_it_was(hammer, gputap, activities):
     job = hammer(*activities.split())
 
