@@ -6,6 +6,9 @@
 #include "analyze/cluster/cluster.h"
 #include "store/json.h"
 
+/* json_report.c */
+json_t *gpu_time_json(const struct gpu_time *time);
+
 /* json_origins.c */
 json_t *code_json(const struct code_line *code);
 json_t *activity_json(const struct activity *activity);

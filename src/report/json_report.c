@@ -44,7 +44,7 @@ static json_t *gpu_events_json(const struct gpu_time *time) {
     return events;
 }
 
-static json_t *gpu_time_json(const struct gpu_time *time) {
+json_t *gpu_time_json(const struct gpu_time *time) {
     return json_pack("{sI sI sI sI sI sI sI sI sI}", "span_ns", time->span_ns, "busy_ns", time->busy_ns,
                      "idle_ns", time->idle_ns, "compute_ns", time->compute_ns, "comm_ns", time->comm_ns,
                      "memory_ns", time->memory_ns, "exposed_comm_ns", time->exposed_comm_ns,

@@ -1,27 +1,7 @@
 /* A row for each process, from one of its summary tables. */
 
+#include "report/json_parts.h"
 #include "serve/cluster/routes.h"
-
-json_t *gpu_times_json(const struct gpu_time *time) {
-    const struct {
-        const char *key;
-        int64_t ns;
-    } times[] = {
-        {"span_ns", time->span_ns},
-        {"busy_ns", time->busy_ns},
-        {"idle_ns", time->idle_ns},
-        {"compute_ns", time->compute_ns},
-        {"comm_ns", time->comm_ns},
-        {"memory_ns", time->memory_ns},
-        {"exposed_comm_ns", time->exposed_comm_ns},
-        {"exposed_memory_ns", time->exposed_memory_ns},
-        {"overlap_ns", time->overlap_ns},
-    };
-    json_t *json = json_object();
-    for (size_t i = 0; i < COUNT_OF(times); i++)
-        json_object_set_new(json, times[i].key, json_integer(times[i].ns));
-    return json;
-}
 
 static json_t *gpu_row(const struct request *request, size_t process, struct error *err) {
     AUTO(summary_free) struct summary summary = {0};
@@ -31,7 +11,7 @@ static json_t *gpu_row(const struct request *request, size_t process, struct err
     struct gpu_time_view view = {0};
     gpu_time_view_build(&view, &summary);
     free(view.devices.items);
-    return json_pack("{sI so}", "gpu_events", view.total.all_events, "gpu_time", gpu_times_json(&view.total));
+    return json_pack("{sI so}", "gpu_events", view.total.all_events, "gpu_time", gpu_time_json(&view.total));
 }
 
 int nameless_steps_load(struct profile *profile, size_t process, struct summary *summary,

@@ -13,8 +13,6 @@ int activity_answer(struct request *request, struct zoom *zoom, struct error *er
 
 /* What the routes of steps share with these. */
 
-/* The report's `gpu_time`. */
-json_t *gpu_times_json(const struct gpu_time *time);
 /* Reads one table, so the steps lack their names and numbers. Both need freeing even if it fails. */
 int nameless_steps_load(struct profile *profile, size_t process, struct summary *summary,
                         struct step_view *view, struct error *err);

@@ -1,6 +1,7 @@
 /* One process's iterations. docs/web-cluster.md describes the routes. */
 
 #include "serve/steps/routes.h"
+#include "report/json_parts.h"
 
 #include "serve/cluster/routes.h"
 
@@ -46,7 +47,7 @@ json_t *step_json(const struct request *request, const struct step_view *view, c
         row->has_loss ? json_real(row->loss) : NULL, "loss_not_finite", loss_word(row->loss), "kind",
         step_kind_name(row), "batch_size", json_nonzero_or_null(row->batch_size), "phases", phases_json(row),
         "gpu_events", row->lacks_gpu ? json_null() : json_integer(row->gpu_events), "gpu_time",
-        row->lacks_gpu ? json_null() : gpu_times_json(&time));
+        row->lacks_gpu ? json_null() : gpu_time_json(&time));
 }
 
 /* The page opens with the slowest step, and the next outliers are those that a reader asks about. */

@@ -92,6 +92,7 @@ function Details({ subject, kernel, histograms }: TabProps & { kernel: Row; hist
               id="shapes"
               label="Launch shapes"
               rows={shapes}
+              link={() => subject.linkToName(kernel.name)}
               height={4}
               search={false}
               columns={[
