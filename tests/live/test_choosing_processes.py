@@ -100,7 +100,11 @@ def test_idle_and_gil_blocked_ranks_hold_nothing_up_and_are_told_apart(start, gp
         process = report.by_pid[ranks[rank]]
         assert process["rank"] == rank and function in functions(process)
         assert process["world_size"] == 3
-        assert_probe_ran(process)
+    assert_probe_ran(report.by_pid[ranks[0]])
+    assert_probe_ran(report.by_pid[ranks[1]])
+    stuck = report.by_pid[ranks[2]]
+    assert "never let go of Python's GIL" in stuck["sources"]["steps"]["reason"]
+    assert stuck["detach"]["state"] == "pending" and "GIL" in stuck["detach"]["note"]
     working, resting, blocked = (report.by_pid[ranks[rank]]["python_threads"][0] for rank in range(3))
     assert not working["idle"] and working["on_cpu_ns"] > 0
     assert resting["idle"]
