@@ -9,6 +9,9 @@ from gpu_jobs import CUDA_12_4, GRAPH_KERNELS, JOBS, assert_whole, kernel_counts
 from support import proc
 from support.gputap import finish
 
+# These try the probe, which is never sanitized.
+pytestmark = pytest.mark.soak
+
 
 @pytest.mark.parametrize(
     ("workers", "runtime", "cycles"),

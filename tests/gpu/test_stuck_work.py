@@ -1,7 +1,12 @@
 """GPU work and driver calls that do not end. CUPTI can neither start nor stop under them."""
 
+import pytest
+
 from gpu_jobs import assert_whole, kernel_counts, what_remains, why_off
 from support import proc
+
+# These try the probe, which is never sanitized.
+pytestmark = pytest.mark.soak
 
 SATURATED = 100
 

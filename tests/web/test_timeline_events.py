@@ -318,7 +318,10 @@ def test_a_live_capture_has_its_system_calls_under_their_python(view, tmp_path):
     check_process(server, tmp_path / "profile")
     kinds = {track["kind"] for track in listed_tracks(server).values()}
     assert kinds >= {"python", "python_samples", "syscalls", "waits", "counter"}
-    rest = find(server, "<string>(3): rest", direction="previous", from_ns=2**53)
+    # The last may end with its source, before its system call does.
+    last = find(server, "<string>(3): rest", direction="previous", from_ns=2**53)
+    rest = find(server, "<string>(3): rest", direction="previous", from_ns=last["start_ns"] - 1)
+    assert rest["start_ns"] < last["start_ns"]
     sleep = find(server, "clock_nanosleep", from_ns=rest["start_ns"])
     assert rest["name"] in [link["name"] for link in sleep["chain"]]
     assert "rest" in [frame["function"] for frame in sleep["stack"]]

@@ -83,8 +83,11 @@ void connections_free(struct connections *table) {
  */
 static struct tcp_counts counts_since(const struct tcp_counts *before, const struct tcp_reading *reading) {
     struct tcp_counts now = tcp_counts_of(reading);
+    /* sock_diag reads the state before the counts, so it can take a FIN that comes between them for a byte.
+     */
+    int64_t least_received = reading->has_fin ? -1 : 0;
     return (struct tcp_counts){MAX(now.sent_bytes - before->sent_bytes, 0),
-                               MAX(now.received_bytes - before->received_bytes, 0),
+                               MAX(now.received_bytes - before->received_bytes, least_received),
                                MAX((int32_t)(now.segments - before->segments), 0),
                                MAX((int32_t)(now.retransmits - before->retransmits), 0)};
 }

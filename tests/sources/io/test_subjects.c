@@ -68,12 +68,28 @@ static void an_older_reading_adds_nothing_and_counts_may_wrap(void **state) {
     assert_int_equal(added.segments, 5);
 }
 
+static int64_t received_since(struct connection *connection, uint64_t received_bytes, bool has_fin) {
+    connection_update(connection,
+                      &(struct tcp_reading){.received_bytes = received_bytes, .has_fin = has_fin});
+    return connection_take_sample(connection).added.received_bytes;
+}
+
+static void a_fin_that_was_taken_for_a_byte_is_taken_back_once(void **state) {
+    (void)state;
+    struct connection connection = {0};
+    assert_int_equal(received_since(&connection, 8, false), 8);
+    assert_int_equal(received_since(&connection, 5, false), 0);
+    assert_int_equal(received_since(&connection, 8, true), -1);
+    assert_int_equal(received_since(&connection, 8, true), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parts_of_a_path_are_put_in_order),
         cmocka_unit_test(any_bytes_are_an_address_or_are_refused),
         cmocka_unit_test(unknown_numbers_are_spelled_out),
         cmocka_unit_test(an_older_reading_adds_nothing_and_counts_may_wrap),
+        cmocka_unit_test(a_fin_that_was_taken_for_a_byte_is_taken_back_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
