@@ -81,7 +81,9 @@ def run_cmocka(results: Results, build: Path) -> None:
 def count_junit(results: Results, build: Path, suite: str, command: list[str], log: Path) -> None:
     failed_before = len(results.failed)
     status = run_suite(command, build, log)
-    for case in ElementTree.parse(log).iter("testcase") if log.exists() else ():
+    # node writes a failure's colours as they are, which XML forbids.
+    text = log.read_text(errors="replace").replace("\x1b", "") if log.exists() else "<none/>"
+    for case in ElementTree.fromstring(text).iter("testcase"):
         if case.find("failure") is not None or case.find("error") is not None:
             results.failed.append(f"{build.name}: {case.get('classname')}::{case.get('name')}")
         elif (skipped := case.find("skipped")) is not None:

@@ -5,8 +5,9 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from protocol import Command
 from torch import profiler
+
+from protocol import Command
 
 
 class TorchProfiling:

@@ -28,7 +28,7 @@ void host_sources_tick(void) {
 void host_sources_stop(void) {
     for (int id = PROBE_SOURCE_COUNT - 1; id >= FIRST_HOST_SOURCE; id--) {
         session->sources[id].end_ns = clock_now_ns();
-        if (has_ticked[id])
+        if (sources[id] && has_ticked[id])
             sources[id]->stop();
         has_ticked[id] = false;
     }

@@ -13,6 +13,17 @@ const colorsAcross = (area, share) =>
     return [...new Uint32Array(data.buffer)];
   }, share);
 
+/** Again and again, since a card that loads late moves the target from under the pointer. */
+async function hoverUntilTold(page, target, position, text) {
+  const told = page.getByRole("tooltip").getByText(text);
+  for (let tries = 0; tries < 100 && !(await told.isVisible()); tries++) {
+    await page.mouse.move(0, 0);
+    await target.hover({ position });
+    await page.waitForTimeout(100);
+  }
+  assert.ok(await told.isVisible(), `no tooltip says ${text}`);
+}
+
 browserTest("the ranks of a real job show the report's numbers", async (page) => {
   const files = [...Array(8).keys()].map((rank) => trace(`param_dlrm_set_8of8_rank${rank}.json.gz`));
   const [url, { processes, collectives }] = await Promise.all([serve(...files), report(...files)]);
@@ -92,8 +103,7 @@ browserTest("the odd rank stays visible where a thousand share the pixels", asyn
   const colors = await colorsAcross(kernels, 0.1);
   const marked = [...colors.keys()].filter((x) => colors[x] !== colors[0]);
   assert.ok(marked.length >= 3 && marked.length <= 5, `${marked}`);
-  await kernels.hover({ position: { x: marked[1], y: 5 } });
-  await page.getByRole("tooltip").getByText(`rank ${ODD}, gemm`).waitFor();
+  await hoverUntilTold(page, kernels, { x: marked[1], y: 5 }, `rank ${ODD}, gemm`);
   const activity = grid(page, "Busy share by process and time");
   assert.notDeepEqual(await colorsAcross(activity, (ODD + 2) / 1024), await colorsAcross(activity, 0.5));
   assert.ok((await rowsOf(page, "processes")).length < 50);
