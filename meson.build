@@ -27,7 +27,7 @@ configure_file(input: isal_path, output: 'libisal.so.2', copy: true,
 subdir('web')
 subdir('src')
 
-gputap = executable('gputap', cli_sources, dependencies: [record, serve], install: true)
+gputap = executable('gputap', cli_sources, dependencies: [record, serve, fleet], install: true)
 install_data(duckdb_dir / 'libduckdb.so', install_dir: 'lib/gputap')
 install_data('LICENSE', install_dir: 'share/doc/gputap')
 install_data(duckdb_dir / 'LICENSE', install_dir: 'share/doc/gputap', rename: 'LICENSE.duckdb')

@@ -94,7 +94,7 @@ install_web() {
 setup_build() {
     install_apt gcc:gcc libc6-dev binutils:objcopy meson:meson ninja-build:ninja pkg-config:pkg-config \
         libjansson-dev libiberty-dev libisal-dev libzstd-dev libsqlite3-dev clang:clang libbpf-dev libelf-dev \
-        libdw-dev zlib1g-dev libcurl4-openssl-dev libevent-dev nodejs:node npm:npm
+        libdw-dev zlib1g-dev libcurl4-openssl-dev libevent-dev libssl-dev nodejs:node npm:npm
     install_duckdb
     install_web
 }
@@ -123,6 +123,7 @@ setup_test() {
     install_conda nvtx13 cuda-nvtx-dev=13.2.20 nvtx=0.2.15 python=3.11
     install_conda torch2.1 python=3.11 pytorch-cpu=2.1.0
     install_conda cuda-driver --no-deps cuda-compat-impl=575.57.08
+    install_conda servers seaweedfs=4.18 etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-helm=4.2.0 prometheus=2.34.0
 }
 
 setup_lint() {

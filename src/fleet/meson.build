@@ -1,0 +1,9 @@
+fleet_sources = []
+foreach folder : ['agent', 'dispatch', 'hub', 'kube', 'remote', 'storage']
+  subdir(folder)
+endforeach
+
+fleet_needs = [record, serve, dependency('libcrypto', static: true), cc.find_library('sqlite3', static: true)]
+fleet = declare_dependency(
+  dependencies: fleet_needs,
+  link_with: static_library('fleet', fleet_sources, dependencies: fleet_needs))
