@@ -1,8 +1,8 @@
 import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 import { ApiError, isExported, NEEDS_SERVER, type ProfileInfo, profilePath, useApi } from "../api";
 import { Cluster } from "../cluster/Cluster";
-import { Console } from "../console/Console";
 import { Process } from "../process/Process";
+import { Console } from "../sql/Console";
 import { Steps } from "../steps/Steps";
 import { Timeline } from "../timeline/Timeline";
 import {
@@ -18,7 +18,7 @@ import {
   useStore,
   type View,
 } from "../ui";
-import { Header, VIEWS } from "./Header";
+import { type Frame, Header, VIEWS } from "./Header";
 import "./shell.css";
 
 function SqlPage({ profile }: PageProps) {
@@ -53,7 +53,7 @@ function firstPage(info?: ProfileInfo): { view: View; process: number } {
   return { view: isOne ? "process" : "cluster", process: first?.index ?? 0 };
 }
 
-export function App() {
+export function App({ frame }: { frame?: Frame }) {
   const profile = useStore(route, (now) => now.profile);
   const namedView = useStore(route, (now) => now.view);
   const namedProcess = useStore(route, (now) => now.process);
@@ -79,7 +79,8 @@ export function App() {
   );
   return (
     <>
-      <Header info={loaded.data} view={view} process={process} />
+      <Header info={loaded.data} view={view} process={process} frame={frame} />
+      {frame?.notices}
       <main class={view === "timeline" ? "page full" : "page"} ref={main} tabIndex={-1}>
         {view === "timeline" ? page : <div class="page-body">{page}</div>}
       </main>

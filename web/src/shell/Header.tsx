@@ -1,10 +1,11 @@
+import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { isExported, type ProfileInfo, type ProfileList, useApi } from "../api";
 import { OpenTrace } from "../open/OpenTrace";
-import { counted, Icon, link, navigate, switchTheme, useKeys, usePalette, type View } from "../ui";
+import { counted, link, navigate, type View } from "../ui";
 import { Dialog } from "./Dialog";
-import { Help } from "./Help";
 import { ProcessPicker } from "./ProcessPicker";
+import { TopBar } from "./TopBar";
 
 export const VIEWS: Record<View, string> = {
   cluster: "All processes",
@@ -60,50 +61,30 @@ function Warnings({ warnings }: { warnings: string[] }) {
   );
 }
 
-export function Header({ info, view, process }: { info?: ProfileInfo; view: View; process: number }) {
-  const [isHelping, setHelping] = useState(false);
-  const isDark = usePalette().theme === "dark";
+/** What the console of `gputap server` puts around a report. */
+export interface Frame {
+  subject: ComponentChildren; // in place of the profile's name
+  actions: ComponentChildren; // in place of "Open trace"
+  notices: ComponentChildren;
+}
+
+interface HeaderProps {
+  info?: ProfileInfo;
+  view: View;
+  process: number;
+  frame?: Frame;
+}
+
+export function Header({ info, view, process, frame }: HeaderProps) {
   const hasMany = (info?.processes.length ?? 0) > 1;
   const views = (Object.keys(VIEWS) as View[]).filter((one) => info && (hasMany || one !== "cluster"));
   const linkTo = (to: View) => link(to, { process: hasMany && to !== "sql" ? process : null });
-  const search = () => document.querySelector<HTMLInputElement>("main input[type=search]")?.focus();
-  useKeys("Everywhere", [
-    ...views.map((one, at) => ({ keys: [`${at + 1}`], label: VIEWS[one], run: () => navigate(linkTo(one)) })),
-    { keys: ["/"], label: "Search", run: search },
-    { keys: ["t"], label: "Light or dark", run: switchTheme },
-    { keys: ["?"], label: "These keys", run: () => setHelping(true) },
-  ]);
+  const tabs = views.map((one) => ({ title: VIEWS[one], href: linkTo(one), isCurrent: one === view }));
   return (
-    <header class="top">
-      <span class="brand">
-        <Icon name="timeline" />
-        gputap
-      </span>
-      {info && <ProfileName key={info.id} info={info} />}
-      <nav class="tabs" aria-label="Views">
-        {views.map((one) => (
-          <a key={one} href={linkTo(one)} aria-current={one === view ? "page" : undefined}>
-            {VIEWS[one]}
-          </a>
-        ))}
-      </nav>
-      <div class="top-end">
-        {info && info.warnings.length > 0 && <Warnings warnings={info.warnings} />}
-        {info && hasMany && <ProcessPicker processes={info.processes} current={process} view={view} />}
-        {!isExported && <OpenTrace onOpened={openProfile} />}
-        <button
-          type="button"
-          class="quiet"
-          title={isDark ? "Light theme" : "Dark theme"}
-          onClick={switchTheme}
-        >
-          <Icon name={isDark ? "sun" : "moon"} />
-        </button>
-        <button type="button" class="quiet" title="Keys" onClick={() => setHelping(true)}>
-          <Icon name="keys" />
-        </button>
-      </div>
-      {isHelping && <Help onClose={() => setHelping(false)} />}
-    </header>
+    <TopBar subject={frame ? frame.subject : info && <ProfileName key={info.id} info={info} />} tabs={tabs}>
+      {info && info.warnings.length > 0 && <Warnings warnings={info.warnings} />}
+      {info && hasMany && <ProcessPicker processes={info.processes} current={process} view={view} />}
+      {frame ? frame.actions : !isExported && <OpenTrace onOpened={openProfile} />}
+    </TopBar>
   );
 }

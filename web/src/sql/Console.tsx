@@ -1,7 +1,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { type ProfileInfo, profilePath, useApi } from "../api";
 import { Card, counted, Empty, formatDuration, Loading, Prose, Segmented, useKeys, useParam } from "../ui";
-import "./console.css";
+import "./sql.css";
 import { EXAMPLES } from "./examples";
 import { downloadCsv, type Run, useQuery } from "./query";
 import { Rows, type SpotLink } from "./Rows";
