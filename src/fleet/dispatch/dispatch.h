@@ -1,0 +1,29 @@
+#pragma once
+
+/* The server's nodes and captures, as the rest of the server sees them. */
+
+#include "fleet/order.h"
+#include "serve/route.h"
+
+struct fleet;
+
+extern const struct service dispatch_service;
+extern const char dispatch_tables[];
+
+/* Resumes the captures that the catalogue lists as running. Storage is open by then, and closes later. */
+int dispatch_open(struct fleet *fleet, struct error *err);
+void dispatch_close(struct fleet *fleet);
+
+/* Any thread may call the rest, while it holds neither the catalogue nor a lock of storage. */
+
+/* Whether a running capture names the instance, and still waits for its part. */
+bool dispatch_awaits_part(struct fleet *fleet, const char *capture, const char *instance);
+/* Once the part is durable, and before it is acknowledged. False if the capture has gone on without it: then
+ * it must be refused. Saying it twice is harmless. */
+bool dispatch_take_part(struct fleet *fleet, const char *capture, const char *instance);
+
+/* Lists an uploaded trace in the history, under the id of its stored profile. */
+int dispatch_add_upload(struct fleet *fleet, const char *id, const char *name, const char *created_by,
+                        const struct manifest *manifest, int64_t bytes, struct error *err);
+/* Takes a capture that has ended out of the history. Its profile is the caller's to remove. */
+int dispatch_forget(struct fleet *fleet, const char *id, struct error *err);
