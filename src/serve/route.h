@@ -4,9 +4,11 @@
  *
  * Threads: a service has one thread for its quick routes and one for its slow ones. Each takes one request at
  * a time, and has its own `struct profile` and its own state for each profile in use. So a route needs no
- * lock, shares nothing writable with another thread, and delays only its own kind. */
+ * lock, shares nothing writable with another thread, and delays only its own kind. A route that is on the
+ * loop runs on the server's one thread for connections instead, and must never wait. */
 
 #include "serve/axis.h"
+#include "serve/caller.h"
 #include "store/json.h"
 #include "store/profile.h"
 
@@ -20,8 +22,11 @@ enum http_status {
     STATUS_BAD_METHOD = 405,
     STATUS_CONFLICT = 409,
     STATUS_TOO_LARGE = 413,
+    STATUS_TOO_MANY = 429,
     STATUS_FAILED = 500,
+    STATUS_BAD_GATEWAY = 502,
     STATUS_BUSY = 503,
+    STATUS_NO_ROOM = 507,
 };
 
 struct request {
@@ -31,6 +36,8 @@ struct request {
     const char *scratch;           /* a folder for temporary files, which is removed when gputap ends */
     void *state;                   /* the service's `state_size` bytes, zero at first */
     size_t process;                /* the path's {process}: a checked index into the manifest's processes */
+    struct caller caller;
+    struct fleet *fleet; /* NULL but in `gputap server` */
     struct exchange *exchange;
 };
 
@@ -40,7 +47,10 @@ struct route {
     /* Replies and returns 0, or returns -1. The error is the server's fault, unless a call below set it. */
     int (*answer)(struct request *request, struct error *err);
     const char *method; /* NULL is GET */
+    /* Left out, it is a viewer to GET from a profile, and an operator for all else. */
+    enum role needs;
     bool is_slow;
+    bool is_on_loop; /* not for a profile's route. Its `state` is NULL. */
 };
 
 /* The replies that `export --format html` embeds. */
@@ -55,6 +65,7 @@ struct service {
     size_t state_size;
     void (*free_state)(void *state);                  /* may be NULL. The profile is still open. */
     void (*list_exported)(struct exported *exported); /* may be NULL */
+    size_t max_waiting; /* requests that may wait for its threads before the next gets 503; 0 is 64 */
 };
 
 extern const struct service timeline_service, process_service, cluster_service, steps_service;
@@ -76,11 +87,27 @@ int request_choice(struct request *request, const char *name, const char *const 
 int request_require(struct request *request, const char *name, struct error *err);
 /* At most MAX_BODY_BYTES of any kind, with no NUL after them. */
 const void *request_body(const struct request *request, size_t *size_ret);
+/* The body, which must be a JSON object; an empty body is an empty one. The caller drops the reference. */
+json_t *request_json(struct request *request, struct error *err);
 /* Whether the client has gone, so that a long route may give up. It costs a system call. */
 bool request_is_cancelled(const struct request *request);
 /* Fails through the client's fault: the message names the cause and the fix. Returns -1. */
 int request_refuse(struct request *request, enum http_status status, struct error *err, const char *format,
                    ...) __attribute__((format(printf, 4, 5)));
+
+/* Requests that wait for the same change. Zero is an empty one. It must not move or be freed while it has any;
+ * the server empties it before the fleet's parts are closed. Only the loop may touch it. */
+struct waiters {
+    struct call *first;
+    size_t count; /* a client that leaves is no longer counted */
+};
+
+/* For a route on the loop that has nothing new to say. If this gives true, return 0 without a reply: the
+ * route is then run afresh, with its token checked again, after waiters_wake or once `patience_ns` have passed
+ * since the request came. In that last run it gives false, and the route must reply. */
+bool request_park(struct request *request, struct waiters *waiters, int64_t patience_ns);
+/* Their routes run at the loop's next turn, not within this call. */
+void waiters_wake(struct waiters *waiters);
 
 #define TYPE_JSON "application/json"
 #define TYPE_BINARY "application/octet-stream"
