@@ -72,4 +72,5 @@ static void list_exported(struct exported *exported) {
         exported_add(exported, "%s", route->path);
 }
 
-const struct service cluster_service = {routes, sizeof(struct cluster_state), forget, list_exported};
+const struct service cluster_service = {routes, sizeof(struct cluster_state), forget,
+                                        .list_exported = list_exported};

@@ -80,4 +80,5 @@ static const struct route routes[] = {
     {0},
 };
 
-const struct service steps_service = {routes, sizeof(struct steps_state), forget, list_exported};
+const struct service steps_service = {routes, sizeof(struct steps_state), forget,
+                                      .list_exported = list_exported};
