@@ -54,10 +54,18 @@ static int find_gpu_processes(pid_list *pids, struct error *err) {
                                              : "`gputap ps` lists the others, to record with -p");
 }
 
+static int find_processes(struct record_request *request, struct error *err) {
+    pid_list *pids = &request->capture.pids;
+    if (request->pod)
+        return container_find_pod(request->pod, pids, err);
+    if (request->container)
+        return container_find_by_id(request->container, pids, err);
+    return request->all_gpu ? find_gpu_processes(pids, err) : 0;
+}
+
 static int record(struct record_request *request) {
     struct error err;
-    if (process_check_namespace(&err) < 0 ||
-        (request->all_gpu && find_gpu_processes(&request->capture.pids, &err) < 0))
+    if (process_check_namespace(&err) < 0 || find_processes(request, &err) < 0)
         return cli_fail(&err);
     take_signals(&request->capture.command_signals);
     int result = capture_run(&request->capture, &err);
@@ -80,11 +88,13 @@ const struct subcommand record_command = {
     "record",
     "attach to a job, record it, let go, and print the report",
     "Usage: gputap record -p PID[,PID...] -o DIR [OPTIONS]\n"
-    "       gputap record --all-gpu -o DIR [OPTIONS]\n"
+    "       gputap record --all-gpu | --pod NS/NAME | --container ID  -o DIR [OPTIONS]\n"
     "       gputap record -o DIR [OPTIONS] -- COMMAND...\n\n"
     "Attaches, records, detaches and prints the report. Ctrl-C ends early and keeps the profile.\n\n"
     "  -p, --pid PID,...        these processes, and their descendants that run Python or use a GPU\n"
     "      --all-gpu            every process on this node that uses a GPU\n"
+    "      --pod NS/NAME        those of a pod on this node that run Python or use a GPU; or give its uid\n"
+    "      --container ID       the same for a container; the first digits of its id will do\n"
     "  -o, --output DIR         where the profile goes; it must not hold anything yet\n"
     "      --json               print the report as JSON\n\n"
     "How long:\n"

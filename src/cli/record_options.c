@@ -13,6 +13,8 @@
 
 enum {
     ALL_GPU = 256,
+    POD,
+    CONTAINER,
     PRESET,
     ONLY,
     WITH,
@@ -63,6 +65,8 @@ static int read_options(int argc, char **argv, struct record_request *request, s
         {"output", required_argument, NULL, 'o'},
         {"duration", required_argument, NULL, 'd'},
         {"all-gpu", no_argument, NULL, ALL_GPU},
+        {"pod", required_argument, NULL, POD},
+        {"container", required_argument, NULL, CONTAINER},
         {"preset", required_argument, NULL, PRESET},
         {"only", required_argument, NULL, ONLY},
         {"with", required_argument, NULL, WITH},
@@ -94,6 +98,11 @@ static int read_options(int argc, char **argv, struct record_request *request, s
         capture->step_at = option == STEP_AT ? optarg : capture->step_at;
         capture->dcgm_url = option == DCGM_URL ? optarg : capture->dcgm_url;
         preset = option == PRESET ? optarg : option == ONLY ? NULL : preset;
+        if ((option == POD && request->pod) || (option == CONTAINER && request->container))
+            return error_set(err,
+                             "give one pod or container; for several on one node, list their pids with -p");
+        request->pod = option == POD ? optarg : request->pod;
+        request->container = option == CONTAINER ? optarg : request->container;
         request->all_gpu |= option == ALL_GPU;
         request->json |= option == JSON;
     }
@@ -128,8 +137,12 @@ int record_parse_options(int argc, char **argv, struct record_request *request, 
         return error_set(err, "'%s' is not expected: give a pid with -p, or a command after --",
                          argv[optind]);
     capture->command = optind < argc ? argv + optind : NULL;
-    if ((capture->pids.count > 0) + request->all_gpu + (capture->command != NULL) != 1)
-        return error_set(err, "say what to record with one of -p PID, --all-gpu and -- COMMAND");
+    if ((capture->pids.count > 0) + request->all_gpu + !!request->pod + !!request->container +
+            !!capture->command !=
+        1)
+        return error_set(
+            err,
+            "say what to record with one of -p PID, --all-gpu, --pod NS/NAME, --container ID and -- COMMAND");
     if (!capture->profile_path || !*capture->profile_path)
         return error_set(err, "say where the profile goes with -o DIR");
     if (capture->cupti_path &&

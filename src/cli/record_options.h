@@ -4,6 +4,7 @@
 
 struct record_request {
     struct capture_options capture;
+    const char *pod, *container; /* or NULL */
     bool all_gpu, json;
 };
 
