@@ -19,6 +19,8 @@ void process_info_free(struct process_info *process) {
     free(process->host);
     free(process->command);
     free(process->python_version);
+    free(process->pod);
+    free(process->container);
     free(process->origin_file);
     free(process->origin_format);
     free(process->end_reason);
@@ -39,6 +41,7 @@ void process_info_mend_texts(struct process_info *process) {
     mend(&process->host);
     mend(&process->command);
     mend(&process->python_version);
+    mend(&process->pod);
     mend(&process->origin_file);
 }
 

@@ -51,6 +51,7 @@ struct process_info {
     int64_t rank;       /* or UNKNOWN_NUMBER */
     int64_t world_size; /* 0 if unknown */
     char *host, *command, *python_version;
+    char *pod, *container;             /* NAMESPACE/NAME or else the uid, and the id; NULL outside of one */
     char *origin_file, *origin_format; /* NULL unless it was imported */
     int64_t clock_offset_ns; /* of an import: added to its times, it gives Unix time; 0 if unknown */
     int64_t start_ns, end_ns;

@@ -7,7 +7,7 @@
 struct process_row {
     uint32_t process;
     int64_t rank, world_size, pid, start_ns, end_ns, clock_offset_ns;
-    const char *host, *command, *python_version, *end_reason, *origin_file, *origin_format;
+    const char *host, *command, *python_version, *end_reason, *origin_file, *origin_format, *pod, *container;
 };
 
 struct card_row {
@@ -30,7 +30,7 @@ struct warning_row {
 static const struct column processes[] = {
     COLUMN(process), COLUMN(rank), COLUMN(world_size), COLUMN(pid), COLUMN(host), COLUMN(command),
     COLUMN(python_version), COLUMN(start_ns), COLUMN(end_ns), COLUMN(clock_offset_ns), COLUMN(end_reason),
-    COLUMN(origin_file), COLUMN(origin_format),
+    COLUMN(origin_file), COLUMN(origin_format), COLUMN(pod), COLUMN(container),
 };
 #undef ROW
 
@@ -78,6 +78,8 @@ static int give_processes(struct profile *profile, const struct row_output *outp
             .end_reason = process->end_reason,
             .origin_file = process->origin_file,
             .origin_format = process->origin_format,
+            .pod = process->pod,
+            .container = process->container,
         };
         output->add(output->context, &row);
     }
