@@ -17,8 +17,12 @@ struct folder_path folder_path(const char *format, ...) {
     return path;
 }
 
+struct folder_path folder_table_path(size_t process, enum table_id table) {
+    return folder_path("%s/process=%zu", schema[table].name, process);
+}
+
 struct folder_path folder_part_path(size_t process, enum table_id table, size_t part) {
-    return folder_path("%s/process=%zu/part-%05zu.parquet", schema[table].name, process, part);
+    return folder_path("%s/part-%05zu.parquet", folder_table_path(process, table).text, part);
 }
 
 char *folder_unfinished_path(const char *profile_path) {
@@ -110,10 +114,14 @@ int folder_write(int dir_fd, const char *path, int mode, const void *bytes, size
 }
 
 int folder_move(int dir_fd, const char *from, const char *to) {
-    AUTO_CLOSE int from_parent = open_parent(dir_fd, &from, false);
+    return folder_move_between(dir_fd, from, dir_fd, to);
+}
+
+int folder_move_between(int from_fd, const char *from, int to_fd, const char *to) {
+    AUTO_CLOSE int from_parent = open_parent(from_fd, &from, false);
     if (from_parent < 0)
         return -1;
-    AUTO_CLOSE int to_parent = open_parent(dir_fd, &to, true);
+    AUTO_CLOSE int to_parent = open_parent(to_fd, &to, true);
     return to_parent < 0 ? -1 : renameat(from_parent, from, to_parent, to);
 }
 

@@ -21,6 +21,7 @@ struct folder_path {
 };
 
 struct folder_path folder_path(const char *format, ...) __attribute__((format(printf, 1, 2)));
+struct folder_path folder_table_path(size_t process, enum table_id table);
 struct folder_path folder_part_path(size_t process, enum table_id table, size_t part);
 /* Where a capture of `profile_path` writes while it runs. The caller frees. */
 char *folder_unfinished_path(const char *profile_path);
@@ -36,6 +37,7 @@ char *folder_read(int dir_fd, const char *path, size_t limit, size_t *size_ret);
 int folder_write(int dir_fd, const char *path, int mode, const void *bytes, size_t size);
 /* Makes the folders on the way to `to`. */
 int folder_move(int dir_fd, const char *from, const char *to);
+int folder_move_between(int from_fd, const char *from, int to_fd, const char *to);
 /* Removes a file, or a folder with all that it holds. */
 void folder_remove(int dir_fd, const char *path);
 

@@ -6,7 +6,7 @@ subdir('query')
 
 store_sources = step_summary_sources + query_sources + files(
   'convert.c', 'copy.c', 'cursor.c', 'database.c', 'demangle.c', 'folder.c', 'json.c', 'manifest.c', 'manifest_file.c',
-  'names.c', 'parquet_reader.c', 'parquet_writer.c', 'profile.c', 'recover.c', 'regroup.c', 'row_list.c', 'schema.c',
+  'join.c', 'names.c', 'parquet_reader.c', 'parquet_writer.c', 'profile.c', 'recover.c', 'regroup.c', 'row_list.c', 'schema.c',
   'segments.c', 'sorter.c', 'spool.c', 'spool_filter.c', 'spool_folder.c', 'spool_stream.c',
   'summary/calls.c', 'summary/devices.c', 'summary/gaps.c', 'summary/kernels.c', 'summary/quantiles.c',
   'summary/call_tree.c', 'summary/causes.c', 'summary/collectives.c', 'summary/derive.c', 'summary/history.c',
