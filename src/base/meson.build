@@ -1,5 +1,6 @@
+# libcurl is loaded at the first request, so the build needs just its header.
 base = declare_dependency(
   include_directories: src_include,
   link_with: static_library('base',
-    'error.c', 'file.c', 'intern.c', 'memory.c', 'text.c', 'units.c',
+    'error.c', 'file.c', 'http_client.c', 'intern.c', 'memory.c', 'text.c', 'units.c',
     include_directories: src_include))

@@ -6,8 +6,6 @@
 #include "store/summary/steps/rows.h"
 #include "wire/session.h"
 
-#define DEFAULT_DURATION_NS (5 * SECOND_NS)
-#define DEFAULT_STEP_TIMEOUT_NS (30 * SECOND_NS)
 /* A command has yet to load its model. */
 #define COMMAND_STEP_TIMEOUT_NS (600 * SECOND_NS)
 
@@ -119,13 +117,12 @@ static int settle_steps(struct capture_options *capture, struct error *err) {
         steps->timeout_ns = capture->command ? COMMAND_STEP_TIMEOUT_NS : DEFAULT_STEP_TIMEOUT_NS;
     if (!capture->step_at)
         return 0;
-    const char *colon = strchr(capture->step_at, ':');
-    if (!colon || colon == capture->step_at || !colon[1] || strlen(capture->step_at) >= STEP_AT_SIZE)
+    if (strlen(capture->step_at) >= STEP_AT_SIZE ||
+        sources_take_step_at(capture->step_at, &capture->sources) < 0)
         return error_set(err,
                          "--step-at takes MODULE:QUALNAME, nvtx:NAME or symbol:NAME in under %d bytes, such "
                          "as __main__:train_step",
                          STEP_AT_SIZE);
-    capture->sources.wanted[SOURCE_ID_NVTX] |= starts_with(capture->step_at, STEP_AT_NVTX);
     return 0;
 }
 

@@ -1,4 +1,4 @@
-fleet_sources = []
+fleet_sources = files('link.c', 'order.c')
 foreach folder : ['agent', 'dispatch', 'hub', 'kube', 'remote', 'storage']
   subdir(folder)
 endforeach

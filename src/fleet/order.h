@@ -34,7 +34,9 @@ struct order {
     struct order_settings settings;
 };
 
-/* These refuse a key that they do not know, and a value out of range. The error is for the sender. */
+/* These refuse a key that they do not know, and a value out of range. The error is for the sender.
+ * Settings may be NULL, and get the defaults of `gputap record`. Targets are {pids, pods, all_gpu}. A failure
+ * leaves nothing to free, and in `order->capture` the id if that was valid. */
 int order_settings_from_json(const json_t *json, struct order_settings *settings, struct error *err);
 int order_targets_from_json(const json_t *json, struct order_targets *targets, struct error *err);
 int order_from_json(const json_t *json, struct order *order, struct error *err);
@@ -43,5 +45,7 @@ json_t *order_targets_to_json(const struct order_targets *targets);
 json_t *order_to_json(const struct order *order);
 void order_targets_free(struct order_targets *targets);
 
+/* 32 lower-case hexadecimal digits. It takes NULL, as the next does. */
+bool capture_id_is_valid(const char *text);
 /* 1 to 253 letters, digits, dots, dashes and underscores, beginning with a letter or a digit. */
 bool instance_id_is_valid(const char *text);

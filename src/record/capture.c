@@ -275,8 +275,8 @@ static void begin_manifest(struct manifest *manifest) {
     char host[256] = "";
     gethostname(host, sizeof host - 1);
     manifest->gputap_version = must_strdup(GPUTAP_VERSION);
-    *LIST_APPEND(&manifest->hosts) =
-        (struct host_info){must_strdup(host), clock_now_ns(), clock_read_ns(CLOCK_REALTIME)};
+    *LIST_APPEND(&manifest->hosts) = (struct host_info){must_strdup(host), clock_now_ns(),
+                                                        .anchor_realtime_ns = clock_read_ns(CLOCK_REALTIME)};
 }
 
 static int run(struct capture *capture, process_list *named, struct error *err) {

@@ -67,3 +67,11 @@ int sources_choose(const char *preset, const char *with, const char *without, st
             return 0;
     return error_set(err, "that leaves no source to record; keep at least one");
 }
+
+int sources_take_step_at(const char *step_at, struct source_choice *choice) {
+    const char *colon = strchr(step_at, ':');
+    if (!colon || colon == step_at || !colon[1])
+        return -1;
+    choice->wanted[SOURCE_ID_NVTX] |= strncmp(step_at, STEP_AT_NVTX, strlen(STEP_AT_NVTX)) == 0;
+    return 0;
+}

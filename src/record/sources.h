@@ -2,6 +2,7 @@
 
 /* The sources by the names that users choose them with. */
 
+#include "base/clock.h"
 #include "base/error.h"
 
 #include <stdbool.h>
@@ -26,6 +27,9 @@ enum source_id {
 #define STEP_AT_NVTX "nvtx:"
 #define STEP_AT_SYMBOL "symbol:"
 
+#define DEFAULT_DURATION_NS (5 * SECOND_NS)
+#define DEFAULT_STEP_TIMEOUT_NS (30 * SECOND_NS)
+
 struct source_choice {
     bool wanted[SOURCE_ID_COUNT];
 };
@@ -34,3 +38,5 @@ const char *source_name(enum source_id source);
 /* `with` and `without` are comma-separated names. They and the preset may be NULL, for none. */
 int sources_choose(const char *preset, const char *with, const char *without, struct source_choice *choice,
                    struct error *err);
+/* Adds the source that `--step-at` needs beside `steps`. -1 if the text has none of its forms. */
+int sources_take_step_at(const char *step_at, struct source_choice *choice);

@@ -86,6 +86,6 @@ int64_t process_clock_offset_ns(const struct manifest *manifest, const struct pr
         return process->clock_offset_ns;
     LIST_EACH (host, &manifest->hosts)
         if (host->name && process->host && strcmp(host->name, process->host) == 0)
-            return host->anchor_realtime_ns - host->anchor_monotonic_ns;
+            return host->anchor_realtime_ns - host->anchor_monotonic_ns + host->clock_offset_ns;
     return 0;
 }

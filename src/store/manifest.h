@@ -69,6 +69,9 @@ struct process_info {
 struct host_info {
     char *name;
     int64_t anchor_monotonic_ns, anchor_realtime_ns; /* one instant on both clocks */
+    /* In a fleet's capture: added to its wall clock, the offset gives the server's, to within the
+     * uncertainty. Both are 0 if that was not measured. */
+    int64_t clock_offset_ns, clock_uncertainty_ns;
 };
 
 struct manifest {

@@ -56,9 +56,11 @@ static json_t *process_to_json(const struct process_info *process) {
 static json_t *manifest_to_json(const struct manifest *manifest, enum profile_state state) {
     json_t *hosts = json_array(), *processes = json_array(), *warnings = json_array();
     LIST_EACH (host, &manifest->hosts)
-        json_array_append_new(hosts, json_pack("{so sI sI}", "name", json_text_or_null(host->name),
+        json_array_append_new(hosts, json_pack("{so sI sI sI sI}", "name", json_text_or_null(host->name),
                                                "anchor_monotonic_ns", host->anchor_monotonic_ns,
-                                               "anchor_realtime_ns", host->anchor_realtime_ns));
+                                               "anchor_realtime_ns", host->anchor_realtime_ns,
+                                               "clock_offset_ns", host->clock_offset_ns,
+                                               "clock_uncertainty_ns", host->clock_uncertainty_ns));
     LIST_EACH (process, &manifest->processes)
         json_array_append_new(processes, process_to_json(process));
     LIST_EACH (warning, &manifest->warnings)
@@ -208,6 +210,8 @@ static void read_manifest(struct reader *reader, const json_t *json, struct mani
         host->name = read_text(reader, item, "name");
         host->anchor_monotonic_ns = read_number(reader, item, "anchor_monotonic_ns", 0);
         host->anchor_realtime_ns = read_number(reader, item, "anchor_realtime_ns", 0);
+        host->clock_offset_ns = read_number(reader, item, "clock_offset_ns", 0);
+        host->clock_uncertainty_ns = read_number(reader, item, "clock_uncertainty_ns", 0);
     }
     for (const json_t *item; (item = read_item(reader, json, "processes", manifest->processes.count));)
         read_process(reader, item, LIST_APPEND(&manifest->processes));

@@ -1,7 +1,6 @@
 # These take only text, so the fuzzer builds them too.
 metrics_parsing_sources = files('dcgm_text.c', 'fields.c', 'mounts.c')
 
-# libcurl is loaded only for --dcgm-url, so the build needs just its header.
 observe_parts += declare_dependency(
   dependencies: [proc, threads],
   link_with: static_library('meters',
