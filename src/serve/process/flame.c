@@ -51,7 +51,7 @@ static uint32_t thread_node(struct builder *builder, uint32_t tid) {
 static void add_marked(struct builder *builder, uint32_t node, const char *text, int64_t self_ns) {
     struct flame_tree *tree = &builder->tree;
     if (self_ns > 0)
-        flame_tree_add_time(tree, text ? flame_tree_child(tree, node, mark(builder, text)) : node, self_ns);
+        flame_tree_add(tree, text ? flame_tree_child(tree, node, mark(builder, text)) : node, self_ns);
 }
 
 /* Whatever a damaged file holds, it cannot overflow. */
@@ -105,7 +105,7 @@ static void take_traced(void *context, const struct flame_stack *stack) {
         if (!push(builder, code, code->file ? "python" : *kind_of_label(builder, code->function) ?: "other"))
             break;
     }
-    flame_tree_add_time(&builder->tree, take_stack(builder, 0), stack->total_ns);
+    flame_tree_add(&builder->tree, take_stack(builder, 0), stack->total_ns);
 }
 
 static int add_traced(struct builder *builder, enum kind kind, struct error *err) {
@@ -150,5 +150,5 @@ json_t *flame_reply(struct request *request, const struct analysis *analysis, st
         add_python(&builder, kind);
     else if ((kind < TRACED_HOST ? add_native : add_traced)(&builder, kind, err) < 0)
         return NULL;
-    return flame_tree_json(&builder.tree, limit);
+    return flame_tree_json(&builder.tree, limit, "total_ns");
 }

@@ -12,7 +12,7 @@ struct frame {
 struct node {
     uint32_t id, parent, frame;
     uint32_t place; /* among those that are sent, from 1; or 0 */
-    int64_t self_ns, total_ns;
+    int64_t self, total;
 };
 
 static uint32_t text_id(struct flame_tree *tree, const char *text) {
@@ -47,20 +47,20 @@ uint32_t flame_tree_child(struct flame_tree *tree, uint32_t parent, uint32_t fra
     return node->id;
 }
 
-static void add_capped(int64_t *sum_ns, int64_t more_ns) {
-    if (__builtin_add_overflow(*sum_ns, more_ns, sum_ns))
-        *sum_ns = INT64_MAX;
+static void add_capped(int64_t *sum, int64_t more) {
+    if (__builtin_add_overflow(*sum, more, sum))
+        *sum = INT64_MAX;
 }
 
-void flame_tree_add_time(struct flame_tree *tree, uint32_t node, int64_t self_ns) {
-    if (self_ns > 0)
-        add_capped(&((struct node *)tree->nodes.rows.items)[node - 1].self_ns, self_ns);
+void flame_tree_add(struct flame_tree *tree, uint32_t node, int64_t self) {
+    if (self > 0)
+        add_capped(&((struct node *)tree->nodes.rows.items)[node - 1].self, self);
 }
 
 /* No child comes before its parent. */
 static int compare_nodes(const void *left, const void *right) {
     const struct node *a = *(const struct node *const *)left, *b = *(const struct node *const *)right;
-    return compare_numbers(b->total_ns, a->total_ns) ?: compare_numbers(a->id, b->id);
+    return compare_numbers(b->total, a->total) ?: compare_numbers(a->id, b->id);
 }
 
 static json_t *frame_json(const struct flame_tree *tree, uint32_t id) {
@@ -71,30 +71,30 @@ static json_t *frame_json(const struct flame_tree *tree, uint32_t id) {
                      json_nonzero_or_null(frame->number));
 }
 
-json_t *flame_tree_json(struct flame_tree *tree, size_t limit) {
+json_t *flame_tree_json(struct flame_tree *tree, size_t limit, const char *total_key) {
     struct node *nodes = tree->nodes.rows.items, root = {0};
     size_t count = 0;
-    AUTO_FREE struct node **by_time = must_calloc(tree->nodes.rows.count, sizeof(struct node *));
+    AUTO_FREE struct node **widest = must_calloc(tree->nodes.rows.count, sizeof(struct node *));
     for (size_t i = tree->nodes.rows.count; i-- > 0;) {
-        add_capped(&nodes[i].total_ns, nodes[i].self_ns);
-        add_capped(&(nodes[i].parent ? &nodes[nodes[i].parent - 1] : &root)->total_ns, nodes[i].total_ns);
-        if (nodes[i].total_ns)
-            by_time[count++] = &nodes[i];
+        add_capped(&nodes[i].total, nodes[i].self);
+        add_capped(&(nodes[i].parent ? &nodes[nodes[i].parent - 1] : &root)->total, nodes[i].total);
+        if (nodes[i].total)
+            widest[count++] = &nodes[i];
     }
-    rows_sort(by_time, count, sizeof(struct node *), compare_nodes);
+    rows_sort(widest, count, sizeof(struct node *), compare_nodes);
     AUTO(intern_free) struct intern_table sent = {0};
     json_t *frames = json_array(), *rows = json_array();
     for (size_t i = 0; i < count && i < limit; i++) {
-        struct node *node = by_time[i];
+        struct node *node = widest[i];
         node->place = i + 1;
         bool is_new;
         json_int_t frame = intern_add(&sent, &node->frame, sizeof node->frame, &is_new) - 1;
         json_int_t parent = (json_int_t)(node->parent ? nodes[node->parent - 1].place : 0) - 1;
         if (is_new)
             json_array_append_new(frames, frame_json(tree, node->frame));
-        json_array_append_new(rows, json_pack("[IIII]", parent, frame, node->total_ns, node->self_ns));
+        json_array_append_new(rows, json_pack("[IIII]", parent, frame, node->total, node->self));
     }
-    return json_pack("{sI sI so so}", "total_ns", root.total_ns, "count", (json_int_t)count, "frames", frames,
+    return json_pack("{sI sI so so}", total_key, root.total, "count", (json_int_t)count, "frames", frames,
                      "nodes", rows);
 }
 

@@ -2,7 +2,6 @@ import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import {
   counted,
-  formatDuration,
   formatPercent,
   hideTooltip,
   Legend,
@@ -16,7 +15,6 @@ import {
 import { Footnote, sum } from "./columns";
 import { type FlameNode, type FlameTree, findMatches, labelOfFrame, listDrawn } from "./flameTree";
 import type { FlameFrame } from "./replies";
-import type { TabProps } from "./subject";
 
 const ROW_PX = 19;
 const LEAST_PX = 3;
@@ -49,29 +47,34 @@ function colorsOf(palette: Palette, { kind }: FlameFrame, isFaded: boolean) {
   return { background, color: isFaded ? palette.color("muted") : palette.inkOn(background) };
 }
 
-function describeTime({ total_ns, self_ns }: FlameNode, { root }: FlameTree): string {
-  const self = self_ns ? `; ${formatDuration(self_ns)} in itself` : "";
-  return `${formatDuration(total_ns)}, ${formatPercent(total_ns, root.total_ns)} of all${self}`;
+type Format = (amount: number) => string;
+
+function describeAmount({ total, self }: FlameNode, { root }: FlameTree, format: Format): string {
+  const own = self ? `; ${format(self)} in itself` : "";
+  return `${format(total)}, ${formatPercent(total, root.total)} of all${own}`;
 }
 
-function FrameTip({ node, tree }: { node: FlameNode; tree: FlameTree }) {
+function FrameTip({ node, children }: { node: FlameNode; children: string }) {
   const { function: name, file, line } = node.frame;
   return (
     <>
       <div class="mono">{name}</div>
       {file && <div class="mono muted">{line ? `${file}:${line}` : file}</div>}
-      {describeTime(node, tree)}
+      {children}
     </>
   );
 }
 
-interface FlameGraphProps extends TabProps {
+interface FlameGraphProps {
   tree: FlameTree;
   frames: FlameFrame[];
-  children: ComponentChildren; // they stand before the search box
+  format: Format;
+  /** Into the timeline. */
+  link?: (frame: FlameFrame) => string;
+  children?: ComponentChildren; // they stand before the search box
 }
 
-export function FlameGraph({ subject, tree, frames, children }: FlameGraphProps) {
+export function FlameGraph({ tree, frames, format, link, children }: FlameGraphProps) {
   const [zoom, setZoom] = useParam("zoom");
   const [query, setQuery] = useParam("q");
   const [chosenId, setChosenId] = useState<number | null>(null);
@@ -83,7 +86,7 @@ export function FlameGraph({ subject, tree, frames, children }: FlameGraphProps)
 
   const zoomed = tree.nodes.get(Number(zoom ?? -1)) ?? tree.root;
   const drawn = useMemo(
-    () => listDrawn(zoomed, (zoomed.total_ns * LEAST_PX) / Math.max(width, 1)),
+    () => listDrawn(zoomed, (zoomed.total * LEAST_PX) / Math.max(width, 1)),
     [zoomed, width],
   );
   const matches = useMemo(() => findMatches(tree, frames, query ?? ""), [tree, query]);
@@ -125,8 +128,8 @@ export function FlameGraph({ subject, tree, frames, children }: FlameGraphProps)
 
   function drawFrame(node: FlameNode) {
     const isAbove = node.depth < zoomed.depth;
-    const part = isAbove ? 1 : node.total_ns / zoomed.total_ns;
-    const left = isAbove ? 0 : (node.offset_ns - zoomed.offset_ns) / zoomed.total_ns;
+    const part = isAbove ? 1 : node.total / zoomed.total;
+    const left = isAbove ? 0 : (node.offset - zoomed.offset) / zoomed.total;
     const isMatch = matches.frames.has(node.frame);
     const place = { top: `${node.depth * ROW_PX}px`, left: `${100 * left}%`, width: `${100 * part}%` };
     return (
@@ -147,18 +150,15 @@ export function FlameGraph({ subject, tree, frames, children }: FlameGraphProps)
 
   function onPointerMove(event: PointerEvent) {
     const node = nodeAt(event);
-    showTooltip(event, node && <FrameTip node={node} tree={tree} />);
+    showTooltip(event, node && <FrameTip node={node}>{describeAmount(node, tree, format)}</FrameTip>);
   }
 
   const kinds = new Set(frames.map(({ kind }) => kind));
   const legend = Object.entries(KINDS).flatMap(([kind, [name, label]]) =>
     label && kinds.has(kind) ? [{ name, label }] : [],
   );
-  const matched_ns = sum(matches.outermost, (node) => node.total_ns);
+  const matched = sum(matches.outermost, (node) => node.total);
   const depth = drawn.reduce((most, node) => Math.max(most, node.depth), 0);
-  // A traced Python call has its file in its name.
-  const isWholeName = kinds.has("thread") || !chosen.frame.kind.startsWith("python");
-  const isNamed = !["root", "thread", "mark"].includes(chosen.frame.kind);
   return (
     <>
       <div class="table-bar">
@@ -173,7 +173,7 @@ export function FlameGraph({ subject, tree, frames, children }: FlameGraphProps)
         />
         <span class="muted" role="status">
           {query &&
-            `${formatDuration(matched_ns)}, ${formatPercent(matched_ns, tree.root.total_ns)} of all, in ${counted(matches.outermost.length, "place")}`}
+            `${format(matched)}, ${formatPercent(matched, tree.root.total)} of all, in ${counted(matches.outermost.length, "place")}`}
         </span>
         <div class="card-actions">
           <Legend items={legend} />
@@ -181,10 +181,8 @@ export function FlameGraph({ subject, tree, frames, children }: FlameGraphProps)
       </div>
       <div class="flame-chosen">
         <span class="mono clip">{labelOfFrame(chosen.frame)}</span>
-        <span class="muted">{describeTime(chosen, tree)}</span>
-        <a class="flame-link" href={subject.linkToName(isNamed ? chosen.frame.function : null, isWholeName)}>
-          Show in the timeline
-        </a>
+        <span class="muted">{describeAmount(chosen, tree, format)}</span>
+        {link && <a href={link(chosen.frame)}>Show in the timeline</a>}
         <button type="button" disabled={zoomed === tree.root} onClick={() => zoomTo(tree.root)}>
           Zoom out
         </button>

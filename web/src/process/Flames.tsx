@@ -5,7 +5,7 @@ import { Footnote, Why } from "./columns";
 import { FlameGraph } from "./FlameGraph";
 import { buildTree, labelOfFrame } from "./flameTree";
 import { NO_GPU_WORK } from "./Idle";
-import type { Flame } from "./replies";
+import type { Flame, FlameFrame } from "./replies";
 import type { Report } from "./report";
 import { type Subject, type TabProps, useReply } from "./subject";
 
@@ -77,11 +77,18 @@ function Threads({ subject, graph, flame }: TabProps & { graph: Graph; flame: Fl
     () =>
       buildTree(
         flame,
+        flame.total_ns,
         ({ tid }) =>
           choice === "all" || (choice === "active" ? active.has(tid ?? 0) : String(tid) === choice),
       ),
     [flame, choice],
   );
+  // A traced Python call has its file in its name.
+  const link = ({ kind, function: name }: FlameFrame) =>
+    subject.linkToName(
+      ["root", "thread", "mark"].includes(kind) ? null : name,
+      Boolean(graph.active) || !kind.startsWith("python"),
+    );
   const picker = graph.active && (
     <select
       aria-label="Thread"
@@ -103,7 +110,7 @@ function Threads({ subject, graph, flame }: TabProps & { graph: Graph; flame: Fl
   );
   return (
     <>
-      <FlameGraph subject={subject} tree={tree} frames={flame.frames}>
+      <FlameGraph tree={tree} frames={flame.frames} format={formatDuration} link={link}>
         {picker}
       </FlameGraph>
       {flame.count > flame.nodes.length && (

@@ -1,4 +1,4 @@
-// A flame graph's tree, and which of its frames are drawn where.
+// A flame graph's tree, and which of its frames are drawn where. Its amounts are times or bytes.
 
 import { describeCode, shortKernelName, shortOperatorName } from "../ui";
 import { withoutParameters } from "./columns";
@@ -8,11 +8,11 @@ export interface FlameNode {
   id: number; // its place in the reply; -1 for the root
   frame: FlameFrame;
   parent: FlameNode | null;
-  children: FlameNode[]; // most time first
+  children: FlameNode[]; // widest first
   depth: number;
-  offset_ns: number;
-  total_ns: number;
-  self_ns: number;
+  offset: number;
+  total: number;
+  self: number;
 }
 
 export interface FlameTree {
@@ -31,7 +31,11 @@ export function labelOfFrame(frame: FlameFrame): string {
 }
 
 /** Of the outermost frames, only those that are wanted. */
-export function buildTree(flame: Flame, isWanted: (outermost: FlameFrame) => boolean): FlameTree {
+export function buildTree(
+  flame: Pick<Flame, "frames" | "nodes">,
+  whole: number,
+  isWanted: (outermost: FlameFrame) => boolean = () => true,
+): FlameTree {
   const frame = { function: "all", file: null, kind: "root" };
   const root: FlameNode = {
     id: -1,
@@ -39,39 +43,38 @@ export function buildTree(flame: Flame, isWanted: (outermost: FlameFrame) => boo
     parent: null,
     children: [],
     depth: 0,
-    offset_ns: 0,
-    total_ns: 0,
-    self_ns: 0,
+    offset: 0,
+    total: 0,
+    self: 0,
   };
   const nodes = new Map([[-1, root]]);
-  for (const [id, [parentId, frameId, total_ns, self_ns]] of flame.nodes.entries()) {
+  for (const [id, [parentId, frameId, total, self]] of flame.nodes.entries()) {
     const parent = nodes.get(parentId);
     const frame = flame.frames[frameId];
     if (!parent || (parent === root && !isWanted(frame))) continue;
     const before = parent.children.at(-1);
-    const offset_ns = before ? before.offset_ns + before.total_ns : parent.offset_ns;
-    const node = { id, frame, parent, children: [], depth: parent.depth + 1, offset_ns, total_ns, self_ns };
+    const offset = before ? before.offset + before.total : parent.offset;
+    const node = { id, frame, parent, children: [], depth: parent.depth + 1, offset, total, self };
     parent.children.push(node);
     nodes.set(id, node);
-    if (parent === root) root.total_ns += total_ns;
+    if (parent === root) root.total += total;
   }
   // Outermost frames past the reply's limit still count, unless they are threads that may not be wanted.
-  if (flame.frames[0]?.kind !== "thread") root.total_ns = flame.total_ns;
+  if (flame.frames[0]?.kind !== "thread") root.total = whole;
   return { root, nodes };
 }
 
-/** The node, its ancestors, and those below it that take at least `least_ns`. */
-export function listDrawn(zoomed: FlameNode, least_ns: number): FlameNode[] {
+/** The node, its ancestors, and those below it that take at least `least`. */
+export function listDrawn(zoomed: FlameNode, least: number): FlameNode[] {
   const drawn = [zoomed];
-  for (const node of drawn)
-    for (const child of node.children) if (child.total_ns >= least_ns) drawn.push(child);
+  for (const node of drawn) for (const child of node.children) if (child.total >= least) drawn.push(child);
   for (let node = zoomed.parent; node; node = node.parent) drawn.push(node);
   return drawn;
 }
 
 export interface Matches {
   frames: Set<FlameFrame>;
-  outermost: FlameNode[]; // most time first. They do not overlap, so their times add up.
+  outermost: FlameNode[]; // widest first. They do not overlap, so their totals add up.
 }
 
 export function findMatches({ nodes }: FlameTree, frames: FlameFrame[], query: string): Matches {

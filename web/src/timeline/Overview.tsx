@@ -1,9 +1,8 @@
 // The whole profile in a strip, with a window for the view.
 
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { counted, formatDuration, tip, usePalette } from "../ui";
+import { counted, drag, formatDuration, tip, usePalette } from "../ui";
 import { Brush } from "./brush";
-import { drag } from "./gestures";
 import { useScene } from "./Stage";
 import type { Scene } from "./scene";
 import { SlicePainter } from "./slices";

@@ -2,9 +2,8 @@
 
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { Icon } from "../ui";
+import { drag, Icon } from "../ui";
 import { choose } from "./actions";
-import { drag } from "./gestures";
 import type { Scene } from "./scene";
 import { clamp } from "./span";
 import "./panel.css";

@@ -1,6 +1,16 @@
 // What the pointer and the wheel do on the canvas.
 
-import { hideTooltip, navigate, showTooltip, timelineLink } from "../ui";
+import {
+  DRAG_PX,
+  drag,
+  hideTooltip,
+  navigate,
+  type Point,
+  pointOf,
+  readWheel,
+  showTooltip,
+  timelineLink,
+} from "../ui";
 import { choose, toggleMarker, toggleOpen } from "./actions";
 import { HitTip } from "./HitTip";
 import { hitAt } from "./items";
@@ -9,40 +19,6 @@ import { FLAG_PX } from "./ruler";
 import type { Scene } from "./scene";
 import { between, clamp, framing, moved } from "./span";
 import { choiceOf } from "./spot";
-
-const DRAG_PX = 4;
-const ZOOM_PER_PX = 0.0025;
-const PINCH_BOOST = 4;
-
-interface Point {
-  x: number;
-  y: number;
-}
-
-function pointOf(event: MouseEvent): Point {
-  const { left, top } = (event.currentTarget as Element).getBoundingClientRect();
-  return { x: event.clientX - left, y: event.clientY - top };
-}
-
-/** Follows the pointer until it is released. Without a move of a few pixels, that is a click. */
-export function drag(down: PointerEvent, onMove: (by: Point) => void, onEnd?: (isClick: boolean) => void) {
-  const element = down.currentTarget as HTMLElement;
-  const listening = new AbortController();
-  let isClick = true;
-  const move = ({ clientX, clientY }: PointerEvent) => {
-    const by = { x: clientX - down.clientX, y: clientY - down.clientY };
-    isClick &&= Math.hypot(by.x, by.y) < DRAG_PX;
-    if (!isClick) onMove(by);
-  };
-  const end = ({ type }: PointerEvent) => {
-    listening.abort();
-    onEnd?.(isClick && type === "pointerup");
-  };
-  element.setPointerCapture(down.pointerId);
-  element.addEventListener("pointermove", move, { signal: listening.signal });
-  for (const type of ["pointerup", "pointercancel"] as const)
-    element.addEventListener(type, end, { signal: listening.signal });
-}
 
 const markerAt = ({ spot, scale }: Scene, x: number) =>
   spot.markers.findLast((ns) => x > scale.x(ns) - DRAG_PX && x < scale.x(ns) + FLAG_PX);
@@ -114,10 +90,7 @@ function onPointerMove(scene: Scene, event: PointerEvent) {
 }
 
 function onWheel(scene: Scene, event: WheelEvent) {
-  const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 2 * ROW_PX;
-  const [across, down] = [event.deltaX * unit, event.deltaY * unit];
-  const pinches = event.ctrlKey || event.metaKey;
-  const pans = event.shiftKey || Math.abs(across) > Math.abs(down);
+  const { across, down, pinches, pans, factor } = readWheel(event);
   hideTooltip();
   // Within a longer page, the plain wheel scrolls the lanes to their end, and then the page.
   if (event.altKey || (scene.gpuOnly && !pinches && !pans)) {
@@ -127,9 +100,7 @@ function onWheel(scene: Scene, event: WheelEvent) {
   }
   event.preventDefault();
   if (pans) return scene.look(moved(scene.spot.view, (across || down) / scene.scale.pxPerNs));
-
-  const amount = clamp(down * (pinches ? PINCH_BOOST : 1), -200, 200) * ZOOM_PER_PX;
-  scene.zoom(Math.exp(amount), scene.scale.time(pointOf(event).x));
+  scene.zoom(factor, scene.scale.time(pointOf(event).x));
 }
 
 /** Spread them on the canvas. */

@@ -10,6 +10,7 @@ export * from "./Icon";
 export * from "./kernelName";
 export * from "./keys";
 export * from "./layout";
+export * from "./motion";
 export * from "./route";
 export * from "./shares";
 export * from "./states";
