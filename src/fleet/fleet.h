@@ -6,6 +6,7 @@
 #include "fleet/hub/audit.h"
 #include "fleet/hub/catalogue.h"
 #include "fleet/hub/metrics.h"
+#include "fleet/kube/kube.h"
 #include "serve/library.h"
 #include "serve/route.h"
 
@@ -14,6 +15,7 @@ struct fleet_options {
     const char *state; /* a folder that exists, and that no other server uses */
     const char *tokens_file;
     int64_t keep_days, keep_bytes; /* 0 is no limit */
+    struct kube_options kube;
 };
 
 struct fleet {

@@ -9,13 +9,12 @@
 struct kube_options {
     const char *url, *ca_path, *token_path;
     const char *agent_account; /* NAMESPACE/NAME of the agents' service account; NULL turns logins off */
+    int64_t login_ns;          /* how long a login lasts; 0 is an hour */
 };
 
-struct kube;
-
-/* Makes no call. The result is NULL, which is no failure, where nothing names an API server. */
-int kube_open(const struct kube_options *options, struct kube **kube_ret, struct error *err);
-void kube_close(struct kube *kube);
+/* Makes no call. It leaves fleet->kube NULL, which is no failure, where nothing names an API server. */
+int kube_open(struct fleet *fleet, struct error *err);
+void kube_close(struct fleet *fleet);
 
 /* GET /pods and POST /kubernetes/login. */
 extern const struct service kube_service;

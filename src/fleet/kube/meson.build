@@ -1,1 +1,1 @@
-fleet_sources += files()
+fleet_sources += files('api.c', 'kube.c', 'login.c', 'login_client.c', 'pods.c')
