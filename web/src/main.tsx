@@ -1,6 +1,20 @@
 import { render } from "preact";
 // First, so that a view's styles win over the common ones.
 import "./ui";
+import { ApiError, fetchJson, isExported, keepTokenInTab, server, session } from "./api";
+import { Fleet } from "./fleet/Fleet";
 import { App } from "./shell/App";
 
-render(<App />, document.getElementById("app") as HTMLElement);
+/** `gputap view` gives the page only to a token, and has no /me. */
+async function isConsole(): Promise<boolean> {
+  if (isExported) return false;
+  if (!new URLSearchParams(location.search).has("token")) return true;
+  const error = await fetchJson("/me").catch((failure) => failure);
+  return !(error instanceof ApiError && [0, 404].includes(error.status));
+}
+
+isConsole().then((isIt) => {
+  server.isLasting = isIt;
+  if (isIt && session.value.token) keepTokenInTab();
+  render(isIt ? <Fleet /> : <App />, document.getElementById("app") as HTMLElement);
+});

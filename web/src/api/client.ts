@@ -1,5 +1,7 @@
 // The way to the server's routes, or in an exported file to the replies that it holds.
 
+import { isReachable, server, session, signOut } from "./session";
+
 export type Params = Record<string, string | number | boolean | null | undefined>;
 
 export interface Options {
@@ -22,7 +24,7 @@ export class ApiError extends Error {
 export const NEEDS_SERVER =
   "This part is not in the exported file. Open the profile with `gputap view` to see it.";
 
-const token = new URLSearchParams(location.search).get("token") ?? "";
+const RETRY_MS = 1000;
 const embedded = [...document.querySelectorAll<HTMLElement>("script[data-target]")];
 
 /** Whether the page is a file from `gputap export --format html`, which has no server. */
@@ -42,21 +44,39 @@ function embeddedReply(target: string): Response {
   return new Response(found.textContent, { status: Number(found.dataset.status) });
 }
 
-async function serverReply(target: string, { signal, method, body }: Options): Promise<Response> {
-  try {
-    return await fetch(target, { signal, method, body, headers: { Authorization: `Bearer ${token}` } });
-  } catch (error) {
-    if (signal?.aborted) throw error;
-    throw new ApiError("The server does not answer. Run `gputap view` again, and open its new URL.", 0);
+export const pause = (ms: number) => new Promise((resume) => setTimeout(resume, ms));
+
+/** Null if the server does not answer, or only a proxy does, for it. */
+async function attempt(target: string, { signal, method, body }: Options): Promise<Response | null> {
+  const headers = { Authorization: `Bearer ${session.value.token}` };
+  const reply = await fetch(target, { signal, method, body, headers }).catch(() => null);
+  signal?.throwIfAborted();
+  const isOwn = reply?.headers.get("Content-Type")?.startsWith("application/json");
+  return reply && reply.status > 501 && !isOwn ? null : reply;
+}
+
+async function serverReply(target: string, options: Options): Promise<Response> {
+  for (;;) {
+    const reply = await attempt(target, options);
+    isReachable.set(reply !== null);
+    if (reply) return reply;
+    if (!server.isLasting)
+      throw new ApiError("The server does not answer. Run `gputap view` again, and open its new URL.", 0);
+    // What changes something may have been done, so only the user repeats it.
+    if (options.method) throw new ApiError("The server does not answer. Try again when it is back.", 0);
+    await pause(RETRY_MS);
   }
 }
 
 async function send(path: string, options: Options): Promise<Response> {
   const target = targetOf(path, options.params);
+  const asker = session.value;
   const reply = isExported ? embeddedReply(target) : await serverReply(target, options);
   if (reply.ok) return reply;
   const said = await reply.json().catch(() => null);
-  throw new ApiError(said?.error ?? `The server answered ${reply.status} ${reply.statusText}.`, reply.status);
+  const message = said?.error ?? `The server answered ${reply.status} ${reply.statusText}.`;
+  if (reply.status === 401 && server.isLasting && asker === session.value) signOut(message);
+  throw new ApiError(message, reply.status);
 }
 
 /** A route of one profile, as in profilePath(id, "processes/0/report"). */
@@ -70,4 +90,11 @@ export async function fetchJson<Reply>(path: string, options: Options = {}): Pro
 
 export async function fetchBytes(path: string, options: Options = {}): Promise<ArrayBuffer> {
   return (await send(path, options)).arrayBuffer();
+}
+
+/** Has the browser save the reply as a file. A plain link would need the token in its URL. */
+export async function download(path: string, name: string, options: Options = {}) {
+  const href = URL.createObjectURL(await (await send(path, options)).blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
 }

@@ -1,4 +1,5 @@
 export * from "./client";
 export * from "./profiles";
 export * from "./report";
+export * from "./session";
 export * from "./useApi";

@@ -92,7 +92,13 @@ function Notice({ title, cancel, upload, error, warnings }: Opening) {
 }
 
 /** A button that also takes files dropped anywhere on the page. */
-export function OpenTrace({ onOpened }: { onOpened: (profile: string) => void }) {
+export function OpenTrace({
+  label = "Open trace",
+  onOpened,
+}: {
+  label?: string;
+  onOpened: (profile: string) => void;
+}) {
   const [opening, setOpening] = useState<Opening | null>(null);
   const chooser = useRef<HTMLInputElement>(null);
   const choose = () => chooser.current?.click();
@@ -132,7 +138,7 @@ export function OpenTrace({ onOpened }: { onOpened: (profile: string) => void })
   return (
     <>
       <button type="button" onClick={choose} title="Or drop files anywhere on the page">
-        Open trace
+        {label}
       </button>
       <input ref={chooser} type="file" multiple hidden onChange={takeChoice} />
       {isHeldOver && (

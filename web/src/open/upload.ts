@@ -1,4 +1,4 @@
-import { fetchJson } from "../api";
+import { fetchJson, pause } from "../api";
 
 export interface Upload {
   id: number;
@@ -49,7 +49,7 @@ export async function uploadTraces(
     while (upload.profile === null) {
       if (upload.error !== null) throw new Error(upload.error);
       onProgress(upload);
-      await new Promise((resume) => setTimeout(resume, POLL_MS));
+      await pause(POLL_MS);
       upload = await fetchJson(path, { signal });
     }
     return upload.profile;

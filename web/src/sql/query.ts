@@ -1,5 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
-import { fetchBytes, fetchJson, type Loaded, profilePath } from "../api";
+import { download, fetchJson, type Loaded, profilePath } from "../api";
 
 /** A value with all its digits. */
 export type Cell = string | null;
@@ -39,13 +39,9 @@ export function useQuery(profile: string, sql: string, attempt = 0): Run {
 }
 
 /** It runs the query again, to get the rows that the page leaves out too. */
-export async function downloadCsv(profile: string, sql: string) {
-  const bytes = await fetchBytes(profilePath(profile, "sql"), {
+export const downloadCsv = (profile: string, sql: string) =>
+  download(profilePath(profile, "sql"), "query.csv", {
     method: "POST",
     body: sql,
     params: { format: "csv" },
   });
-  const href = URL.createObjectURL(new Blob([bytes], { type: "text/csv" }));
-  Object.assign(document.createElement("a"), { href, download: "query.csv" }).click();
-  URL.revokeObjectURL(href);
-}

@@ -1,0 +1,65 @@
+import { Await, type Column, Empty, Table } from "../ui";
+import type { AuditEntry } from "./api";
+import { captureLink } from "./links";
+import { PageHead, usePaging } from "./parts";
+import { useLive } from "./useLive";
+import { formatTime } from "./words";
+
+const PAGE_ROWS = 15;
+
+const summaryOf = ({ details }: AuditEntry) =>
+  Object.entries(details ?? {})
+    .map(([key, value]) => `${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`)
+    .join(" · ");
+
+const COLUMNS: Column<AuditEntry>[] = [
+  { key: "time", title: "Time", width: 190, value: (row) => row.time, render: (row) => formatTime(row.time) },
+  { key: "name", title: "Who", width: 150, value: (row) => row.name },
+  { key: "role", title: "Role", width: 90, value: (row) => row.role },
+  { key: "address", title: "From", width: 140, value: (row) => row.address },
+  { key: "action", title: "Action", width: 150, value: (row) => row.action },
+  { key: "details", title: "Details", value: summaryOf },
+];
+
+function Entry({ details }: AuditEntry) {
+  return (
+    <>
+      {typeof details?.capture === "string" && <a href={captureLink(details.capture)}>Show the capture</a>}
+      <pre class="audit-details">{JSON.stringify(details, null, 2)}</pre>
+    </>
+  );
+}
+
+export function Audit() {
+  const { before, buttons } = usePaging();
+  const params = { before, limit: PAGE_ROWS };
+  const loaded = useLive<{ entries: AuditEntry[]; next: number | null }>("/audit", {
+    params,
+    everyMs: 10_000,
+  });
+  return (
+    <>
+      <PageHead title="Audit log" note="Who did what, newest first.">
+        {loaded.data && buttons(loaded.data.next)}
+      </PageHead>
+      <section class="card" aria-label="Audit log">
+        <Await loaded={loaded}>
+          {({ entries }) =>
+            entries.length ? (
+              <Table
+                id="audit"
+                label="Audit log"
+                rows={entries}
+                columns={COLUMNS}
+                height={PAGE_ROWS}
+                details={Entry}
+              />
+            ) : (
+              <Empty>Nothing has been logged.</Empty>
+            )
+          }
+        </Await>
+      </section>
+    </>
+  );
+}

@@ -1,0 +1,153 @@
+import { useLayoutEffect, useState } from "preact/hooks";
+import { Await, Card, Facts, formatBytes, formatCount, navigate, useParam } from "../ui";
+import { ConfirmDelete, Download } from "./actions";
+import { type Capture, capturePath, hasEnded } from "./api";
+import { CaptureNodes, describeClocks } from "./CaptureNodes";
+import { recordCommand } from "./commands";
+import { pageLink, reportLink } from "./links";
+import { useIsOperator } from "./me";
+import { Command, PageHead, Problem, State } from "./parts";
+import { formLink } from "./plan";
+import { change, useAction, useLive } from "./useLive";
+import { describeLength, describeSources, formatTime } from "./words";
+
+const STAGES = {
+  starting: "Attach",
+  recording: "Record",
+  uploading: "Collect",
+  merging: "Merge",
+  done: "Report",
+};
+
+function Stages({ state }: Capture) {
+  const now = Object.keys(STAGES).indexOf(state);
+  return (
+    <ol class="stages" aria-label="Stages">
+      {Object.values(STAGES).map((title, at) => (
+        <li
+          key={title}
+          class={at < now ? "is-past" : undefined}
+          aria-current={at === now ? "step" : undefined}
+        >
+          {title}
+        </li>
+      ))}
+    </ol>
+  );
+}
+
+function Details({ capture }: { capture: Capture }) {
+  const { kind, settings, targets, bytes, process_count, warnings } = capture;
+  const clocks = describeClocks(capture);
+  const isRecorded = kind === "capture" && settings;
+  const facts = {
+    Length: isRecorded && describeLength(settings),
+    "An iteration begins at": settings?.step_at,
+    Sources: isRecorded && describeSources(settings),
+    Processes: capture.profile && formatCount(process_count),
+    Size: capture.profile && formatBytes(bytes),
+    Clocks: clocks && `Each node's is aligned with the server's to within ${clocks}`,
+    Id: <code>{capture.id}</code>,
+  };
+  return (
+    <Card title="Details">
+      <Facts facts={facts} />
+      {warnings.length > 0 && (
+        <>
+          <h3>Warnings</h3>
+          <ul class="warnings">
+            {warnings.map((warning) => (
+              <li key={warning}>{warning}</li>
+            ))}
+          </ul>
+        </>
+      )}
+      {useIsOperator() && isRecorded && targets && (
+        <>
+          <h3>The same from a terminal</h3>
+          <Command text={recordCommand({ targets, settings })} />
+        </>
+      )}
+    </Card>
+  );
+}
+
+function Shown({ capture }: { capture: Capture }) {
+  const { id, state, profile, targets, settings } = capture;
+  const [follows, setFollows] = useParam("follow");
+  const [isDeleting, setDeleting] = useState(false);
+  const cancelling = useAction();
+  const isOperator = useIsOperator();
+  const isOver = hasEnded(capture);
+
+  useLayoutEffect(() => {
+    if (!follows || !profile) return;
+    // Or Back would lead straight to the report again.
+    setFollows(null);
+    navigate(reportLink(profile));
+  }, [follows, profile]);
+
+  const note = (
+    <>
+      <span role="status">
+        <State state={state} />
+      </span>{" "}
+      · {capture.kind === "upload" ? "uploaded" : "started"} by {capture.created_by},{" "}
+      {formatTime(capture.created)}
+    </>
+  );
+  return (
+    <>
+      <PageHead title={capture.name} note={note}>
+        {isOperator && !isOver && (
+          <button
+            type="button"
+            disabled={cancelling.isBusy}
+            onClick={() => cancelling.run(() => change("POST", `${capturePath(id)}/cancel`))}
+          >
+            Cancel capture
+          </button>
+        )}
+        {isOperator && isOver && (
+          <button type="button" onClick={() => setDeleting(true)}>
+            Delete…
+          </button>
+        )}
+        <Download capture={capture} />
+        {isOperator && isOver && targets?.[0] && settings && (
+          <a class="button" href={formLink(targets, settings)}>
+            Record again…
+          </a>
+        )}
+        {profile && (
+          <a class="button primary" href={reportLink(profile)}>
+            Open report
+          </a>
+        )}
+      </PageHead>
+      <Problem error={cancelling.error ?? (capture.error ? { message: capture.error } : null)} />
+      {!isOver && (
+        <section class="card" aria-label="Progress">
+          <Stages {...capture} />
+          <p class="hint">
+            {follows && "The report opens by itself. "}The capture goes on if you leave this page.
+          </p>
+        </section>
+      )}
+      {capture.nodes.length > 0 && <CaptureNodes capture={capture} />}
+      <Details capture={capture} />
+      {isDeleting && (
+        <ConfirmDelete
+          capture={capture}
+          onClose={() => setDeleting(false)}
+          onDeleted={() => navigate(pageLink("history"))}
+        />
+      )}
+    </>
+  );
+}
+
+export function CapturePage() {
+  const loaded = useLive<Capture>(capturePath(useParam("id")[0] ?? "-"), { everyMs: 400, isFinal: hasEnded });
+  return <Await loaded={loaded}>{(capture) => <Shown capture={capture} />}</Await>;
+}

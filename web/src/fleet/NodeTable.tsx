@@ -1,0 +1,133 @@
+import type { ComponentChildren } from "preact";
+import type { Loaded } from "../api";
+import { type Column, counted, Empty, formatCount, formatPercent, Meter, Table, useParam } from "../ui";
+import type { FleetNode } from "./api";
+import { agentCommand, TOKEN_COMMAND } from "./commands";
+import { captureLink } from "./links";
+import { Command, matching, SearchBar, State } from "./parts";
+import { useLive } from "./useLive";
+import { describeCards } from "./words";
+
+export function useNodes(): Loaded<FleetNode[]> {
+  const { data, error } = useLive<{ nodes: FleetNode[] }>("/nodes", { everyMs: 3000 });
+  return { data: data?.nodes, error };
+}
+
+export const stateOf = (node: FleetNode) =>
+  !node.is_connected ? "offline" : node.capture ? "recording" : "connected";
+
+export function memoryOf(nodes: FleetNode[]) {
+  const cards = nodes.flatMap((node) => node.cards).filter((card) => card.memory_used_bytes !== null);
+  const sum = (key: "memory_used_bytes" | "memory_total_bytes") =>
+    cards.length ? cards.reduce((bytes, card) => bytes + (card[key] ?? 0), 0) : null;
+  return { used: sum("memory_used_bytes"), total: sum("memory_total_bytes") };
+}
+
+/** What a node said before it went offline is no longer so. */
+function memoryShare(node: FleetNode) {
+  const { used, total } = memoryOf([node]);
+  return node.is_connected && used !== null && total ? used / total : null;
+}
+
+/** The row whose processes show below the table. */
+export const Opener = ({ name, isOpen }: { name: string; isOpen: boolean }) => (
+  <span class={isOpen ? "row-name is-open" : "row-name"}>{name}</span>
+);
+
+export function AddNode() {
+  return (
+    <ol class="recipe">
+      <li>
+        On the server, with its data folder for DIR, make a token for the node:
+        <Command text={TOKEN_COMMAND} />
+      </li>
+      <li>
+        On the node, as root, with that file:
+        <Command text={agentCommand()} />
+      </li>
+    </ol>
+  );
+}
+
+export const NoNodes = () => (
+  <div class="blank">
+    <h2>No node has connected yet</h2>
+    <p class="muted">A node shows here as soon as its agent runs.</p>
+    <AddNode />
+  </div>
+);
+
+/** The node that the URL names, or else the first that is connected. */
+export function useOpenNode(nodes: FleetNode[]): string {
+  return useParam("node")[0] ?? (nodes.find((node) => node.is_connected) ?? nodes[0]).instance;
+}
+
+interface NodeTableProps {
+  nodes: FleetNode[];
+  before?: Column<FleetNode>[];
+  after?: Column<FleetNode>[];
+  actions?: (found: FleetNode[]) => ComponentChildren;
+}
+
+export function NodeTable({ nodes, before = [], after = [], actions }: NodeTableProps) {
+  const [query] = useParam("q");
+  const [, setOpen] = useParam("node");
+  const open = useOpenNode(nodes);
+  const found = matching(nodes, query, (node) =>
+    [node.instance, node.host, stateOf(node), describeCards(node.cards)].join("\n"),
+  );
+  const columns: Column<FleetNode>[] = [
+    ...before,
+    {
+      key: "instance",
+      title: "Instance",
+      value: (node) => node.instance,
+      render: ({ instance }) => <Opener name={instance} isOpen={instance === open} />,
+    },
+    {
+      key: "state",
+      title: "State",
+      width: 110,
+      value: stateOf,
+      render(node) {
+        const state = <State state={stateOf(node)} />;
+        return node.capture ? <a href={captureLink(node.capture)}>{state}</a> : state;
+      },
+    },
+    { key: "gpus", title: "GPUs", value: (node) => describeCards(node.cards) || null },
+    {
+      key: "memory",
+      title: "GPU memory in use",
+      width: 160,
+      value: memoryShare,
+      format: formatPercent,
+      render: (node) => (memoryShare(node) === null ? "–" : <Meter value={memoryShare(node)} />),
+    },
+    ...after,
+  ];
+  return (
+    <>
+      <SearchBar label="Search by name, GPU or state">
+        <span class="muted" role="status">
+          {query && `${formatCount(found.length)} of `}
+          {counted(nodes.length, "node")}
+        </span>
+        <div class="card-actions">{actions?.(found)}</div>
+      </SearchBar>
+      {found.length ? (
+        <Table
+          id="nodes"
+          label="Nodes"
+          rows={found}
+          columns={columns}
+          sort="instance"
+          search={false}
+          height={8}
+          onOpen={(node) => setOpen(node.instance)}
+        />
+      ) : (
+        <Empty>No node matches “{query}”.</Empty>
+      )}
+    </>
+  );
+}
