@@ -29,11 +29,8 @@ int analysis_build(struct analysis *analysis, struct profile *profile, size_t pr
     analysis->api_calls = api_call_view_build(summary, names);
     python_view_build(&analysis->python, summary, &analysis->stacks, &threads, names, analysis->process->pid);
     idle_view_build(&analysis->idle, summary, &analysis->stacks, names, analysis->gpu.total.idle_ns);
-    /* A capture that was cut short lacks the GPU events that the job still held, and a trace does not say
-     * when its GPU tracing ended. */
-    if (analysis->capture_ended && !analysis->process->origin_file)
-        analysis->trailing_gap = trailing_gap_find(process_find_source(analysis->process, "kernels"), summary,
-                                                   &analysis->stacks, &analysis->idle);
+    analysis->trailing_gap =
+        trailing_gap_find(analysis->process, analysis->capture_ended, summary, &analysis->stacks);
     free(threads.items);
     return 0;
 }

@@ -1,6 +1,7 @@
 #include "analyze/overview.h"
 
 #include "base/cleanup.h"
+#include "store/summary/survey.h"
 
 #include <sys/param.h>
 
@@ -22,27 +23,47 @@ static int compare_busy(const void *left, const void *right) {
     return order ? order : (a > b) - (a < b);
 }
 
-/* Fills in the least and most busy. Returns the median by busy share or, without GPUs, the one whose Python
- * ran most. */
+/* Fills in the least and most busy, and returns the median by busy share; NULL without GPU work. */
 static const struct process_digest *find_typical(struct overview *overview) {
     AUTO_FREE const struct process_digest **ranked = must_calloc(overview->processes.count, sizeof *ranked);
-    const struct process_digest *most_python = overview->processes.items;
     size_t count = 0;
-    LIST_EACH (digest, &overview->processes) {
+    LIST_EACH (digest, &overview->processes)
         if (digest->gpu.span_ns > 0)
             ranked[count++] = digest;
-        if (digest->python_on_cpu_ns > most_python->python_on_cpu_ns || !most_python->python_ns)
-            most_python = digest;
-    }
     overview->gpu_processes = count;
     if (!count)
-        return most_python;
+        return NULL;
     rows_sort(ranked, count, sizeof *ranked, compare_busy);
     for (size_t i = 0; i < count; i++)
         overview->processes.items[ranked[i] - overview->processes.items].from_extreme = MIN(i, count - 1 - i);
     overview->least_busy = ranked[0];
     overview->most_busy = ranked[count - 1];
     return ranked[(count - 1) / 2];
+}
+
+struct most_python {
+    const struct manifest *manifest;
+    size_t process;
+    int64_t total_ns, on_cpu_ns;
+};
+
+static void weigh_python(const struct survey_row *row, void *context) {
+    struct most_python *most = context;
+    struct python_view view =
+        python_view_totals(&row->summary, most->manifest->processes.items[row->process].pid);
+    if (view.on_cpu_ns > most->on_cpu_ns || !most->total_ns)
+        *most = (struct most_python){most->manifest, row->process, view.total_ns, view.on_cpu_ns};
+}
+
+/* NULL on failure. */
+static const struct process_digest *find_most_python(const struct overview *overview, struct profile *profile,
+                                                     struct process_range range, struct error *err) {
+    struct most_python most = {.manifest = profile_manifest(profile)};
+    struct summary_survey survey = {SURVEY_TABLES(TABLE_PYTHON_SUMMARY, TABLE_API_SUMMARY), NULL,
+                                    weigh_python, &most};
+    if (summary_survey(profile, range, &survey, err) < 0)
+        return NULL;
+    return &overview->processes.items[most.process - range.first];
 }
 
 const struct analysis *overview_find_example(const struct overview *overview,
@@ -96,23 +117,28 @@ static int choose_examples(struct overview *overview, struct profile *profile,
     return 0;
 }
 
-static struct process_digest digest_process(const struct analysis *analysis, bool is_first) {
-    const struct process_info *process = analysis->process;
+static void digest_process(const struct survey_row *row, void *context) {
+    struct overview *overview = context;
+    const struct process_info *process = &overview->manifest.processes.items[overview->processes.count];
     const struct source_info *kernels = process_find_source(process, "kernels");
+    struct gpu_time_view gpu = {0};
+    gpu_time_view_build(&gpu, &row->summary);
+    struct trailing_gap gap =
+        trailing_gap_find(process, overview->capture_ended, &row->summary, &(struct stack_tree){0});
     struct process_digest digest = {
         .process = process,
-        .gpu = analysis->gpu.total,
-        .python_ns = analysis->python.total_ns,
-        .python_on_cpu_ns = analysis->python.on_cpu_ns,
+        .gpu = gpu.total,
         .gpu_recorded_ns = kernels && kernels->start_ns > 0 ? kernels->end_ns - kernels->start_ns : 0,
-        .stall_ns = analysis->trailing_gap.stalled ? analysis->trailing_gap.duration_ns : 0,
-        .still = kernels && kernels->state == SOURCE_ON && process->devices.count &&
-                 !analysis->gpu.total.all_events,
-        .auxiliary = !is_first && process->rank == UNKNOWN_NUMBER && !process_has_gpu(process),
+        .stall_ns = gap.stalled ? gap.duration_ns : 0,
+        .still = kernels && kernels->state == SOURCE_ON && process->devices.count && !gpu.total.all_events,
+        .auxiliary =
+            overview->processes.count && process->rank == UNKNOWN_NUMBER && !process_has_gpu(process),
     };
-    LIST_EACH (device, &analysis->gpu.devices)
+    LIST_EACH (device, &gpu.devices)
         digest.longest_span_ns = MAX(digest.longest_span_ns, device->span_ns);
-    return digest;
+    *LIST_APPEND(&overview->processes) = digest;
+    gpu_time_add(&overview->gpu, &gpu.total);
+    free(gpu.devices.items);
 }
 
 int overview_build(struct overview *overview, struct profile *profile, struct process_range range,
@@ -134,19 +160,23 @@ int overview_build_on(struct overview *overview, struct profile *profile, struct
         return 0;
     overview->manifest.processes.items += range.first;
     overview->manifest.processes.count = range.count;
-    bool show_all = range.count <= OVERVIEW_FEW;
-    for (size_t i = 0; i < range.count; i++) {
-        AUTO(analysis_free) struct analysis passing = {0};
-        struct analysis *analysis =
-            show_all ? &overview->examples[overview->example_count++].analysis : &passing;
-        if (analysis_build(analysis, profile, range.first + i, err) < 0)
-            return -1;
-        *LIST_APPEND(&overview->processes) = digest_process(analysis, i == 0);
-        gpu_time_add(&overview->gpu, &analysis->gpu.total);
+    struct summary_survey survey = {SURVEY_TABLES(TABLE_DEVICE_SUMMARY, TABLE_GPU_GAPS), NULL, digest_process,
+                                    overview};
+    if (summary_survey(profile, range, &survey, err) < 0)
+        return -1;
+    const struct process_digest *typical =
+        find_typical(overview) ?: find_most_python(overview, profile, range, err);
+    if (!typical)
+        return -1;
+    if (range.count > OVERVIEW_FEW) {
+        overview->typical = &overview->examples[0].analysis;
+        return choose_examples(overview, profile, typical, err);
     }
-    const struct process_digest *typical = find_typical(overview);
-    overview->typical = &overview->examples[show_all ? typical - overview->processes.items : 0].analysis;
-    return show_all ? 0 : choose_examples(overview, profile, typical, err);
+    overview->typical = &overview->examples[typical - overview->processes.items].analysis;
+    LIST_EACH (digest, &overview->processes)
+        if (add_example(overview, profile, digest, NULL, err) < 0)
+            return -1;
+    return 0;
 }
 
 void overview_free(struct overview *overview) {

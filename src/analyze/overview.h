@@ -13,7 +13,6 @@
 struct process_digest {
     const struct process_info *process;
     struct gpu_time gpu; /* over its devices */
-    int64_t python_ns, python_on_cpu_ns;
     int64_t gpu_recorded_ns,
         longest_span_ns; /* how long the GPU was traced, and the most that a device spans */
     int64_t stall_ns;    /* its trailing gap, if that is a stall */
@@ -48,6 +47,10 @@ int overview_build(struct overview *overview, struct profile *profile, struct pr
 /* With a cluster of the same profile, which must outlive the overview. */
 int overview_build_on(struct overview *overview, struct profile *profile, struct process_range range,
                       const struct cluster *cluster, struct error *err);
+static inline struct process_range overview_range(const struct overview *overview) {
+    return (struct process_range){overview->first_process, overview->processes.count};
+}
+
 /* NULL for a process that is not among the examples. */
 const struct analysis *overview_find_example(const struct overview *overview,
                                              const struct process_info *process);

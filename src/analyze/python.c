@@ -120,6 +120,14 @@ bool python_main_thread_waits(const struct python_view *view) {
     return view->main_line.total_ns > 0 && view->main_line.on_cpu_ns <= view->main_line.total_ns / 2;
 }
 
+struct python_view python_view_totals(const struct summary *summary, int64_t pid) {
+    struct python_view view = {0};
+    AUTO(tally_free) struct tally threads = {0};
+    sum_threads(&threads, summary, &(struct stack_tree){0});
+    choose_threads(&view, &threads, pid);
+    return view;
+}
+
 void python_view_build(struct python_view *view, const struct summary *summary, const struct stack_tree *tree,
                        const struct row_list *thread_names, const struct names *names, int64_t pid) {
     struct tally threads = {0}, functions = {0};

@@ -41,6 +41,8 @@ struct python_view {
 /* `thread_names` holds thread_row. */
 void python_view_build(struct python_view *view, const struct summary *summary, const struct stack_tree *tree,
                        const struct row_list *thread_names, const struct names *names, int64_t pid);
+/* Only the view's totals, which need only the summaries of Python and of calls. */
+struct python_view python_view_totals(const struct summary *summary, int64_t pid);
 /* Whether the main thread was mostly off the CPU at its `main_line`. */
 bool python_main_thread_waits(const struct python_view *view);
 /* NULL for a thread that was never sampled. */

@@ -13,6 +13,6 @@ struct trailing_gap {
     struct python_line line; /* the one seen longest */
 };
 
-/* `kernels` is the source, and may be NULL. */
-struct trailing_gap trailing_gap_find(const struct source_info *kernels, const struct summary *summary,
-                                      const struct stack_tree *tree, const struct idle_view *idle);
+/* Its length needs only the summaries of devices and gaps. */
+struct trailing_gap trailing_gap_find(const struct process_info *process, bool capture_ended,
+                                      const struct summary *summary, const struct stack_tree *tree);

@@ -2,7 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/units.h"
-#include "store/summary/summary.h"
+#include "store/summary/survey.h"
 
 #include <string.h>
 
@@ -41,23 +41,24 @@ static const char *why_no_launch(const struct process_info *process, int64_t cou
                  : "the call or the correlation id is missing";
 }
 
-static int warn_of_missing_launches(struct profile *profile, size_t index, size_t *found, struct error *err) {
-    const struct process_info *process = &profile_manifest(profile)->processes.items[index];
-    struct row_list devices = {0};
-    int status = summary_load_table(profile, index, TABLE_DEVICE_SUMMARY, &devices, err);
+struct doubts {
+    struct profile *profile;
+    size_t without_launches, without_gpu;
+};
+
+static void warn_of_missing_launches(struct doubts *doubts, const struct process_info *process,
+                                     const struct summary *summary) {
     int64_t count = 0, early = 0;
-    for (EACH_ROW(const struct device_summary_row, device, &devices)) {
+    for (EACH_ROW(const struct device_summary_row, device, &summary->tables[TABLE_DEVICE_SUMMARY])) {
         count += device->unlaunched_kernels;
         early += device->early_kernels;
     }
-    free(devices.items);
-    if (count && ++*found <= MAX_TOLD)
-        profile_warn(profile,
+    if (count && ++doubts->without_launches <= MAX_TOLD)
+        profile_warn(doubts->profile,
                      must_format("%s: %s kernel%s no launch call in the trace: %s. Such kernels count as GPU "
                                  "time, but lead back to no call or line",
                                  process->origin_file, units_count(count).text,
                                  count == 1 ? " has" : "s have", why_no_launch(process, count, early)));
-    return status;
 }
 
 static void warn_of_more(struct profile *profile, size_t found, const char *what) {
@@ -83,25 +84,33 @@ static void warn_of_repeats(struct profile *profile) {
                                           repeats, first->origin_file ? first->origin_file : "a capture"));
 }
 
+static void check_process(const struct survey_row *row, void *context) {
+    struct doubts *doubts = context;
+    const struct manifest *manifest = profile_manifest(doubts->profile);
+    const struct process_info *process = &manifest->processes.items[row->process];
+    if (!process->origin_file)
+        return;
+    if (has_events(process, "kernels"))
+        warn_of_missing_launches(doubts, process, &row->summary);
+    else if (!file_has_gpu_events(manifest, process->origin_file) && ++doubts->without_gpu <= MAX_TOLD)
+        warn_of_no_gpu_events(doubts->profile, process);
+}
+
+static bool has_imports(const struct manifest *manifest) {
+    LIST_EACH (process, &manifest->processes)
+        if (process->origin_file)
+            return true;
+    return false;
+}
+
 int checks_warn(struct profile *profile, struct error *err) {
-    size_t without_launches = 0, without_gpu = 0;
     const struct manifest *manifest = profile_manifest(profile);
-    /* Each must be derived anyway. */
-    if (!profile_is_whole(profile))
-        summary_prefetch(profile, (struct process_range){0, manifest->processes.count});
-    for (size_t i = 0; i < manifest->processes.count; i++) {
-        const struct process_info *process = &manifest->processes.items[i];
-        if (!process->origin_file)
-            continue;
-        if (has_events(process, "kernels")) {
-            if (warn_of_missing_launches(profile, i, &without_launches, err) < 0)
-                return -1;
-        } else if (!file_has_gpu_events(manifest, process->origin_file) && ++without_gpu <= MAX_TOLD) {
-            warn_of_no_gpu_events(profile, process);
-        }
-    }
+    struct doubts doubts = {.profile = profile};
+    struct summary_survey survey = {SURVEY_TABLES(TABLE_DEVICE_SUMMARY), NULL, check_process, &doubts};
+    if (has_imports(manifest) && summary_survey(profile, manifest_all_processes(manifest), &survey, err) < 0)
+        return -1;
     warn_of_repeats(profile);
-    warn_of_more(profile, without_launches, "kernels have no launch call");
-    warn_of_more(profile, without_gpu, "there are no GPU events");
+    warn_of_more(profile, doubts.without_launches, "kernels have no launch call");
+    warn_of_more(profile, doubts.without_gpu, "there are no GPU events");
     return 0;
 }

@@ -178,3 +178,10 @@ void print_headline(const struct page *page, const struct overview *overview) {
     if (!overview->capture_ended)
         page_paragraph(page, 0, PAGE_ALERT, "The capture is unfinished, so this covers only its start.");
 }
+
+void survey_for_headline(const struct page *page, const struct overview *overview,
+                         const struct summary_survey *survey) {
+    struct error err;
+    if (summary_survey(overview->typical->profile, overview_range(overview), survey, &err) < 0)
+        page_paragraph(page, 0, PAGE_ALERT, "Warning: %s", err.message);
+}

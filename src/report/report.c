@@ -67,7 +67,8 @@ int report_print_profile(struct profile *profile, const struct report_options *o
     int status = choice_resolve(options->choice, profile_manifest(profile), &range, err);
     if (status < 0)
         return -1;
-    summary_prefetch(profile, range);
+    if (options->json)
+        summary_prefetch(profile, range);
     status =
         options->json ? print_json(profile, range, out, err) : print_text(profile, range, options, out, err);
     if (status == 0 && (fflush(out) != 0 || ferror(out)))

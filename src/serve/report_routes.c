@@ -2,15 +2,12 @@
 
 #include "report/json_report.h"
 #include "report/text_report.h"
-#include "serve/loan.h"
 #include "serve/router.h"
 
 #include <string.h>
 
-#define MAX_PREFETCH_BYTES (128 << 20)
-
 static struct process_range all_processes(const struct request *request) {
-    return (struct process_range){0, profile_manifest(request->profile)->processes.count};
+    return manifest_all_processes(profile_manifest(request->profile));
 }
 
 static int answer_report(struct request *request, struct error *err) {
@@ -80,30 +77,10 @@ static json_t *headline_json(struct profile *profile, struct process_range range
     return json_pack("{s[] so}", "findings", "sentences", sentences_json(&overview));
 }
 
-static double summary_bytes(const struct manifest *manifest) {
-    double bytes = 0;
-    LIST_EACH (process, &manifest->processes)
-        for (enum table_id table = FIRST_SUMMARY_TABLE; table < FIRST_ZOOM_TABLE; table++)
-            bytes += (double)process->tables[table].rows * (double)schema[table].row_size;
-    return bytes;
-}
-
-/* Several cores load the summaries if they fit, into a loan that lets go of them afterwards. */
-static json_t *job_headline_json(const struct request *request, struct error *err) {
-    struct profile *loan = loan_take(request->profile, err);
-    if (!loan)
-        return NULL;
-    if (summary_bytes(profile_manifest(loan)) <= MAX_PREFETCH_BYTES)
-        summary_prefetch(loan, all_processes(request));
-    json_t *json = headline_json(loan, all_processes(request), request->cluster, err);
-    loan_return(loan);
-    return json;
-}
-
 /* It reads every process, so the state keeps it. */
 static int answer_headline(struct request *request, struct error *err) {
     json_t **kept = request->state;
-    *kept = *kept ?: job_headline_json(request, err);
+    *kept = *kept ?: headline_json(request->profile, all_processes(request), request->cluster, err);
     return *kept ? reply_json(request, json_incref(*kept), err) : -1;
 }
 

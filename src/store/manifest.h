@@ -87,6 +87,10 @@ struct process_range {
     size_t first, count;
 };
 
+static inline struct process_range manifest_all_processes(const struct manifest *manifest) {
+    return (struct process_range){0, manifest->processes.count};
+}
+
 void process_info_free(struct process_info *process);
 /* Makes its texts valid UTF-8, as saving and loading would. */
 void process_info_mend_texts(struct process_info *process);

@@ -3,18 +3,19 @@
 #include "analyze/cluster/matching.h"
 
 #include "base/cleanup.h"
-#include "store/summary/summary.h"
+#include "store/summary/survey.h"
 
 #include <string.h>
 #include <sys/param.h>
 
 struct loader {
     struct matching *matching;
+    const struct manifest *manifest;
     struct intern_table kinds;
     __int128 origin_ns;
     /* Of the process being read. */
     uint32_t process;
-    struct names names;
+    const struct names *names;
     struct tally texts_by_name; /* uint32_t */
     struct intern_table lanes;
     size_t first_lane;
@@ -25,7 +26,7 @@ static uint32_t text_id(struct loader *loader, uint32_t name) {
         return 0;
     uint32_t *id = TALLY_ROW(&loader->texts_by_name, uint32_t, name);
     if (!*id) {
-        const char *text = names_text(&loader->names, name);
+        const char *text = names_text(loader->names, name);
         *id = intern_add(&loader->matching->cluster->texts, text, strlen(text), NULL);
     }
     return *id;
@@ -67,7 +68,8 @@ static uint32_t kind_of(struct loader *loader, const struct collective_event_row
     return intern_add(&loader->kinds, kind, sizeof kind, NULL);
 }
 
-static void add_rows(struct loader *loader, const struct manifest *manifest, const struct row_list *rows) {
+static void add_rows(struct loader *loader, const struct row_list *rows) {
+    const struct manifest *manifest = loader->manifest;
     struct matching *matching = loader->matching;
     const struct process_info *process = &manifest->processes.items[loader->process];
     __int128 offset_ns = process_clock_offset_ns(manifest, process);
@@ -95,8 +97,8 @@ static void add_rows(struct loader *loader, const struct manifest *manifest, con
     }
 }
 
-static bool needs_names(const struct row_list *rows) {
-    for (EACH_ROW(const struct collective_event_row, row, rows))
+static bool needs_names(const struct summary *summary) {
+    for (EACH_ROW(const struct collective_event_row, row, &summary->tables[TABLE_COLLECTIVE_EVENTS]))
         if (row->group || row->group_ranks || row->operation == COLLECTIVE_UNKNOWN)
             return true;
     return false;
@@ -108,26 +110,21 @@ static int compare_arrivals(const void *left, const void *right) {
                               : compare_numbers(a->aligned_end_ns, b->aligned_end_ns);
 }
 
-static int load_process(struct loader *loader, struct profile *profile, struct error *err) {
+static void add_process(const struct survey_row *row, void *context) {
+    struct loader *loader = context;
     struct cluster *cluster = loader->matching->cluster;
-    struct row_list rows = {0};
-    int status = summary_load_table(profile, loader->process, TABLE_COLLECTIVE_EVENTS, &rows, err);
-    if (status == 0 && needs_names(&rows))
-        status = names_load(profile, loader->process, &loader->names, err);
     size_t first = cluster->arrivals.count;
+    loader->process = row->process;
+    loader->names = &row->names;
     loader->first_lane = loader->matching->lanes.count;
-    if (status == 0)
-        add_rows(loader, profile_manifest(profile), &rows);
+    add_rows(loader, &row->summary.tables[TABLE_COLLECTIVE_EVENTS]);
     if (cluster->arrivals.count > first) {
         rows_sort(cluster->arrivals.items + first, cluster->arrivals.count - first, sizeof(struct arrival),
                   compare_arrivals);
         cluster->active_ranks++;
     }
-    free(rows.items);
-    names_free(&loader->names);
     tally_free(&loader->texts_by_name);
     intern_free(&loader->lanes);
-    return status;
 }
 
 static int compare_lanes(const void *left, const void *right) {
@@ -150,10 +147,10 @@ static void drop_sizes_unless_all_have_them(struct cluster *cluster) {
 }
 
 int lanes_load(struct matching *matching, struct profile *profile, struct error *err) {
-    struct loader loader = {.matching = matching};
-    int status = 0;
-    for (; status == 0 && loader.process < profile_manifest(profile)->processes.count; loader.process++)
-        status = load_process(&loader, profile, err);
+    struct loader loader = {.matching = matching, .manifest = profile_manifest(profile)};
+    struct summary_survey survey = {SURVEY_TABLES(TABLE_COLLECTIVE_EVENTS), needs_names, add_process,
+                                    &loader};
+    int status = summary_survey(profile, manifest_all_processes(loader.manifest), &survey, err);
     intern_free(&loader.kinds);
     if (matching->cluster->arrivals.count)
         drop_sizes_unless_all_have_them(matching->cluster);

@@ -37,22 +37,17 @@ static void tell_native_time(const struct page *page, const struct analysis *ana
 }
 
 struct starvation {
+    const struct manifest *manifest;
     const struct process_info *process;
     struct cpu_thread_row thread; /* the one that waited longest */
     size_t processes;
 };
 
-static void find_starvation(const struct overview *overview, size_t index, struct starvation *worst) {
-    const struct process_info *process = overview->processes.items[index].process;
-    const struct source_info *source = process_find_source(process, "cpu");
-    if (!source || source->state != SOURCE_ON)
-        return;
-    struct row_list threads = {0};
-    struct error ignored; /* the overview has read the same summaries */
-    summary_load_table(overview->typical->profile, overview->first_process + index, TABLE_CPU_THREADS,
-                       &threads, &ignored);
+static void find_starvation(const struct survey_row *row, void *context) {
+    struct starvation *worst = context;
+    const struct process_info *process = &worst->manifest->processes.items[row->process];
     bool is_starved = false;
-    for (EACH_ROW(const struct cpu_thread_row, thread, &threads)) {
+    for (EACH_ROW(const struct cpu_thread_row, thread, &row->summary.tables[TABLE_CPU_THREADS])) {
         if (thread->is_probe || thread->queued_ns < LEAST_STARVED_NS ||
             thread->queued_ns < thread->watched_ns / STARVED_PARTS)
             continue;
@@ -63,13 +58,13 @@ static void find_starvation(const struct overview *overview, size_t index, struc
         }
     }
     worst->processes += is_starved;
-    free(threads.items);
 }
 
 static void tell_starvation(const struct page *page, const struct overview *overview) {
-    struct starvation worst = {0};
-    for (size_t i = 0; i < overview->processes.count; i++)
-        find_starvation(overview, i, &worst);
+    struct starvation worst = {.manifest = profile_manifest(overview->typical->profile)};
+    survey_for_headline(
+        page, overview,
+        &(struct summary_survey){SURVEY_TABLES(TABLE_CPU_THREADS), NULL, find_starvation, &worst});
     if (!worst.process)
         return;
     AUTO_FREE char *where = describe_where(overview, worst.process);

@@ -88,32 +88,41 @@ static void judge_port(const struct scene *scene, const struct series *series, s
                                series_describe_value(series->name, series->figures->sum).text));
 }
 
-static void judge_process(const struct overview *overview, size_t index, struct trouble *worst) {
-    const struct process_info *process = &overview->manifest.processes.items[index];
+struct judgement {
+    const struct overview *overview;
+    struct trouble worst[TROUBLE_COUNT];
+};
+
+static bool has_counters(const struct summary *summary) {
+    return summary->tables[TABLE_COUNTER_SUMMARY].count;
+}
+
+static void judge_process(const struct survey_row *row, void *context) {
+    struct judgement *judgement = context;
+    const struct overview *overview = judgement->overview;
+    const struct process_info *process =
+        &overview->manifest.processes.items[row->process - overview->first_process];
     const struct source_info *source = process_find_source(process, "metrics");
     if (!source || source->state != SOURCE_ON)
         return;
-    struct profile *profile = overview->typical->profile;
-    AUTO(names_free) struct names names = {0};
-    struct row_list rows = {0};
-    struct error ignored; /* the overview has read both already */
-    summary_load_table(profile, overview->first_process + index, TABLE_COUNTER_SUMMARY, &rows, &ignored);
-    names_load(profile, overview->first_process + index, &names, &ignored);
-    AUTO(series_free) series_list list = series_collect(&rows, &names);
+    AUTO(series_free)
+    series_list list = series_collect(&row->summary.tables[TABLE_COUNTER_SUMMARY], &row->names);
     AUTO_FREE char *where = describe_where(overview, process);
     struct scene scene = {process, &list, where};
+    struct trouble *worst = judgement->worst;
     LIST_EACH (series, &list) {
         judge_card(&scene, series, &worst[CARD]);
         judge_cgroup(&scene, series, &worst[CGROUP]);
         judge_port(&scene, series, &worst[RDMA]);
     }
-    free(rows.items);
 }
 
 void tell_metrics(const struct page *page, const struct overview *overview) {
-    struct trouble worst[TROUBLE_COUNT] = {0};
-    for (size_t i = 0; i < overview->manifest.processes.count; i++)
-        judge_process(overview, i, worst);
+    struct judgement judgement = {.overview = overview};
+    survey_for_headline(page, overview,
+                        &(struct summary_survey){SURVEY_TABLES(TABLE_COUNTER_SUMMARY), has_counters,
+                                                 judge_process, &judgement});
+    const struct trouble *worst = judgement.worst;
     for (size_t i = 0; i < TROUBLE_COUNT; i++) {
         if (worst[i].sentence)
             page_paragraph(page, 0, PAGE_ALERT, "%s", worst[i].sentence);

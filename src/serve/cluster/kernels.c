@@ -2,6 +2,7 @@
  * on one rank of a thousand is among them. */
 
 #include "serve/cluster/routes.h"
+#include "store/summary/survey.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -29,23 +30,21 @@ static void matrix_free(struct matrix *matrix) {
     free(matrix->cells.items);
 }
 
-static int add_process(struct matrix *matrix, struct profile *profile, size_t process, struct error *err) {
-    AUTO(names_free) struct names names = {0};
-    AUTO(summary_free) struct summary summary = {0};
-    struct row_list *rows = &summary.tables[TABLE_KERNEL_SUMMARY];
-    if (summary_load_table(profile, process, TABLE_KERNEL_SUMMARY, rows, err) < 0 ||
-        (rows->count && names_load(profile, process, &names, err) < 0))
-        return -1;
-    for (EACH_ROW(const struct kernel_summary_row, row, rows)) {
-        const char *name = names_text(&names, row->name);
+static bool has_kernels(const struct summary *summary) {
+    return summary->tables[TABLE_KERNEL_SUMMARY].count;
+}
+
+static void add_process(const struct survey_row *read, void *context) {
+    struct matrix *matrix = context;
+    for (EACH_ROW(const struct kernel_summary_row, row, &read->summary.tables[TABLE_KERNEL_SUMMARY])) {
+        const char *name = names_text(&read->names, row->name);
         struct job_kernel *kernel = tally_row(&matrix->kernels, name, strlen(name), sizeof *kernel);
         kernel->id = kernel - (struct job_kernel *)matrix->kernels.rows.items + 1;
         kernel->class = row->class;
         kernel->total_ns += row->total_ns;
         kernel->most_ns = MAX(kernel->most_ns, row->total_ns);
-        *LIST_APPEND(&matrix->cells) = (struct cell){kernel->id, process, row->count, row->total_ns};
+        *LIST_APPEND(&matrix->cells) = (struct cell){kernel->id, read->process, row->count, row->total_ns};
     }
-    return 0;
 }
 
 static int compare_most(const void *left, const void *right) {
@@ -74,9 +73,9 @@ static json_t *kernel_json(const struct matrix *matrix, const struct job_kernel 
 json_t *cluster_kernels_json(struct request *request, struct error *err) {
     AUTO(matrix_free) struct matrix matrix = {0};
     size_t processes = profile_manifest(request->profile)->processes.count;
-    for (size_t process = 0; process < processes; process++)
-        if (add_process(&matrix, request->profile, process, err) < 0)
-            return NULL;
+    struct summary_survey survey = {SURVEY_TABLES(TABLE_KERNEL_SUMMARY), has_kernels, add_process, &matrix};
+    if (summary_survey(request->profile, (struct process_range){0, processes}, &survey, err) < 0)
+        return NULL;
     struct row_list *rows = &matrix.kernels.rows;
     rows_sort(rows->items, rows->count, sizeof(struct job_kernel), compare_most);
     json_t *kernels = json_array();

@@ -2,25 +2,30 @@
 
 #include "report/json_parts.h"
 #include "serve/cluster/routes.h"
+#include "store/summary/survey.h"
 
-static json_t *gpu_row(const struct request *request, size_t process, struct error *err) {
-    AUTO(summary_free) struct summary summary = {0};
-    if (summary_load_table(request->profile, process, TABLE_DEVICE_SUMMARY,
-                           &summary.tables[TABLE_DEVICE_SUMMARY], err) < 0)
-        return NULL;
+static const struct names no_names;
+
+struct rows {
+    const struct request *request;
+    json_t *array;
+};
+
+static void add_gpu_row(const struct survey_row *row, void *context) {
+    struct rows *rows = context;
     struct gpu_time_view view = {0};
-    gpu_time_view_build(&view, &summary);
+    gpu_time_view_build(&view, &row->summary);
     free(view.devices.items);
-    return json_pack("{sI so}", "gpu_events", view.total.all_events, "gpu_time", gpu_time_json(&view.total));
+    json_array_append_new(rows->array, json_pack("{sI so}", "gpu_events", view.total.all_events, "gpu_time",
+                                                 gpu_time_json(&view.total)));
 }
 
 int nameless_steps_load(struct profile *profile, size_t process, struct summary *summary,
                         struct step_view *view, struct error *err) {
-    static const struct names none;
     if (summary_load_table(profile, process, TABLE_STEP_SUMMARY, &summary->tables[TABLE_STEP_SUMMARY], err) <
         0)
         return -1;
-    step_view_build(view, summary, &none);
+    step_view_build(view, summary, &no_names);
     return 0;
 }
 
@@ -54,28 +59,27 @@ json_t *step_figures_json(const struct request *request, size_t process, const s
         "excess_ns", view->excess_ns, "slowest", slowest_json(request, process, view));
 }
 
-static json_t *steps_row(const struct request *request, size_t process, struct error *err) {
-    AUTO(summary_free) struct summary summary = {0};
+static void add_steps_row(const struct survey_row *row, void *context) {
+    struct rows *rows = context;
     AUTO(step_view_free) struct step_view view = {0};
-    if (nameless_steps_load(request->profile, process, &summary, &view, err) < 0)
-        return NULL;
-    return step_figures_json(request, process, &view);
+    step_view_build(&view, &row->summary, &no_names);
+    json_array_append_new(rows->array, step_figures_json(rows->request, row->process, &view));
 }
 
-static json_t *rows_json(const struct request *request,
-                         json_t *(*make_row)(const struct request *, size_t, struct error *),
-                         struct error *err) {
-    json_auto_t *rows = json_array();
-    for (size_t process = 0; process < profile_manifest(request->profile)->processes.count; process++)
-        if (json_array_append_new(rows, make_row(request, process, err)) < 0)
-            return NULL;
-    return json_pack("{sO}", "processes", rows);
+static json_t *rows_json(const struct request *request, enum table_id table,
+                         void (*add_row)(const struct survey_row *, void *), struct error *err) {
+    json_auto_t *array = json_array();
+    struct summary_survey survey = {SURVEY_TABLES(table), NULL, add_row, &(struct rows){request, array}};
+    if (summary_survey(request->profile, manifest_all_processes(profile_manifest(request->profile)), &survey,
+                       err) < 0)
+        return NULL;
+    return json_pack("{sO}", "processes", array);
 }
 
 json_t *cluster_processes_json(struct request *request, struct error *err) {
-    return rows_json(request, gpu_row, err);
+    return rows_json(request, TABLE_DEVICE_SUMMARY, add_gpu_row, err);
 }
 
 json_t *cluster_steps_json(struct request *request, struct error *err) {
-    return rows_json(request, steps_row, err);
+    return rows_json(request, TABLE_STEP_SUMMARY, add_steps_row, err);
 }

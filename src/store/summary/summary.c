@@ -5,12 +5,8 @@
 #include "store/cursor.h"
 #include "store/profile_internal.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
-
-/* Deriving takes each about 80 MiB. */
-#define MAX_WORKERS 4
 
 static bool is_stored(const struct profile *profile, size_t process) {
     bool stored = profile->state == PROFILE_COMPLETE;
@@ -66,13 +62,7 @@ void summary_prefetch(struct profile *profile, struct process_range range) {
     if (range.count < 2 || (!profile->database && database_open(&profile->database, &ignored) < 0))
         return;
     struct prefetch work = {profile, range.first, range.first + range.count};
-    pthread_t helpers[MAX_WORKERS - 1];
-    int wanted = cores_up_to(MAX_WORKERS) - 1, started = 0;
-    while (started < wanted && pthread_create(&helpers[started], NULL, keep_each, &work) == 0)
-        started++;
-    keep_each(&work);
-    while (started)
-        pthread_join(helpers[--started], NULL);
+    run_on_cores(SUMMARY_WORKERS, keep_each, &work);
 }
 
 int summary_load_table(struct profile *profile, size_t process, enum table_id table, struct row_list *rows,

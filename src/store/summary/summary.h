@@ -6,6 +6,9 @@
 #include "store/row_list.h"
 #include "store/summary_rows.h"
 
+/* Deriving takes each about 80 MiB. */
+#define SUMMARY_WORKERS 4
+
 struct summary {
     struct row_list tables[TABLE_COUNT]; /* from FIRST_SUMMARY_TABLE on */
 };
