@@ -7,7 +7,7 @@
 
 /* Each takes in the one before. */
 enum preset { PRESET_LIGHT, PRESET_DEFAULT, PRESET_FULL };
-static const char *const preset_names[] = {"light", "default", "full"};
+const char *const source_presets[] = {"light", "default", "full", NULL};
 
 static const struct {
     const char *name;
@@ -49,9 +49,9 @@ static int set_named(const char *names, bool wanted, struct source_choice *choic
 int sources_choose(const char *preset, const char *with, const char *without, struct source_choice *choice,
                    struct error *err) {
     size_t level = 0;
-    while (preset && level < COUNT_OF(preset_names) && strcmp(preset_names[level], preset) != 0)
+    while (preset && source_presets[level] && strcmp(source_presets[level], preset) != 0)
         level++;
-    if (level == COUNT_OF(preset_names))
+    if (!source_presets[level])
         return error_set(err, "there is no preset '%s'; choose light, default or full", preset);
     for (int id = 0; id < SOURCE_ID_COUNT; id++)
         choice->wanted[id] = preset && sources[id].first_preset <= level;

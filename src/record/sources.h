@@ -34,6 +34,9 @@ struct source_choice {
     bool wanted[SOURCE_ID_COUNT];
 };
 
+/* Ends with NULL. */
+extern const char *const source_presets[];
+
 const char *source_name(enum source_id source);
 /* `with` and `without` are comma-separated names. They and the preset may be NULL, for none. */
 int sources_choose(const char *preset, const char *with, const char *without, struct source_choice *choice,

@@ -7,14 +7,15 @@
 
 struct fleet;
 
-extern const struct service dispatch_service;
+extern const struct service dispatch_service, text_report_service;
 extern const char dispatch_tables[];
 
 /* Resumes the captures that the catalogue lists as running. Storage is open by then, and closes later. */
 int dispatch_open(struct fleet *fleet, struct error *err);
 void dispatch_close(struct fleet *fleet);
+void dispatch_measure(struct fleet *fleet);
 
-/* Any thread may call the rest, while it holds neither the catalogue nor a lock of storage. */
+/* Any thread may call the rest, also within a catalogue_begin. */
 
 /* Whether a running capture names the instance, and still waits for its part. */
 bool dispatch_awaits_part(struct fleet *fleet, const char *capture, const char *instance);
@@ -22,8 +23,9 @@ bool dispatch_awaits_part(struct fleet *fleet, const char *capture, const char *
  * it must be refused. Saying it twice is harmless. */
 bool dispatch_take_part(struct fleet *fleet, const char *capture, const char *instance);
 
-/* Lists an uploaded trace in the history, under the id of its stored profile. */
+/* Lists a stored profile in the history, unless it is there. `kind` is "upload" or "capture". */
 int dispatch_add_upload(struct fleet *fleet, const char *id, const char *name, const char *created_by,
-                        const struct manifest *manifest, int64_t bytes, struct error *err);
+                        const char *kind, int64_t created_s, const struct manifest *manifest, int64_t bytes,
+                        struct error *err);
 /* Takes a capture that has ended out of the history. Its profile is the caller's to remove. */
 int dispatch_forget(struct fleet *fleet, const char *id, struct error *err);

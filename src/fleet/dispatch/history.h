@@ -1,0 +1,51 @@
+#pragma once
+
+/* The catalogue's table of captures. */
+
+#include "fleet/dispatch/state.h"
+
+/* What a running capture stores of itself. The calls that take one take over `nodes`. */
+struct checkpoint {
+    const char *state;
+    int64_t start_unix_ns; /* or 0 */
+    size_t failed_count;
+    json_t *nodes;
+};
+
+struct outcome {
+    const char *error;
+    const json_t *warnings;
+    const struct manifest *manifest; /* NULL if there is no profile. Its warnings replace the others. */
+    int64_t bytes;
+};
+
+/* A capture that is about to begin. */
+struct plan {
+    const char *name;
+    int64_t node_timeout_ms;
+    json_t *settings, *targets; /* the second as they were asked for */
+    json_t *nodes;              /* by instance, each as members_json gives it */
+    json_t *warnings, *keywords;
+};
+
+int history_add(struct request *request, const char *id, const struct plan *plan, struct error *err);
+/* As the API shows it. The error's number is ENOENT if there is none. */
+json_t *history_load(struct fleet *fleet, const char *id, struct error *err);
+/* [{id}] of those that have work left, oldest first. */
+json_t *history_unsettled(struct fleet *fleet, struct error *err);
+/* Gives 1, or 0 if the capture has been cancelled, or -1. */
+int64_t history_store(struct fleet *fleet, const char *id, struct checkpoint checkpoint, struct error *err);
+/* Shows why the merge waits, if the catalogue has room for that. */
+void history_note_delay(struct fleet *fleet, const char *id, const char *cause);
+/* Stores the end. Without a profile, the parts are removed. */
+int history_settle(struct fleet *fleet, const char *id, struct checkpoint checkpoint,
+                   const struct outcome *outcome, struct error *err);
+
+/* The caller frees. */
+char *join_texts(const json_t *texts, const char *separator);
+
+int reply_capture(struct request *request, const char *id, struct error *err);
+int answer_captures(struct request *request, struct error *err);
+int answer_capture(struct request *request, struct error *err);
+int answer_cancel(struct request *request, struct error *err);
+int answer_delete(struct request *request, struct error *err);
