@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -84,6 +85,25 @@ int cli_parse_duration(const char *text, int64_t *ns_ret, struct error *err) {
         }
     }
     return error_set(err, "'%s' is not a duration from 1ms to 168h, such as 500ms, 5s or 2m", text);
+}
+
+int cli_parse_port(const struct subcommand *command, const char *text) {
+    char *end;
+    long port = strtol(text, &end, 10);
+    if (!isdigit((unsigned char)*text) || *end || port > UINT16_MAX)
+        exit(cli_usage_error(command, "'%s' is not a port, such as 8080", text));
+    return (int)port;
+}
+
+int64_t cli_parse_amount(const struct subcommand *command, const char *text, const struct cli_unit *units,
+                         const char *what) {
+    char *suffix;
+    int64_t number = strtoll(text, &suffix, 10);
+    for (; units->suffix; units++)
+        if (strcmp(suffix, units->suffix) == 0 && number > 0 &&
+            number <= INT32_MAX * INT64_C(1000000) / units->factor)
+            return number * units->factor;
+    exit(cli_usage_error(command, "'%s' is not %s", text, what));
 }
 
 int cli_terminal_width(int fd) {

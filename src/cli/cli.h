@@ -16,7 +16,8 @@ struct subcommand {
 };
 
 extern const struct subcommand record_command, report_command, ps_command, doctor_command, import_command,
-    query_command, export_command, view_command, sql_task_command, import_task_command;
+    query_command, export_command, view_command, server_command, token_command, sql_task_command,
+    import_task_command;
 
 /* The tables that SQL has beside the stored ones, as query_options takes them. */
 extern const struct computed_table *const *const query_analyses[];
@@ -39,6 +40,17 @@ int cli_choose_process(const struct subcommand *command, struct process_choice *
 int cli_parse_pids(const char *text, pid_list *pids, struct error *err);
 /* Such as 5s, 250ms, 1.5m; a bare number is seconds. */
 int cli_parse_duration(const char *text, int64_t *ns_ret, struct error *err);
+
+/* These end the program if the text is wrong. */
+int cli_parse_port(const struct subcommand *command, const char *text);
+/* A suffix, and what it multiplies by. A list ends with {0}. */
+struct cli_unit {
+    const char *suffix;
+    int64_t factor;
+};
+/* A whole number above 0, with one of the units after it. `what` completes "'TEXT' is not ...". */
+int64_t cli_parse_amount(const struct subcommand *command, const char *text, const struct cli_unit *units,
+                         const char *what);
 
 /* Columns of the terminal at `fd`, or 0 if it is none. */
 int cli_terminal_width(int fd);

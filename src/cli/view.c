@@ -1,19 +1,21 @@
 #include "base/cleanup.h"
 #include "cli/cli.h"
 #include "cli/inputs.h"
+#include "serve/guard.h"
+#include "serve/router.h"
 #include "serve/server.h"
 
-#include <ctype.h>
-#include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
 /* For a route that is at work when Ctrl-C comes. */
 #define SECONDS_TO_END 3
 
-struct wishes {
+struct view {
     int port;
     bool opens_browser;
+    struct guard guard;
+    const struct listener *listener;
 };
 
 static bool is_set(const char *variable) {
@@ -33,52 +35,43 @@ static void open_browser(const char *url) {
         waitpid(shell, NULL, 0);
 }
 
-static void announce(struct server *server, void *context) {
-    const struct wishes *wishes = context;
-    puts(server_url(server));
+static void announce(void *context) {
+    struct view *view = context;
+    const struct listener *listener = view->listener;
+    printf("%s/?token=%s\n", listener->origin, view->guard.token.text);
     fflush(stdout);
-    if (wishes->opens_browser)
-        open_browser(server_one_time_url(server));
-    else if (is_set("SSH_CONNECTION"))
-        fprintf(stderr, "To reach it from your own machine: ssh -L %d:127.0.0.1:%d HOST\n",
-                server_port(server), server_port(server));
+    if (view->opens_browser) {
+        AUTO_FREE char *url =
+            must_format("%s" TICKET_PATH "?token=%s", listener->origin, guard_hand_out_ticket(&view->guard));
+        open_browser(url);
+    } else if (is_set("SSH_CONNECTION")) {
+        fprintf(stderr, "To reach it from your own machine: ssh -L %d:127.0.0.1:%d HOST\n", listener->port,
+                listener->port);
+    }
     fputs("The report is at that URL until you press Ctrl-C.\n", stderr);
 }
 
-/* The scratch folder is removed all the same. */
-static void leave(int number) {
-    (void)number;
-    _exit(EXIT_SUCCESS);
-}
-
-static int serve(char *const *inputs, size_t count, struct wishes *wishes, struct error *err) {
+static int serve(char *const *inputs, size_t count, struct view *view, struct error *err) {
     const char *scratch = cli_scratch(err);
-    if (!scratch)
+    if (!scratch || guard_open(&view->guard, err) < 0)
         return -1;
     AUTO(library_close) struct library library;
     library_open(&library, scratch);
-    struct server *server = server_open(&library, wishes->port, err);
-    if (!server)
+    struct site site = {&view->guard.gate, {services, SERVICE_COUNT}, .library = &library};
+    struct server server;
+    if (server_open(&server, site, (struct crowd_limits){.strangers = 100, .members = 256}, err) < 0)
         return -1;
+    view->listener = server_listen(&server, (struct address){LOOPBACK, .port = view->port}, err);
     struct import_options options = {.needs_parquet = true};
-    const struct entry *entry = library_add(&library, cli_open_inputs(inputs, count, options, err), err);
+    const struct entry *entry =
+        view->listener ? library_add(&library, cli_open_inputs(inputs, count, options, err), err) : NULL;
     if (entry) {
         cli_print_warnings(entry->profile);
-        server_run(server, announce, wishes);
-        signal(SIGALRM, leave);
-        alarm(SECONDS_TO_END);
+        server_run(&server, announce, view, SECONDS_TO_END);
     }
-    server_close(server);
-    alarm(0);
+    server_end(&server);
+    server_close(&server);
     return entry ? 0 : -1;
-}
-
-static int parse_port(const char *text) {
-    char *end;
-    long port = strtol(text, &end, 10);
-    if (!isdigit((unsigned char)*text) || *end || port > UINT16_MAX)
-        exit(cli_usage_error(&view_command, "'%s' is not a port, such as 8080", text));
-    return (int)port;
 }
 
 static int run(int argc, char **argv) {
@@ -88,18 +81,17 @@ static int run(int argc, char **argv) {
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    struct wishes wishes = {.opens_browser =
-                                is_set("BROWSER") || is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")};
+    struct view view = {.opens_browser = is_set("BROWSER") || is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")};
     for (int option; (option = cli_next_option(&view_command, argc, argv, ":h", options)) != -1;) {
         if (option == 'P')
-            wishes.port = parse_port(optarg);
+            view.port = cli_parse_port(&view_command, optarg);
         else
-            wishes.opens_browser = false;
+            view.opens_browser = false;
     }
     if (optind == argc)
         return cli_usage_error(&view_command, "name a profile or a trace, as in `gputap view prof`");
     struct error err;
-    return serve(argv + optind, argc - optind, &wishes, &err) < 0 ? cli_fail(&err) : EXIT_SUCCESS;
+    return serve(argv + optind, argc - optind, &view, &err) < 0 ? cli_fail(&err) : EXIT_SUCCESS;
 }
 
 const struct subcommand view_command = {

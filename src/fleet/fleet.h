@@ -21,6 +21,8 @@ struct fleet_options {
 struct fleet {
     struct fleet_options options;
     struct event_base *events; /* the loop. Any thread may add a timer to it, or make an event active. */
+    struct crowd *crowd;
+    struct posts *posts;
     struct catalogue *catalogue;
     struct access *access;
     struct metrics *metrics;

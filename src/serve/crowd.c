@@ -1,48 +1,247 @@
 #include "serve/crowd.h"
 
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/intern.h"
+
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
-#include <stdbool.h>
-#include <string.h>
+#include <event2/event.h>
+#include <event2/http.h>
+#include <sys/param.h>
+#include <sys/queue.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
-/* A buffer's callback gets one pointer, which is the connection. One thread serves one crowd. */
-static _Thread_local struct crowd *this_crowd;
+#define MAX_CONNECTIONS_OF_MEMBER 256
+/* libevent holds a whole body in memory before a route can refuse it. */
+#define MAX_STRANGERS_BYTES (64 << 20)
+#define ADDRESS_SLOTS 4096
+#define PEEKED_BYTES 8192
+#define AUTHORIZATION "Authorization: "
 
-static ino_t socket_inode(int fd) {
-    struct stat status;
-    return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+/* The connections of one token's name, or the strangers of one address. */
+struct party {
+    size_t connections;
+    int64_t paid_until_ns; /* each request moves it on by its share of a second */
+};
+
+struct connection {
+    struct crowd *crowd;
+    struct bufferevent *link;
+    struct event *arrival;
+    int fd;
+    struct party *address, *party; /* it has no party once it is pushed out */
+    size_t stranger_bytes;         /* received since its last whole request */
+    bool has_shown_token;
+    TAILQ_ENTRY(connection) place;
+};
+
+struct crowd {
+    const struct gate *gate;
+    struct crowd_limits limits;
+    struct crowd_counts counts;
+    size_t stranger_bytes;
+    TAILQ_HEAD(, connection) arriving, strangers; /* the oldest first */
+    LIST(struct connection *) by_fd;
+    struct party addresses[ADDRESS_SLOTS]; /* by hash, as there is no end to addresses */
+    struct intern_table member_names;
+    LIST(struct party *) members;
+};
+
+static bool is_stranger(const struct connection *connection) {
+    return connection->party == connection->address;
 }
 
-/* libevent does not say when it closes one. */
-static void forget_closed(struct crowd *crowd) {
-    size_t kept = 0;
-    for (size_t i = 0; i < crowd->count; i++)
-        if (socket_inode(crowd->connections[i].fd) == crowd->connections[i].inode)
-            crowd->connections[kept++] = crowd->connections[i];
-    crowd->count = kept;
+static void leave_party(struct connection *connection) {
+    struct crowd *crowd = connection->crowd;
+    if (!connection->party)
+        return;
+    if (is_stranger(connection))
+        TAILQ_REMOVE(&crowd->strangers, connection, place);
+    --*(is_stranger(connection) ? &crowd->counts.strangers : &crowd->counts.members);
+    crowd->stranger_bytes -= connection->stranger_bytes;
+    connection->stranger_bytes = 0;
+    connection->party->connections--;
+    connection->party = NULL;
 }
 
-/* Only now has the connection its descriptor. */
-static void take_first_bytes(struct evbuffer *input, const struct evbuffer_cb_info *change, void *link) {
-    (void)change;
-    evbuffer_remove_cb(input, take_first_bytes, link);
-    struct crowd *crowd = this_crowd;
-    if (crowd->count == MAX_CONNECTIONS)
-        forget_closed(crowd);
-    if (crowd->count == MAX_CONNECTIONS) {
-        shutdown(crowd->connections->fd, SHUT_RDWR);
-        memmove(crowd->connections, crowd->connections + 1, --crowd->count * sizeof *crowd->connections);
+/* libevent then finds it closed. */
+static void push_out_stranger(struct crowd *crowd, bool by_bytes) {
+    struct connection *worst = TAILQ_FIRST(&crowd->strangers);
+    for (struct connection *other = worst; other; other = TAILQ_NEXT(other, place))
+        if (by_bytes ? other->stranger_bytes > worst->stranger_bytes
+                     : other->party->connections > worst->party->connections)
+            worst = other;
+    if (!worst)
+        return;
+    shutdown(worst->fd, SHUT_RDWR);
+    leave_party(worst);
+    crowd->counts.pushed_out++;
+}
+
+static void join_party(struct connection *connection, struct party *party) {
+    struct crowd *crowd = connection->crowd;
+    leave_party(connection);
+    connection->party = party;
+    party->connections++;
+    ++*(is_stranger(connection) ? &crowd->counts.strangers : &crowd->counts.members);
+    if (is_stranger(connection))
+        TAILQ_INSERT_TAIL(&crowd->strangers, connection, place);
+    if (crowd->counts.strangers > crowd->limits.strangers)
+        push_out_stranger(crowd, false);
+}
+
+static struct party *find_member(struct crowd *crowd, const struct caller *caller) {
+    char key[sizeof caller->name + 16];
+    bool is_new;
+    uint32_t id = intern_add(&crowd->member_names, key,
+                             snprintf(key, sizeof key, "%d %s", caller->role, caller->name), &is_new);
+    if (is_new)
+        *LIST_APPEND(&crowd->members) = must_calloc(1, sizeof(struct party));
+    return crowd->members.items[id - 1];
+}
+
+/* A member without room stays a stranger. */
+static bool join_as(struct connection *connection, const struct caller *caller) {
+    struct crowd *crowd = connection->crowd;
+    leave_party(connection);
+    struct party *party = caller->role == ROLE_NONE ? connection->address : find_member(crowd, caller);
+    bool has_room = caller->role == ROLE_NONE || (party->connections < MAX_CONNECTIONS_OF_MEMBER &&
+                                                  crowd->counts.members < crowd->limits.members);
+    join_party(connection, has_room ? party : connection->address);
+    return has_room;
+}
+
+/* So that a member is safe while its first body is still on the way. This decides nothing but the party.
+ * libevent takes only whole lines from the buffer, so each is seen here first. */
+static void peek_at_token(struct connection *connection, struct evbuffer *input) {
+    char head[PEEKED_BYTES] = "\n";
+    head[1 + MAX(0, evbuffer_copyout(input, head + 1, sizeof head - 2))] = '\0';
+    char *line = strcasestr(head, "\n" AUTHORIZATION), *end = line ? strpbrk(line + 1, "\r\n") : NULL;
+    if (!end)
+        return;
+    *end = '\0';
+    connection->has_shown_token = true;
+    const struct gate *gate = connection->crowd->gate;
+    const char *token = gate_bearer(line + 1 + strlen(AUTHORIZATION));
+    struct caller caller = {.role = ROLE_NONE};
+    struct error ignored;
+    if (token && gate->identify(gate->context, token, &caller, &ignored) == 0 && caller.role != ROLE_NONE)
+        join_as(connection, &caller);
+}
+
+static void count_bytes(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context) {
+    struct connection *connection = context;
+    struct crowd *crowd = connection->crowd;
+    if (!change->n_added || !is_stranger(connection))
+        return;
+    bool is_early = connection->stranger_bytes < PEEKED_BYTES;
+    connection->stranger_bytes += change->n_added;
+    crowd->stranger_bytes += change->n_added;
+    if (is_early && !connection->has_shown_token)
+        peek_at_token(connection, input);
+    if (crowd->stranger_bytes > MAX_STRANGERS_BYTES)
+        push_out_stranger(crowd, true);
+}
+
+static void forget(struct evhttp_connection *http, void *context) {
+    (void)http;
+    struct connection *connection = context;
+    evbuffer_remove_cb(bufferevent_get_input(connection->link), count_bytes, connection);
+    leave_party(connection);
+    connection->crowd->by_fd.items[connection->fd] = NULL;
+    free(connection);
+}
+
+/* Only now, after libevent has accepted it and before it is read, has the link a descriptor. libevent 2.1
+ * tells of a connection no earlier than its first request, but makes it the argument of the link's callbacks.
+ */
+static void arrive(evutil_socket_t fd, short what, void *context) {
+    (void)fd, (void)what;
+    struct connection *connection = context;
+    struct crowd *crowd = connection->crowd;
+    TAILQ_REMOVE(&crowd->arriving, connection, place);
+    event_free(connection->arrival);
+    void *http;
+    bufferevent_getcb(connection->link, NULL, NULL, NULL, &http);
+    bufferevent_decref(connection->link);
+    if (!http) {
+        free(connection);
+        return;
     }
-    int fd = bufferevent_getfd(link);
-    crowd->connections[crowd->count++] = (struct connection){fd, socket_inode(fd)};
+    char *address;
+    evhttp_connection_get_peer(http, &address, &(ev_uint16_t){0});
+    connection->address = &crowd->addresses[hash_bytes(address, strlen(address)) % ADDRESS_SLOTS];
+    connection->fd = bufferevent_getfd(connection->link);
+    while (crowd->by_fd.count <= (size_t)connection->fd)
+        *LIST_APPEND(&crowd->by_fd) = NULL;
+    crowd->by_fd.items[connection->fd] = connection;
+    evhttp_connection_set_closecb(http, forget, connection);
+    evbuffer_add_cb(bufferevent_get_input(connection->link), count_bytes, connection);
+    join_party(connection, connection->address);
 }
 
-struct bufferevent *crowd_admit(struct event_base *events, void *crowd) {
-    this_crowd = crowd;
-    struct bufferevent *link = bufferevent_socket_new(events, -1, 0);
-    if (link)
-        evbuffer_add_cb(bufferevent_get_input(link), take_first_bytes, link);
-    return link;
+void crowd_admit(struct crowd *crowd, struct bufferevent *link) {
+    /* Else a client that leaves a reply unread could fill the buffer without end. */
+    bufferevent_setwatermark(link, EV_READ, 0, MAX_BODY_BYTES + 2 * MAX_HEADER_BYTES);
+    bufferevent_incref(link);
+    struct connection *connection = must_calloc(1, sizeof *connection);
+    *connection = (struct connection){
+        crowd, link, .arrival = event_new(bufferevent_get_base(link), -1, 0, arrive, connection)};
+    TAILQ_INSERT_TAIL(&crowd->arriving, connection, place);
+    event_active(connection->arrival, 0, 0);
+}
+
+static bool keeps_pace(struct party *party, struct pace pace) {
+    if (!pace.per_second)
+        return true;
+    int64_t now_ns = clock_now_ns(), share_ns = SECOND_NS / pace.per_second;
+    int64_t until_ns = MAX(party->paid_until_ns, now_ns) + share_ns;
+    if (until_ns - now_ns > pace.burst * share_ns)
+        return false;
+    party->paid_until_ns = until_ns;
+    return true;
+}
+
+int crowd_count(struct crowd *crowd, struct evhttp_request *http, struct exchange *exchange) {
+    int fd = bufferevent_getfd(evhttp_connection_get_bufferevent(evhttp_request_get_connection(http)));
+    struct connection *connection = crowd->by_fd.items[fd];
+    connection->has_shown_token = false;
+    if (!connection->party || !join_as(connection, &exchange->caller) || !connection->party)
+        return exchange_fail(
+            exchange, STATUS_TOO_MANY,
+            "the server, or this token, has too many connections; close some, or try again shortly");
+    struct pace pace = is_stranger(connection) ? crowd->limits.stranger_pace : crowd->limits.member_pace;
+    if (!keeps_pace(connection->party, pace))
+        return exchange_fail(
+            exchange, STATUS_TOO_MANY, "over %jd requests a second came %s; slow down", pace.per_second,
+            is_stranger(connection) ? "from this address without a valid token" : "with this token");
+    return 0;
+}
+
+struct crowd_counts crowd_counts(const struct crowd *crowd) {
+    return crowd->counts;
+}
+
+struct crowd *crowd_open(const struct gate *gate, struct crowd_limits limits) {
+    struct crowd *crowd = must_calloc(1, sizeof *crowd);
+    crowd->gate = gate;
+    crowd->limits = limits;
+    TAILQ_INIT(&crowd->arriving);
+    TAILQ_INIT(&crowd->strangers);
+    return crowd;
+}
+
+void crowd_close(struct crowd *crowd) {
+    for (struct connection *connection = TAILQ_FIRST(&crowd->arriving), *next; connection;
+         connection = next) {
+        next = TAILQ_NEXT(connection, place);
+        arrive(-1, 0, connection);
+    }
+    LIST_EACH (party, &crowd->members)
+        free(*party);
+    free(crowd->members.items);
+    free(crowd->by_fd.items);
+    intern_free(&crowd->member_names);
+    free(crowd);
 }

@@ -1,6 +1,7 @@
 #include "serve/exchange.h"
 
 #include "base/text.h"
+#include "serve/router.h"
 
 #include <ctype.h>
 #include <event2/http.h>
@@ -12,7 +13,11 @@
 #define MAX_PARAMETERS 64
 
 void exchange_open(struct exchange *exchange, struct library *library) {
-    *exchange = (struct exchange){.library = library, .client_fd = -1, .status = STATUS_OK};
+    *exchange = (struct exchange){.menu = {services, SERVICE_COUNT},
+                                  .library = library,
+                                  .client_fd = -1,
+                                  .file_fd = -1,
+                                  .status = STATUS_OK};
 }
 
 void exchange_add_parameter(struct exchange *exchange, const char *name, const char *value, size_t size) {
@@ -41,6 +46,10 @@ const char *exchange_parameter(const struct exchange *exchange, const char *name
         if (strcmp(exchange->parameters.items[i].name, name) == 0)
             return exchange->parameters.items[i].value;
     return NULL;
+}
+
+bool exchange_is_cancelled(const struct exchange *exchange) {
+    return poll(&(struct pollfd){.fd = exchange->client_fd, .events = POLLRDHUP}, 1, 0) > 0;
 }
 
 void exchange_end_reply(struct exchange *exchange) {
@@ -72,6 +81,11 @@ int exchange_fail(struct exchange *exchange, enum http_status status, const char
     return -1;
 }
 
+int exchange_fail_with(struct exchange *exchange, const struct error *err) {
+    return exchange_fail(exchange, exchange->status == STATUS_OK ? STATUS_FAILED : exchange->status, "%s",
+                         err->message);
+}
+
 void exchange_close(struct exchange *exchange) {
     exchange_end_reply(exchange);
     free(exchange->reply);
@@ -80,6 +94,9 @@ void exchange_close(struct exchange *exchange) {
         free(parameter->value);
     }
     free(exchange->parameters.items);
+    free(exchange->disposition);
+    cleanup_close(&exchange->file_fd);
+    entry_release(exchange->entry);
     cleanup_close(&exchange->client_fd);
 }
 
@@ -130,8 +147,22 @@ const void *request_body(const struct request *request, size_t *size_ret) {
     return request->exchange->body ?: "";
 }
 
+json_t *request_json(struct request *request, struct error *err) {
+    size_t size;
+    const char *body = request_body(request, &size);
+    json_error_t fault;
+    json_t *json = size ? json_loadb(body, size, JSON_REJECT_DUPLICATES, &fault) : json_object();
+    if (json_is_object(json))
+        return json;
+    request_refuse(request, STATUS_BAD_REQUEST, err,
+                   "the body is not a JSON object (%s); send one, as {\"key\": 1}",
+                   json ? "it is an array" : fault.text);
+    json_decref(json);
+    return NULL;
+}
+
 bool request_is_cancelled(const struct request *request) {
-    return poll(&(struct pollfd){.fd = request->exchange->client_fd, .events = POLLRDHUP}, 1, 0) > 0;
+    return exchange_is_cancelled(request->exchange);
 }
 
 int request_refuse(struct request *request, enum http_status status, struct error *err, const char *format,
@@ -154,4 +185,10 @@ int reply_json(struct request *request, json_t *json, struct error *err) {
 
 FILE *reply_stream(struct request *request, const char *content_type) {
     return begin_reply(request->exchange, content_type);
+}
+
+void reply_file(struct request *request, int fd, const char *content_type, const char *file_name) {
+    request->exchange->file_fd = fd;
+    request->exchange->content_type = content_type;
+    request->exchange->disposition = must_format("attachment; filename=\"%s\"", file_name);
 }

@@ -1,18 +1,11 @@
 #include "serve/guard.h"
 
+#include "base/clock.h"
+
 #include <event2/http.h>
 #include <string.h>
-#include <sys/random.h>
 
-#define BEARER "Bearer "
-
-int token_make(struct token *token, struct error *err) {
-    uint64_t bits[2];
-    if (getrandom(bits, sizeof bits, 0) != sizeof bits)
-        return error_from_errno(err, "cannot get random bytes for the server's token");
-    snprintf(token->text, sizeof token->text, "%016jx%016jx", bits[0], bits[1]);
-    return 0;
-}
+#define TICKET_LIFETIME_NS (60 * SECOND_NS)
 
 /* Its time does not tell how much of a guess was right. */
 static bool is_token(const struct token *token, const char *given) {
@@ -36,7 +29,17 @@ static bool is_loopback(const char *host) {
     return false;
 }
 
-int guard_check(const struct token *token, const struct evkeyvalq *headers, struct exchange *exchange) {
+static int identify(void *context, const char *token, struct caller *caller, struct error *err) {
+    (void)err;
+    const struct guard *guard = context;
+    if (is_token(&guard->token, token))
+        caller->role = ROLE_OPERATOR;
+    return 0;
+}
+
+static int screen(void *context, struct evhttp_request *http, struct exchange *exchange) {
+    struct guard *guard = context;
+    const struct evkeyvalq *headers = evhttp_request_get_input_headers(http);
     const char *host = evhttp_find_header(headers, "Host"), *origin = evhttp_find_header(headers, "Origin");
     if (!is_loopback(host))
         return exchange_fail(exchange, STATUS_FORBIDDEN,
@@ -47,11 +50,27 @@ int guard_check(const struct token *token, const struct evkeyvalq *headers, stru
         return exchange_fail(
             exchange, STATUS_FORBIDDEN,
             "this server answers only its own page; open the URL that `gputap view` printed");
-    const char *header = evhttp_find_header(headers, "Authorization");
-    bool has_bearer = header && strncasecmp(header, BEARER, strlen(BEARER)) == 0;
-    if (!is_token(token, has_bearer ? header + strlen(BEARER) : exchange_parameter(exchange, "token")))
-        return exchange_fail(exchange, STATUS_UNAUTHORIZED,
-                             "the token is missing, or is of an earlier run; open the whole URL that "
-                             "`gputap view` printed");
-    return 0;
+    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(http)) ?: "";
+    if (strcmp(path, TICKET_PATH) != 0 || clock_read_ns(CLOCK_BOOTTIME) >= guard->ticket_ends_ns ||
+        !is_token(&guard->ticket, exchange_parameter(exchange, "token")))
+        return 0;
+    guard->ticket_ends_ns = 0;
+    exchange->status = STATUS_SEE_OTHER;
+    AUTO_FREE char *page = must_format("/?token=%s", guard->token.text);
+    evhttp_add_header(evhttp_request_get_output_headers(http), "Location", page);
+    return -1;
+}
+
+int guard_open(struct guard *guard, struct error *err) {
+    *guard = (struct guard){.gate = {.identify = identify,
+                                     .screen = screen,
+                                     .context = guard,
+                                     .refusal = "the token is missing, or is of an earlier run; open the "
+                                                "whole URL that `gputap view` printed"}};
+    return token_make(&guard->token, err) < 0 ? -1 : token_make(&guard->ticket, err);
+}
+
+const char *guard_hand_out_ticket(struct guard *guard) {
+    guard->ticket_ends_ns = clock_read_ns(CLOCK_BOOTTIME) + TICKET_LIFETIME_NS;
+    return guard->ticket.text;
 }

@@ -1,15 +1,20 @@
 #pragma once
 
-/* Keeps out the machine's other users, and the other sites that the user's browser has open. */
+/* The gate of `gputap view`. It keeps out the machine's other users, and the other sites that the user's
+ * browser has open. */
 
-#include "serve/exchange.h"
+#include "serve/gate.h"
 
-struct evkeyvalq;
+#define TICKET_PATH "/open"
 
-struct token {
-    char text[33];
+struct guard {
+    struct gate gate;
+    struct token token, ticket;
+    int64_t ticket_ends_ns; /* 0 while none is out */
 };
 
-int token_make(struct token *token, struct error *err);
-/* On refusal the error is the reply. */
-int guard_check(const struct token *token, const struct evkeyvalq *headers, struct exchange *exchange);
+/* It must not move afterwards. */
+int guard_open(struct guard *guard, struct error *err);
+/* As ?token= of TICKET_PATH it leads to the page once, within a minute. It is for a command line, which the
+ * machine's other users can read. */
+const char *guard_hand_out_ticket(struct guard *guard);

@@ -8,11 +8,13 @@ static json_t *entry_json(const struct entry *entry) {
                      entry->axis.duration_ns);
 }
 
+static void add_entry(const struct entry *entry, void *profiles) {
+    json_array_append_new(profiles, entry_json(entry));
+}
+
 static int list_profiles(struct request *request, struct error *err) {
     json_t *profiles = json_array();
-    for (const struct entry *entry;
-         (entry = library_at(request->exchange->library, json_array_size(profiles)));)
-        json_array_append_new(profiles, entry_json(entry));
+    library_visit(request->exchange->library, add_entry, profiles);
     return reply_json(request, json_pack("{ss so}", "version", GPUTAP_VERSION, "profiles", profiles), err);
 }
 
@@ -43,10 +45,13 @@ static int describe_profile(struct request *request, struct error *err) {
 
 static int list_routes(struct request *request, struct error *err) {
     json_t *routes = json_array();
-    for (size_t service = 0; service < SERVICE_COUNT; service++)
-        for (const struct route *route = services[service]->routes; route->path; route++) {
+    struct menu menu = request->exchange->menu;
+    for (size_t service = 0; service < menu.count; service++)
+        for (const struct route *route = menu.services[service]->routes; route->path; route++) {
             AUTO_FREE char *path = route_pattern(route);
-            json_array_append_new(routes, json_pack("{ss ss}", "method", route_method(route), "path", path));
+            if (!route_is_hidden(menu, route))
+                json_array_append_new(routes, json_pack("{ss ss ss}", "method", route_method(route), "path",
+                                                        path, "role", role_name(route_needs(route))));
         }
     return reply_json(request, json_pack("{so}", "routes", routes), err);
 }
@@ -57,8 +62,8 @@ static void list_exported(struct exported *exported) {
 }
 
 const struct service library_service = {
-    .routes = (const struct route[]){{.path = "/routes", .answer = list_routes},
-                                     {.path = "/profiles", .answer = list_profiles},
+    .routes = (const struct route[]){{.path = "/routes", .answer = list_routes, .needs = ROLE_VIEWER},
+                                     {.path = "/profiles", .answer = list_profiles, .needs = ROLE_VIEWER},
                                      {.path = "info", .answer = describe_profile},
                                      {0}},
     .list_exported = list_exported,

@@ -1,12 +1,15 @@
 serve_sources = files(
-  'axis.c', 'child.c', 'crowd.c', 'exchange.c', 'guard.c', 'html.c', 'import_task.c', 'library.c',
-  'library_routes.c', 'loan.c', 'report_routes.c', 'router.c', 'server.c', 'sql_routes.c', 'sql_task.c', 'upload_routes.c',
-  'worker.c')
+  'axis.c', 'call.c', 'child.c', 'crowd.c', 'exchange.c', 'gate.c', 'guard.c', 'html.c', 'import_task.c', 'library.c',
+  'library_routes.c', 'listener.c', 'loan.c', 'log.c', 'report_routes.c', 'router.c', 'server.c', 'sql_routes.c', 'sql_task.c', 'upload_routes.c',
+  'tls.c', 'worker.c')
 foreach folder : ['cluster', 'process', 'steps', 'timeline']
   subdir(folder)
 endforeach
 
-libevent = [dependency('libevent_extra', static: true), dependency('libevent_pthreads', static: true)]
+libevent = []
+foreach name : ['libevent_extra', 'libevent_pthreads', 'libevent_openssl', 'libssl']
+  libevent += dependency(name, static: true)
+endforeach
 serve_needs = [report, importing, export, libevent, threads]
 
 serve = declare_dependency(

@@ -95,16 +95,16 @@ bool request_is_cancelled(const struct request *request);
 int request_refuse(struct request *request, enum http_status status, struct error *err, const char *format,
                    ...) __attribute__((format(printf, 4, 5)));
 
-/* Requests that wait for the same change. Zero is an empty one. It must not move or be freed while it has any;
- * the server empties it before the fleet's parts are closed. Only the loop may touch it. */
+/* Requests that wait for the same change. Zero is an empty one. It must not move or be freed while it has
+ * any; the server empties it before the fleet's parts are closed. Only the loop may touch it. */
 struct waiters {
     struct call *first;
     size_t count; /* a client that leaves is no longer counted */
 };
 
 /* For a route on the loop that has nothing new to say. If this gives true, return 0 without a reply: the
- * route is then run afresh, with its token checked again, after waiters_wake or once `patience_ns` have passed
- * since the request came. In that last run it gives false, and the route must reply. */
+ * route is then run afresh, with its token checked again, after waiters_wake or once `patience_ns` have
+ * passed since the request came. In that last run it gives false, and the route must reply. */
 bool request_park(struct request *request, struct waiters *waiters, int64_t patience_ns);
 /* Their routes run at the loop's next turn, not within this call. */
 void waiters_wake(struct waiters *waiters);
@@ -116,3 +116,6 @@ void waiters_wake(struct waiters *waiters);
 int reply_json(struct request *request, json_t *json, struct error *err);
 /* For a reply that is written piece by piece. The server closes the stream, and drops it on a failure. */
 FILE *reply_stream(struct request *request, const char *content_type);
+/* A download of the whole file, which is read as the client takes it. It takes over the descriptor. The name
+ * is the server's own: letters, digits, dots and dashes. */
+void reply_file(struct request *request, int fd, const char *content_type, const char *file_name);

@@ -17,6 +17,20 @@ char *route_pattern(const struct route *route) {
     return must_format(API_ROOT "%s%s", *route->path == '/' ? "" : "/profiles/{profile}/", route->path);
 }
 
+enum role route_needs(const struct route *route) {
+    bool reads_profile = *route->path != '/' && strcmp(route_method(route), "GET") == 0;
+    return route->needs ?: reads_profile ? ROLE_VIEWER : ROLE_OPERATOR;
+}
+
+bool route_is_hidden(struct menu menu, const struct route *route) {
+    for (size_t service = 0; service < menu.count; service++)
+        for (const struct route *other = menu.services[service]->routes; other->path; other++)
+            if (strcmp(other->path, route->path) == 0 &&
+                strcmp(route_method(other), route_method(route)) == 0)
+                return other != route;
+    return false;
+}
+
 /* With an exchange, it adds each {name} to the parameters. */
 static bool matches(const char *pattern, const char *path, struct exchange *exchange) {
     while (*pattern && *path) {
@@ -36,15 +50,22 @@ static bool matches(const char *pattern, const char *path, struct exchange *exch
     return !*pattern && !*path;
 }
 
-static int find_subject(struct exchange *exchange) {
+int router_find_subject(struct exchange *exchange, bool may_wait) {
     if (*exchange->route->path == '/')
         return 0;
     const char *id = exchange_parameter(exchange, "profile");
     exchange->entry = library_find(exchange->library, id);
-    if (!exchange->entry)
+    if (!exchange->entry && !exchange->library->shelf.fetch)
         return exchange_fail(exchange, STATUS_NOT_FOUND,
                              "there is no profile '%.40s'; " API_ROOT "/profiles lists those that are open",
                              id);
+    if (!exchange->entry && !may_wait)
+        return 1;
+    struct error err = {0};
+    exchange->entry = exchange->entry ?: library_fetch(exchange->library, id, &err);
+    if (!exchange->entry)
+        return exchange_fail(exchange, err.number == ENOENT ? STATUS_NOT_FOUND : STATUS_FAILED, "%s",
+                             err.message);
     if (!strstr(exchange->route->path, "{process}"))
         return 0;
     const char *text = exchange_parameter(exchange, "process");
@@ -56,10 +77,10 @@ static int find_subject(struct exchange *exchange) {
     return 0;
 }
 
-int router_find(struct exchange *exchange, const char *method, const char *path) {
+int router_find_route(struct exchange *exchange, const char *method, const char *path) {
     const char *other_method = NULL;
-    for (size_t service = 0; service < SERVICE_COUNT; service++)
-        for (const struct route *route = services[service]->routes; route->path; route++) {
+    for (size_t service = 0; service < exchange->menu.count; service++)
+        for (const struct route *route = exchange->menu.services[service]->routes; route->path; route++) {
             AUTO_FREE char *pattern = route_pattern(route);
             if (!matches(pattern, path, NULL))
                 continue;
@@ -70,13 +91,17 @@ int router_find(struct exchange *exchange, const char *method, const char *path)
             matches(pattern, path, exchange);
             exchange->service = service;
             exchange->route = route;
-            return find_subject(exchange);
+            return 0;
         }
     if (other_method)
         return exchange_fail(exchange, STATUS_BAD_METHOD, "%.200s does not take %s; use %s", path, method,
                              other_method);
     return exchange_fail(exchange, STATUS_NOT_FOUND,
                          "there is no route %.200s; " API_ROOT "/routes lists them", path);
+}
+
+int router_find(struct exchange *exchange, const char *method, const char *path) {
+    return router_find_route(exchange, method, path) < 0 ? -1 : router_find_subject(exchange, true);
 }
 
 static void free_state(const struct desk *desk, void *state) {
@@ -88,11 +113,13 @@ static void free_state(const struct desk *desk, void *state) {
 static void clear_seat(const struct desk *desk, struct seat *seat) {
     free_state(desk, seat->state);
     loan_return(seat->profile);
+    entry_release(seat->entry);
     *seat = (struct seat){0};
 }
 
 static int take_seat(struct desk *desk, const struct entry *entry, struct request *request,
                      struct error *err) {
+    desk->service = request->exchange->menu.services[request->exchange->service];
     if (!entry) {
         request->state = desk->state = desk->state ?: must_calloc(1, desk->service->state_size);
         return 0;
@@ -108,7 +135,7 @@ static int take_seat(struct desk *desk, const struct entry *entry, struct reques
         struct profile *profile = loan_take(entry->profile, err);
         if (!profile)
             return -1;
-        *seat = (struct seat){entry, profile, must_calloc(1, desk->service->state_size)};
+        *seat = (struct seat){entry_hold(entry), profile, must_calloc(1, desk->service->state_size)};
     }
     request->profile = seat->profile;
     request->state = seat->state;
@@ -118,17 +145,22 @@ static int take_seat(struct desk *desk, const struct entry *entry, struct reques
 }
 
 void router_answer(struct desk *desk, struct exchange *exchange) {
-    desk->service = services[exchange->service];
-    struct request request = {
-        .scratch = exchange->library->scratch, .process = exchange->process, .exchange = exchange};
+    struct request request = {.scratch = exchange->library->scratch,
+                              .process = exchange->process,
+                              .caller = exchange->caller,
+                              .fleet = exchange->fleet,
+                              .exchange = exchange};
     struct error err;
-    if (request_is_cancelled(&request))
-        exchange_fail(exchange, STATUS_BAD_REQUEST, "the request was cancelled; keep the connection open");
-    else if (take_seat(desk, exchange->entry, &request, &err) < 0 ||
-             exchange->route->answer(&request, &err) < 0)
-        exchange_fail(exchange, exchange->status == STATUS_OK ? STATUS_FAILED : exchange->status, "%s",
-                      err.message);
+    if ((desk && take_seat(desk, exchange->entry, &request, &err) < 0) ||
+        exchange->route->answer(&request, &err) < 0)
+        exchange_fail_with(exchange, &err);
     exchange_end_reply(exchange);
+}
+
+void desk_tidy(struct desk *desk) {
+    for (size_t i = 0; i < COUNT_OF(desk->seats); i++)
+        if (desk->seats[i].entry && desk->seats[i].entry->is_dropped)
+            clear_seat(desk, &desk->seats[i]);
 }
 
 void desk_free(struct desk *desk) {

@@ -110,5 +110,7 @@ static int answer_sql(struct request *request, struct error *err) {
 }
 
 const struct service sql_service = {
-    .routes = (const struct route[]){{.path = "sql", .answer = answer_sql, .method = "POST"}, {0}},
+    .routes =
+        (const struct route[]){{.path = "sql", .answer = answer_sql, .method = "POST", .needs = ROLE_VIEWER},
+                               {0}},
 };

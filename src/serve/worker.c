@@ -7,24 +7,35 @@ struct worker {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     STAILQ_HEAD(, task) tasks;
-    bool is_ending;
+    bool is_ending, should_tidy;
 };
 
-static struct task *await_task(struct worker *worker) {
+/* False at the end. There may be no task. */
+static bool await_work(struct worker *worker, struct task **task_ret) {
     pthread_mutex_lock(&worker->lock);
-    while (STAILQ_EMPTY(&worker->tasks) && !worker->is_ending)
+    while (STAILQ_EMPTY(&worker->tasks) && !worker->is_ending && !worker->should_tidy)
         pthread_cond_wait(&worker->changed, &worker->lock);
     struct task *task = STAILQ_FIRST(&worker->tasks);
     if (task)
         STAILQ_REMOVE_HEAD(&worker->tasks, link);
+    bool goes_on = task || !worker->is_ending;
+    worker->should_tidy = false;
     pthread_mutex_unlock(&worker->lock);
-    return task;
+    *task_ret = task;
+    return goes_on;
 }
 
 static void *work(void *worker) {
     AUTO(desk_free) struct desk desk = {0};
-    for (struct task *task; (task = await_task(worker));) {
-        router_answer(&desk, &task->exchange);
+    for (struct task *task; await_work(worker, &task); desk_tidy(&desk)) {
+        if (!task)
+            continue;
+        if (exchange_is_cancelled(&task->exchange))
+            exchange_fail(&task->exchange, STATUS_BAD_REQUEST, CANCELLED);
+        else if (task->only_fetches)
+            router_find_subject(&task->exchange, true);
+        else
+            router_answer(&desk, &task->exchange);
         event_active(task->done, 0, 0);
     }
     return NULL;
@@ -43,6 +54,15 @@ struct worker *worker_start(void) {
 void worker_add(struct worker *worker, struct task *task) {
     pthread_mutex_lock(&worker->lock);
     STAILQ_INSERT_TAIL(&worker->tasks, task, link);
+    pthread_cond_signal(&worker->changed);
+    pthread_mutex_unlock(&worker->lock);
+}
+
+void worker_tidy(struct worker *worker) {
+    if (!worker)
+        return;
+    pthread_mutex_lock(&worker->lock);
+    worker->should_tidy = true;
     pthread_cond_signal(&worker->changed);
     pthread_mutex_unlock(&worker->lock);
 }

@@ -10,6 +10,9 @@
 
 struct fleet;
 
+#define NAME_RULE \
+    "use up to 253 letters, digits, dots, dashes and underscores, beginning with a letter or a digit"
+
 struct secret {
     char text[72];
 };
@@ -23,3 +26,24 @@ struct grant {
 /* Writes it to the audit log too, as done by `issuer`; NULL is the server itself. */
 int access_issue_token(struct fleet *fleet, const struct caller *issuer, struct grant grant,
                        struct secret *secret_ret, struct error *err);
+/* Those of the catalogue that are valid: id, role, name, created, expires. */
+json_t *access_list_tokens(struct fleet *fleet, struct error *err);
+/* Those that match each of the three that is not NULL. Gives how many they were, or -1. */
+int64_t access_revoke_tokens(struct fleet *fleet, const struct caller *revoker, const char *id,
+                             const char *role, const char *name, struct error *err);
+/* ROLE_UNSTATED unless a token can have that role. */
+enum role access_parse_role(const char *text);
+
+/* The rest is for the loop, or before it runs. */
+
+int access_open(struct fleet *fleet, struct error *err);
+/* A token that ends with this process, and is stored nowhere. */
+int access_make_own_token(struct fleet *fleet, struct grant grant, struct secret *secret_ret,
+                          struct error *err);
+/* 1, 0 or -1. */
+int access_has_operator(struct fleet *fleet, struct error *err);
+/* Leaves the caller as it is unless the token is valid. */
+int access_identify(struct fleet *fleet, const char *token, struct caller *caller, struct error *err);
+void access_close(struct fleet *fleet);
+
+extern const char access_tables[];

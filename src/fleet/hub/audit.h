@@ -14,3 +14,8 @@ struct fleet;
  * without the other. */
 int audit_write(struct fleet *fleet, const struct caller *caller, const char *action, json_t *details,
                 struct error *err);
+/* The newest `limit` entries with an id below `before`, that hold `text` if it is not NULL, as the reply of
+ * /audit. */
+json_t *audit_read(struct fleet *fleet, const char *text, int64_t before, int64_t limit, struct error *err);
+
+extern const char audit_tables[];

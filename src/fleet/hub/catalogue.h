@@ -1,7 +1,7 @@
 #pragma once
 
-/* The server's SQLite file. Any thread may call these, and has a connection of its own: a read never waits, and
- * a write waits for other writes and then for the disk.
+/* The server's SQLite file. Any thread may call these, and has a connection of its own: a read never waits,
+ * and a write waits for other writes and then for the disk.
  *
  * `types` has a letter for each ? of the statement: s for text, i for an int, I for an int64_t, and j for a
  * json_t *, which is stored as text. NULL is SQL's NULL. */
@@ -11,9 +11,9 @@
 #include <jansson.h>
 #include <stdint.h>
 
-struct catalogue;
+#define CATALOGUE_FILE "catalogue.sqlite"
 
-/* Makes the folder and the file, or brings the file to this release's version. It refuses a newer one. */
+/* Makes the file, or brings it to this release's version. It refuses a newer one. */
 struct catalogue *catalogue_open(const char *folder, struct error *err);
 /* The other threads that used it must have ended. It takes NULL too. */
 void catalogue_close(struct catalogue *catalogue);
@@ -27,10 +27,13 @@ int64_t catalogue_run(struct catalogue *catalogue, struct error *err, const char
 json_t *catalogue_rows(struct catalogue *catalogue, struct error *err, const char *sql, const char *types,
                        ...);
 
+/* Several statements, without values. */
+int catalogue_run_script(struct catalogue *catalogue, const char *sql, struct error *err);
+
 /* Makes this thread's statements up to catalogue_end one change. These pairs may nest. */
 int catalogue_begin(struct catalogue *catalogue, struct error *err);
-/* Only after a catalogue_begin that succeeded. Commits if `status` is not negative, else rolls back and leaves
- * the error as it is. Gives 0 or -1. */
+/* Only after a catalogue_begin that succeeded. Commits if `status` is not negative, else rolls back and
+ * leaves the error as it is. Gives 0 or -1. */
 int catalogue_end(struct catalogue *catalogue, int64_t status, struct error *err);
 
 /* SQL for the RFC 3339 form of a number of Unix seconds. */

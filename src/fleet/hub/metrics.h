@@ -2,6 +2,8 @@
 
 /* The numbers that /metrics gives Prometheus. Any thread may call these. */
 
+#include "base/error.h"
+
 #include <stdio.h>
 
 struct fleet;
@@ -17,6 +19,6 @@ struct metric {
 void metric_add(struct fleet *fleet, const struct metric *metric, const char *label_value, double amount);
 void metric_set(struct fleet *fleet, const struct metric *metric, const char *label_value, double value);
 
-struct metrics *metrics_open(void);
-void metrics_print(struct metrics *metrics, FILE *out);
-void metrics_close(struct metrics *metrics);
+int metrics_open(struct fleet *fleet, struct error *err);
+void metrics_print(struct fleet *fleet, FILE *out);
+void metrics_close(struct fleet *fleet);

@@ -1,0 +1,14 @@
+#include "fleet/fleet.h"
+#include "fleet/hub/door.h"
+#include "fleet/hub/posts.h"
+#include "fleet/hub/routes.h"
+
+const struct fleet_part fleet_parts[] = {
+    {.open = metrics_open, .close = metrics_close},
+    {.open = posts_open, .close = posts_close},
+    {.tables = audit_tables},
+    {.tables = access_tables, .open = access_open, .close = access_close},
+    {.service = &hub_service, .open = door_open, .measure = door_measure},
+};
+
+const size_t fleet_part_count = COUNT_OF(fleet_parts);

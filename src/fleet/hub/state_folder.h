@@ -1,0 +1,13 @@
+#pragma once
+
+/* Where a server keeps its catalogue. */
+
+#include "fleet/fleet.h"
+
+/* Fills in `data` and `state` where they are NULL. Gives what the caller frees after their last use, or NULL.
+ */
+char *state_folder_choose(struct fleet_options *options, struct error *err);
+/* With the folders on the way, for its owner alone. */
+int state_folder_make(const char *path, struct error *err);
+/* A descriptor that keeps other servers out until it is closed. */
+int state_folder_lock(const char *path, struct error *err);
