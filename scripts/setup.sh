@@ -82,6 +82,23 @@ install_conda() {
     echo "$*" >"$prefix/.specs"
 }
 
+# Debian 12 has it only in the package of Prometheus itself, whose installation would start a service.
+install_promtool() {
+    [[ -x $deps/promtool/promtool ]] && return
+    command -v promtool >/dev/null && return
+    local partial=$deps/promtool.partial package=prometheus
+    if apt-cache show promtool >/dev/null 2>&1; then package=promtool; fi
+    rm -rf "$partial"
+    mkdir -p "$partial"
+    if ! (cd "$partial" && apt-get download -qq -o APT::Sandbox::User=root "$package"); then
+        say "apt did not give $package, so promtool is left out; the test that needs it is skipped"
+        return
+    fi
+    dpkg-deb --fsys-tarfile "$partial"/*.deb | tar -x -C "$partial" --strip-components=3 ./usr/bin/promtool
+    rm "$partial"/*.deb
+    mv "$partial" "$deps/promtool"
+}
+
 install_web() {
     cmp -s "$root/web/package-lock.json" "$deps/web/installed-lock.json" && return
     say "fetching the web page's packages"
@@ -106,7 +123,8 @@ setup_python() {
 setup_test() {
     install_apt libcmocka-dev python3-pytest python3-pytest-xdist g++ musl-tools runc:runc libjemalloc2 util-linux strace clang \
         libclang-rt-dev zstd:zstd golang-go libdevel-nytprof-perl iproute2 nftables libibverbs-dev procps \
-        chromium:chromium
+        chromium:chromium openssl:openssl python3-jsonschema
+    install_promtool
     local version
     for version in 3.8 3.9 3.10 3.11 3.12 3.13 3.14; do
         install_conda "python$version" "python=$version"
@@ -123,7 +141,7 @@ setup_test() {
     install_conda nvtx13 cuda-nvtx-dev=13.2.20 nvtx=0.2.15 python=3.11
     install_conda torch2.1 python=3.11 pytorch-cpu=2.1.0
     install_conda cuda-driver --no-deps cuda-compat-impl=575.57.08
-    install_conda servers seaweedfs=4.18 etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-helm=4.2.0 prometheus=2.34.0
+    install_conda servers seaweedfs=4.18 etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-helm=4.2.0
 }
 
 setup_lint() {
