@@ -32,14 +32,15 @@ struct tile {
     int64_t from_ns, to_ns;
     struct tally known_names; /* each text's index, by its address */
     struct slice_merger mergers[ZOOM_SOURCES];
-    bool is_merged[ZOOM_SOURCES];
+    struct track_choice choices[ZOOM_SOURCES];
 };
 
 static void leave_process(struct tile *tile) {
     tally_free(&tile->known_names);
     for (size_t i = 0; i < ZOOM_SOURCES; i++) {
         slice_merger_free(&tile->mergers[i]);
-        tile->is_merged[i] = false;
+        track_choice_free(&tile->choices[i]);
+        tile->choices[i] = (struct track_choice){0};
     }
 }
 
@@ -168,21 +169,33 @@ static int put_rare(struct tile *tile, enum track_kind kind, uint32_t track, str
     return 0;
 }
 
-/* Merges all of a source's tracks at once, as they share their pages. */
-static int merge_source(struct tile *tile, enum zoom_source source, struct error *err) {
-    AUTO(track_choice_free) struct track_choice choice = {0};
-    if (scene_choose(&tile->scene, source, &tile->ids, GPU_MEANS_ITSELF, &choice, err) < 0)
+/* Merges all of a process's tracks at once, as those of one source share their pages. */
+static int enter_process(struct tile *tile, struct request *request, size_t process, struct error *err) {
+    leave_process(tile);
+    if (scene_open(&tile->scene, request, process, err) < 0)
         return -1;
-    tile->is_merged[source] = true;
-    tile->mergers[source].level = tile->level;
-    struct zoom_view view = {source, choice.wanted, tile->from_ns, tile->to_ns};
-    return choice.wanted ? zoom_merge(tile->scene.process, &view, &tile->mergers[source], err) : 0;
+    tile->from_ns = scene_own_time(&tile->scene, tile->start_ns);
+    tile->to_ns = scene_own_time(&tile->scene, tile->end_ns);
+    struct zoom_view views[ZOOM_SOURCES];
+    for (enum zoom_source source = 0; source < ZOOM_SOURCES; source++) {
+        if (scene_choose(&tile->scene, source, &tile->ids, GPU_MEANS_ITSELF, &tile->choices[source], err) < 0)
+            return -1;
+        views[source] = (struct zoom_view){source, tile->choices[source].wanted, tile->from_ns, tile->to_ns};
+    }
+    zoom_read_ahead(tile->scene.process, views, tile->level);
+    for (enum zoom_source source = 0; source < ZOOM_SOURCES; source++) {
+        tile->mergers[source].level = tile->level;
+        if (views[source].wanted &&
+            zoom_merge(tile->scene.process, &views[source], &tile->mergers[source], err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static int put_track(struct tile *tile, const struct track_id *id, struct error *err) {
     enum zoom_source source = track_source(id->key.kind);
     const struct tally *tracks = zoom_tracks(tile->scene.process, source, err);
-    if (!tracks || (!tile->is_merged[source] && merge_source(tile, source, err) < 0))
+    if (!tracks)
         return -1;
     uint32_t track = track_number(tracks, id->key);
     const struct slice_merger *merger = &tile->mergers[source];
@@ -231,13 +244,9 @@ int answer_tile(struct request *request, struct error *err) {
     fprintf(tile.out, "{\"level\":%u,\"index\":%jd,\"start_ns\":%jd,\"end_ns\":%jd,\"tracks\":[", tile.level,
             (intmax_t)index, (intmax_t)tile.start_ns, (intmax_t)tile.end_ns);
     LIST_EACH (id, &tile.ids) {
-        if (!tile.scene.process || id->process != tile.scene.index) {
-            leave_process(&tile);
-            if (scene_open(&tile.scene, request, id->process, err) < 0)
-                return -1;
-            tile.from_ns = scene_own_time(&tile.scene, tile.start_ns);
-            tile.to_ns = scene_own_time(&tile.scene, tile.end_ns);
-        }
+        if ((!tile.scene.process || id->process != tile.scene.index) &&
+            enter_process(&tile, request, id->process, err) < 0)
+            return -1;
         fputs(id > tile.ids.items ? "," : "", tile.out);
         if (put_track(&tile, id, err) < 0)
             return -1;

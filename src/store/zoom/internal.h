@@ -55,9 +55,13 @@ struct indexed_source *index_source(struct zoom_process *process, enum zoom_sour
 int index_verify(struct zoom_process *process, enum zoom_source id, struct error *err);
 int index_damaged(const struct zoom_process *process, struct error *err);
 
+typedef LIST(const struct zoom_page_row *) page_choice;
+
 /* pages.c. A page holds until the next is read; NULL on failure. */
 const struct held_page *pages_read(struct zoom_process *process, const struct zoom_page_row *row,
                                    struct error *err);
+/* Reads blocks and levels on several cores. It is for pages_read to tell of a failure. */
+void pages_read_ahead(struct zoom_process *process, const page_choice *rows);
 /* The block's open events. They hold as a page does. */
 int pages_read_open(struct zoom_process *process, const struct zoom_page_row *block,
                     const struct zoom_slice_row **slices_ret, struct error *err);

@@ -1,17 +1,27 @@
 /* Reads pages and blocks, and keeps those that were used last. */
 
+#include "base/cores.h"
 #include "store/summary/steps/rows.h"
 #include "store/zoom/internal.h"
 #include "store/zoom/layout.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define MAX_PAGE_BYTES (256 << 20)
+#define MAX_READERS 4
+#define MAX_PAGES_AHEAD 16
 
 static size_t size_of(const struct held_page *page) {
     return sizeof *page + page->events.count * sizeof *page->events.items +
            page->slices.count * sizeof *page->slices.items;
+}
+
+static struct held_page **slot_of(const struct zoom_process *process, const struct zoom_page_row *row) {
+    const struct indexed_source *source = &process->sources[row->source];
+    return source->held +
+           (row->kind == PAGE_BLOCK ? row->first_block : source->blocks.count + (row - source->pages.items));
 }
 
 static void free_page(struct held_page *page) {
@@ -65,8 +75,6 @@ static int add_rows(struct zoom_process *process, const struct zoom_page_row *bl
             layout_add(layout, (const struct step_summary_row *)process->steps.items + number, number);
         return 0;
     }
-    if (!zoom_texts(process, err) || index_verify(process, block->source, err) < 0)
-        return -1;
     const struct source_reader *reader = &source_readers[block->source];
     struct cursor_range range = {block->place, block->events, &reader->columns};
     struct cursor *cursor = cursor_open_range(process->profile, process->index, reader->table, &range);
@@ -94,20 +102,39 @@ int pages_read_open(struct zoom_process *process, const struct zoom_page_row *bl
     return -1;
 }
 
-static int read_events(struct zoom_process *process, const struct zoom_page_row *block,
-                       struct held_page *page, struct error *err) {
-    const struct zoom_slice_row *open;
-    if (pages_read_open(process, block, &open, err) < 0)
-        return -1;
-    struct layout layout = {.source = block->source,
+/* The part of reading a page that changes what the process holds. NULL on failure. */
+static struct held_page *begin_page(struct zoom_process *process, const struct zoom_page_row *row,
+                                    struct error *err) {
+    const struct zoom_slice_row *open = NULL;
+    bool is_block = row->kind == PAGE_BLOCK;
+    if (is_block && row->source != ZOOM_STEPS &&
+        (!zoom_texts(process, err) || index_verify(process, row->source, err) < 0))
+        return NULL;
+    if (is_block && pages_read_open(process, row, &open, err) < 0)
+        return NULL;
+    struct held_page *page = must_calloc(1, sizeof *page);
+    *page = (struct held_page){.process = process, .slot = slot_of(process, row)};
+    if (!is_block)
+        return page;
+    event_list *events = &page->events;
+    events->capacity = row->slices + row->events * (row->source == ZOOM_GPU_EVENTS ? 2 : 1);
+    events->items = must_resize(NULL, events->capacity, sizeof *events->items);
+    for (int64_t i = 0; i < row->slices; i++)
+        events->items[events->count++] = event_of_slice(&open[i]);
+    return page;
+}
+
+/* Several threads may fill different pages. */
+static int fill_page(struct held_page *page, const struct zoom_page_row *row, struct error *err) {
+    struct zoom_process *process = page->process;
+    if (row->kind != PAGE_BLOCK)
+        return read_slices(process, row, &page->slices, err);
+    struct layout layout = {.source = row->source,
                             .traits = &process->traits,
-                            .tracks = &process->sources[block->source].tracks,
-                            .open = block->slices};
-    layout.events.capacity = layout.open + block->events * (block->source == ZOOM_GPU_EVENTS ? 2 : 1);
-    layout.events.items = must_resize(NULL, layout.events.capacity, sizeof *layout.events.items);
-    for (int64_t i = 0; i < block->slices; i++)
-        layout.events.items[layout.events.count++] = event_of_slice(&open[i]);
-    int status = add_rows(process, block, &layout, err);
+                            .tracks = &process->sources[row->source].tracks,
+                            .events = page->events,
+                            .open = row->slices};
+    int status = add_rows(process, row, &layout, err);
     layout_place(&layout);
     page->events = layout.events;
     page->open = layout.open;
@@ -115,33 +142,67 @@ static int read_events(struct zoom_process *process, const struct zoom_page_row 
     return status;
 }
 
-const struct held_page *pages_read(struct zoom_process *process, const struct zoom_page_row *row,
-                                   struct error *err) {
-    struct zoom *zoom = process->zoom;
-    struct indexed_source *source = &process->sources[row->source];
-    struct held_page **slot =
-        source->held +
-        (row->kind == PAGE_BLOCK ? row->first_block : source->blocks.count + (row - source->pages.items));
-    if (*slot) {
-        TAILQ_REMOVE(&zoom->pages, *slot, link);
-        TAILQ_INSERT_TAIL(&zoom->pages, *slot, link);
-        return *slot;
-    }
+static const struct held_page *keep_page(struct held_page *page) {
+    struct zoom *zoom = page->process->zoom;
     for (struct held_page *old = TAILQ_FIRST(&zoom->pages), *next; zoom->page_bytes > MAX_PAGE_BYTES;
          old = next) {
         next = TAILQ_NEXT(old, link);
         pages_drop(old);
     }
-    struct held_page *page = must_calloc(1, sizeof *page);
-    *page = (struct held_page){.process = process, .slot = slot};
-    if ((row->kind == PAGE_BLOCK ? read_events(process, row, page, err)
-                                 : read_slices(process, row, &page->slices, err)) < 0) {
-        free_page(page);
-        return NULL;
-    }
     TAILQ_INSERT_TAIL(&zoom->pages, page, link);
     zoom->page_bytes += size_of(page);
-    return *slot = page;
+    return *page->slot = page;
+}
+
+const struct held_page *pages_read(struct zoom_process *process, const struct zoom_page_row *row,
+                                   struct error *err) {
+    struct held_page *page = *slot_of(process, row);
+    if (page) {
+        TAILQ_REMOVE(&process->zoom->pages, page, link);
+        TAILQ_INSERT_TAIL(&process->zoom->pages, page, link);
+        return page;
+    }
+    if (!(page = begin_page(process, row, err)))
+        return NULL;
+    if (fill_page(page, row, err) == 0)
+        return keep_page(page);
+    free_page(page);
+    return NULL;
+}
+
+struct reading {
+    const struct zoom_page_row *rows[MAX_PAGES_AHEAD];
+    struct held_page *pages[MAX_PAGES_AHEAD];
+    size_t count;
+    atomic_size_t next;
+};
+
+static void *fill_each(void *argument) {
+    struct reading *reading = argument;
+    struct error ignored;
+    for (size_t i; (i = atomic_fetch_add(&reading->next, 1)) < reading->count;)
+        if (fill_page(reading->pages[i], reading->rows[i], &ignored) < 0) {
+            free_page(reading->pages[i]);
+            reading->pages[i] = NULL;
+        }
+    return NULL;
+}
+
+void pages_read_ahead(struct zoom_process *process, const page_choice *rows) {
+    struct reading reading = {0};
+    struct error ignored;
+    LIST_EACH (row, rows) {
+        if (*slot_of(process, *row) || reading.count == MAX_PAGES_AHEAD)
+            continue;
+        reading.rows[reading.count] = *row;
+        if (!(reading.pages[reading.count] = begin_page(process, *row, &ignored)))
+            break;
+        reading.count++;
+    }
+    run_on_cores(MIN(reading.count, MAX_READERS), fill_each, &reading);
+    for (size_t i = 0; i < reading.count; i++)
+        if (reading.pages[i])
+            keep_page(reading.pages[i]);
 }
 
 int zoom_read_block(struct zoom_process *process, const struct zoom_page_row *row,

@@ -8,8 +8,6 @@
 
 #define BUCKETS_PER_COLUMN 16
 
-typedef LIST(const struct zoom_page_row *) page_choice;
-
 /* Pages that cover all blocks once, the last first. A page comes after those that it covers, so walking
  * backwards meets the widest first. */
 static page_choice choose_pages(const struct indexed_source *source, uint32_t level) {
@@ -52,32 +50,62 @@ static void merge_page(const struct zoom_view *view, const struct held_page *pag
     merge_slices(view, page->slices.items, page->slices.count, merger);
 }
 
+/* What starts in the bucket before may reach into the view. */
+static struct zoom_view widen(struct zoom_view view, uint32_t level) {
+    __int128 bucket_ns = (__int128)1 << level;
+    view.from_ns = zoom_clamp_ns(((view.from_ns >> level) - 1) * bucket_ns);
+    view.to_ns = zoom_clamp_ns((((view.to_ns - 1) >> level) + 1) * bucket_ns);
+    return view;
+}
+
+/* Appends the pages with events that start in the view, by time. Returns the block whose open events are all
+ * the earlier ones that reach into it, or NULL if the source has none. */
+static const struct zoom_page_row *find_pages(const struct indexed_source *source,
+                                              const struct zoom_view *view, uint32_t level,
+                                              page_choice *found) {
+    page_choice chosen = choose_pages(source, level);
+    AUTO_FREE void *owned = chosen.items;
+    size_t left = chosen.count;
+    while (left > 1 && chosen.items[left - 1]->last_start_ns < view->from_ns)
+        left--;
+    if (!left)
+        return NULL;
+    const struct zoom_page_row *first = &source->blocks.items[chosen.items[left - 1]->first_block];
+    while (left--)
+        if (chosen.items[left]->first_start_ns < view->to_ns)
+            *LIST_APPEND(found) = chosen.items[left];
+    return first;
+}
+
+void zoom_read_ahead(struct zoom_process *process, const struct zoom_view views[ZOOM_SOURCES],
+                     uint32_t level) {
+    page_choice pages = {0};
+    for (enum zoom_source id = 0; id < ZOOM_SOURCES; id++) {
+        struct zoom_view wide = widen(views[id], level);
+        if (wide.wanted)
+            find_pages(&process->sources[id], &wide, level, &pages);
+    }
+    pages_read_ahead(process, &pages);
+    free(pages.items);
+}
+
 int zoom_merge(struct zoom_process *process, const struct zoom_view *view, struct slice_merger *merger,
                struct error *err) {
     const struct indexed_source *source = index_source(process, view->source, err);
     if (!source)
         return -1;
-    /* What starts in the bucket before may reach into the view. */
-    __int128 bucket_ns = (__int128)1 << merger->level;
-    struct zoom_view wide = *view;
-    wide.from_ns = zoom_clamp_ns(((view->from_ns >> merger->level) - 1) * bucket_ns);
-    wide.to_ns = zoom_clamp_ns((((view->to_ns - 1) >> merger->level) + 1) * bucket_ns);
-    page_choice chosen = choose_pages(source, merger->level);
-    AUTO_FREE void *owned = chosen.items;
-    size_t left = chosen.count;
-    while (left > 1 && chosen.items[left - 1]->last_start_ns < wide.from_ns)
-        left--;
-    if (!left)
+    struct zoom_view wide = widen(*view, merger->level);
+    page_choice pages = {0};
+    const struct zoom_page_row *first = find_pages(source, &wide, merger->level, &pages);
+    AUTO_FREE void *owned = pages.items;
+    if (!first)
         return 0;
-    const struct zoom_page_row *first = &source->blocks.items[chosen.items[left - 1]->first_block];
     const struct zoom_slice_row *open;
     if (pages_read_open(process, first, &open, err) < 0)
         return -1;
     merge_slices(&wide, open, first->slices, merger);
-    while (left--) {
-        if (chosen.items[left]->first_start_ns >= wide.to_ns)
-            continue;
-        const struct held_page *page = pages_read(process, chosen.items[left], err);
+    LIST_EACH (row, &pages) {
+        const struct held_page *page = pages_read(process, *row, err);
         if (!page)
             return -1;
         merge_page(&wide, page, merger);

@@ -36,6 +36,9 @@ struct zoom_view {
     int64_t from_ns, to_ns;
 };
 
+/* Reads what zoom_merge will need for those views whose `wanted` is set, on several cores. */
+void zoom_read_ahead(struct zoom_process *process, const struct zoom_view views[ZOOM_SOURCES],
+                     uint32_t level);
 /* Gives the merger all that touches the view, at its level, and a counter's value before it. It may give
  * more, and only what touches the view is sure to be whole. */
 int zoom_merge(struct zoom_process *process, const struct zoom_view *view, struct slice_merger *merger,
