@@ -25,6 +25,11 @@ static int64_t parse_days(const char *text) {
     return cli_parse_amount(&server_command, text, units, "a number of days, such as 30") / 86400;
 }
 
+static int64_t parse_seconds(const char *text) {
+    static const struct cli_unit units[] = {{"s", 1}, {"m", 60}, {"h", 3600}, {0}};
+    return cli_parse_amount(&server_command, text, units, "a time, such as 10m or 2h");
+}
+
 static void take_option(struct hub_options *hub, int option) {
     switch (option) {
     case 'd':
@@ -60,6 +65,21 @@ static void take_option(struct hub_options *hub, int option) {
     case 'B':
         hub->fleet.keep_bytes = parse_bytes(optarg);
         break;
+    case 'U':
+        hub->fleet.kube.url = optarg;
+        break;
+    case 'C':
+        hub->fleet.kube.ca_path = optarg;
+        break;
+    case 'T':
+        hub->fleet.kube.token_path = optarg;
+        break;
+    case 'A':
+        hub->fleet.kube.agent_account = optarg;
+        break;
+    case 'L':
+        hub->fleet.kube.login_s = parse_seconds(optarg);
+        break;
     default:
         abort();
     }
@@ -78,6 +98,11 @@ static int run(int argc, char **argv) {
         {"no-local-agent", no_argument, NULL, 'n'},
         {"keep-days", required_argument, NULL, 'D'},
         {"keep-bytes", required_argument, NULL, 'B'},
+        {"kubernetes-url", required_argument, NULL, 'U'},
+        {"kubernetes-ca-file", required_argument, NULL, 'C'},
+        {"kubernetes-token-file", required_argument, NULL, 'T'},
+        {"kubernetes-agent-account", required_argument, NULL, 'A'},
+        {"kubernetes-login-time", required_argument, NULL, 'L'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -115,6 +140,10 @@ const struct subcommand server_command = {
     "  --tls-cert FILE --tls-key FILE   serve HTTPS, with these PEM files\n"
     "  --allow-plain-http   off loopback too, where a proxy in front has the TLS\n"
     "  --tokens-file FILE   more tokens, a line each: ROLE NAME TOKEN\n"
-    "  --no-local-agent     do not profile this host\n",
+    "  --no-local-agent     do not profile this host\n\n"
+    "For pods. In a pod of its own, the server needs none of the first three.\n"
+    "  --kubernetes-url URL --kubernetes-token-file FILE --kubernetes-ca-file FILE   the API server\n"
+    "  --kubernetes-agent-account NS/NAME   let that service account's pods log in, each as its node\n"
+    "  --kubernetes-login-time TIME         how long such a login lasts; the default is 1h\n",
     run,
 };

@@ -8,6 +8,7 @@ const struct fleet_part fleet_parts[] = {
     {.open = posts_open, .close = posts_close},
     {.tables = audit_tables},
     {.tables = access_tables, .open = access_open, .close = access_close},
+    {.service = &kube_service, .open = kube_open, .close = kube_close},
     {.service = &hub_service, .open = door_open, .measure = door_measure},
 };
 

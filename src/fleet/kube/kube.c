@@ -1,6 +1,5 @@
 #include "fleet/kube/kube.h"
 
-#include "base/clock.h"
 #include "fleet/kube/api.h"
 #include "fleet/link.h"
 
@@ -34,9 +33,9 @@ static void take_own_cluster(struct kube *kube) {
 }
 
 static int take_logins(struct kube *kube, const struct kube_options *options, struct error *err) {
-    kube->login_s = options->login_ns ? options->login_ns / SECOND_NS : DEFAULT_LOGIN_S;
-    if (kube->login_s < 1 || kube->login_s > LONGEST_LOGIN_S)
-        return error_set(err, "--kubernetes-login-time takes a time from 1s to %dm", LONGEST_LOGIN_S / 60);
+    kube->login_s = options->login_s ? options->login_s : DEFAULT_LOGIN_S;
+    if (kube->login_s > LONGEST_LOGIN_S)
+        return error_set(err, "--kubernetes-login-time takes at most %dh", LONGEST_LOGIN_S / 3600);
     if (!options->agent_account)
         return 0;
     AUTO_FREE char *namespace = must_strdup(options->agent_account);
@@ -53,8 +52,7 @@ static int configure(struct kube *kube, const struct kube_options *options, stru
         take_own_cluster(kube);
     else if (take_given_server(kube, options, err) < 0)
         return -1;
-    if (!kube->url &&
-        (options->ca_path || options->token_path || options->agent_account || options->login_ns))
+    if (!kube->url && (options->ca_path || options->token_path || options->agent_account || options->login_s))
         return error_set(err, "outside a pod, the other --kubernetes options need --kubernetes-url");
     return take_logins(kube, options, err);
 }

@@ -9,7 +9,7 @@
 struct kube_options {
     const char *url, *ca_path, *token_path;
     const char *agent_account; /* NAMESPACE/NAME of the agents' service account; NULL turns logins off */
-    int64_t login_ns;          /* how long a login lasts; 0 is an hour */
+    int64_t login_s;           /* how long a login lasts; 0 is an hour */
 };
 
 /* Makes no call. It leaves fleet->kube NULL, which is no failure, where nothing names an API server. */
