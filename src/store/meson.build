@@ -12,7 +12,7 @@ store_sources = step_summary_sources + query_sources + files(
   'summary/call_tree.c', 'summary/causes.c', 'summary/collectives.c', 'summary/derive.c', 'summary/history.c',
   'summary/host.c', 'summary/origins.c', 'summary/ranges.c', 'summary/sweep.c', 'stack_tree.c',
   'summary/families.c', 'summary/summary.c', 'summary/survey.c')
-foreach folder : ['cpu', 'flops', 'io', 'metrics', 'nvtx', 'pycalls', 'zoom']
+foreach folder : ['cpu', 'flops', 'io', 'memory', 'metrics', 'nvtx', 'pycalls', 'zoom']
   subdir(folder)
 endforeach
 store_needs = [base, duckdb, jansson, threads, cc.find_library('iberty', static: true)]

@@ -4,6 +4,7 @@
 #include "store/cpu/rows.h"
 #include "store/flops/rows.h"
 #include "store/io/rows.h"
+#include "store/memory/rows.h"
 #include "store/metrics/rows.h"
 #include "store/nvtx/rows.h"
 #include "store/pycalls/rows.h"
@@ -276,6 +277,34 @@ static const struct column gc_summary[] = {GC_SUMMARY_COLUMNS};
 static const struct column nvtx_summary[] = {NVTX_SUMMARY_COLUMNS};
 #undef ROW
 
+#define ROW struct memory_setting_row
+static const struct column memory_settings[] = {MEMORY_SETTING_COLUMNS};
+#undef ROW
+
+#define ROW struct memory_event_row
+static const struct column memory_events[] = {MEMORY_EVENT_COLUMNS};
+#undef ROW
+
+#define ROW struct memory_summary_row
+static const struct column memory_summary[] = {MEMORY_SUMMARY_COLUMNS};
+#undef ROW
+
+#define ROW struct memory_moment_row
+static const struct column memory_moments[] = {MEMORY_MOMENT_COLUMNS};
+#undef ROW
+
+#define ROW struct memory_holder_row
+static const struct column memory_holders[] = {MEMORY_HOLDER_COLUMNS};
+#undef ROW
+
+#define ROW struct memory_step_row
+static const struct column memory_steps[] = {MEMORY_STEP_COLUMNS};
+#undef ROW
+
+#define ROW struct native_stack_row
+static const struct column memory_frames[] = {NATIVE_STACK_COLUMNS};
+#undef ROW
+
 #define ROW struct zoom_track_row
 static const struct column zoom_tracks[] = {ZOOM_TRACK_COLUMNS};
 #undef ROW
@@ -335,6 +364,13 @@ const struct table schema[TABLE_COUNT] = {
     [TABLE_STEP_FLOPS] = TABLE(step_flops, step_flops_row),
     [TABLE_NVTX_SUMMARY] = TABLE(nvtx_summary, nvtx_summary_row),
     [TABLE_GC_SUMMARY] = TABLE(gc_summary, gc_summary_row),
+    [TABLE_MEMORY_SETTINGS] = TABLE(memory_settings, memory_setting_row),
+    [TABLE_MEMORY_EVENTS] = TIMED_TABLE(memory_events, memory_event_row, "memory"),
+    [TABLE_MEMORY_SUMMARY] = TABLE(memory_summary, memory_summary_row),
+    [TABLE_MEMORY_MOMENTS] = TABLE(memory_moments, memory_moment_row),
+    [TABLE_MEMORY_HOLDERS] = TABLE(memory_holders, memory_holder_row),
+    [TABLE_MEMORY_STEPS] = TABLE(memory_steps, memory_step_row),
+    [TABLE_MEMORY_FRAMES] = TABLE(memory_frames, native_stack_row),
     [TABLE_ZOOM_TRACKS] = TABLE(zoom_tracks, zoom_track_row),
     [TABLE_ZOOM_NAMES] = TABLE(zoom_names, zoom_name_row),
     [TABLE_ZOOM_PAGES] = TABLE(zoom_pages, zoom_page_row),

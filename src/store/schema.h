@@ -25,6 +25,8 @@ enum table_id {
     TABLE_CPU_TIMES,
     TABLE_SYSCALL_EVENTS,
     TABLE_CONNECTION_SAMPLES,
+    TABLE_MEMORY_SETTINGS,
+    TABLE_MEMORY_EVENTS,
     /* What is derived from it. */
     TABLE_DEVICE_SUMMARY,
     TABLE_KERNEL_SUMMARY,
@@ -50,6 +52,11 @@ enum table_id {
     TABLE_STEP_FLOPS,
     TABLE_NVTX_SUMMARY,
     TABLE_GC_SUMMARY,
+    TABLE_MEMORY_SUMMARY,
+    TABLE_MEMORY_MOMENTS,
+    TABLE_MEMORY_HOLDERS,
+    TABLE_MEMORY_STEPS,
+    TABLE_MEMORY_FRAMES,
     /* The timeline's index, which neither a report nor a query reads. */
     TABLE_ZOOM_TRACKS,
     TABLE_ZOOM_NAMES,

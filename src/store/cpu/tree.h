@@ -19,6 +19,9 @@ struct native_tree {
 /* The tree needs freeing even if it fails. */
 int native_tree_load(struct native_tree *tree, struct profile *profile, size_t process,
                      const struct names *names, struct error *err);
+/* For a tree that is made row by row. Nodes have their `parent` and `user` once it is linked. */
+void native_tree_add(struct native_tree *tree, const struct native_stack_row *row, const struct names *names);
+void native_tree_link(struct native_tree *tree);
 /* NULL for a stack that the profile lacks. */
 const struct native_node *native_tree_find(const struct native_tree *tree, uint32_t id);
 /* False for a mark, and for a function that has only its library and offset. */
