@@ -88,7 +88,7 @@ static void check_process(const struct survey_row *row, void *context) {
     struct doubts *doubts = context;
     const struct manifest *manifest = profile_manifest(doubts->profile);
     const struct process_info *process = &manifest->processes.items[row->process];
-    if (!process->origin_file)
+    if (!process->origin_file || process_is_snapshot(process))
         return;
     if (has_events(process, "kernels"))
         warn_of_missing_launches(doubts, process, &row->summary);

@@ -3,12 +3,13 @@
 #include <string.h>
 
 /* The more particular come first. */
-static const struct importer *const importers[] = {&nsys_importer, &rocprofv3_importer, &xplane_importer,
-                                                   &chrome_importer};
+static const struct importer *const importers[] = {&snapshot_importer, &nsys_importer, &rocprofv3_importer,
+                                                   &xplane_importer, &chrome_importer};
 
 #define MARK(offset, text) offset, text, sizeof(text) - 1
 #define SAVE_AS_UTF8 \
     "it is UTF-16 text, as PowerShell's `>` writes; convert it with `iconv -f UTF-16 -t UTF-8`"
+#define OLD_PICKLE "it is a Python pickle of protocol 0 or 1; save it again with protocol 2 or later"
 
 /* Files that are taken for traces. */
 static const struct {
@@ -32,8 +33,8 @@ static const struct {
      "it is a Git LFS pointer; fetch the file itself with `git lfs pull`"},
     {MARK(0, "PAR1"), "it is one Parquet table; name the profile's folder, which holds manifest.json"},
     {MARK(0, "<!DOCTYPE"), "it is a web page, as a download gives that needs a login; download the raw file"},
-    {MARK(0, "\x80\x04"),
-     "it is a Python pickle, such as a memory snapshot, and has no timeline; name a trace"},
+    {MARK(0, "(dp0\n"), OLD_PICKLE},
+    {MARK(0, "}q\0("), OLD_PICKLE},
 };
 
 const struct importer *formats_choose(const char *head, size_t size, struct error *err) {
@@ -52,6 +53,7 @@ const struct importer *formats_choose(const char *head, size_t size, struct erro
         error_set(
             err,
             "it is not a trace that gputap knows; name a Chrome or PyTorch JSON trace, an Nsight Systems "
-            "SQLite export (`nsys export --type sqlite`), rocprofv3 JSON, an XPlane file or a profile");
+            "SQLite export (`nsys export --type sqlite`), rocprofv3 JSON, an XPlane file, a PyTorch memory "
+            "snapshot or a profile");
     return NULL;
 }

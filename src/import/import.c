@@ -44,6 +44,10 @@ struct sink *import_add_process(struct import *import, struct error *err) {
     return stream ? *LIST_APPEND(&import->sinks) = sink_open(stream) : NULL;
 }
 
+const char *import_path(const struct import *import) {
+    return import->path;
+}
+
 void import_warn(struct import *import, const char *format, ...) {
     char text[1024];
     va_list args;

@@ -16,10 +16,12 @@ struct importer {
     int (*read)(struct import *import, struct input *input, struct error *err);
 };
 
-extern const struct importer chrome_importer, nsys_importer, rocprofv3_importer, xplane_importer;
+extern const struct importer chrome_importer, nsys_importer, rocprofv3_importer, snapshot_importer,
+    xplane_importer;
 
 /* The import owns the sink, and closes it when `read` returns. NULL past MAX_FILE_PROCESSES. */
 #define MAX_FILE_PROCESSES 1024
 struct sink *import_add_process(struct import *import, struct error *err);
+const char *import_path(const struct import *import);
 /* The file's name is put before it. Give one for each kind of damage, with its count and first place. */
 void import_warn(struct import *import, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -1,8 +1,9 @@
 subdir('chrome')
 subdir('json')
+subdir('pickle')
 subdir('vendor')
 
-import_sources = chrome_sources + json_sources + vendor_sources + files(
+import_sources = chrome_sources + json_sources + pickle_sources + vendor_sources + files(
   'checks.c', 'collective.c', 'formats.c', 'import.c', 'input.c', 'paths.c', 'sink.c', 'sink_threads.c', 'unpack.c',
   'vocabulary.c')
 import_needs = [

@@ -63,22 +63,32 @@ uint32_t sink_args(struct sink *sink, const char *json, size_t size) {
     return spool_add_args(sink->stream, json, size);
 }
 
-uint32_t sink_frame(struct sink *sink, struct python_stack_row frame) {
+/* `id` is the row's own. */
+static uint32_t add_once(struct sink *sink, struct intern_table *known, enum table_id table, const void *row,
+                         uint32_t *id) {
     bool is_new;
-    frame.id = 0;
-    frame.id = intern_add(&sink->frames, &frame, sizeof frame, &is_new);
+    *id = 0;
+    *id = intern_add(known, row, schema[table].row_size, &is_new);
     if (is_new)
-        spool_add_python_stack(sink->stream, &frame);
-    return frame.id;
+        spool_add_row(sink->stream, table, row);
+    return *id;
+}
+
+uint32_t sink_frame(struct sink *sink, struct python_stack_row frame) {
+    return add_once(sink, &sink->frames, TABLE_PYTHON_STACKS, &frame, &frame.id);
+}
+
+uint32_t sink_native_frame(struct sink *sink, struct native_stack_row frame) {
+    return add_once(sink, &sink->native_frames, TABLE_NATIVE_STACKS, &frame, &frame.id);
+}
+
+void sink_memory_setting(struct sink *sink, const char *name, const char *value) {
+    struct memory_setting_row row = {sink_text(sink, name), sink_text(sink, value)};
+    spool_add_row(sink->stream, TABLE_MEMORY_SETTINGS, &row);
 }
 
 uint32_t sink_collective(struct sink *sink, struct collective_spec_row spec) {
-    bool is_new;
-    spec.id = 0;
-    spec.id = intern_add(&sink->collectives, &spec, sizeof spec, &is_new);
-    if (is_new)
-        spool_add_row(sink->stream, TABLE_COLLECTIVE_SPECS, &spec);
-    return spec.id;
+    return add_once(sink, &sink->collectives, TABLE_COLLECTIVE_SPECS, &spec, &spec.id);
 }
 
 void sink_lost_time(struct sink *sink, enum table_id table, uint32_t name) {
@@ -105,6 +115,7 @@ static inline struct timing timing_of(enum table_id table, const void *row) {
     const struct span_row *span = row;
     const struct counter_row *counter = row;
     const struct flow_row *flow = row;
+    const struct memory_event_row *memory = row;
     switch (table) {
     case TABLE_GPU_EVENTS:
         return (struct timing){event->start_ns, event->end_ns, event->name};
@@ -114,6 +125,8 @@ static inline struct timing timing_of(enum table_id table, const void *row) {
         return (struct timing){span->start_ns, span->end_ns, span->name};
     case TABLE_COUNTERS:
         return (struct timing){counter->time_ns, counter->time_ns, counter->name};
+    case TABLE_MEMORY_EVENTS:
+        return (struct timing){memory->time_ns, memory->time_ns, 0};
     default:
         return (struct timing){flow->time_ns, flow->time_ns, flow->name};
     }
@@ -205,6 +218,10 @@ void sink_flow(struct sink *sink, const struct flow_row *row) {
     add(sink, TABLE_FLOWS, row);
 }
 
+void sink_memory_event(struct sink *sink, const struct memory_event_row *row) {
+    add(sink, TABLE_MEMORY_EVENTS, row);
+}
+
 static void warn_of_lost_times(const struct sink *sink, struct import *import) {
     int64_t all = 0, gpu = sink->lost[TABLE_GPU_EVENTS];
     for (size_t table = 0; table < COUNT_OF(sink->lost); table++)
@@ -249,6 +266,7 @@ static void add_sources(struct sink *sink) {
                "the trace has no Python calls; torch.profiler records them with with_stack=True");
     add_source(sink, "nvtx", sink->spans[SPANS_NVTX], 0, NULL);
     add_source(sink, "metrics", kept[TABLE_COUNTERS], lost[TABLE_COUNTERS], NULL);
+    add_source(sink, "memory", kept[TABLE_MEMORY_EVENTS], lost[TABLE_MEMORY_EVENTS], NULL);
     add_source(sink, "other", sink->spans[SPANS_OTHER] + kept[TABLE_FLOWS],
                lost[TABLE_SPANS] + lost[TABLE_FLOWS], NULL);
 }
@@ -277,6 +295,7 @@ void sink_close(struct sink *sink, struct import *import, struct process_info *p
     sink->process.end_ns = sink->last_ns;
     *process_ret = sink->process;
     intern_free(&sink->frames);
+    intern_free(&sink->native_frames);
     intern_free(&sink->collectives);
     intern_free(&sink->busy_devices);
     free(sink);

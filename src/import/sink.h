@@ -3,7 +3,9 @@
 /* Takes one imported process's rows, in any order of time. Calls on one sink must not overlap. Texts may hold
  * any bytes; the ids that stand for them are good in this sink only. */
 
+#include "store/cpu/rows.h"
 #include "store/manifest.h"
+#include "store/memory/rows.h"
 #include "store/rows.h"
 
 struct sink;
@@ -24,6 +26,9 @@ const char *sink_name_text(const struct sink *sink, uint32_t name);
 uint32_t sink_args(struct sink *sink, const char *json, size_t size);
 /* A Python frame on top of a stack, or of none. The row's id is ignored. Equal frames get one id. */
 uint32_t sink_frame(struct sink *sink, struct python_stack_row frame);
+/* The same for a stack that may hold native frames. */
+uint32_t sink_native_frame(struct sink *sink, struct native_stack_row frame);
+void sink_memory_setting(struct sink *sink, const char *name, const char *value);
 /* The row's id is ignored. Equal ones get one id. */
 uint32_t sink_collective(struct sink *sink, struct collective_spec_row spec);
 
@@ -41,5 +46,6 @@ void sink_api_call(struct sink *sink, const struct api_call_row *row);
 void sink_span(struct sink *sink, const struct span_row *row);
 void sink_counter(struct sink *sink, const struct counter_row *row);
 void sink_flow(struct sink *sink, const struct flow_row *row);
+void sink_memory_event(struct sink *sink, const struct memory_event_row *row);
 /* Counts a row likewise whose time is missing or no number. `name` may be 0. */
 void sink_lost_time(struct sink *sink, enum table_id table, uint32_t name);

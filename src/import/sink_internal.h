@@ -27,7 +27,7 @@ struct starts {
 struct sink {
     struct spool_stream *stream;
     struct process_info process;
-    struct intern_table frames, collectives;
+    struct intern_table frames, native_frames, collectives;
     struct sink_threads threads;
 
     bool has_times;

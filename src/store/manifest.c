@@ -81,6 +81,10 @@ bool process_has_gpu(const struct process_info *process) {
     return process->devices.count || (kernels && (kernels->events || kernels->dropped));
 }
 
+bool process_is_snapshot(const struct process_info *process) {
+    return process->origin_format && strcmp(process->origin_format, SNAPSHOT_FORMAT) == 0;
+}
+
 int64_t process_clock_offset_ns(const struct manifest *manifest, const struct process_info *process) {
     if (process->origin_format || process->clock_offset_ns)
         return process->clock_offset_ns;

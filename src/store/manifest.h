@@ -11,6 +11,7 @@
 
 #define PROFILE_FORMAT 1
 #define UNKNOWN_NUMBER (-1)
+#define SNAPSHOT_FORMAT "torch-memory-snapshot"
 
 enum source_state { SOURCE_OFF, SOURCE_ON, SOURCE_UNAVAILABLE };
 
@@ -100,6 +101,8 @@ void manifest_free(struct manifest *manifest);
 struct source_info *process_find_source(const struct process_info *process, const char *name);
 /* Whether it holds a card, or GPU work of it was seen. */
 bool process_has_gpu(const struct process_info *process);
+/* Whether it was imported from a memory snapshot, which tells of nothing else. */
+bool process_is_snapshot(const struct process_info *process);
 /* Added to the process's times, it gives Unix time; 0 if that is not known. */
 int64_t process_clock_offset_ns(const struct manifest *manifest, const struct process_info *process);
 const char *source_state_name(enum source_state state);

@@ -31,10 +31,8 @@ void counters_of_event(const struct making *making) {
 
 void counters_of_memory(const struct making *making) {
     struct json_text args = making->event->fields[FIELD_ARGS];
-    int64_t type = 0;
-    json_text_int64(json_text_member(args, "Device Type"), &type);
-    uint32_t name = type ? qualify_name(making, "GPU ", json_text_member(args, "Device Id"))
-                         : qualify_name(making, "CPU", (struct json_text){0});
+    uint32_t name = !memory_is_hosts(args) ? qualify_name(making, "GPU ", json_text_member(args, "Device Id"))
+                                           : qualify_name(making, "CPU", (struct json_text){0});
     for (JSON_EACH(member, args))
         if (json_text_is(member.key, "Total Allocated") || json_text_is(member.key, "Total Reserved"))
             add_series(making, name, member);

@@ -22,3 +22,8 @@ uint32_t making_thread(const struct making *making, bool is_proof);
 /* Each adds the pattern's series: those of a counter event, or the totals of PyTorch's "[memory]". */
 void counters_of_event(const struct making *making);
 void counters_of_memory(const struct making *making);
+
+/* Of a "[memory]" event's arguments. */
+bool memory_is_hosts(struct json_text args);
+/* Adds the pattern's memory event, unless it is the host's. */
+void memory_of_event(const struct making *making, bool has_failed);

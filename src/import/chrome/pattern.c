@@ -194,8 +194,12 @@ static void make_instant(struct making *making) {
     making->pattern->resembles_gpu_event = meaning.action == ACTION_GPU_EVENT && meaning.category;
     making->pattern->action = ACTION_SPAN;
     make_span(making, SPAN_INSTANT);
-    if (json_text_is(making->event->fields[FIELD_NAME], "[memory]"))
+    if (json_text_is(making->event->fields[FIELD_NAME], "[memory]")) {
         counters_of_memory(making);
+        memory_of_event(making, false);
+    } else if (json_text_is(making->event->fields[FIELD_NAME], "[OutOfMemory]")) {
+        memory_of_event(making, true);
+    }
 }
 
 static void apply_metadata(const struct making *making) {

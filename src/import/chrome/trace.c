@@ -22,6 +22,12 @@ static void add_counters(struct trace *trace, const struct pattern *pattern, int
     }
 }
 
+static void add_memory_event(struct trace *trace, const struct pattern *pattern, int64_t time_ns) {
+    struct memory_event_row row = trace->memory_events.items[pattern->memory_event - 1];
+    row.time_ns = time_ns;
+    sink_memory_event(trace->sink, &row);
+}
+
 static void lose(struct trace *trace, const struct pattern *pattern) {
     static const enum table_id tables[] = {
         [ACTION_GPU_EVENT] = TABLE_GPU_EVENTS,
@@ -32,7 +38,8 @@ static void lose(struct trace *trace, const struct pattern *pattern) {
         [ACTION_FLOW] = TABLE_FLOWS,
         [ACTION_COUNTER] = TABLE_COUNTERS,
     };
-    sink_lost_time(trace->sink, tables[pattern->action], pattern->name);
+    sink_lost_time(trace->sink, pattern->memory_event ? TABLE_MEMORY_EVENTS : tables[pattern->action],
+                   pattern->name);
 }
 
 #define VALUE(variable) (pattern->values[variable] | values[variable])
@@ -97,6 +104,8 @@ static inline void add(struct trace *trace, const struct pattern *pattern, const
         struct span_row row = pattern->span;
         SET_VARIABLES(row);
         add_span(trace, pattern, &row, values, args);
+        if (pattern->memory_event)
+            add_memory_event(trace, pattern, start_ns);
     }
     add_counters(trace, pattern, start_ns);
 }
@@ -140,7 +149,7 @@ size_t trace_add_skims(struct trace *trace, const struct skim *skims, size_t cou
 
 static void make_room(struct trace *trace) {
     if (trace->patterns.count >= MAX_PATTERNS || trace->counters.count >= MAX_COUNTERS)
-        trace->patterns.count = trace->counters.count = trace->slot_bits = 0;
+        trace->patterns.count = trace->counters.count = trace->memory_events.count = trace->slot_bits = 0;
     if (trace->slot_bits && trace->patterns.count < (size_t)1 << (trace->slot_bits - 2))
         return;
     trace->slot_bits = trace->slot_bits ? trace->slot_bits + 1 : FIRST_SLOT_BITS;
@@ -176,6 +185,7 @@ enum trace_result trace_add_text(struct trace *trace, struct json_text text, boo
         *find_slot(trace, skim.hash) = trace->patterns.count;
     } else {
         trace->counters.count = pattern.first_counter;
+        trace->memory_events.count -= pattern.memory_event != 0;
     }
     return TRACE_ADDED;
 }
@@ -218,6 +228,7 @@ void trace_finish(struct trace *trace, struct import *import) {
     free(trace->patterns.items);
     free(trace->slots);
     free(trace->counters.items);
+    free(trace->memory_events.items);
     intern_free(&trace->pid_ids);
     free(trace->pids.items);
     intern_free(&trace->lane_ids);

@@ -31,6 +31,7 @@ struct pattern {
     struct lane lane;
     uint32_t voter; /* for the process's pid: a place in `pids`, plus 1 */
     uint32_t first_counter, counter_count;
+    uint32_t memory_event;          /* a place in `memory_events`, plus 1 */
     int64_t values[VARIABLE_COUNT]; /* 0 where the skim has the value */
     union {
         struct gpu_event_row gpu;
@@ -54,7 +55,8 @@ struct trace {
     uint32_t *slots; /* by hash: a place in `patterns`, plus 1 */
     int slot_bits;
     uint32_t generation;
-    LIST(struct counter_row) counters; /* the patterns' */
+    LIST(struct counter_row) counters;           /* the patterns' */
+    LIST(struct memory_event_row) memory_events; /* likewise */
 
     struct intern_table pid_ids;
     LIST(struct pid_votes) pids;

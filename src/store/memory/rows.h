@@ -72,8 +72,8 @@ struct memory_event_row {
         LABELLED(size_class, memory_size_class_labels), COLUMN(tid), NAMED("native_stack_id", stack_id), \
         COLUMN(allocated_bytes), COLUMN(reserved_bytes), COLUMN(device_free_bytes)
 
-/* The keys of a snapshot's `allocator_settings`, and these two. */
-#define MEMORY_SETTING_VERSION "torch_version"
+/* The keys of a snapshot's `allocator_settings`, any others such as `torch_version`, and these two. */
+#define MEMORY_SETTING_NO_EXPANDABLE "lacks_expandable_segments" /* as PyTorch before 2.1 does */
 #define MEMORY_SETTING_UNTIMED "untimed" /* with it, times only give the order of the events */
 
 struct memory_setting_row {

@@ -1,0 +1,1 @@
+pickle_sources = files('parser.c', 'snapshot.c', 'stacks.c', 'values.c')
