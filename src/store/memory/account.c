@@ -5,30 +5,31 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-struct extent {
-    uint64_t start, end;
-    const struct memory_block *block;
-    const struct memory_segment *segment;
-};
-
-typedef LIST(struct extent) extents;
-
 static int compare_extents(const void *left, const void *right) {
-    const struct extent *a = left, *b = right;
+    const struct memory_extent *a = left, *b = right;
     return (a->start > b->start) - (a->start < b->start);
 }
 
-/* The neighbouring ranges of an expandable segment are one. */
-static extents find_segments(const struct memory_heap *heap, uint32_t moment) {
-    extents all = {0};
+memory_extents memory_blocks_at(const struct memory_heap *heap, uint32_t moment) {
+    memory_extents all = {0};
+    LIST_EACH (block, &heap->blocks)
+        if (heap->segments.count && MEMORY_EXISTS(block, moment))
+            *LIST_APPEND(&all) =
+                (struct memory_extent){block->address, block->address + block->size, block, NULL};
+    rows_sort(all.items, all.count, sizeof *all.items, compare_extents);
+    return all;
+}
+
+memory_extents memory_segments_at(const struct memory_heap *heap, uint32_t moment) {
+    memory_extents all = {0};
     LIST_EACH (segment, &heap->segments)
         if (MEMORY_EXISTS(segment, moment))
             *LIST_APPEND(&all) =
-                (struct extent){segment->address, segment->address + segment->bytes, NULL, segment};
+                (struct memory_extent){segment->address, segment->address + segment->bytes, NULL, segment};
     rows_sort(all.items, all.count, sizeof *all.items, compare_extents);
     size_t kept = 0;
     LIST_EACH (next, &all) {
-        struct extent *last = kept ? &all.items[kept - 1] : NULL;
+        struct memory_extent *last = kept ? &all.items[kept - 1] : NULL;
         if (last && last->end == next->start && last->segment->is_expandable &&
             next->segment->is_expandable && last->segment->stream == next->segment->stream)
             last->end = next->end;
@@ -40,13 +41,13 @@ static extents find_segments(const struct memory_heap *heap, uint32_t moment) {
 }
 
 /* Takes the blocks of one segment, from `*next` on. */
-static void measure_segment(const struct extent *segment, const extents *blocks, size_t *next,
+static void measure_segment(const struct memory_extent *segment, const memory_extents *blocks, size_t *next,
                             struct memory_moment_row *row, struct row_list *pinning) {
     const struct memory_block *smallest = NULL;
     int64_t free_bytes = 0, largest = 0;
     for (uint64_t at = segment->start; at < segment->end;) {
         bool has_block = *next < blocks->count && blocks->items[*next].start < segment->end;
-        const struct extent *block = has_block ? &blocks->items[(*next)++] : NULL;
+        const struct memory_extent *block = has_block ? &blocks->items[(*next)++] : NULL;
         uint64_t gap_end = block ? MAX(block->start, at) : segment->end;
         free_bytes += (int64_t)(gap_end - at);
         largest = MAX(largest, (int64_t)(gap_end - at));
@@ -78,7 +79,6 @@ struct memory_moment_row memory_account(const struct memory_heap *heap, uint32_t
                                     .space = heap->space};
     row.step = row.request_bytes = row.device_free_bytes = UNKNOWN_NUMBER;
     bool is_last = moment + 1 == heap->levels.count;
-    extents blocks = {0};
     LIST_EACH (block, &heap->blocks) {
         if (!MEMORY_EXISTS(block, moment))
             continue;
@@ -86,26 +86,22 @@ struct memory_moment_row memory_account(const struct memory_heap *heap, uint32_t
         row.blocks += !block->is_remainder;
         *(is_pending ? &row.pending_bytes : &row.allocated_bytes) += block->size;
         row.requested_bytes += is_pending ? 0 : block->bytes;
-        if (heap->segments.count)
-            *LIST_APPEND(&blocks) =
-                (struct extent){block->address, block->address + block->size, block, NULL};
     }
     row.free_bytes = row.reserved_bytes < 0
                          ? UNKNOWN_NUMBER
                          : MAX(0, row.reserved_bytes - row.allocated_bytes - row.pending_bytes);
     if (heap->actions[MEMORY_HAS_NO_MORE] && heap->space == MEMORY_ALLOCATOR) {
-        rows_sort(blocks.items, blocks.count, sizeof *blocks.items, compare_extents);
-        extents segments = find_segments(heap, moment);
+        memory_extents segments = memory_segments_at(heap, moment), blocks = memory_blocks_at(heap, moment);
         row.segments = (int64_t)segments.count;
         size_t next = 0;
         LIST_EACH (segment, &segments)
             measure_segment(segment, &blocks, &next, &row, pinning);
         free(segments.items);
+        free(blocks.items);
     } else {
         row.segments = row.private_free_bytes = row.split_free_bytes = row.largest_free_bytes =
             UNKNOWN_NUMBER;
         row.requested_bytes = UNKNOWN_NUMBER;
     }
-    free(blocks.items);
     return row;
 }

@@ -76,6 +76,19 @@ void memory_history_free(struct memory_history *history);
 /* The moment that holds at a time. */
 uint32_t memory_moment_at(const struct memory_heap *heap, int64_t time_ns);
 
+/* A range of addresses, of a block or of a segment. */
+struct memory_extent {
+    uint64_t start, end;
+    const struct memory_block *block;
+    const struct memory_segment *segment;
+};
+
+typedef LIST(struct memory_extent) memory_extents;
+
+/* By address; none where the heap has no segments. Neighbouring ranges of an expandable segment are one. */
+memory_extents memory_blocks_at(const struct memory_heap *heap, uint32_t moment);
+memory_extents memory_segments_at(const struct memory_heap *heap, uint32_t moment);
+
 /* The heap's account at a moment, in one pass over its blocks. `pinning` may be NULL; else it gets a
  * memory_holder_row for each segment that is partly free. */
 struct memory_moment_row memory_account(const struct memory_heap *heap, uint32_t moment,
