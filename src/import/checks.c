@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/units.h"
+#include "import/sink.h"
 #include "store/summary/survey.h"
 
 #include <string.h>
@@ -43,7 +44,7 @@ static const char *why_no_launch(const struct process_info *process, int64_t cou
 
 struct doubts {
     struct profile *profile;
-    size_t without_launches, without_gpu;
+    size_t without_launches, without_gpu, with_strays;
 };
 
 static void warn_of_missing_launches(struct doubts *doubts, const struct process_info *process,
@@ -84,12 +85,23 @@ static void warn_of_repeats(struct profile *profile) {
                                           repeats, first->origin_file ? first->origin_file : "a capture"));
 }
 
+static void warn_of_stray_times(struct doubts *doubts, const struct process_info *process) {
+    if ((__int128)process->end_ns - process->start_ns > MAX_DURATION_NS && ++doubts->with_strays <= MAX_TOLD)
+        profile_warn(
+            doubts->profile,
+            must_format(
+                "%s: its events span over %d days, so some have a wrong time or another clock. "
+                "Its recorded and idle times may be far too long; `gputap query` finds them by start_ns",
+                process->origin_file, MAX_DURATION_DAYS));
+}
+
 static void check_process(const struct survey_row *row, void *context) {
     struct doubts *doubts = context;
     const struct manifest *manifest = profile_manifest(doubts->profile);
     const struct process_info *process = &manifest->processes.items[row->process];
     if (!process->origin_file || process_is_snapshot(process))
         return;
+    warn_of_stray_times(doubts, process);
     if (has_events(process, "kernels"))
         warn_of_missing_launches(doubts, process, &row->summary);
     else if (!file_has_gpu_events(manifest, process->origin_file) && ++doubts->without_gpu <= MAX_TOLD)
@@ -112,5 +124,6 @@ int checks_warn(struct profile *profile, struct error *err) {
     warn_of_repeats(profile);
     warn_of_more(profile, doubts.without_launches, "kernels have no launch call");
     warn_of_more(profile, doubts.without_gpu, "there are no GPU events");
+    warn_of_more(profile, doubts.with_strays, "events span too long");
     return 0;
 }

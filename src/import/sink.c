@@ -13,7 +13,6 @@
 #define FAR_NS (10 * SECOND_NS)
 #define FAR_SLACK_NS (10 * MILLISECOND_NS)
 /* A longer duration is an end time whose start was lost. */
-#define MAX_DURATION_NS (SECOND_NS * 86400 * 30)
 /* So many held rows of a table are judged by the times known so far, which keeps memory fixed. */
 #define MAX_HELD_ROWS 131072
 #define MAX_CARDS 4096

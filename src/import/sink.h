@@ -8,6 +8,10 @@
 #include "store/memory/rows.h"
 #include "store/rows.h"
 
+/* Longer than any event, and than any trace that is sound. */
+#define MAX_DURATION_DAYS 30
+#define MAX_DURATION_NS (INT64_C(86400000000000) * MAX_DURATION_DAYS)
+
 struct sink;
 
 /* The importer sets what the file says: pid, rank, world_size, host, command, python_version, clock_offset_ns

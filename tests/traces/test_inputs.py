@@ -182,6 +182,18 @@ def test_a_time_of_zero_is_lost_only_far_from_the_rest(gputap, tmp_path, others,
     assert any("timestamp" in warning for warning in report["warnings"]) == (kept < len(times))
 
 
+@pytest.mark.parametrize(("first", "is_stray"), [(1, True), (1_699_999_000_000_000, False)])
+def test_a_time_years_from_the_rest_is_kept_with_a_warning(gputap, tmp_path, first, is_stray):
+    times = [first, 1_700_000_000_000_000, 1_700_000_000_000_010]
+    events = [
+        {"ph": "X", "cat": "kernel", "name": "k", "pid": 0, "tid": 7, "ts": ts, "dur": 5} for ts in times
+    ]
+    (tmp_path / "trace.json").write_text(json.dumps(events))
+    report = gputap.report(tmp_path / "trace.json")
+    assert report.only["gpu_events"]["all"] == 3
+    assert any("span over 30 days" in warning for warning in report["warnings"]) == is_stray
+
+
 def test_a_path_and_a_host_may_hold_any_bytes(gputap, tmp_path):
     path = tmp_path / os.fsdecode(b"trace\xff.json")
     trace = Trace(host_name="HOST")

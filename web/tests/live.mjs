@@ -1,4 +1,4 @@
-// One live capture of a PyTorch job on the CPU, with every source, for all browser tests.
+// Live captures of PyTorch jobs on the CPU.
 
 import { spawn } from "node:child_process";
 import { join } from "node:path";
@@ -7,13 +7,11 @@ import { gputap, ROOT, scratch } from "./harness.mjs";
 
 export const LIVE_STEPS = 8;
 
-async function record() {
+/** Gives the profile's folder. The job's words are paths in the repository. */
+export async function recordJob(name, words, options) {
   const job = spawn(
     join(ROOT, ".deps/torch/bin/python"),
-    [
-      join(ROOT, "tests/sources/layered_job.py"),
-      join(ROOT, ".deps/nvtx12/targets/x86_64-linux/lib/libnvToolsExt.so.1"),
-    ],
+    words.map((word) => join(ROOT, word)),
     { stdio: ["ignore", "pipe", "inherit"], env: { ...process.env, OMP_NUM_THREADS: "1" } },
   );
   try {
@@ -21,8 +19,8 @@ async function record() {
       createInterface(job.stdout).once("line", ready);
       job.once("error", failed).once("exit", () => failed(new Error("the job ended before it was ready")));
     });
-    const folder = join(scratch, "live");
-    await gputap("record", "-p", `${job.pid}`, "--preset", "full", "--steps", `${LIVE_STEPS}`, "-o", folder);
+    const folder = join(scratch, name);
+    await gputap("record", "-p", `${job.pid}`, ...options, "-o", folder);
     return folder;
   } finally {
     job.kill("SIGKILL");
@@ -31,8 +29,12 @@ async function record() {
 
 let capture;
 
-/** The profile's folder. Without root, some of its sources are unavailable. */
+/** One with every source, for all browser tests. Without root, some of its sources are unavailable. */
 export function liveCapture() {
-  capture ??= record();
+  capture ??= recordJob(
+    "live",
+    ["tests/sources/layered_job.py", ".deps/nvtx12/targets/x86_64-linux/lib/libnvToolsExt.so.1"],
+    ["--preset", "full", "--steps", `${LIVE_STEPS}`],
+  );
   return capture;
 }

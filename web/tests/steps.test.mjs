@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { browserTest, fixture, report, scratch, serve } from "./harness.mjs";
-import { liveCapture } from "./live.mjs";
+import { liveCapture, recordJob } from "./live.mjs";
 import { assertShows, card, rowsOf, stat } from "./shown.mjs";
 import { HOSTILE, paramsAt, SLOW_STEP, slowJob } from "./slow-job.mjs";
 
@@ -125,4 +125,31 @@ browserTest("the steps of a live capture are chosen and zoomed with the mouse", 
   const rows = await rowsOf(page, "steps");
   assert.equal(rows.length, 3);
   for (const [at, row] of rows.entries()) assertShows(row.forward, steps[at + 1].phases.forward.host_ns);
+});
+
+browserTest("a step that the trace cuts short is marked, and is no outlier", async (page) => {
+  const traceEvents = [1000, 1000, 1000, 1000, 100].map((dur, at) => ({
+    ...{ ph: "X", cat: "user_annotation", name: `ProfilerStep#${at}`, pid: 1, tid: 1 },
+    ...{ ts: 1000 * (at + 1), dur },
+  }));
+  const file = join(scratch, "cut-short.json");
+  writeFileSync(file, JSON.stringify({ traceEvents }));
+  await page.goto(`${await serve(file)}#/steps?process=0`);
+  assert.equal(await page.locator('[data-mark="partial"]').getAttribute("data-step"), "4");
+  assert.equal(await page.locator("[data-mark]").count(), 1);
+});
+
+browserTest("the losses of a job that diverges are marked as not finite", async (page) => {
+  const profile = await recordJob(
+    "diverging",
+    ["tests/web/diverging_job.py"],
+    ["--only", "steps", "--steps", "6"],
+  );
+  const [url, { processes }] = await Promise.all([serve(profile), report(profile)]);
+  assert.equal(processes[0].steps.filter((step) => step.loss === null).length, 2);
+  await page.goto(`${url}#/steps?process=0`);
+  await page.getByText("Loss not finite").waitFor();
+  assert.equal(await page.locator('[data-plot="loss"] .plot-alert').count(), 2);
+  assert.equal(await page.locator('[data-plot="loss"] circle').count(), 4);
+  assert.equal((await rowsOf(page, "steps")).filter(({ loss }) => loss === "inf").length, 2);
 });
