@@ -1,6 +1,7 @@
 #include "import/collective.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
 
 #include <jansson.h>
 #include <string.h>
@@ -35,7 +36,7 @@ struct args {
 
 static const struct span_family *family_of(const char *name) {
     for (size_t i = 0; i < COUNT_OF(span_families); i++)
-        if (strncmp(name, span_families[i].prefix, strlen(span_families[i].prefix)) == 0)
+        if (text_starts_with(name, span_families[i].prefix))
             return &span_families[i];
     return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <stdbool.h>
@@ -114,9 +115,9 @@ static size_t collect_words(const char *text, struct word words[MAX_WORDS]) {
 static struct word find_function(const char *name) {
     for (const char *at = name;;) {
         struct word word = word_at(at);
-        if (strncmp(at, ANONYMOUS "::", strlen(ANONYMOUS "::")) == 0)
+        if (text_starts_with(at, ANONYMOUS "::"))
             at += strlen(ANONYMOUS "::");
-        else if (strncmp(at, UNNAMED "::", strlen(UNNAMED "::")) == 0)
+        else if (text_starts_with(at, UNNAMED "::"))
             at += strlen(UNNAMED "::");
         else if (strncmp(at + word.length, "::", 2) == 0)
             at += word.length + 2;

@@ -67,7 +67,7 @@ char *describe_line(const struct python_line *line) {
 
 const char *operator_shorten(const char *name) {
     static const char prefix[] = "autograd::engine::evaluate_function: ";
-    return name && strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : name;
+    return name && text_starts_with(name, prefix) ? name + strlen(prefix) : name;
 }
 
 char *join_texts(const char *const *texts, size_t count, const char *separator) {

@@ -1,5 +1,6 @@
 /* What `gputap report` prints. */
 
+#include "base/text.h"
 #include "report/json_report.h"
 #include "report/text_report.h"
 #include "serve/router.h"
@@ -20,7 +21,7 @@ static const char *find_instant(const char *json) {
     static const char *const keys[] = {"\"start_ns\":", "\"end_ns\":"};
     for (; (json = strchr(json + 1, '"'));)
         for (size_t i = 0; i < COUNT_OF(keys); i++)
-            if ((json[-1] == ',' || json[-1] == '{') && strncmp(json, keys[i], strlen(keys[i])) == 0)
+            if ((json[-1] == ',' || json[-1] == '{') && text_starts_with(json, keys[i]))
                 return json + strlen(keys[i]);
     return NULL;
 }

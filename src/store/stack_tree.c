@@ -1,5 +1,6 @@
 #include "store/stack_tree.h"
 
+#include "base/text.h"
 #include "store/cursor.h"
 #include "store/rows.h"
 
@@ -22,7 +23,7 @@ const char *library_relative_path(const char *file) {
         "torch/",   "triton/",      "multiprocessing/", "concurrent/futures/", "asyncio/",  "threading.py",
         "queue.py", "selectors.py", "contextlib.py",    "functools.py",        "typing.py", "runpy.py"};
     for (size_t i = 0; i < COUNT_OF(bare); i++)
-        if (strncmp(file, bare[i], strlen(bare[i])) == 0)
+        if (text_starts_with(file, bare[i]))
             return file;
     /* Frozen and generated code, but not what `python -c` or a prompt runs. */
     return file[0] == '<' && strcmp(file, "<string>") != 0 && strcmp(file, "<stdin>") != 0 ? file : NULL;

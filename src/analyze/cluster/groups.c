@@ -2,6 +2,7 @@
  * second one of a rank, stays apart even where its group has the same name. */
 
 #include "analyze/cluster/fit.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -200,7 +201,7 @@ static void found(struct former *former, const struct clock *clock, struct lane 
 
 static struct clock clock_of(struct former *former, struct rank_totals *rank) {
     const char *host = rank->process->host;
-    if (!host || !*host || strncmp(host, "localhost", strlen("localhost")) == 0)
+    if (!host || !*host || text_starts_with(host, "localhost"))
         return (struct clock){.rank = rank};
     const struct rank_totals **first = tally_row(&former->ranks_by_host, host, strlen(host), sizeof *first);
     if (!*first)

@@ -1,6 +1,7 @@
 #include "analyze/steps/steps.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -32,7 +33,7 @@ static int64_t median_of(int64_t *values, size_t count) {
 }
 
 static int64_t number_in(const char *name) {
-    if (!name || strncmp(name, PROFILER_STEP_PREFIX, strlen(PROFILER_STEP_PREFIX)) != 0)
+    if (!name || !text_starts_with(name, PROFILER_STEP_PREFIX))
         return UNKNOWN_NUMBER;
     const char *digits = name + strlen(PROFILER_STEP_PREFIX);
     size_t count = strspn(digits, "0123456789");

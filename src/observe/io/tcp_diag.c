@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "proc/threads.h"
 
 #include <fcntl.h>
@@ -136,9 +137,7 @@ bool tcp_diag_dump(int diag_fd, bool with_listeners, tcp_reading_list *readings)
 }
 
 uint64_t socket_inode_of_link(const char *link) {
-    return strncmp(link, SOCKET_LINK, strlen(SOCKET_LINK)) == 0
-               ? strtoull(link + strlen(SOCKET_LINK), NULL, 10)
-               : 0;
+    return text_starts_with(link, SOCKET_LINK) ? strtoull(link + strlen(SOCKET_LINK), NULL, 10) : 0;
 }
 
 void list_socket_inodes(const struct process *process, inode_list *inodes) {

@@ -1,6 +1,7 @@
 #include "observe/io/verbs_search.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "observe/io/bpf/records.h"
 #include "proc/image.h"
 
@@ -53,7 +54,7 @@ bool verbs_find_exported(const struct process *process, const struct maps *maps,
 
 bool verbs_device_is_open(const struct maps *maps) {
     LIST_EACH (mapping, &maps->mappings)
-        if (strncmp(mapping->file_name, "uverbs", strlen("uverbs")) == 0)
+        if (text_starts_with(mapping->file_name, "uverbs"))
             return true;
     return false;
 }

@@ -1,5 +1,7 @@
 #include "observe/metrics/dcgm_text.h"
 
+#include "base/text.h"
+
 #include <math.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -46,7 +48,7 @@ static const char *read_label(const char *name, struct dcgm_value *value) {
 /* NAME{LABELS} VALUE, and perhaps a time. */
 static bool read_line(const char *line, struct dcgm_value *value) {
     size_t name_size = strspn(line, NAME_CHARACTERS);
-    if (strncmp(line, "DCGM_", strlen("DCGM_")) != 0 || line[name_size] != '{' ||
+    if (!text_starts_with(line, "DCGM_") || line[name_size] != '{' ||
         !copy_text(value->field, sizeof value->field, line, name_size))
         return false;
     const char *at = line + name_size + 1;

@@ -1,21 +1,18 @@
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "report/cpu/parts.h"
 #include "report/wording.h"
 
 #include <string.h>
 
-static bool starts_with(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* How much of the text is an operator's name, whose brackets pair with nothing. */
 static size_t measure_operator(const char *text) {
     size_t length = strlen("operator");
-    if (!starts_with(text, "operator"))
+    if (!text_starts_with(text, "operator"))
         return 0;
     if (text[length] == ' ')
         return length + 1;
-    return length + (starts_with(text + length, "()") ? 2 : strspn(text + length, "<>=-"));
+    return length + (text_starts_with(text + length, "()") ? 2 : strspn(text + length, "<>=-"));
 }
 
 char *native_name_shorten(const char *name) {
@@ -26,7 +23,7 @@ char *native_name_shorten(const char *name) {
     int depth = 0;
     for (const char *at = name; *at; at++) {
         size_t kept = measure_operator(at);
-        if (starts_with(at, anonymous)) {
+        if (text_starts_with(at, anonymous)) {
             at += strlen(anonymous) - 1;
         } else if (kept) {
             end = depth ? end : mempcpy(end, at, kept);
@@ -35,9 +32,9 @@ char *native_name_shorten(const char *name) {
             depth++;
         } else if (*at == '>' || *at == ')') {
             depth -= depth > 0;
-        } else if (!depth && starts_with(at, " const")) {
+        } else if (!depth && text_starts_with(at, " const")) {
             at += strlen(" const") - 1;
-        } else if (!depth && (starts_with(at, " [clone") || starts_with(at, " &"))) {
+        } else if (!depth && (text_starts_with(at, " [clone") || text_starts_with(at, " &"))) {
             break;
         } else if (!depth && *at == ' ') {
             end = at[1] == '<' ? end : text; /* what came before was the return type */

@@ -1,5 +1,6 @@
 /* One process's TCP connections and RDMA verbs calls. */
 
+#include "base/text.h"
 #include "report/io/view.h"
 #include "report/text_table.h"
 #include "report/wording.h"
@@ -20,8 +21,7 @@ void print_connections(const struct page *page, const struct analysis *analysis,
         {"peer", CELL_NAME},          {"local", CELL_EXTRA},     {"state", CELL_EXTRA},
     };
     struct connection_summary_row total = connections_total(analysis);
-    bool is_sampled =
-        source->reason && strncmp(source->reason, NET_SAMPLED_ONLY, strlen(NET_SAMPLED_ONLY)) == 0;
+    bool is_sampled = source->reason && text_starts_with(source->reason, NET_SAMPLED_ONLY);
     AUTO_FREE char *remark = must_format(
         "%s %s: %s sent, %s received, %s %s", units_count(total.merged).text, is_sampled ? "seen" : "in all",
         units_bytes(total.sent_bytes).text, units_bytes(total.received_bytes).text,

@@ -1,11 +1,9 @@
 #include "report/io/view.h"
 
+#include "base/text.h"
+
 #include <string.h>
 #include <sys/param.h>
-
-static bool begins_with(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0;
-}
 
 static struct row_list sum_syscalls(const struct analysis *analysis, bool by_subject) {
     struct tally sums = {0};
@@ -41,7 +39,7 @@ static int compare_ranges(const void *left, const void *right) {
 struct row_list verbs_calls(const struct analysis *analysis) {
     struct row_list rows = {0};
     for (EACH_ROW(const struct range_summary_row, row, &analysis->summary.tables[TABLE_RANGE_SUMMARY]))
-        if (row->kind == RANGE_OTHER && begins_with(names_text(&analysis->names, row->name), "ibv_"))
+        if (row->kind == RANGE_OTHER && text_starts_with(names_text(&analysis->names, row->name), "ibv_"))
             *(struct range_summary_row *)row_list_append(&rows, sizeof *row) = *row;
     rows_sort(rows.items, rows.count, sizeof(struct range_summary_row), compare_ranges);
     return rows;
@@ -71,13 +69,13 @@ bool syscall_is_rest(const struct analysis *analysis, const struct syscall_summa
                                               "unix:",       "/dev/pts/", "/dev/tty"};
     const char *name = names_text(&analysis->names, row->name), *subject = syscall_subject(analysis, row);
     for (size_t i = 0; i < COUNT_OF(calls); i++)
-        if (begins_with(name, calls[i]))
+        if (text_starts_with(name, calls[i]))
             return true;
     bool polls = strcmp(name, "poll") == 0 || strcmp(name, "ppoll") == 0;
     if (polls && !row->peer)
         return true;
     for (size_t i = 0; i < COUNT_OF(quiet_files) && subject; i++)
-        if (begins_with(subject, quiet_files[i]))
-            return polls || begins_with(name, "read") || begins_with(name, "recv");
+        if (text_starts_with(subject, quiet_files[i]))
+            return polls || text_starts_with(name, "read") || text_starts_with(name, "recv");
     return false;
 }

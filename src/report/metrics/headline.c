@@ -1,5 +1,6 @@
 /* The worst throttled card, throttled cgroup and faulty RDMA port, over all processes. */
 
+#include "base/text.h"
 #include "report/metrics/series.h"
 #include "report/wording.h"
 
@@ -81,7 +82,7 @@ static void judge_cgroup(const struct scene *scene, const struct series *series,
 }
 
 static void judge_port(const struct scene *scene, const struct series *series, struct trouble *worst) {
-    if (strncmp(series->name, "rdma.error.", strlen("rdma.error.")) == 0 && series->figures->sum > 0)
+    if (text_starts_with(series->name, "rdma.error.") && series->figures->sum > 0)
         keep_worse(worst, series->figures->sum,
                    must_format("RDMA port %s%s had errors: %s rose by %s; check its link and switch.",
                                series->label, scene->where, series->name,

@@ -1,5 +1,6 @@
 /* A process's metrics: all of them in JSON, and in text the main ones and those that show trouble. */
 
+#include "base/text.h"
 #include "report/metrics/series.h"
 #include "report/text_table.h"
 #include "report/wording.h"
@@ -79,8 +80,8 @@ static size_t add_rows(struct text_table *table, const struct process_info *proc
                        const struct item *item) {
     size_t count = 0;
     LIST_EACH (series, list) {
-        bool matches = item->words ? strcmp(series->name, item->name) == 0
-                                   : strncmp(series->name, item->name, strlen(item->name)) == 0;
+        bool matches =
+            item->words ? strcmp(series->name, item->name) == 0 : text_starts_with(series->name, item->name);
         if (matches && main_figure(series) > item->least && strcmp(series->label, "full") != 0 &&
             count++ < MAX_LABELS)
             add_row(table, process, list, item, series);

@@ -1,5 +1,7 @@
 #include "report/metrics/series.h"
 
+#include "base/text.h"
+
 #include <math.h>
 #include <sys/param.h>
 
@@ -38,10 +40,6 @@ char *series_describe_label(const struct process_info *process, const char *labe
     return must_strdup(label);
 }
 
-static bool ends_with(const char *text, const char *end) {
-    return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
-}
-
 struct units_text series_describe_value(const char *name, double value) {
     static const struct {
         const char *end, *unit;
@@ -51,14 +49,14 @@ struct units_text series_describe_value(const char *name, double value) {
     if (counter_is_count(name))
         return units_count(whole);
     struct units_text text;
-    if (ends_with(name, "_bytes") || ends_with(name, "_bytes_per_s")) {
+    if (text_ends_with(name, "_bytes") || text_ends_with(name, "_bytes_per_s")) {
         snprintf(text.text, sizeof text.text, "%.20s%s", units_bytes(whole).text,
-                 ends_with(name, "_s") ? "/s" : "");
+                 text_ends_with(name, "_s") ? "/s" : "");
         return text;
     }
     const char *unit = "";
     for (size_t i = 0; i < COUNT_OF(units); i++)
-        unit = ends_with(name, units[i].end) ? units[i].unit : unit;
+        unit = text_ends_with(name, units[i].end) ? units[i].unit : unit;
     bool is_plain = fabs(value) >= 100 && fabs(value) < 1e9;
     snprintf(text.text, sizeof text.text, is_plain ? "%.0f%s" : "%.3g%s", fabs(value) < 0.005 ? 0 : value,
              unit);

@@ -1,5 +1,6 @@
 /* NVTX's ranges and marks. The table of annotations has the pushed ones too, with their GPU time. */
 
+#include "base/text.h"
 #include "report/kernel_name.h"
 #include "report/layers.h"
 #include "report/text_table.h"
@@ -24,7 +25,7 @@ static bool is_among_first(const struct row_list *rows, const struct nvtx_summar
 /* A caller is often a C++ template, whose name is as long as a kernel's. */
 static char *shorten_name(const char *name) {
     static const char start[] = "(unnamed, in ";
-    if (strncmp(name, start, strlen(start)) != 0 || !name[strlen(start)])
+    if (!text_starts_with(name, start) || !name[strlen(start)])
         return must_strdup(name);
     AUTO_FREE char *caller = must_format("%.*s", (int)(strlen(name) - sizeof start), name + strlen(start));
     AUTO_FREE char *shortened = kernel_name_shorten(caller);

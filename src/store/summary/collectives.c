@@ -1,6 +1,7 @@
 #include "store/summary/collectives.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "store/cursor.h"
 #include "store/summary/collective_rows.h"
 
@@ -181,7 +182,7 @@ static void describe_kernel(struct collectives *collectives, struct collective_e
 }
 
 bool collective_runs_on_host(const char *name) {
-    return strncmp(name, "gloo:", strlen("gloo:")) == 0 || strncmp(name, "mpi:", strlen("mpi:")) == 0;
+    return text_starts_with(name, "gloo:") || text_starts_with(name, "mpi:");
 }
 
 static void list_rows(struct collectives *collectives, struct row_list *rows) {

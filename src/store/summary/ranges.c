@@ -1,13 +1,14 @@
 #include "store/summary/ranges.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <string.h>
 
 const char *module_instance(const char *name) {
     static const char prefix[] = "nn.Module: ";
-    return strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : name;
+    return text_starts_with(name, prefix) ? name + strlen(prefix) : name;
 }
 
 size_t module_class_size(const char *instance) {

@@ -1,5 +1,7 @@
 #include "store/summary/steps/marks.h"
 
+#include "base/text.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -20,7 +22,7 @@ struct numbered_step {
 /* PyTorch numbers its marks, so one name is one step. Any other name may stand on every step. */
 static struct numbered_step *find_numbered(struct marks *marks, uint32_t name) {
     const char *text = names_text(marks->names, name);
-    if (strncmp(text, PROFILER_STEP_PREFIX, strlen(PROFILER_STEP_PREFIX)) != 0)
+    if (!text_starts_with(text, PROFILER_STEP_PREFIX))
         return NULL;
     return tally_row(&marks->numbered, text, strcspn(text, ","), sizeof(struct numbered_step));
 }
