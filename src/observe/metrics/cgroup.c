@@ -57,13 +57,15 @@ static void read_limits(const struct cgroup_place *place, bool v2, struct readin
 
 static void find_places(struct cgroup *cgroup, const char *cgroups, struct readings *readings) {
     AUTO_FREE char *mounts = file_read(AT_FDCWD, "/proc/self/mountinfo", MOUNTS_LIMIT, NULL);
-    for (int version = V1; version <= V2; version++)
+    for (int version = V1; version <= V2; version++) {
         cgroup->places[version] = mounts_find_cgroup(mounts ? mounts : "", cgroups, version == V2);
+        cgroup_place_search(&cgroup->places[version]);
+    }
     const struct cgroup_place *of_cpu = &cgroup->places[cgroup->places[V1].path ? V1 : V2];
     if (of_cpu->path && (!of_cpu->folder || access(of_cpu->folder, X_OK) < 0))
-        readings_trouble(readings,
-                         "CPU throttling is not known, as the job's cgroup is not mounted here; run "
-                         "gputap on the host, or with --cgroupns=host");
+        readings_trouble(
+            readings, "CPU throttling is not known, as the job's cgroup is not mounted here; run "
+                      "gputap on the host, with --cgroupns=host, or with the host's /sys/fs/cgroup mounted");
     /* Only the root has no type, and its pressure is the node's. */
     AUTO_FREE char *type =
         cgroup->places[V2].folder ? read_in(cgroup->places[V2].folder, "cgroup.type") : NULL;

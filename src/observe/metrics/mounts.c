@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/memory.h"
 
+#include <glob.h>
 #include <string.h>
 
 static bool lists_cpu(char *list) {
@@ -35,6 +36,27 @@ static void unescape(char *text) {
     *end = '\0';
 }
 
+static const char *skip_ups(const char *path) {
+    while (strncmp(path, "/..", 3) == 0 && (!path[3] || path[3] == '/'))
+        path += 3;
+    return path;
+}
+
+/* In a pod, the host's mount has a root such as /../../.., and another pod's cgroup is /../NAME. The levels
+ * between the two are our own ancestors, whose names we cannot see. */
+static void try_mount_from_above(const char *root, const char *point, struct cgroup_place *place) {
+    const char *below = skip_ups(place->path);
+    ptrdiff_t hidden = ((ptrdiff_t)strlen(root) - (below - place->path)) / 3;
+    if (place->pattern || *skip_ups(root) || hidden <= 0 || strlen(below) < 2 || strpbrk(below, "*?["))
+        return;
+    place->mount_size = strlen(point);
+    place->pattern = must_calloc(place->mount_size + 2 * hidden + strlen(below) + 1, 1);
+    char *end = stpcpy(place->pattern, point);
+    while (hidden--)
+        end = stpcpy(end, "/*");
+    stpcpy(end, below);
+}
+
 /* A line is "ID PARENT DEVICE ROOT POINT OPTIONS... - TYPE SOURCE OPTIONS". */
 static void try_mount(char *line, bool v2, struct cgroup_place *place) {
     char *tail = strstr(line, " - ");
@@ -53,6 +75,7 @@ static void try_mount(char *line, bool v2, struct cgroup_place *place) {
         return;
     unescape(root);
     unescape(point);
+    try_mount_from_above(root, point, place);
     size_t root_size = strcmp(root, "/") == 0 ? 0 : strlen(root);
     if (strncmp(place->path, root, root_size) != 0)
         return;
@@ -72,7 +95,19 @@ struct cgroup_place mounts_find_cgroup(const char *mounts, const char *cgroups, 
     return place;
 }
 
+void cgroup_place_search(struct cgroup_place *place) {
+    if (place->folder || !place->pattern)
+        return;
+    AUTO(globfree) glob_t found = {0};
+    if (glob(place->pattern, GLOB_NOESCAPE, NULL, &found) != 0 || found.gl_pathc != 1)
+        return;
+    place->folder = must_strdup(found.gl_pathv[0]);
+    free(place->path);
+    place->path = must_strdup(place->folder + place->mount_size);
+}
+
 void cgroup_place_free(struct cgroup_place *place) {
+    free(place->pattern);
     free(place->folder);
     free(place->path);
 }

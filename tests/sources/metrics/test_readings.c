@@ -77,6 +77,22 @@ TEST(a_cgroup_is_found_below_the_mount_that_shows_it) {
     assert_folder("0::/../other\n", true, "none");
 }
 
+static void assert_pattern(const char *cgroups, const char *pattern) {
+    static const char in_a_pod[] = "1 0 0:1 / /sys/fs/cgroup ro - cgroup2 none rw\n"
+                                   "2 0 0:1 /../../.. /host ro - cgroup2 none rw\n";
+    AUTO(cgroup_place_free) struct cgroup_place place = mounts_find_cgroup(in_a_pod, cgroups, true);
+    assert_string_equal(place.folder ? place.folder : place.pattern ? place.pattern : "none", pattern);
+}
+
+TEST(a_cgroup_outside_our_namespace_is_sought_below_the_host_s_mount) {
+    assert_pattern("0::/../../pod/job\n", "/host/*/pod/job");
+    assert_pattern("0::/../..job\n", "/host/*/*/..job");
+    assert_pattern("0::/../../../system/job\n", "/host/system/job");
+    assert_pattern("0::/../..\n", "none");
+    assert_pattern("0::/../j*\n", "none");
+    assert_pattern("0::/../../../../job\n", "none");
+}
+
 static void list_value(const struct dcgm_value *value, void *out) {
     fprintf(out, "%s %s %g;", value->field, value->uuid, value->value);
 }
@@ -107,6 +123,7 @@ int main(void) {
         cmocka_unit_test(a_count_stays_exact_where_a_double_could_not_hold_its_counter),
         cmocka_unit_test(a_column_is_found_by_its_whole_name_and_within_its_line),
         cmocka_unit_test(a_cgroup_is_found_below_the_mount_that_shows_it),
+        cmocka_unit_test(a_cgroup_outside_our_namespace_is_sought_below_the_host_s_mount),
         cmocka_unit_test(only_whole_values_of_whole_cards_are_taken_from_an_exporter),
         cmocka_unit_test(seeded_damage_breaks_no_parser),
     };
