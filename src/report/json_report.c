@@ -253,6 +253,8 @@ static json_t *process_json(const struct analysis *analysis) {
         "python_version", process->python_version, "start_ns", json_nonzero_or_null(process->start_ns),
         "end_ns", json_nonzero_or_null(process->end_ns), "end_reason", process->end_reason, "detach",
         detach_json(analysis), "sources", sources_json(process), "cards", json_devices(process));
+    json_object_set_new(json, "pod", json_text_or_null(process->pod));
+    json_object_set_new(json, "container", json_text_or_null(process->container));
     add_gpu_keys(json, analysis);
     add_origin_keys(json, analysis);
     json_object_set_new(json, "top_python",

@@ -87,9 +87,9 @@ static bool is_middling(const struct overview *overview, const struct process_di
 
 void print_processes(const struct page *page, const struct overview *overview) {
     static const struct text_column columns[] = {
-        {"rank", CELL_NUMBER},    {"pid", CELL_NUMBER},   {"host", CELL_NAME},     {"recorded", CELL_NUMBER},
-        {"compute", CELL_NUMBER}, {"comm", CELL_NUMBER},  {"memory", CELL_NUMBER}, {"idle", CELL_NUMBER},
-        {"Python", CELL_TEXT},    {"command", CELL_TEXT}, {"file", CELL_PATH},
+        {"rank", CELL_NUMBER},     {"pid", CELL_NUMBER},     {"host", CELL_NAME},    {"pod", CELL_NAME},
+        {"recorded", CELL_NUMBER}, {"compute", CELL_NUMBER}, {"comm", CELL_NUMBER},  {"memory", CELL_NUMBER},
+        {"idle", CELL_NUMBER},     {"Python", CELL_TEXT},    {"command", CELL_TEXT}, {"file", CELL_PATH},
     };
     AUTO_FREE char *remark = describe_place_and_time(&overview->manifest);
     page_heading(page, plural(overview->processes.count, "Process", "Processes"), remark);
@@ -104,7 +104,7 @@ void print_processes(const struct page *page, const struct overview *overview) {
         bool shown = several && digest->gpu.span_ns > 0;
         TABLE_ADD_ROW(&table, describe_id(process->rank).text,
                       process->pid == UNKNOWN_NUMBER ? "?" : describe_id(process->pid).text,
-                      one_host ? NULL : process->host,
+                      one_host ? NULL : process->host, process->pod,
                       unless_zero(process->end_ns - process->start_ns, units_duration).text,
                       shown ? describe_share(shares.compute).text : NULL,
                       shown ? describe_share(shares.comm).text : NULL,

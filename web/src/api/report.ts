@@ -137,6 +137,7 @@ export interface ProcessReport {
   host: string | null;
   command: string | null;
   python_version: string | null;
+  pod: string | null;
   start_ns: number | null;
   end_ns: number | null;
   end_reason: string | null;

@@ -72,6 +72,7 @@ function Title({ entry, report }: { entry: ProcessEntry; report?: Report }) {
   const facts = [
     rank !== null && pid !== null && `pid ${pid}`,
     host,
+    report?.pod && `pod ${report.pod}`,
     end_ns > start_ns && `${formatDuration(end_ns - start_ns)} recorded`,
     report?.python_version && `Python ${report.python_version}`,
   ];
