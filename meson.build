@@ -26,6 +26,7 @@ configure_file(input: isal_path, output: 'libisal.so.2', copy: true,
 
 subdir('web')
 subdir('src')
+subdir('deploy')
 
 gputap = executable('gputap', cli_sources, dependencies: [record, serve, fleet], install: true)
 install_data(duckdb_dir / 'libduckdb.so', install_dir: 'lib/gputap')
