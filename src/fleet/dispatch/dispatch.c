@@ -23,7 +23,8 @@ static int answer_sources(struct request *request, struct error *err) {
 }
 
 static int answer_clock(struct request *request, struct error *err) {
-    return reply_json(request, json_pack("{so}", "unix_ns", json_unix_ns(clock_read_ns(CLOCK_REALTIME))), err);
+    return reply_json(request, json_pack("{so}", "unix_ns", json_unix_ns(clock_read_ns(CLOCK_REALTIME))),
+                      err);
 }
 
 const struct service dispatch_service = {
@@ -55,7 +56,8 @@ int dispatch_open(struct fleet *fleet, struct error *err) {
     json_auto_t *rows = history_unsettled(fleet, err);
     int status = rows ? 0 : -1;
     for (size_t i = 0; status == 0 && i < json_array_size(rows); i++)
-        status = live_capture_begin(fleet, json_string_value(json_object_get(json_array_get(rows, i), "id")), err);
+        status =
+            live_capture_begin(fleet, json_string_value(json_object_get(json_array_get(rows, i), "id")), err);
     if (status < 0)
         dispatch_close(fleet);
     return status;
@@ -73,8 +75,8 @@ void dispatch_close(struct fleet *fleet) {
 }
 
 void dispatch_measure(struct fleet *fleet) {
-    static const struct metric nodes = {"gputap_nodes", "Nodes whose agent has come since the server started.",
-                                        "state"},
+    static const struct metric nodes = {"gputap_nodes",
+                                        "Nodes whose agent has come since the server started.", "state"},
                                running = {"gputap_captures_running", "Captures that have not ended.", NULL};
     LOCK_DISPATCH(fleet);
     double connected = 0, seen = 0, running_count = 0;

@@ -13,10 +13,11 @@
 
 #define CAN_BE_CANCELLED "state IN ('starting', 'recording', 'uploading')"
 #define HAS_ENDED "state IN ('done', 'failed', 'cancelled')"
-#define LISTED_COLUMNS                                                                                    \
-    "id, name, kind, state, created_by, settings_json, error, bytes, process_count, node_count, "          \
-    "failed_count, instances_json, iif(state = 'done', id, NULL) AS profile, " SQL_TIME("created_s") " AS " \
-    "created"
+#define LISTED_COLUMNS                                                                            \
+    "id, name, kind, state, created_by, settings_json, error, bytes, process_count, node_count, " \
+    "failed_count, instances_json, iif(state = 'done', id, NULL) AS profile, " SQL_TIME(          \
+        "created_s") " AS "                                                                       \
+                     "created"
 
 /* The columns that grow with the nodes come last, so that a page of the history does not read them. */
 const char dispatch_tables[] = "CREATE TABLE captures ("
@@ -44,7 +45,7 @@ const char dispatch_tables[] = "CREATE TABLE captures ("
                                "CREATE INDEX captures_by_age ON captures (created_s);"
                                "CREATE INDEX captures_unsettled ON captures (number) WHERE NOT is_settled;";
 
-char *join_texts(const json_t *texts, const char *separator) {
+char *json_texts_joined(const json_t *texts, const char *separator) {
     size_t size = 1;
     for (size_t i = 0; i < json_array_size(texts); i++)
         size += json_string_length(json_array_get(texts, i)) + strlen(separator);
@@ -65,7 +66,7 @@ static char *manifest_keywords(const struct manifest *manifest) {
                 json_array_append_new(keywords, json_text_or_null(texts[i]));
         }
     }
-    return join_texts(keywords, "\n");
+    return json_texts_joined(keywords, "\n");
 }
 
 static json_t *manifest_warnings(const struct manifest *manifest) {
@@ -75,7 +76,7 @@ static json_t *manifest_warnings(const struct manifest *manifest) {
     return warnings;
 }
 
-int history_add(struct request *request, const char *id, const struct plan *plan, struct error *err) {
+int history_add_plan(struct request *request, const char *id, const struct plan *plan, struct error *err) {
     struct catalogue *catalogue = request->fleet->catalogue;
     json_auto_t *nodes = json_array(), *instances = json_array();
     int failed_count = 0;
@@ -87,7 +88,7 @@ int history_add(struct request *request, const char *id, const struct plan *plan
         if (json_array_size(instances) < LISTED_INSTANCES)
             json_array_append_new(instances, json_string(instance));
     }
-    AUTO_FREE char *keywords = join_texts(plan->keywords, "\n");
+    AUTO_FREE char *keywords = json_texts_joined(plan->keywords, "\n");
     if (catalogue_begin(catalogue, err) < 0)
         return -1;
     int64_t status = catalogue_run(
@@ -139,8 +140,8 @@ json_t *history_load(struct fleet *fleet, const char *id, struct error *err) {
 }
 
 json_t *history_unsettled(struct fleet *fleet, struct error *err) {
-    return catalogue_rows(fleet->catalogue, err, "SELECT id FROM captures WHERE NOT is_settled ORDER BY number",
-                          "");
+    return catalogue_rows(fleet->catalogue, err,
+                          "SELECT id FROM captures WHERE NOT is_settled ORDER BY number", "");
 }
 
 int64_t history_store(struct fleet *fleet, const char *id, struct checkpoint checkpoint, struct error *err) {
@@ -180,8 +181,10 @@ int history_settle(struct fleet *fleet, const char *id, struct checkpoint checkp
                                    "failed_count = ?, warnings_json = ?, nodes_json = ? WHERE id = ?",
                                    "ssijjs", checkpoint.state, json_string_value(error),
                                    (int)checkpoint.failed_count, outcome->warnings, nodes, id);
-    if (status >= 0)
-        status = outcome->manifest ? store_profile(fleet, id, outcome, err) : storage_remove(fleet, id, err);
+    if (status >= 0 && outcome->manifest)
+        status = store_profile(fleet, id, outcome, err);
+    else if (status >= 0 && !outcome->keeps_parts)
+        status = storage_remove(fleet, id, err);
     if (status >= 0)
         status = audit_write(fleet, NULL, "capture.end",
                              json_pack("{ss ss sO si}", "capture", id, "state", checkpoint.state, "error",
@@ -238,13 +241,13 @@ int answer_captures(struct request *request, struct error *err) {
     if (request_integer(request, "limit", 1, LONGEST_PAGE, &limit, err) < 0 ||
         read_place(request, before, err) < 0)
         return -1;
-    json_t *rows = catalogue_rows(
-        request->fleet->catalogue, err,
-        "SELECT " LISTED_COLUMNS ", created_s || '-' || number AS place FROM captures "
-        "WHERE (created_s, number) < (?1, ?2) AND (?3 = '' OR id = ?3 OR created_by = ?3 OR "
-        "instr(lower(name), lower(?3)) OR instr(lower(keywords), lower(?3))) "
-        "ORDER BY created_s DESC, number DESC LIMIT ?4",
-        "IIsI", before[0], before[1], request_text(request, "q") ?: "", limit + 1);
+    json_t *rows =
+        catalogue_rows(request->fleet->catalogue, err,
+                       "SELECT " LISTED_COLUMNS ", created_s || '-' || number AS place FROM captures "
+                       "WHERE (created_s, number) < (?1, ?2) AND (?3 = '' OR id = ?3 OR created_by = ?3 OR "
+                       "instr(lower(name), lower(?3)) OR instr(lower(keywords), lower(?3))) "
+                       "ORDER BY created_s DESC, number DESC LIMIT ?4",
+                       "IIsI", before[0], before[1], request_text(request, "q") ?: "", limit + 1);
     if (!rows)
         return -1;
     bool has_more = json_array_remove(rows, limit) == 0;
@@ -264,10 +267,10 @@ static int change(struct request *request, const char *action, const char *sql, 
     if (changed == 0)
         return request_refuse(request, STATUS_CONFLICT, err, "the capture's state is %s, and %s",
                               json_string_value(json_object_get(row, "state")), rule);
-    return changed < 0 ? -1
-                       : audit_write(request->fleet, &request->caller, action,
-                                     json_pack("{ss sO}", "capture", id, "name", json_object_get(row, "name")),
-                                     err);
+    return changed < 0
+               ? -1
+               : audit_write(request->fleet, &request->caller, action,
+                             json_pack("{ss sO}", "capture", id, "name", json_object_get(row, "name")), err);
 }
 
 static void stop_nodes(struct fleet *fleet, const char *id) {

@@ -17,6 +17,7 @@ struct outcome {
     const json_t *warnings;
     const struct manifest *manifest; /* NULL if there is no profile. Its warnings replace the others. */
     int64_t bytes;
+    bool keeps_parts; /* after a merge that failed, until the capture is deleted */
 };
 
 /* A capture that is about to begin. */
@@ -28,7 +29,7 @@ struct plan {
     json_t *warnings, *keywords;
 };
 
-int history_add(struct request *request, const char *id, const struct plan *plan, struct error *err);
+int history_add_plan(struct request *request, const char *id, const struct plan *plan, struct error *err);
 /* As the API shows it. The error's number is ENOENT if there is none. */
 json_t *history_load(struct fleet *fleet, const char *id, struct error *err);
 /* [{id}] of those that have work left, oldest first. */
@@ -37,12 +38,11 @@ json_t *history_unsettled(struct fleet *fleet, struct error *err);
 int64_t history_store(struct fleet *fleet, const char *id, struct checkpoint checkpoint, struct error *err);
 /* Shows why the merge waits, if the catalogue has room for that. */
 void history_note_delay(struct fleet *fleet, const char *id, const char *cause);
-/* Stores the end. Without a profile, the parts are removed. */
 int history_settle(struct fleet *fleet, const char *id, struct checkpoint checkpoint,
                    const struct outcome *outcome, struct error *err);
 
 /* The caller frees. */
-char *join_texts(const json_t *texts, const char *separator);
+char *json_texts_joined(const json_t *texts, const char *separator);
 
 int reply_capture(struct request *request, const char *id, struct error *err);
 int answer_captures(struct request *request, struct error *err);

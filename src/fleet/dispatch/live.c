@@ -11,9 +11,12 @@
 
 #define TICK_NS (250 * MILLISECOND_NS)
 #define RETRY_NS SECOND_NS
+/* An agent tries this seldom to reach a server that was down. */
+#define RECONNECT_NS (5 * SECOND_NS)
 
-#define EACH_MEMBER(member, capture) \
-    for (struct member *member = (capture)->members; member < (capture)->members + (capture)->member_count; member++)
+#define EACH_MEMBER(member, capture)                                                                        \
+    for (struct member *member = (capture)->members; member < (capture)->members + (capture)->member_count; \
+         member++)
 
 const struct metric captures_metric = {"gputap_captures_total", "Captures that have ended.", "state"};
 
@@ -37,7 +40,8 @@ static struct checkpoint take_checkpoint(struct live_capture *capture, const cha
                                members_json(capture)};
 }
 
-/* Whether the capture goes on. If the catalogue has it as cancelled, the route is about to say so here too. */
+/* Whether the capture goes on. If the catalogue has it as cancelled, the route is about to say so here too.
+ */
 static bool store(struct live_capture *capture, const char *state, int64_t start_unix_ns) {
     for (;;) {
         struct checkpoint checkpoint = take_checkpoint(capture, state);
@@ -67,8 +71,8 @@ static enum wait_end await_members_or_failure(struct live_capture *capture, enum
         }
         rest(capture, TICK_NS);
         int64_t now_ns = clock_now_ns();
-        EACH_MEMBER (member, capture)
-            member_check_deadlines(member, now_ns);
+        EACH_MEMBER(member, capture)
+        member_check_deadlines(member, now_ns);
     }
     return capture->is_cancelled || dispatch->is_closing ? WAIT_STOPPED : WAIT_OVER;
 }
@@ -88,9 +92,9 @@ static bool await_members(struct live_capture *capture, const char *state, enum 
 static int64_t choose_start(struct live_capture *capture) {
     LOCK_DISPATCH(capture->fleet);
     int64_t now_unix_ns = clock_read_ns(CLOCK_REALTIME), latest_unix_ns = 0;
-    EACH_MEMBER (member, capture)
-        if (capture->settings.steps && member->state != MEMBER_FAILED)
-            latest_unix_ns = MAX(latest_unix_ns, member->first_step_unix_ns);
+    EACH_MEMBER(member, capture)
+    if (capture->settings.steps && member->state != MEMBER_FAILED)
+        latest_unix_ns = MAX(latest_unix_ns, member->first_step_unix_ns);
     return latest_unix_ns ? MIN(latest_unix_ns, now_unix_ns) : now_unix_ns;
 }
 
@@ -102,7 +106,7 @@ static bool start_together(struct live_capture *capture) {
         return false;
     LOCK_DISPATCH(capture->fleet);
     capture->start_unix_ns = start_unix_ns;
-    EACH_MEMBER (member, capture) {
+    EACH_MEMBER(member, capture) {
         member->moved_ns = clock_now_ns();
         if (member->state < MEMBER_DONE)
             node_notify(capture->fleet, member->node);
@@ -123,7 +127,7 @@ static bool collect_parts(struct live_capture *capture) {
 /* A text for each cause, with all the nodes that it befell. */
 static void name_missing_nodes(const struct live_capture *capture, json_t *warnings) {
     json_auto_t *by_cause = json_object();
-    EACH_MEMBER (member, capture) {
+    EACH_MEMBER(member, capture) {
         if (member->state != MEMBER_FAILED)
             continue;
         if (!json_object_get(by_cause, member->error))
@@ -133,7 +137,7 @@ static void name_missing_nodes(const struct live_capture *capture, json_t *warni
     const char *cause;
     json_t *instances;
     json_object_foreach(by_cause, cause, instances) {
-        AUTO_FREE char *names = join_texts(instances, ", ");
+        AUTO_FREE char *names = json_texts_joined(instances, ", ");
         json_array_append_new(warnings,
                               json_array_size(instances) == 1
                                   ? json_sprintf("node %s is missing: %s", names, cause)
@@ -143,9 +147,9 @@ static void name_missing_nodes(const struct live_capture *capture, json_t *warni
 
 static json_t *describe(const struct live_capture *capture) {
     json_t *instances = json_array(), *warnings = json_array();
-    EACH_MEMBER (member, capture)
-        if (member->state == MEMBER_DONE)
-            json_array_append_new(instances, json_string(member->node->instance));
+    EACH_MEMBER(member, capture)
+    if (member->state == MEMBER_DONE)
+        json_array_append_new(instances, json_string(member->node->instance));
     name_missing_nodes(capture, warnings);
     json_array_extend(warnings, json_object_get(capture->row, "warnings"));
     return json_pack("{sO sO so so}", "name", json_object_get(capture->row, "name"), "created_by",
@@ -175,6 +179,7 @@ static int conclude(struct live_capture *capture) {
         return -1;
     } else {
         outcome.error = cause.message;
+        outcome.keeps_parts = true;
     }
     if (history_settle(fleet, capture->id, take_checkpoint(capture, state), &outcome, &err) < 0)
         return -1;
@@ -191,7 +196,8 @@ static void *run(void *context) {
     struct live_capture *capture = context;
     bool is_merging = strcmp(json_string_value(json_object_get(capture->row, "state")), "merging") == 0;
     if (is_merging || collect_parts(capture) || was_cancelled(capture))
-        while (conclude(capture) < 0 && await_retry(capture)) {}
+        while (conclude(capture) < 0 && await_retry(capture)) {
+        }
     LOCK_DISPATCH(capture->fleet);
     capture->has_ended = true;
     return NULL;
@@ -206,15 +212,15 @@ struct live_capture *live_capture_find(const struct dispatch *dispatch, const ch
 
 void live_capture_cancel(struct live_capture *capture) {
     capture->is_cancelled = true;
-    EACH_MEMBER (member, capture)
-        if (member->state < MEMBER_DONE)
-            member_enter(member, MEMBER_CANCELLED);
+    EACH_MEMBER(member, capture)
+    if (member->state < MEMBER_DONE)
+        member_enter(member, MEMBER_CANCELLED);
     pthread_cond_signal(&capture->changed);
 }
 
 static void free_capture(struct live_capture *capture) {
-    EACH_MEMBER (member, capture)
-        free(member->error);
+    EACH_MEMBER(member, capture)
+    free(member->error);
     free(capture->members);
     json_decref(capture->row);
     pthread_cond_destroy(&capture->changed);
@@ -248,8 +254,8 @@ static void load_member(struct live_capture *capture, struct member *member, con
         .error = error ? must_strdup(error) : NULL,
         .clock_uncertainty_ns =
             json_is_integer(uncertainty) ? json_integer_value(uncertainty) : UNKNOWN_NUMBER,
-        .heard_ns = clock_now_ns(),
     };
+    member->heard_ns = clock_now_ns() + (member->node->seen_ns ? 0 : RECONNECT_NS);
     enum member_state state = member_state_named(json_string_value(json_object_get(stored, "state")));
     /* Before the start, each must say again with which step it is armed. */
     if (state < MEMBER_DONE)
@@ -279,9 +285,9 @@ static int launch(struct live_capture *capture, const bool *has_parts, struct er
         load_member(capture, &capture->members[i], json_array_get(nodes, i), has_parts[i]);
     if (strcmp(json_string_value(json_object_get(capture->row, "state")), "cancelled") == 0)
         live_capture_cancel(capture);
-    EACH_MEMBER (member, capture)
-        if (member->state < MEMBER_DONE)
-            claim_node(member);
+    EACH_MEMBER(member, capture)
+    if (member->state < MEMBER_DONE)
+        claim_node(member);
     return 0;
 }
 

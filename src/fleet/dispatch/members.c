@@ -6,9 +6,12 @@
 #include "fleet/link.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 /* The analysis tells no progress, and an upload waits while the store is down or full. */
 #define AFTER_RECORDING_STALL_NS (3600 * SECOND_NS)
+/* The other nodes' jobs are traced meanwhile, and their agents wait only twice as long. */
+#define LONGEST_ATTACH_NS (60 * SECOND_NS)
 #define MAX_ERROR_COLUMNS 1000
 
 const char *const member_state_names[] = {"waiting",   "attaching", "armed",  "recording", "analysing",
@@ -65,7 +68,7 @@ static int64_t stall_limit_ns(const struct member *member) {
     if (member->state > MEMBER_RECORDING)
         return AFTER_RECORDING_STALL_NS;
     if (member->state < MEMBER_ARMED)
-        return slack_ns + settings->step_timeout_ns * (settings->skip + 1);
+        return MIN(slack_ns, LONGEST_ATTACH_NS) + settings->step_timeout_ns * (settings->skip + 1);
     /* Steps that are found from the kernels are not counted as they come. */
     return capture->start_unix_ns
                ? slack_ns + settings->duration_ns + settings->step_timeout_ns * settings->steps
@@ -85,9 +88,8 @@ void member_check_deadlines(struct member *member, int64_t now_ns) {
                                 member->state ? "while it was " : "and never took the order",
                                 member->state ? state : ""));
     else if (now_ns - member->moved_ns > stall_limit_ns(member))
-        member_fail(member,
-                    must_format("it was still %s after %s without progress; see the log of its agent", state,
-                                units_duration(stall_limit_ns(member)).text));
+        member_fail(member, must_format("it was still %s after %s without progress; see the log of its agent",
+                                        state, units_duration(stall_limit_ns(member)).text));
 }
 
 json_t *member_order(const struct member *member) {
@@ -102,12 +104,11 @@ json_t *members_json(const struct live_capture *capture) {
     json_t *list = json_array();
     for (const struct member *member = capture->members; member < capture->members + capture->member_count;
          member++)
-        json_array_append_new(list,
-                              json_pack("{ss ss sI sI ss? so sO}", "instance", member->node->instance,
-                                        "state", member_state_names[member->state], "done", member->done,
-                                        "all", member->all, "error", member->error, "clock_uncertainty_ns",
-                                        json_number_or_null(member->clock_uncertainty_ns), "targets",
-                                        member->targets));
+        json_array_append_new(
+            list, json_pack("{ss ss sI sI ss? so sO}", "instance", member->node->instance, "state",
+                            member_state_names[member->state], "done", member->done, "all", member->all,
+                            "error", member->error, "clock_uncertainty_ns",
+                            json_number_or_null(member->clock_uncertainty_ns), "targets", member->targets));
     return list;
 }
 

@@ -142,8 +142,8 @@ static void replace_json(json_t **json, json_t *by) {
     *json = json_incref(by);
 }
 
-/* The holder's connection may be to a host that has crashed. So its poll is answered: a live agent polls again
- * at once, and otherwise the newcomer finds the instance free at a later try. */
+/* The holder's connection may be to a host that has crashed. So its poll is answered: a live agent polls
+ * again at once, and otherwise the newcomer finds the instance free at a later try. */
 static int refuse_rival(struct request *request, struct node *node, const char *host, struct error *err) {
     replace_text(&node->conflict, must_format("another agent, on %s at %s, claims this instance too; give "
                                               "each agent its own token and --instance-id",
@@ -162,14 +162,19 @@ int answer_poll(struct request *request, struct error *err) {
     if (!body)
         return -1;
     json_int_t revision = 0;
-    const char *host = "", *version = "", *run = "";
-    if (json_unpack(body, "{s?I s?s s?s s?s}", "revision", &revision, "host", &host, "version", &version,
-                    "run", &run) < 0 ||
+    const char *host = "", *version = "", *run = "", *instance = request->caller.name;
+    if (json_unpack(body, "{s?I s?s s?s s?s s?s}", "revision", &revision, "host", &host, "version", &version,
+                    "run", &run, "instance", &instance) < 0 ||
         MAX(strlen(host), MAX(strlen(version), strlen(run))) > MAX_LABEL_BYTES)
         return request_refuse(request, STATUS_BAD_REQUEST, err,
                               "a poll holds a whole number as revision, and host, version and run as texts "
                               "of at most %d bytes",
                               MAX_LABEL_BYTES);
+    if (strcmp(instance, request->caller.name) != 0)
+        return request_refuse(request, STATUS_FORBIDDEN, err,
+                              "this token is for the instance %s, not %.253s; give that as --instance-id, or "
+                              "make a token under the other name",
+                              request->caller.name, instance);
     LOCK_DISPATCH(request->fleet);
     struct node *node = node_find_or_add(dispatch, request->caller.name);
     if (!node->run || strcmp(node->run, run) != 0) {

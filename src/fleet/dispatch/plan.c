@@ -4,7 +4,7 @@
 #include "fleet/dispatch/live.h"
 #include "fleet/dispatch/nodes.h"
 #include "fleet/kube/kube.h"
-#include "serve/guard.h"
+#include "serve/gate.h"
 
 #include <assert.h>
 #include <string.h>
@@ -89,7 +89,8 @@ static int add_pod_target(struct request *request, struct plan *plan, json_t *ta
                               "a target is {instance, pids}, {instance, all_gpu}, {namespace, pod} or "
                               "{namespace, selector}");
     pod_list pods = {0};
-    int status = kube_find_pods(request, &query, &pods, err) < 0 ? -1 : add_pods(request, plan, &query, &pods, err);
+    int status =
+        kube_find_pods(request, &query, &pods, err) < 0 ? -1 : add_pods(request, plan, &query, &pods, err);
     free(pods.items);
     return status;
 }
@@ -106,7 +107,8 @@ static int read_targets(struct request *request, struct plan *plan, struct error
                               "more by a selector",
                               MAX_POD_QUERIES);
     json_array_foreach(plan->targets, index, target) {
-        if ((json_object_get(target, "instance") ? add_instance : add_pod_target)(request, plan, target, err) < 0)
+        if ((json_object_get(target, "instance") ? add_instance : add_pod_target)(request, plan, target,
+                                                                                  err) < 0)
             return -1;
     }
     return 0;
@@ -164,7 +166,8 @@ static json_t *usual_name(const struct plan *plan) {
 int answer_start(struct request *request, struct error *err) {
     json_auto_t *body = request_json(request, err);
     AUTO(plan_free)
-    struct plan plan = {.name = "", .nodes = json_object(), .warnings = json_array(), .keywords = json_array()};
+    struct plan plan = {
+        .name = "", .nodes = json_object(), .warnings = json_array(), .keywords = json_array()};
     struct token id;
     static_assert(sizeof id.text == CAPTURE_ID_SIZE, "an id is made as a token is");
     if (!body || read_plan(request, body, &plan, err) < 0 || check_nodes(request, &plan, err) < 0 ||
@@ -172,7 +175,7 @@ int answer_start(struct request *request, struct error *err) {
         return -1;
     json_auto_t *name = usual_name(&plan);
     plan.name = *plan.name ? plan.name : json_string_value(name);
-    if (history_add(request, id.text, &plan, err) < 0)
+    if (history_add_plan(request, id.text, &plan, err) < 0)
         return -1;
     if (live_capture_begin(request->fleet, id.text, err) == 0)
         return reply_capture(request, id.text, err);

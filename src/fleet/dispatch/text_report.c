@@ -15,7 +15,8 @@ static int answer_text(struct request *request, struct error *err) {
     struct profile *loan = loan_take(request->profile, err);
     struct report_options options = {.colour = colour, .width = (int)width, .warnings = nowhere};
     int status =
-        loan ? report_print_profile(loan, &options, reply_stream(request, "text/plain; charset=utf-8"), err) : -1;
+        loan ? report_print_profile(loan, &options, reply_stream(request, "text/plain; charset=utf-8"), err)
+             : -1;
     loan_return(loan);
     return status;
 }
