@@ -85,7 +85,6 @@ install_conda() {
 # Debian 12 has it only in the package of Prometheus itself, whose installation would start a service.
 install_promtool() {
     [[ -x $deps/promtool/promtool ]] && return
-    command -v promtool >/dev/null && return
     local partial=$deps/promtool.partial package=prometheus
     if apt-cache show promtool >/dev/null 2>&1; then package=promtool; fi
     rm -rf "$partial"

@@ -13,6 +13,8 @@
 #include <sys/socket.h>
 
 #define MAX_WAITING 64
+/* Such bodies wait for a worker outside the crowd's count. */
+#define MAX_STRANGER_BODY_BYTES (16 << 10)
 
 struct lane {
     struct worker *workers[2]; /* for quick and slow routes; started when needed */
@@ -225,10 +227,19 @@ static int admit(struct call *call) {
     path = strcmp(path, "/metrics") == 0  ? API_ROOT "/metrics"
            : strcmp(path, "/health") == 0 ? API_ROOT "/health"
                                           : path;
-    if (router_find_route(exchange, method, path) == 0)
-        return gate_require(gate, route_needs(exchange->route), exchange);
+    bool is_stranger = exchange->caller.role == ROLE_NONE;
     /* A stranger is not told which routes there are. */
-    return exchange->caller.role == ROLE_NONE ? gate_require(gate, ROLE_VIEWER, exchange) : -1;
+    if (router_find_route(exchange, method, path) < 0)
+        return is_stranger ? gate_require(gate, ROLE_VIEWER, exchange) : -1;
+    if (gate_require(gate, route_needs(exchange->route), exchange) < 0)
+        return -1;
+    struct evbuffer *body = evhttp_request_get_input_buffer(call->http);
+    exchange->body_size = evbuffer_get_length(body);
+    if (is_stranger && exchange->body_size > MAX_STRANGER_BODY_BYTES)
+        return exchange_fail(exchange, STATUS_TOO_LARGE,
+                             "without a token a body may have %d bytes; send less", MAX_STRANGER_BODY_BYTES);
+    exchange->body = evbuffer_pullup(body, -1);
+    return 0;
 }
 
 void calls_take(struct evhttp_request *http, void *context) {
@@ -246,14 +257,9 @@ void calls_take(struct evhttp_request *http, void *context) {
     snprintf(exchange->caller.address, sizeof exchange->caller.address, "%s", address);
 
     int subject = admit(call) < 0 ? -1 : router_find_subject(exchange, false);
-    if (subject < 0) {
+    if (subject < 0)
         end_call(call);
-        return;
-    }
-    struct evbuffer *body = evhttp_request_get_input_buffer(http);
-    exchange->body_size = evbuffer_get_length(body);
-    exchange->body = evbuffer_pullup(body, -1);
-    if (exchange->route->is_on_loop)
+    else if (exchange->route->is_on_loop)
         answer_on_loop(call);
     else
         hand_over(call, subject == 1);

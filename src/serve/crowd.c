@@ -1,6 +1,5 @@
 #include "serve/crowd.h"
 
-#include "base/clock.h"
 #include "base/hash.h"
 #include "base/intern.h"
 
@@ -14,7 +13,7 @@
 
 #define MAX_CONNECTIONS_OF_MEMBER 256
 /* libevent holds a whole body in memory before a route can refuse it. */
-#define MAX_STRANGERS_BYTES (64 << 20)
+#define MAX_STRANGERS_BYTES (16 << 20)
 #define ADDRESS_SLOTS 4096
 #define PEEKED_BYTES 8192
 #define AUTHORIZATION "Authorization: "
@@ -22,7 +21,7 @@
 /* The connections of one token's name, or the strangers of one address. */
 struct party {
     size_t connections;
-    int64_t paid_until_ns; /* each request moves it on by its share of a second */
+    int64_t paid_until_ns;
 };
 
 struct connection {
@@ -31,7 +30,7 @@ struct connection {
     struct event *arrival;
     int fd;
     struct party *address, *party; /* it has no party once it is pushed out */
-    size_t stranger_bytes;         /* received since its last whole request */
+    size_t stranger_bytes;         /* received, and no part of a whole request yet */
     bool has_shown_token;
     TAILQ_ENTRY(connection) place;
 };
@@ -85,8 +84,11 @@ static void join_party(struct connection *connection, struct party *party) {
     connection->party = party;
     party->connections++;
     ++*(is_stranger(connection) ? &crowd->counts.strangers : &crowd->counts.members);
-    if (is_stranger(connection))
+    if (is_stranger(connection)) {
         TAILQ_INSERT_TAIL(&crowd->strangers, connection, place);
+        connection->stranger_bytes = evbuffer_get_length(bufferevent_get_input(connection->link));
+        crowd->stranger_bytes += connection->stranger_bytes;
+    }
     if (crowd->counts.strangers > crowd->limits.strangers)
         push_out_stranger(crowd, false);
 }
@@ -192,17 +194,6 @@ void crowd_admit(struct crowd *crowd, struct bufferevent *link) {
     event_active(connection->arrival, 0, 0);
 }
 
-static bool keeps_pace(struct party *party, struct pace pace) {
-    if (!pace.per_second)
-        return true;
-    int64_t now_ns = clock_now_ns(), share_ns = SECOND_NS / pace.per_second;
-    int64_t until_ns = MAX(party->paid_until_ns, now_ns) + share_ns;
-    if (until_ns - now_ns > pace.burst * share_ns)
-        return false;
-    party->paid_until_ns = until_ns;
-    return true;
-}
-
 int crowd_count(struct crowd *crowd, struct evhttp_request *http, struct exchange *exchange) {
     int fd = bufferevent_getfd(evhttp_connection_get_bufferevent(evhttp_request_get_connection(http)));
     struct connection *connection = crowd->by_fd.items[fd];
@@ -212,7 +203,7 @@ int crowd_count(struct crowd *crowd, struct evhttp_request *http, struct exchang
             exchange, STATUS_TOO_MANY,
             "the server, or this token, has too many connections; close some, or try again shortly");
     struct pace pace = is_stranger(connection) ? crowd->limits.stranger_pace : crowd->limits.member_pace;
-    if (!keeps_pace(connection->party, pace))
+    if (!pace_allows(pace, &connection->party->paid_until_ns))
         return exchange_fail(
             exchange, STATUS_TOO_MANY, "over %jd requests a second came %s; slow down", pace.per_second,
             is_stranger(connection) ? "from this address without a valid token" : "with this token");

@@ -4,15 +4,11 @@
  * Strangers and members have limits of their own, so that no stranger can use up what a member needs. */
 
 #include "serve/gate.h"
+#include "serve/pace.h"
 
 #define MAX_HEADER_BYTES (64 << 10)
 
 struct bufferevent;
-
-/* Zero is no limit. */
-struct pace {
-    int64_t per_second, burst;
-};
 
 struct crowd_limits {
     size_t strangers, members; /* connections */

@@ -51,10 +51,9 @@ static int screen(void *context, struct evhttp_request *http, struct exchange *e
             exchange, STATUS_FORBIDDEN,
             "this server answers only its own page; open the URL that `gputap view` printed");
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(http)) ?: "";
-    if (strcmp(path, TICKET_PATH) != 0 || clock_read_ns(CLOCK_BOOTTIME) >= guard->ticket_ends_ns ||
-        !is_token(&guard->ticket, exchange_parameter(exchange, "token")))
+    if (strcmp(path, TICKET_PATH) != 0 ||
+        !guard_take_ticket(guard, exchange_parameter(exchange, "token"), clock_read_ns(CLOCK_BOOTTIME)))
         return 0;
-    guard->ticket_ends_ns = 0;
     exchange->status = STATUS_SEE_OTHER;
     AUTO_FREE char *page = must_format("/?token=%s", guard->token.text);
     evhttp_add_header(evhttp_request_get_output_headers(http), "Location", page);
@@ -73,4 +72,11 @@ int guard_open(struct guard *guard, struct error *err) {
 const char *guard_hand_out_ticket(struct guard *guard) {
     guard->ticket_ends_ns = clock_read_ns(CLOCK_BOOTTIME) + TICKET_LIFETIME_NS;
     return guard->ticket.text;
+}
+
+bool guard_take_ticket(struct guard *guard, const char *given, int64_t now_ns) {
+    if (now_ns >= guard->ticket_ends_ns || !is_token(&guard->ticket, given))
+        return false;
+    guard->ticket_ends_ns = 0;
+    return true;
 }

@@ -18,3 +18,5 @@ int guard_open(struct guard *guard, struct error *err);
 /* As ?token= of TICKET_PATH it leads to the page once, within a minute. It is for a command line, which the
  * machine's other users can read. */
 const char *guard_hand_out_ticket(struct guard *guard);
+/* Whether that is the ticket, at that time of CLOCK_BOOTTIME. It is then used up. */
+bool guard_take_ticket(struct guard *guard, const char *given, int64_t now_ns);

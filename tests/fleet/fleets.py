@@ -40,6 +40,8 @@ class Fleet(Api):
     def __init__(self, folder, *arguments, local_agent=False, ca_file=None, wrapper=(), **options):
         self.folder, self.state, self.ca_file = folder, folder / "state", ca_file
         self.arguments = [*arguments, *([] if local_agent else ["--no-local-agent"])]
+        # Tests that run in a pod must not reach its cluster.
+        options["env"] = {"KUBERNETES_SERVICE_HOST": "", **options.get("env", {})}
         self._wrapper, self._options = wrapper, options
         self._children, self._numbers = [], itertools.count()
         self.port, self.token = 0, None
@@ -93,6 +95,11 @@ class Fleet(Api):
             env={"GPUTAP_TOKEN": token or self.mint("agent", instance), **(env or {})},
             **options,
         )
+
+    def measure(self, sample):
+        """A value of /metrics, as in 'gputap_connections{token="valid"}'."""
+        lines = self.ask("/metrics").body.decode().splitlines()
+        return float(dict(line.rsplit(" ", 1) for line in lines)[sample])
 
     def connect(self):
         if not self.ca_file:

@@ -157,3 +157,14 @@ def test_a_crowd_of_unfinished_requests_loses_its_oldest(server):
             connection.sendall(b"POST / HTTP/1.1\r\n")
         assert read_to_end(crowd[0]) == b""
         assert server.get("info")["id"] == "0"
+
+
+def test_a_crowd_without_the_token_cannot_end_a_connection_that_has_shown_it(server):
+    with contextlib.ExitStack() as stack:
+        own = stack.enter_context(connect(server))
+        own.sendall(head(server).encode())
+        assert own.recv(1) == b"H"
+        crowd = [stack.enter_context(connect(server)) for _ in range(101)]
+        assert read_to_end(crowd[0]) == b""
+        own.sendall(head(server, more="Connection: close\r\n").encode())
+        assert read_to_end(own).count(b"TTP/1.1 200") == 2

@@ -10,8 +10,7 @@
 /* Enough of the hash to name a token in a list or a log. */
 #define ID_DIGITS 12
 #define ID "substr(hash, 1, 12)"
-#define NOW "CAST(strftime('%s') AS INTEGER)"
-#define IS_VALID "(expires IS NULL OR expires > " NOW ")"
+#define IS_VALID "(expires IS NULL OR expires > unixepoch())"
 #define DESCRIPTION \
     ID " AS id, role, name, " SQL_TIME("created") " AS created, " SQL_TIME("expires") " AS expires"
 
@@ -59,11 +58,12 @@ int access_issue_token(struct fleet *fleet, const struct caller *issuer, struct 
     if (make_secret(grant, secret_ret, err) < 0 || catalogue_begin(catalogue, err) < 0)
         return -1;
     json_t *rows = NULL;
-    if (catalogue_run(catalogue, err, "DELETE FROM tokens WHERE expires <= " NOW, "") >= 0)
-        rows = catalogue_rows(
-            catalogue, err,
-            "INSERT INTO tokens VALUES (?, ?, ?, " NOW ", " NOW " + nullif(?, 0)) RETURNING " DESCRIPTION,
-            "sssI", token_hash(secret_ret->text).text, role_name(grant.role), grant.name, grant.lifetime_s);
+    if (catalogue_run(catalogue, err, "DELETE FROM tokens WHERE expires <= unixepoch()", "") >= 0)
+        rows = catalogue_rows(catalogue, err,
+                              "INSERT INTO tokens VALUES (?, ?, ?, unixepoch(), unixepoch() + nullif(?, 0)) "
+                              "RETURNING " DESCRIPTION,
+                              "sssI", token_hash(secret_ret->text).text, role_name(grant.role), grant.name,
+                              grant.lifetime_s);
     return catalogue_end(catalogue, audit_each(fleet, issuer, "token.create", rows, err), err);
 }
 

@@ -16,7 +16,7 @@ int audit_write(struct fleet *fleet, const struct caller *caller, const char *ac
     int64_t added =
         catalogue_run(fleet->catalogue, err,
                       "INSERT INTO audit (time, name, role, address, action, details_json)"
-                      " VALUES (strftime('%s'), ?, nullif(?, 'none'), nullif(?, ''), ?, ifnull(?, '{}'))",
+                      " VALUES (unixepoch(), ?, nullif(?, 'none'), nullif(?, ''), ?, ifnull(?, '{}'))",
                       "ssssj", caller->name, role_name(caller->role), caller->address, action, owned);
     return added < 0 ? -1 : 0;
 }

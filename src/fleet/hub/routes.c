@@ -23,6 +23,15 @@ static int print_metrics(struct request *request, struct error *err) {
     return 0;
 }
 
+static int print_openapi(struct request *request, struct error *err) {
+    (void)err;
+    static const char text[] = {
+#include "fleet/hub/openapi_bytes.h"
+    };
+    fwrite(text, 1, sizeof text, reply_stream(request, TYPE_JSON));
+    return 0;
+}
+
 static int list_audit(struct request *request, struct error *err) {
     int64_t before = INT64_MAX, limit = 100;
     if (request_integer(request, "before", 0, INT64_MAX, &before, err) < 0 ||
@@ -36,6 +45,7 @@ static const struct route routes[] = {
     {"/health", tell_health, .needs = ROLE_NONE, .is_on_loop = true},
     {"/me", describe_caller, .needs = ROLE_VIEWER, .is_on_loop = true},
     {"/metrics", print_metrics, .needs = ROLE_VIEWER, .is_on_loop = true},
+    {"/openapi.json", print_openapi, .needs = ROLE_VIEWER, .is_on_loop = true},
     {"/audit", list_audit, .needs = ROLE_OPERATOR},
     {0},
 };
