@@ -7,6 +7,7 @@
 #include "fleet/hub/catalogue.h"
 #include "fleet/hub/metrics.h"
 #include "fleet/kube/kube.h"
+#include "fleet/storage/storage.h"
 #include "serve/library.h"
 #include "serve/route.h"
 
@@ -15,6 +16,7 @@ struct fleet_options {
     const char *state; /* a folder that exists, and that no other server uses */
     const char *tokens_file;
     int64_t keep_days, keep_bytes; /* 0 is no limit */
+    struct storage_limits limits;
     struct kube_options kube;
 };
 

@@ -4,6 +4,7 @@
  * library_close, or, in a library with a shelf, for as long as someone has a hold on it. */
 
 #include "serve/axis.h"
+#include "serve/caller.h"
 #include "store/profile.h"
 
 #include <pthread.h>
@@ -30,6 +31,9 @@ struct shelf {
     char *(*fetch)(void *context, const char *id, char **name_ret, struct error *err);
     /* Once for each fetch that succeeded, from any thread, when nothing reads that folder. May be NULL. */
     void (*put_back)(void *context, const char *id);
+    /* Stores a copy of an uploaded profile, and gives its id, which the caller frees. From any thread. */
+    char *(*keep)(void *context, const char *folder, const char *name, const struct caller *caller,
+                  struct error *err);
     void *context;
 };
 
