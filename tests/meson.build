@@ -6,6 +6,7 @@ subdir('unit/python')
 subdir('unit/serve')
 subdir('unit/store')
 subdir('unit/import')
+subdir('unit/storage')
 subdir('live')
 subdir('gpu')
 foreach source : ['cpu', 'io', 'metrics', 'nvtx', 'pycalls', 'steps', 'torch']

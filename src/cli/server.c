@@ -80,6 +80,18 @@ static void take_option(struct hub_options *hub, int option) {
     case 'L':
         hub->fleet.kube.login_s = parse_seconds(optarg);
         break;
+    case 'H':
+        hub->fleet.limits.cache_bytes = parse_bytes(optarg);
+        break;
+    case 'M':
+        hub->fleet.limits.part_bytes = parse_bytes(optarg);
+        break;
+    case 'W':
+        hub->fleet.limits.capture_bytes = parse_bytes(optarg);
+        break;
+    case 'R':
+        hub->fleet.limits.agent_bytes_per_second = parse_bytes(optarg);
+        break;
     default:
         abort();
     }
@@ -103,6 +115,10 @@ static int run(int argc, char **argv) {
         {"kubernetes-token-file", required_argument, NULL, 'T'},
         {"kubernetes-agent-account", required_argument, NULL, 'A'},
         {"kubernetes-login-time", required_argument, NULL, 'L'},
+        {"cache-bytes", required_argument, NULL, 'H'},
+        {"max-part-bytes", required_argument, NULL, 'M'},
+        {"max-capture-bytes", required_argument, NULL, 'W'},
+        {"agent-bytes-per-second", required_argument, NULL, 'R'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -135,6 +151,9 @@ const struct subcommand server_command = {
     "  --state DIR          where the catalogue goes; the default is --data if that is a folder\n"
     "  --keep-days N        delete profiles that are older\n"
     "  --keep-bytes N       delete the oldest profiles beyond this size, such as 500G\n"
+    "  --cache-bytes N      for unpacked profiles; the default is 10G\n"
+    "  --max-part-bytes N, --max-capture-bytes N   of one node and of all; the defaults are 16G and 256G\n"
+    "  --agent-bytes-per-second N      the default is 100M\n"
     "  --listen ADDRESS     the default is 127.0.0.1; 0.0.0.0 is every address of this host\n"
     "  --port N             the default is 7470; 0 is any free one\n"
     "  --tls-cert FILE --tls-key FILE   serve HTTPS, with these PEM files\n"

@@ -1,7 +1,7 @@
 #include "serve/upload.h"
 
+#include "base/clock.h"
 #include "base/units.h"
-#include "serve/child.h"
 #include "serve/router.h"
 #include "store/folder.h"
 
@@ -13,77 +13,96 @@
 #define MAX_FILES 4096
 #define MAX_NAME_BYTES 255
 #define MAX_PROFILES 32
+#define MAX_UNFINISHED 16
+#define IDLE_LIMIT_NS (600 * SECOND_NS)
+#define LONGEST_IMPORT_MS 1800000
+#define MAX_IMPORT_MEMORY_BYTES (INT64_C(4) << 30)
 #define FIX_LARGE "; name the files to `gputap view` instead"
+#define FIX_ROOM "; run gputap with TMPDIR set to a folder with more room"
 
-enum upload_state { UPLOAD_NONE, UPLOAD_RECEIVING, UPLOAD_IMPORTING, UPLOAD_OPEN, UPLOAD_FAILED };
-
-/* There is one at a time, which bounds the disk and memory that they take. */
-struct upload {
-    enum upload_state state;
-    int64_t id;
-    int scratch_fd;
-    int64_t received_bytes, all_bytes, file_bytes;
-    json_t *names;
-    struct child child;
-    const struct entry *entry;
-    struct error failure;
+struct uploads {
+    LIST(struct upload *) list;
+    int64_t last_id;
 };
 
-static struct folder_path path_in(const struct upload *upload, const char *name) {
-    return folder_path("upload-%jd%s", upload->id, name);
+static bool is_importing(const struct upload *upload) {
+    return upload->state == UPLOAD_READING || upload->state == UPLOAD_ANALYSING;
 }
 
-static void discard(void *state) {
-    struct upload *upload = state;
-    if (upload->state == UPLOAD_NONE)
-        return;
-    if (upload->state == UPLOAD_IMPORTING)
-        child_close(&upload->child);
-    if (upload->state != UPLOAD_OPEN)
-        folder_remove(upload->scratch_fd, path_in(upload, "").text);
+static void upload_free(struct upload *upload) {
+    upload->is_cancelled = true;
+    if (upload->state == UPLOAD_RECEIVING)
+        upload_remove(upload, "");
+    else
+        pthread_join(upload->thread, NULL);
     close(upload->scratch_fd);
     json_decref(upload->names);
-    *upload = (struct upload){.id = upload->id};
+    free(upload->folder);
+    free(upload->profile);
+    free(upload);
 }
 
-static void finish_import(struct upload *upload, struct library *library) {
-    AUTO_FREE char *path = must_format("%s/%s", library->scratch, path_in(upload, "/" UPLOAD_PROFILE).text);
-    if (child_outcome(&upload->child, &upload->failure) == 0)
-        upload->entry = library_add(library, profile_open(path, &upload->failure), &upload->failure);
-    child_close(&upload->child);
-    upload->state = upload->entry ? UPLOAD_OPEN : UPLOAD_FAILED;
-    folder_remove(upload->scratch_fd, path_in(upload, upload->entry ? "/" UPLOAD_FILES : "").text);
+/* Drops those that were cancelled or forgotten. It waits for no import. */
+static void tidy(struct uploads *uploads) {
+    for (size_t i = uploads->list.count; i--;) {
+        struct upload *upload = uploads->list.items[i];
+        if (is_importing(upload) ||
+            !(upload->is_cancelled || clock_now_ns() - upload->asked_ns > IDLE_LIMIT_NS))
+            continue;
+        upload_free(upload);
+        uploads->list.items[i] = uploads->list.items[--uploads->list.count];
+    }
 }
 
-static int reply_state(struct request *request, struct upload *upload, struct error *err) {
-    static const char *const states[] = {"cancelled", "receiving", "reading", "open", "failed"};
-    if (upload->state == UPLOAD_IMPORTING && child_has_ended(&upload->child))
-        finish_import(upload, request->exchange->library);
-    struct import_progress progress = {IMPORT_READING, upload->received_bytes, upload->all_bytes};
-    if (upload->state == UPLOAD_IMPORTING &&
-        pread(upload->child.output_fd, &progress, sizeof progress, 0) <= 0)
-        progress.done_bytes = 0;
-    return reply_json(
-        request,
-        json_pack("{sI ss sI sI si ss? so}", "id", upload->id, "state",
-                  progress.stage == IMPORT_SAVING ? "analysing" : states[upload->state], "done_bytes",
-                  progress.done_bytes, "all_bytes", upload->all_bytes, "piece_bytes", MAX_BODY_BYTES,
-                  "profile", upload->entry ? upload->entry->id : NULL, "error",
-                  json_text_or_null(upload->state == UPLOAD_FAILED ? upload->failure.message : NULL)),
-        err);
+static void cancel_all(struct uploads *uploads) {
+    LIST_EACH (upload, &uploads->list)
+        (*upload)->is_cancelled = true;
+}
+
+static void free_state(void *state) {
+    struct uploads *uploads = state;
+    cancel_all(uploads);
+    LIST_EACH (upload, &uploads->list)
+        upload_free(*upload);
+    free(uploads->list.items);
+}
+
+static int reply_state(struct request *request, const struct upload *upload, struct error *err) {
+    static const char *const states[] = {"receiving", "reading", "analysing", "open", "failed"};
+    enum upload_state state = upload->state;
+    return reply_json(request,
+                      json_pack("{sI ss sI sI si ss? so}", "id", upload->id, "state",
+                                upload->is_cancelled ? "cancelled" : states[state], "done_bytes",
+                                state >= UPLOAD_OPEN ? upload->all_bytes : upload->done_bytes, "all_bytes",
+                                upload->all_bytes, "piece_bytes", MAX_BODY_BYTES, "profile",
+                                state == UPLOAD_OPEN ? upload->profile : NULL, "error",
+                                json_text_or_null(state == UPLOAD_FAILED ? upload->failure.message : NULL)),
+                      err);
 }
 
 static int check_room(struct request *request, int64_t bytes, struct error *err) {
-    struct statvfs disk;
     if (bytes > MAX_UPLOAD_BYTES)
         return request_refuse(request, STATUS_TOO_LARGE, err,
                               "the files hold %s, and the page takes %s" FIX_LARGE, units_bytes(bytes).text,
                               units_bytes(MAX_UPLOAD_BYTES).text);
-    if (statvfs(request->scratch, &disk) == 0 && (uint64_t)bytes / disk.f_frsize >= disk.f_bavail)
-        return request_refuse(request, STATUS_TOO_LARGE, err,
-                              "%s has no room for %s; run `gputap view` with TMPDIR set to a folder that has",
+    int64_t promised_bytes = 0, unfinished = 0;
+    /* Without a fleet there is one user, whose new upload will cancel the old. */
+    const struct uploads *others = request->fleet ? request->state : &(struct uploads){0};
+    LIST_EACH (other, &others->list) {
+        unfinished += (*other)->state < UPLOAD_OPEN;
+        promised_bytes +=
+            (*other)->state == UPLOAD_RECEIVING ? (*other)->all_bytes - (*other)->done_bytes : 0;
+    }
+    if (unfinished >= MAX_UNFINISHED)
+        return request_refuse(request, STATUS_TOO_MANY, err,
+                              "%d uploads are under way, which is the limit; wait for one to end",
+                              MAX_UNFINISHED);
+    struct statvfs disk;
+    if (statvfs(request->scratch, &disk) == 0 &&
+        (uint64_t)(bytes + promised_bytes) / disk.f_frsize >= disk.f_bavail)
+        return request_refuse(request, STATUS_TOO_LARGE, err, "%s has no room for %s" FIX_ROOM,
                               request->scratch, units_bytes(bytes).text);
-    if (library_at(request->exchange->library, MAX_PROFILES - 1))
+    if (!request->fleet && library_at(request->exchange->library, MAX_PROFILES - 1))
         return request_refuse(request, STATUS_CONFLICT, err,
                               "%d profiles are open, which is the limit; run another `gputap view`",
                               MAX_PROFILES);
@@ -91,33 +110,53 @@ static int check_room(struct request *request, int64_t bytes, struct error *err)
 }
 
 static int begin_upload(struct request *request, struct error *err) {
-    struct upload *upload = request->state;
+    struct uploads *uploads = request->state;
     int64_t bytes = 0;
+    tidy(uploads);
     if (request_require(request, "bytes", err) < 0 ||
         request_integer(request, "bytes", 0, INT64_MAX, &bytes, err) < 0 ||
         check_room(request, bytes, err) < 0)
         return -1;
-    discard(upload);
+    if (!request->fleet) {
+        cancel_all(uploads);
+        tidy(uploads);
+    }
     int fd = open(request->scratch, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return error_from_errno(err, "cannot open %s", request->scratch);
-    *upload =
-        (struct upload){UPLOAD_RECEIVING, upload->id + 1, fd, .all_bytes = bytes, .names = json_array()};
+    /* From the clock, so that a page which outlived a restart does not send into another's upload. */
+    uploads->last_id = (uploads->last_id ?: clock_read_ns(CLOCK_REALTIME) / MILLISECOND_NS) + 1;
+    struct upload *upload = *LIST_APPEND(&uploads->list) = must_calloc(1, sizeof *upload);
+    *upload = (struct upload){.id = uploads->last_id,
+                              .owner = request->caller,
+                              .library = request->exchange->library,
+                              .folder = must_format("%s/upload-%jd", request->scratch, uploads->last_id),
+                              .scratch_fd = fd,
+                              .names = json_array(),
+                              .all_bytes = bytes,
+                              .asked_ns = clock_now_ns()};
     return reply_state(request, upload, err);
 }
 
 static struct upload *find_upload(struct request *request, bool must_receive, struct error *err) {
-    struct upload *upload = request->state;
+    struct uploads *uploads = request->state;
+    struct upload *upload = NULL;
     int64_t id = 0;
     if (request_integer(request, "upload", 0, INT64_MAX, &id, err) < 0)
         return NULL;
-    if (id != upload->id || upload->state == UPLOAD_NONE)
+    LIST_EACH (each, &uploads->list)
+        if ((*each)->id == id && !(*each)->is_cancelled &&
+            strcmp((*each)->owner.name, request->caller.name) == 0)
+            upload = *each;
+    if (!upload)
         request_refuse(request, STATUS_NOT_FOUND, err,
                        "this upload was cancelled, or a newer one took its place; send the files again");
     else if (must_receive && upload->state != UPLOAD_RECEIVING)
         request_refuse(request, STATUS_CONFLICT, err, "this upload is complete; begin another");
-    else
+    else {
+        upload->asked_ns = clock_now_ns();
         return upload;
+    }
     return NULL;
 }
 
@@ -135,14 +174,14 @@ static int take_piece(struct request *request, struct error *err) {
                               "this piece is out of order; send them one by one");
     size_t size;
     const void *bytes = request_body(request, &size);
-    if ((int64_t)size > upload->all_bytes - upload->received_bytes)
+    if ((int64_t)size > upload->all_bytes - upload->done_bytes)
         return request_refuse(request, STATUS_TOO_LARGE, err,
                               "the files are longer than was announced; wait until they are whole");
-    struct folder_path path = folder_path("%s/%jd", path_in(upload, "/" UPLOAD_FILES).text, file);
+    struct folder_path path = folder_path("%s/" UPLOAD_FILES "/%jd", basename(upload->folder), file);
     if (folder_write(upload->scratch_fd, path.text, O_APPEND, bytes, size) < 0) {
-        error_set(err, "cannot write to %s: %s; run `gputap view` with TMPDIR set to a folder with more room",
-                  request->scratch, strerror(errno));
-        discard(upload);
+        error_set(err, "cannot write to %s: %s" FIX_ROOM, request->scratch, strerror(errno));
+        upload->is_cancelled = true;
+        tidy(request->state);
         return -1;
     }
     if (is_new) {
@@ -150,7 +189,7 @@ static int take_piece(struct request *request, struct error *err) {
         json_array_append_new(upload->names, json_text_or_null(name));
     }
     upload->file_bytes = offset + (int64_t)size;
-    upload->received_bytes += (int64_t)size;
+    upload->done_bytes += (int64_t)size;
     return reply_state(request, upload, err);
 }
 
@@ -158,15 +197,16 @@ static int begin_import(struct request *request, struct error *err) {
     struct upload *upload = find_upload(request, true, err);
     if (!upload)
         return -1;
-    if (!json_array_size(upload->names) || upload->received_bytes < upload->all_bytes)
+    if (!json_array_size(upload->names) || upload->done_bytes < upload->all_bytes)
         return request_refuse(request, STATUS_CONFLICT, err,
                               "not all of the files have come; send them first");
-    AUTO_FREE char *folder = must_format("%s/%s", request->scratch, path_in(upload, "").text);
-    AUTO_FREE char *names = json_dumps(upload->names, JSON_COMPACT);
-    if (child_start(&upload->child, (const char *[]){IMPORT_TASK, folder, NULL}, names, strlen(names), err) <
-        0)
+    upload->limit_ms = LONGEST_IMPORT_MS;
+    upload->limit_memory_bytes = MAX_IMPORT_MEMORY_BYTES;
+    if (request_integer(request, "limit_ms", 1, LONGEST_IMPORT_MS, &upload->limit_ms, err) < 0 ||
+        request_integer(request, "limit_memory_bytes", 1, MAX_IMPORT_MEMORY_BYTES,
+                        &upload->limit_memory_bytes, err) < 0 ||
+        upload_import(upload, err) < 0)
         return -1;
-    upload->state = UPLOAD_IMPORTING;
     return reply_state(request, upload, err);
 }
 
@@ -179,8 +219,10 @@ static int cancel(struct request *request, struct error *err) {
     struct upload *upload = find_upload(request, false, err);
     if (!upload)
         return -1;
-    discard(upload);
-    return reply_state(request, upload, err);
+    upload->is_cancelled = true;
+    int status = reply_state(request, upload, err);
+    tidy(request->state);
+    return status;
 }
 
 static const struct route routes[] = {
@@ -192,4 +234,4 @@ static const struct route routes[] = {
     {0},
 };
 
-const struct service upload_service = {routes, sizeof(struct upload), .free_state = discard};
+const struct service upload_service = {routes, sizeof(struct uploads), .free_state = free_state};

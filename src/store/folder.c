@@ -1,7 +1,7 @@
 #include "store/folder.h"
 
 #include "base/cleanup.h"
-#include "base/memory.h"
+#include "base/file.h"
 
 #include <fcntl.h>
 #include <stdarg.h>
@@ -61,6 +61,27 @@ int folder_open(int dir_fd, const char *path, int flags) {
     return openat(parent, path, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
 }
 
+int folder_open_nameless(int dir_fd, const char *path) {
+    int fd = folder_open(dir_fd, path, O_RDWR | O_CREAT | O_TRUNC);
+    if (fd >= 0)
+        folder_remove(dir_fd, path);
+    return fd;
+}
+
+int folder_make(int dir_fd, const char *path) {
+    AUTO_CLOSE int parent = open_parent(dir_fd, &path, true);
+    return parent < 0 ? -1 : mkdirat(parent, path, 0777);
+}
+
+int folder_list(int dir_fd, const char *path, folder_names *names) {
+    int fd = folder_open(dir_fd, path, O_RDONLY | O_DIRECTORY);
+    AUTO_CLOSEDIR DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+    for (const struct dirent *entry; dir && (entry = readdir(dir));)
+        if (entry->d_name[0] != '.')
+            *LIST_APPEND(names) = folder_path("%s", entry->d_name);
+    return dir ? 0 : -1;
+}
+
 int64_t folder_file_size(int dir_fd, const char *path) {
     AUTO_CLOSE int fd = folder_open(dir_fd, path, O_RDONLY);
     struct stat status;
@@ -101,14 +122,8 @@ char *folder_read(int dir_fd, const char *path, size_t limit, size_t *size_ret) 
 
 int folder_write(int dir_fd, const char *path, int mode, const void *bytes, size_t size) {
     AUTO_CLOSE int fd = folder_open(dir_fd, path, O_WRONLY | O_CREAT | mode);
-    if (fd < 0)
+    if (fd < 0 || file_write(fd, bytes, size) < 0)
         return -1;
-    for (size_t done = 0; done < size;) {
-        ssize_t wrote = write(fd, (const char *)bytes + done, size - done);
-        if (wrote < 0 && errno != EINTR)
-            return -1;
-        done += wrote < 0 ? 0 : wrote;
-    }
     /* A network file system reports a full disk only now. */
     return close(take_fd(&fd));
 }

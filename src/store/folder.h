@@ -4,6 +4,7 @@
  * says otherwise, a function fails with -1 or NULL and errno. */
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "store/schema.h"
 
 #include <stdio.h>
@@ -20,6 +21,8 @@ struct folder_path {
     char text[128];
 };
 
+typedef LIST(struct folder_path) folder_names;
+
 struct folder_path folder_path(const char *format, ...) __attribute__((format(printf, 1, 2)));
 struct folder_path folder_table_path(size_t process, enum table_id table);
 struct folder_path folder_part_path(size_t process, enum table_id table, size_t part);
@@ -28,6 +31,12 @@ char *folder_unfinished_path(const char *profile_path);
 
 /* Opens a plain file, or a folder with O_DIRECTORY. With O_CREAT it makes the folders on the way. */
 int folder_open(int dir_fd, const char *path, int flags);
+/* An empty file that has the name only for an instant, and is gone once it is closed. */
+int folder_open_nameless(int dir_fd, const char *path);
+/* A new folder, with those on the way. */
+int folder_make(int dir_fd, const char *path);
+/* Appends the names in a folder, but for hidden ones. */
+int folder_list(int dir_fd, const char *path, folder_names *names);
 int64_t folder_file_size(int dir_fd, const char *path);
 /* The 32-bit FNV-1a hash of the file. */
 int64_t folder_checksum(int dir_fd, const char *path);

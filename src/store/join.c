@@ -25,6 +25,7 @@ struct joining {
     struct manifest *manifests;
     LIST(struct member) members;
     struct tally hosts, warnings;
+    int64_t manifest_bytes;
 };
 
 static void mention(struct tally *tally, const char *text, size_t part) {
@@ -47,6 +48,15 @@ static int open_folder(const char *path, struct error *err) {
     return fd < 0 ? error_from_errno(err, "cannot open %s", path) : fd;
 }
 
+/* Past these, no gputap would open the result. */
+static int check_size(const struct joining *work, int64_t manifest_bytes, struct error *err) {
+    if (manifest_bytes <= MAX_MANIFEST_BYTES && work->members.count <= MAX_MANIFEST_PROCESSES)
+        return 0;
+    error_set(err, "these are too many processes for the manifest of one profile; take fewer nodes");
+    err->number = EFBIG;
+    return -1;
+}
+
 static int load_part(struct joining *work, size_t part, struct error *err) {
     const char *path = work->parts[part].path;
     struct manifest *manifest = &work->manifests[part];
@@ -65,7 +75,8 @@ static int load_part(struct joining *work, size_t part, struct error *err) {
             mention(&work->hosts, host->name, part);
     LIST_EACH (warning, &manifest->warnings)
         mention(&work->warnings, *warning, part);
-    return 0;
+    work->manifest_bytes += folder_file_size(fd, MANIFEST_FILE);
+    return check_size(work, work->manifest_bytes, err);
 }
 
 /* A process finds its clock by its host's name, and containers on two machines may have the same one. */
@@ -157,5 +168,7 @@ int join_profiles(const struct join_part *parts, size_t count, const char *path,
     LIST_EACH (member, &work.members)
         if (move_process(&work, member, fd, manifest, err) < 0)
             return -1;
-    return manifest_save(fd, manifest, PROFILE_COMPLETE, err);
+    if (manifest_save(fd, manifest, PROFILE_COMPLETE, err) < 0)
+        return -1;
+    return check_size(&work, folder_file_size(fd, MANIFEST_FILE), err);
 }

@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 
 #define PROFILE_KIND "gputap profile"
-#define MAX_MANIFEST_BYTES (64 << 20)
 
 static const char *const state_names[] = {"recording", "converting", "complete"};
 
@@ -257,7 +256,11 @@ int manifest_load(int dir_fd, struct manifest *manifest, enum profile_state *sta
         ++*state_ret;
     if (!has_text(json, "state", state_names[*state_ret]))
         reader.bad_key = "state";
-    read_manifest(&reader, json, manifest);
+    /* Three bytes of JSON could otherwise claim the kilobytes of a process. */
+    if (json_array_size(json_object_get(json, "processes")) > MAX_MANIFEST_PROCESSES)
+        reader.bad_key = "processes";
+    else
+        read_manifest(&reader, json, manifest);
     if (reader.bad_key)
         return error_set(err, "%s is damaged: \"%s\" has a wrong value; " FIX_DAMAGE, MANIFEST_FILE,
                          reader.bad_key);

@@ -7,6 +7,8 @@
 
 #define MANIFEST_FILE "manifest.json"
 #define MANIFEST_DRAFT_FILE "manifest.new"
+#define MAX_MANIFEST_BYTES (64 << 20)
+#define MAX_MANIFEST_PROCESSES 65536
 
 enum profile_state {
     PROFILE_RECORDING,  /* the manifest may lack end times and counts; rows are in the spool */

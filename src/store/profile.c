@@ -54,7 +54,7 @@ static int find_parts(struct profile *profile, size_t process, enum table_id tab
     return 0;
 }
 
-static int find_all_parts(struct profile *profile, struct error *err) {
+int profile_find_parts(struct profile *profile, struct error *err) {
     for (size_t process = 0; process < profile->manifest.processes.count; process++)
         for (enum table_id table = 0; table < TABLE_COUNT; table++)
             if (find_parts(profile, process, table, err) < 0)
@@ -105,8 +105,8 @@ struct profile *profile_open(const char *path, struct error *err) {
     struct profile *profile = find_profile(path, err);
     if (!profile)
         return NULL;
-    if ((profile->state == PROFILE_COMPLETE ? find_all_parts(profile, err) : profile_recover(profile, err)) ==
-        0)
+    if ((profile->state == PROFILE_COMPLETE ? profile_find_parts(profile, err)
+                                            : profile_recover(profile, err)) == 0)
         return profile;
     profile_close(profile);
     return NULL;

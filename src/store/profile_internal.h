@@ -32,6 +32,8 @@ struct profile {
 struct profile *profile_open_folder(int dir_fd, const char *path, struct error *err);
 /* Finds the rows of one process of an unfinished profile. Threads may do so for different processes. */
 int profile_find_rows(struct profile *profile, size_t process, bool *damaged_ret, struct error *err);
+/* Compares the sizes of a whole profile's files with the manifest. */
+int profile_find_parts(struct profile *profile, struct error *err);
 /* Compares the part files with the manifest's checksum. Any thread may. */
 int profile_verify_parts(const struct profile *profile, size_t process, enum table_id table,
                          struct error *err);

@@ -3,7 +3,6 @@
 #include "base/cleanup.h"
 #include "store/row_list.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -151,11 +150,9 @@ static int copy_back(struct segments *segments, struct regrouping *work) {
 }
 
 static int regroup(struct segments *segments, struct regrouping *work, struct error *err) {
-    static const char path[] = SPOOL_FOLDER "/regrouped";
-    work->fd = folder_open(segments->dir_fd, path, O_RDWR | O_CREAT | O_TRUNC);
+    work->fd = folder_open_nameless(segments->dir_fd, SPOOL_FOLDER "/regrouped");
     if (work->fd < 0)
         return error_from_errno(err, "cannot sort its %s", work->table->name);
-    folder_remove(segments->dir_fd, path);
     if (plan_groups(segments, work, err) < 0 || each_row(segments, work, place_row, err) < 0)
         return -1;
     return copy_back(segments, work) < 0 ? error_from_errno(err, "cannot sort its %s", work->table->name) : 0;

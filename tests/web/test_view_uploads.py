@@ -31,14 +31,14 @@ def begin(server, size):
     return f"/uploads/{server.get('/uploads', method='POST', bytes=size)['id']}"
 
 
-def upload(server, files):
+def upload(server, files, **limits):
     """Sends them in pieces, and gives the last state."""
     path = begin(server, sum(map(len, files.values())))
     for number, (name, content) in enumerate(files.items()):
         for offset in range(0, len(content) or 1, 500):
             piece = content[offset : offset + 500]
             server.get(f"{path}/files/{number}", method="PUT", body=piece, name=name, offset=offset)
-    server.get(f"{path}/import", method="POST")
+    server.get(f"{path}/import", method="POST", **limits)
     return wait_for(lambda: (now := server.get(path))["state"] in ("open", "failed") and now, "the import")
 
 
@@ -71,6 +71,16 @@ def test_a_file_that_is_no_trace_fails_by_name_and_leaves_nothing(server, scratc
     state = upload(server, {"notes.txt": content})
     assert (state["state"], state["profile"]) == ("failed", None)
     assert state["error"].startswith("cannot read notes.txt: ")
+    assert not list(scratch.glob(f"*/upload-{state['id']}"))
+
+
+@pytest.mark.parametrize(
+    ("limit", "cause"),
+    [("limit_ms", "ran for longer than 1.00 ms"), ("limit_memory_bytes", "more than 1 B of")],
+)
+def test_an_import_past_a_limit_is_ended_and_leaves_nothing(server, scratch, tmp_path, limit, cause):
+    state = upload(server, {"one.json": trace_bytes(tmp_path, 0)}, **{limit: 1})
+    assert state["state"] == "failed" and cause in state["error"]
     assert not list(scratch.glob(f"*/upload-{state['id']}"))
 
 

@@ -1,3 +1,4 @@
+#include "fleet/dispatch/dispatch.h"
 #include "fleet/fleet.h"
 #include "fleet/hub/door.h"
 #include "fleet/hub/posts.h"
@@ -10,6 +11,10 @@ const struct fleet_part fleet_parts[] = {
     {.tables = access_tables, .open = access_open, .close = access_close},
     {.service = &kube_service, .open = kube_open, .close = kube_close},
     {.service = &hub_service, .open = door_open, .measure = door_measure},
+    {&storage_service, storage_tables, storage_open, storage_close, storage_measure},
+    {&dispatch_service, dispatch_tables, dispatch_open, dispatch_close, dispatch_measure},
+    {.service = &text_report_service},
+    {.open = storage_start, .close = storage_stop},
 };
 
 const size_t fleet_part_count = COUNT_OF(fleet_parts);
