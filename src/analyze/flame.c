@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "store/cpu/tree.h"
 #include "store/cursor.h"
+#include "store/memory/holders.h"
 #include "store/summary/summary.h"
 #include "store/summary/sweep.h"
 
@@ -90,21 +91,26 @@ struct native_scan {
 };
 
 /* `top` is a last frame, or NULL. */
-static void take_native(struct native_scan *scan, uint32_t tid, uint32_t stack_id, const char *top,
-                        int64_t count, int64_t total_ns) {
-    if (total_ns <= 0)
+static void take_stack(struct native_scan *scan, const char *root, const struct native_node *node,
+                       const char *top, int64_t count, int64_t total) {
+    if (total <= 0)
         return;
     frame_list *frames = &scan->frames;
     frames->count = 0;
     if (top)
         add_label(frames, top);
-    for (const struct native_node *node = native_tree_find(&scan->tree, stack_id); node; node = node->parent)
+    for (; node; node = node->parent)
         *LIST_APPEND(frames) = node->code;
+    add_label(frames, root);
+    turn_around(frames);
+    scan->take(scan->context, &(struct flame_stack){frames->items, frames->count, count, total});
+}
+
+static void take_native(struct native_scan *scan, uint32_t tid, uint32_t stack_id, const char *top,
+                        int64_t count, int64_t total_ns) {
     AUTO_FREE char *thread =
         must_format("[thread %s]", *TALLY_ROW(&scan->thread_names, const char *, tid) ?: "?");
-    add_label(frames, thread);
-    turn_around(frames);
-    scan->take(scan->context, &(struct flame_stack){frames->items, frames->count, count, total_ns});
+    take_stack(scan, thread, native_tree_find(&scan->tree, stack_id), top, count, total_ns);
 }
 
 static void take_native_row(struct native_scan *scan, const struct cpu_summary_row *row,
@@ -143,6 +149,27 @@ static int scan_native(struct native_scan *scan, struct profile *profile, size_t
     return status;
 }
 
+static void take_peak(struct native_scan *scan, const struct memory_history *history,
+                      const struct memory_heap *heap) {
+    AUTO(tally_free) struct tally sums = {0};
+    holders_add_live(&sums, heap, memory_peak_moment(heap));
+    AUTO_FREE char *device = must_format("[GPU %u]", heap->device);
+    for (EACH_ROW(const struct memory_holder_row, row, &sums.rows))
+        take_stack(scan, device, native_tree_find(&history->stacks, row->stack_id),
+                   row->stack_id ? NULL : "[no stack recorded]", row->blocks, row->bytes);
+}
+
+static int scan_memory(struct native_scan *scan, struct profile *profile, size_t process,
+                       const struct names *names, struct error *err) {
+    AUTO(memory_history_free) struct memory_history history = {0};
+    int status = memory_history_load(&history, profile, process, names, err);
+    LIST_EACH (heap, &history.heaps)
+        if (heap->space != MEMORY_PINNED)
+            take_peak(scan, &history, heap);
+    free(scan->frames.items);
+    return status;
+}
+
 int flame_scan(struct profile *profile, size_t process, enum flame_kind kind,
                void (*take)(void *context, const struct flame_stack *stack), void *context,
                struct error *err) {
@@ -151,6 +178,9 @@ int flame_scan(struct profile *profile, size_t process, enum flame_kind kind,
     if (names_load(profile, process, &names, err) < 0 ||
         (kind == FLAME_PYTHON && add_samples(profile, process, &stacks, err) < 0))
         return -1;
+    if (kind == FLAME_MEMORY)
+        return scan_memory(&(struct native_scan){.take = take, .context = context}, profile, process, &names,
+                           err);
     if (kind == FLAME_CPU || kind == FLAME_OFF_CPU)
         return scan_native(&(struct native_scan){.take = take, .context = context}, profile, process, kind,
                            &names, err);

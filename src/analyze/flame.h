@@ -10,6 +10,7 @@ enum flame_kind {
     FLAME_PYTHON,  /* Python samples */
     FLAME_CPU,     /* native samples, merged with the Python frames */
     FLAME_OFF_CPU, /* blocked time by such stacks, and each thread's time in the run queue */
+    FLAME_MEMORY, /* the GPU memory that was live at each device's peak: blocks, and bytes in place of time */
 };
 
 struct flame_stack {

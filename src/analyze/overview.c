@@ -1,6 +1,7 @@
 #include "analyze/overview.h"
 
 #include "base/cleanup.h"
+#include "store/memory/rows.h"
 #include "store/summary/survey.h"
 
 #include <sys/param.h>
@@ -99,9 +100,14 @@ static int add_stopped_examples(struct overview *overview, struct profile *profi
 
 static int choose_examples(struct overview *overview, struct profile *profile,
                            const struct process_digest *typical, struct error *err) {
+    static const char shortest[] = "the one that is shortest of memory";
+    const struct process_digest *most_memory = overview->most_memory;
     if (!overview->gpu_processes)
-        return add_example(overview, profile, typical, "the one whose Python ran most", err);
+        return add_example(overview, profile, typical,
+                           most_memory ? shortest : "the one whose Python ran most", err);
     if (add_example(overview, profile, typical, "a typical one", err) < 0 ||
+        (most_memory && most_memory->ooms &&
+         add_example(overview, profile, most_memory, shortest, err) < 0) ||
         add_stopped_examples(overview, profile, err) < 0)
         return -1;
     if (busy_share(overview->least_busy) < busy_share(typical) - NOTABLE_DIFFERENCE &&
@@ -136,6 +142,11 @@ static void digest_process(const struct survey_row *row, void *context) {
     };
     LIST_EACH (device, &gpu.devices)
         digest.longest_span_ns = MAX(digest.longest_span_ns, device->span_ns);
+    for (EACH_ROW(const struct memory_summary_row, heap, &row->summary.tables[TABLE_MEMORY_SUMMARY])) {
+        digest.peak_bytes = MAX(digest.peak_bytes, heap->peak_bytes);
+        digest.peak_reserved_bytes = MAX(digest.peak_reserved_bytes, heap->peak_reserved_bytes);
+        digest.ooms += heap->actions[MEMORY_OOM];
+    }
     *LIST_APPEND(&overview->processes) = digest;
     gpu_time_add(&overview->gpu, &gpu.total);
     free(gpu.devices.items);
@@ -160,12 +171,16 @@ int overview_build_on(struct overview *overview, struct profile *profile, struct
         return 0;
     overview->manifest.processes.items += range.first;
     overview->manifest.processes.count = range.count;
-    struct summary_survey survey = {SURVEY_TABLES(TABLE_DEVICE_SUMMARY, TABLE_GPU_GAPS), NULL, digest_process,
-                                    overview};
+    struct summary_survey survey = {SURVEY_TABLES(TABLE_DEVICE_SUMMARY, TABLE_GPU_GAPS, TABLE_MEMORY_SUMMARY),
+                                    NULL, digest_process, overview};
     if (summary_survey(profile, range, &survey, err) < 0)
         return -1;
+    LIST_EACH (digest, &overview->processes)
+        if (process_has_events(digest->process, "memory") &&
+            (!overview->most_memory || digest_compare_memory(digest, overview->most_memory) > 0))
+            overview->most_memory = digest;
     const struct process_digest *typical =
-        find_typical(overview) ?: find_most_python(overview, profile, range, err);
+        find_typical(overview) ?: overview->most_memory ?: find_most_python(overview, profile, range, err);
     if (!typical)
         return -1;
     if (range.count > OVERVIEW_FEW) {

@@ -7,7 +7,7 @@
 
 /* Up to this many processes are shown one by one. */
 #define OVERVIEW_FEW 3
-#define OVERVIEW_EXAMPLES 5
+#define OVERVIEW_EXAMPLES 6
 
 /* One row per process, in the manifest's order. */
 struct process_digest {
@@ -16,10 +16,18 @@ struct process_digest {
     int64_t gpu_recorded_ns,
         longest_span_ns; /* how long the GPU was traced, and the most that a device spans */
     int64_t stall_ns;    /* its trailing gap, if that is a stall */
+    int64_t peak_bytes, peak_reserved_bytes, ooms; /* of its allocator: the most on a device, and the sum */
     size_t from_extreme; /* 0 for the least and the most busy, 1 for the next two, and so on */
     bool still;          /* its card was traced, and ran nothing */
     bool auxiliary;      /* it has no rank and no GPU, and is not the first: a data loader's worker, say */
 };
+
+/* Above 0 if the left one is shorter of memory. */
+static inline int digest_compare_memory(const struct process_digest *left,
+                                        const struct process_digest *right) {
+    return compare_numbers(left->ooms > 0, right->ooms > 0)
+               ?: compare_numbers(left->peak_bytes, right->peak_bytes);
+}
 
 struct example {
     const char *why; /* such as "the most idle"; NULL where all processes are examples */
@@ -36,6 +44,7 @@ struct overview {
     struct cluster *own_cluster;                         /* NULL if it is borrowed */
     const struct cluster *cluster;                       /* of all the profile's processes */
     const struct process_digest *least_busy, *most_busy; /* NULL if no GPU ran anything */
+    const struct process_digest *most_memory;            /* NULL if no allocator was recorded */
     struct example examples[OVERVIEW_EXAMPLES];
     size_t example_count;
     const struct analysis *typical; /* one of the examples; NULL if there is no process */

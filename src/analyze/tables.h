@@ -6,3 +6,4 @@
 
 extern const struct computed_table *const chain_tables[], *const step_tables[], *const kernel_tables[],
                                                                                     *const cluster_tables[];
+extern const struct computed_table *const memory_tables[];

@@ -45,7 +45,7 @@ static enum flame_kind parse_stacks(const char *name) {
         if (strcmp(name, stack_kind_names[kind]) == 0)
             return kind;
     exit(cli_usage_error(&export_command,
-                         "there are no stacks '%s'; choose gpu, host, python, cpu or off-cpu", name));
+                         "there are no stacks '%s'; choose gpu, host, python, cpu, off-cpu or memory", name));
 }
 
 static int open_job(struct request *request, char *const *inputs, size_t count, struct error *err) {
@@ -133,7 +133,7 @@ const struct subcommand export_command = {
     "           html       the web report's summary views, in one file to attach to a ticket\n"
     "  -o, --output FILE   - is standard output. A name that ends in .gz is compressed.\n"
     "  --stacks KIND       for pprof and folded: gpu, python (samples), host (traced calls and ranges),\n"
-    "                      cpu (native samples) or off-cpu (waits).\n"
+    "                      cpu (native samples), off-cpu (waits) or memory (live on the GPU at the peak).\n"
     "                      By default pprof has all, and folded the first of these that the profile has.\n"
     "  -p, --pid PID       only this process\n"
     "  --rank N            only the process of this rank\n",

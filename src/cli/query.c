@@ -10,8 +10,8 @@
 
 #define LEAST_MEMORY_BYTES (32 << 20)
 
-const struct computed_table *const *const query_analyses[] = {chain_tables,   step_tables,  kernel_tables,
-                                                              cluster_tables, flops_tables, NULL};
+const struct computed_table *const *const query_analyses[] = {
+    chain_tables, step_tables, kernel_tables, cluster_tables, flops_tables, memory_tables, NULL};
 
 static const struct format {
     const char *name;

@@ -20,6 +20,7 @@ static const char *const value_names[STACK_KINDS][2] = {
     [FLAME_PYTHON] = {"python_samples", "python_time"},
     [FLAME_CPU] = {"cpu_samples", "cpu_time"},
     [FLAME_OFF_CPU] = {"off_cpu_waits", "off_cpu_time"},
+    [FLAME_MEMORY] = {"peak_blocks", "peak_memory"},
 };
 
 struct exporter {
@@ -110,7 +111,8 @@ static void add_label(struct exporter *exporter, const char *key, int64_t number
 static int write_kind(struct exporter *exporter, const struct export_job *job, enum flame_kind kind,
                       struct error *err) {
     add_string_pair(exporter, &exporter->tables, SAMPLE_TYPE, value_names[kind][0], "count");
-    add_string_pair(exporter, &exporter->tables, SAMPLE_TYPE, value_names[kind][1], "nanoseconds");
+    add_string_pair(exporter, &exporter->tables, SAMPLE_TYPE, value_names[kind][1],
+                    kind == FLAME_MEMORY ? "bytes" : "nanoseconds");
     for (EACH_PROCESS(process, job)) {
         exporter->labels.size = 0;
         add_label(exporter, "process", (int64_t)process);

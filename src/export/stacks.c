@@ -2,11 +2,9 @@
 
 #include "store/cursor.h"
 
-const char *const stack_kind_names[STACK_KINDS] = {[FLAME_GPU] = "gpu",
-                                                   [FLAME_HOST] = "host",
-                                                   [FLAME_PYTHON] = "python",
-                                                   [FLAME_CPU] = "cpu",
-                                                   [FLAME_OFF_CPU] = "off-cpu"};
+const char *const stack_kind_names[STACK_KINDS] = {
+    [FLAME_GPU] = "gpu", [FLAME_HOST] = "host",       [FLAME_PYTHON] = "python",
+    [FLAME_CPU] = "cpu", [FLAME_OFF_CPU] = "off-cpu", [FLAME_MEMORY] = "memory"};
 
 static int has_rows(const struct export_job *job, enum table_id table, struct error *err) {
     for (EACH_PROCESS(process, job)) {
@@ -21,11 +19,10 @@ static int has_rows(const struct export_job *job, enum table_id table, struct er
 }
 
 int stacks_exist(const struct export_job *job, enum flame_kind kind, struct error *err) {
-    static const enum table_id tables[STACK_KINDS] = {[FLAME_GPU] = TABLE_GPU_EVENTS,
-                                                      [FLAME_HOST] = TABLE_SPANS,
-                                                      [FLAME_PYTHON] = TABLE_PYTHON_SAMPLES,
-                                                      [FLAME_CPU] = TABLE_CPU_SAMPLES,
-                                                      [FLAME_OFF_CPU] = TABLE_CPU_TIMES};
+    static const enum table_id tables[STACK_KINDS] = {
+        [FLAME_GPU] = TABLE_GPU_EVENTS,        [FLAME_HOST] = TABLE_SPANS,
+        [FLAME_PYTHON] = TABLE_PYTHON_SAMPLES, [FLAME_CPU] = TABLE_CPU_SAMPLES,
+        [FLAME_OFF_CPU] = TABLE_CPU_TIMES,     [FLAME_MEMORY] = TABLE_MEMORY_EVENTS};
     return has_rows(job, tables[kind], err) ?: kind == FLAME_HOST ? has_rows(job, TABLE_API_CALLS, err) : 0;
 }
 
@@ -34,9 +31,16 @@ int stacks_choose(const struct export_job *job, enum flame_kind *kind_ret, struc
                                        [FLAME_HOST] = "traced calls or ranges",
                                        [FLAME_PYTHON] = "Python samples",
                                        [FLAME_CPU] = "native samples",
-                                       [FLAME_OFF_CPU] = "waits of threads"};
-    const enum flame_kind order[] = {job->stacks, FLAME_GPU, FLAME_PYTHON,
-                                     FLAME_HOST,  FLAME_CPU, FLAME_OFF_CPU};
+                                       [FLAME_OFF_CPU] = "waits of threads",
+                                       [FLAME_MEMORY] = "GPU allocations"};
+    const enum flame_kind order[] = {job->stacks, FLAME_GPU,     FLAME_PYTHON, FLAME_HOST,
+                                     FLAME_CPU,   FLAME_OFF_CPU, FLAME_MEMORY};
+    /* A snapshot's few annotations are not what it is for. */
+    if (!job->chooses_stacks && job->range.count &&
+        process_is_snapshot(export_process(job, job->range.first))) {
+        *kind_ret = FLAME_MEMORY;
+        return 0;
+    }
     for (size_t i = !job->chooses_stacks; i < COUNT_OF(order); i++) {
         int found = stacks_exist(job, *kind_ret = order[i], err);
         if (found > 0 && job->chooses_stacks && i)

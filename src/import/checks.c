@@ -10,21 +10,17 @@
 /* Ranks tend to lack the same. */
 #define MAX_TOLD 3
 
-static bool has_events(const struct process_info *process, const char *name) {
-    const struct source_info *source = process_find_source(process, name);
-    return source && (source->events || source->dropped);
-}
-
 /* A file may hold helper processes beside those that use a GPU. */
 static bool file_has_gpu_events(const struct manifest *manifest, const char *file) {
     LIST_EACH (process, &manifest->processes)
-        if (has_events(process, "kernels") && process->origin_file && strcmp(process->origin_file, file) == 0)
+        if (process_has_events(process, "kernels") && process->origin_file &&
+            strcmp(process->origin_file, file) == 0)
             return true;
     return false;
 }
 
 static void warn_of_no_gpu_events(struct profile *profile, const struct process_info *process) {
-    const char *why = has_events(process, "cuda")
+    const char *why = process_has_events(process, "cuda")
                           ? "It has calls into the GPU's runtime, so CUPTI may have failed to start, another "
                             "profiler may have held it, or the work had not finished when the trace ended"
                           : "Either the job used none, or GPU tracing was off (torch.profiler needs "
@@ -34,7 +30,7 @@ static void warn_of_no_gpu_events(struct profile *profile, const struct process_
 }
 
 static const char *why_no_launch(const struct process_info *process, int64_t count, int64_t early) {
-    if (!has_events(process, "cuda"))
+    if (!process_has_events(process, "cuda"))
         return "it holds no runtime calls";
     if (early == count)
         return "the launch came before tracing began";
@@ -102,7 +98,7 @@ static void check_process(const struct survey_row *row, void *context) {
     if (!process->origin_file || process_is_snapshot(process))
         return;
     warn_of_stray_times(doubts, process);
-    if (has_events(process, "kernels"))
+    if (process_has_events(process, "kernels"))
         warn_of_missing_launches(doubts, process, &row->summary);
     else if (!file_has_gpu_events(manifest, process->origin_file) && ++doubts->without_gpu <= MAX_TOLD)
         warn_of_no_gpu_events(doubts->profile, process);

@@ -83,6 +83,7 @@ uint32_t sink_native_frame(struct sink *sink, struct native_stack_row frame) {
 
 void sink_memory_setting(struct sink *sink, const char *name, const char *value) {
     struct memory_setting_row row = {sink_text(sink, name), sink_text(sink, value)};
+    sink->is_untimed |= strcmp(name, MEMORY_SETTING_UNTIMED) == 0;
     spool_add_row(sink->stream, TABLE_MEMORY_SETTINGS, &row);
 }
 
@@ -287,6 +288,8 @@ static void drop_idle_cards(struct sink *sink) {
 void sink_close(struct sink *sink, struct import *import, struct process_info *process_ret) {
     judge_held(sink);
     warn_of_lost_times(sink, import);
+    if (sink->is_untimed)
+        sink->first_ns = sink->last_ns = 0;
     sink_threads_finish(sink);
     add_sources(sink);
     drop_idle_cards(sink);

@@ -31,6 +31,7 @@ struct sink {
     struct sink_threads threads;
 
     bool has_times;
+    bool is_untimed; /* its times only give an order */
     int64_t first_ns, last_ns;
     struct starts starts;
     struct row_list

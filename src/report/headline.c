@@ -152,6 +152,9 @@ static bool python_is_main_subject(const struct analysis *analysis) {
 void print_headline(const struct page *page, const struct overview *overview) {
     if (!overview->typical) {
         page_paragraph(page, 0, PAGE_STRONG, "This profile holds no process.");
+    } else if (process_is_snapshot(overview->typical->process)) {
+        memory_layer.tell(page, overview);
+        return;
     } else if (!overview->gpu_processes) {
         if (python_is_main_subject(overview->typical))
             tell_python(page, overview);

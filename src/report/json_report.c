@@ -1,5 +1,6 @@
 #include "report/json_report.h"
 
+#include "report/findings.h"
 #include "report/json_parts.h"
 #include "report/layers.h"
 #include "report/wording.h"
@@ -217,15 +218,6 @@ static json_t *idle_lines_json(const struct analysis *analysis) {
     return lines;
 }
 
-static json_t *memory_json(const struct process_info *process) {
-    int64_t held = UNKNOWN_NUMBER;
-    LIST_EACH (device, &process->devices)
-        if (device->process_memory_bytes >= 0)
-            held = MAX(held, 0) + device->process_memory_bytes;
-    return json_pack("{sn sn so}", "reserved_bytes", "allocated_bytes", "process_bytes",
-                     json_number_or_null(held));
-}
-
 static void add_gpu_keys(json_t *json, const struct analysis *analysis) {
     const struct source_info *source = process_find_source(analysis->process, "kernels");
     const struct gpu_time *total = &analysis->gpu.total;
@@ -262,9 +254,8 @@ static json_t *process_json(const struct analysis *analysis) {
                                                        : traced_python_json(analysis));
     json_object_set_new(json, "python_lines", python_lines_json(&analysis->python));
     json_object_set_new(json, "python_threads", threads_json(&analysis->python));
-    json_object_update_new(json,
-                           json_pack("{so so so}", "world_size", json_nonzero_or_null(process->world_size),
-                                     "origin", json_origin(process), "memory", memory_json(process)));
+    json_object_update_new(json, json_pack("{so so}", "world_size", json_nonzero_or_null(process->world_size),
+                                           "origin", json_origin(process)));
     for (const struct report_layer *const *layer = report_layers; *layer; layer++)
         (*layer)->add_keys(json, analysis);
     return json;
@@ -296,7 +287,12 @@ static int dump_report(struct profile *profile, struct process_range range, FILE
         return -1;
     json_auto_t *collectives = collectives_json(cluster);
     cluster_free(cluster);
-    fputs(",\"findings\":[],\"collectives\":", out);
+    json_auto_t *findings = findings_json(profile, range, err);
+    if (!findings)
+        return -1;
+    fputs(",\"findings\":", out);
+    json_dumpf(findings, out, DUMP_FLAGS);
+    fputs(",\"collectives\":", out);
     json_dumpf(collectives, out, DUMP_FLAGS | JSON_ENCODE_ANY);
     fputs(",\"processes\":[", out);
     for (size_t i = 0; i < range.count; i++) {

@@ -16,7 +16,8 @@ struct report_layer {
     void (*add_keys)(json_t *process, const struct analysis *analysis);
 };
 
-extern const struct report_layer flops_layer, pycalls_layer, nvtx_layer, cpu_layer, io_layer, metrics_layer;
+extern const struct report_layer memory_layer, flops_layer, pycalls_layer, nvtx_layer, cpu_layer, io_layer,
+    metrics_layer;
 /* In the order of the report. It ends with NULL. */
 extern const struct report_layer *const report_layers[];
 

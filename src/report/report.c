@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "report/findings.h"
 #include "report/json_report.h"
 #include "report/layers.h"
 #include "report/text_report.h"
@@ -12,8 +13,8 @@
 #define MIN_WIDTH 60
 #define MAX_WIDTH 200
 
-const struct report_layer *const report_layers[] = {&flops_layer, &pycalls_layer, &nvtx_layer, &cpu_layer,
-                                                    &io_layer,    &metrics_layer, NULL};
+const struct report_layer *const report_layers[] = {&memory_layer, &flops_layer, &pycalls_layer, &nvtx_layer,
+                                                    &cpu_layer,    &io_layer,    &metrics_layer, NULL};
 
 static int print_text(struct profile *profile, struct process_range range,
                       const struct report_options *options, FILE *out, struct error *err) {
@@ -25,6 +26,8 @@ static int print_text(struct profile *profile, struct process_range range,
         .width = options->width > 0 ? MAX(MIN_WIDTH, MIN(MAX_WIDTH, options->width)) : DEFAULT_WIDTH,
         .colour = options->colour,
     };
+    if (print_findings(&page, profile, range, err) < 0)
+        return -1;
     print_headline(&page, &overview);
     if (!options->warnings)
         print_warnings(&page, &overview.manifest);
@@ -32,11 +35,16 @@ static int print_text(struct profile *profile, struct process_range range,
         return 0;
     print_processes(&page, &overview);
     print_cards(&page, &overview);
+    print_memory_of_processes(&page, &overview);
     print_collectives(&page, &overview);
     for (size_t i = 0; i < overview.example_count; i++) {
         const struct analysis *analysis = &overview.examples[i].analysis;
         if (overview.processes.count > 1)
             print_process_title(&page, &overview.examples[i]);
+        if (process_is_snapshot(analysis->process)) {
+            memory_layer.print(&page, analysis);
+            continue;
+        }
         print_gpu_time(&page, analysis);
         print_steps(&page, analysis);
         print_kernels(&page, analysis);
@@ -49,6 +57,8 @@ static int print_text(struct profile *profile, struct process_range range,
         for (const struct report_layer *const *layer = report_layers; *layer; layer++)
             (*layer)->print(&page, analysis);
     }
+    if (process_is_snapshot(overview.typical->process))
+        return 0;
     if (overview.processes.count > 1)
         page_title(&page, "The capture");
     print_sources(&page, &overview);

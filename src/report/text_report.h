@@ -21,6 +21,9 @@ void print_processes(const struct page *page, const struct overview *overview);
 void print_cards(const struct page *page, const struct overview *overview);
 void print_process_title(const struct page *page, const struct example *example);
 
+/* memory/text.c */
+void print_memory_of_processes(const struct page *page, const struct overview *overview);
+
 /* text_cluster.c */
 void tell_collectives(const struct page *page, const struct overview *overview);
 void print_collectives(const struct page *page, const struct overview *overview);

@@ -11,6 +11,8 @@
 char *describe_process(const struct process_info *process) {
     if (process->pid == UNKNOWN_NUMBER && process->rank != UNKNOWN_NUMBER)
         return must_format("rank %jd", (intmax_t)process->rank);
+    if (process_is_snapshot(process) && process->origin_file)
+        return must_strdup(basename(process->origin_file));
     if (process->pid == UNKNOWN_NUMBER)
         return must_strdup("a process of unknown pid");
     if (process->rank == UNKNOWN_NUMBER)

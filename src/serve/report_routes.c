@@ -1,6 +1,7 @@
 /* What `gputap report` prints. */
 
 #include "base/text.h"
+#include "report/findings.h"
 #include "report/json_report.h"
 #include "report/text_report.h"
 #include "serve/router.h"
@@ -75,7 +76,9 @@ static json_t *headline_json(struct profile *profile, struct process_range range
     AUTO(overview_free) struct overview overview = {0};
     if (overview_build_on(&overview, profile, range, cluster, err) < 0)
         return NULL;
-    return json_pack("{s[] so}", "findings", "sentences", sentences_json(&overview));
+    json_t *findings = findings_json(profile, range, err);
+    return findings ? json_pack("{so so}", "findings", findings, "sentences", sentences_json(&overview))
+                    : NULL;
 }
 
 /* It reads every process, so the state keeps it. */

@@ -76,9 +76,14 @@ const char *detach_state_name(enum detach_state state) {
     return names[state];
 }
 
+bool process_has_events(const struct process_info *process, const char *source) {
+    const struct source_info *info = process_find_source(process, source);
+    return info && (info->events || info->dropped);
+}
+
 bool process_has_gpu(const struct process_info *process) {
-    const struct source_info *kernels = process_find_source(process, "kernels");
-    return process->devices.count || (kernels && (kernels->events || kernels->dropped));
+    return process->devices.count || process_has_events(process, "kernels") ||
+           process_has_events(process, "memory");
 }
 
 bool process_is_snapshot(const struct process_info *process) {

@@ -99,7 +99,9 @@ void manifest_free(struct manifest *manifest);
 
 /* NULL if the process lists no such source. */
 struct source_info *process_find_source(const struct process_info *process, const char *name);
-/* Whether it holds a card, or GPU work of it was seen. */
+/* Whether the source has events, stored or dropped. */
+bool process_has_events(const struct process_info *process, const char *source);
+/* Whether it holds a card, or GPU work or memory of it was seen. */
 bool process_has_gpu(const struct process_info *process);
 /* Whether it was imported from a memory snapshot, which tells of nothing else. */
 bool process_is_snapshot(const struct process_info *process);

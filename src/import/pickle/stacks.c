@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define MAX_FUNCTION_BYTES 512
+
 uint32_t snapshot_name(struct snapshot *snapshot, pickle_value value) {
     const char *text = pickle_text(&snapshot->pickle, value);
     if (!text || !*text)
@@ -45,6 +47,22 @@ static bool is_python(const char *file, int64_t line) {
            !strstr(file, "/c++/");
 }
 
+/* Without template arguments and parameters. The parentheses of "(anonymous namespace)" follow no word. */
+static uint32_t shorten_function(struct sink *sink, uint32_t function) {
+    char text[MAX_FUNCTION_BYTES];
+    size_t size = 0;
+    int depth = 0;
+    for (const char *at = sink_name_text(sink, function); *at && size < sizeof text; at++) {
+        if (*at == '(' && !depth && size && !strchr(": ", text[size - 1]))
+            break;
+        depth += *at == '<';
+        if (!depth)
+            text[size++] = *at;
+        depth -= *at == '>' && depth;
+    }
+    return size ? sink_name(sink, text, size) : function;
+}
+
 static const struct snapshot_frame *find_frame(struct snapshot *snapshot, pickle_value dict) {
     if (pickle_node(&snapshot->pickle, dict).kind != PICKLE_DICT)
         return NULL;
@@ -58,8 +76,8 @@ static const struct snapshot_frame *find_frame(struct snapshot *snapshot, pickle
         if (is_python(sink_name_text(snapshot->sink, file), line))
             frame->row = (struct native_stack_row){
                 .kind = NATIVE_FRAME_PYTHON, .function = function, .file = file, .line = (int32_t)line};
-        else
-            frame->is_plumbing = is_plumbing(sink_name_text(snapshot->sink, function));
+        else if (!(frame->is_plumbing = is_plumbing(sink_name_text(snapshot->sink, function))))
+            frame->row.function = shorten_function(snapshot->sink, function);
         snapshot->known[dict] = snapshot->frames.count;
     }
     return &snapshot->frames.items[snapshot->known[dict] - 1];

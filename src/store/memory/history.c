@@ -52,6 +52,12 @@ static int find_timing(struct memory_history *history, struct profile *profile, 
 int memory_history_load(struct memory_history *history, struct profile *profile, size_t process,
                         const struct names *names, struct error *err) {
     *history = (struct memory_history){0};
+    struct cursor *events = cursor_open(profile, process, TABLE_MEMORY_EVENTS, CURSOR_ANY_ORDER);
+    bool has_events = cursor_next(events);
+    if (cursor_close(events, err) < 0)
+        return -1;
+    if (!has_events)
+        return 0;
     if (find_timing(history, profile, process, names, err) < 0 ||
         native_tree_load(&history->stacks, profile, process, names, err) < 0)
         return -1;
@@ -80,6 +86,13 @@ void memory_history_free(struct memory_history *history) {
     free(history->heaps.items);
     native_tree_free(&history->stacks);
     *history = (struct memory_history){0};
+}
+
+uint32_t memory_peak_moment(const struct memory_heap *heap) {
+    const struct memory_level *peak = heap->levels.items;
+    LIST_EACH (level, &heap->levels)
+        peak = level->live_bytes > peak->live_bytes ? level : peak;
+    return peak - heap->levels.items;
 }
 
 uint32_t memory_moment_at(const struct memory_heap *heap, int64_t time_ns) {

@@ -73,6 +73,8 @@ int memory_history_load(struct memory_history *history, struct profile *profile,
                         const struct names *names, struct error *err);
 void memory_history_free(struct memory_history *history);
 
+/* The first with the most live bytes. */
+uint32_t memory_peak_moment(const struct memory_heap *heap);
 /* The moment that holds at a time. */
 uint32_t memory_moment_at(const struct memory_heap *heap, int64_t time_ns);
 
@@ -93,3 +95,8 @@ memory_extents memory_segments_at(const struct memory_heap *heap, uint32_t momen
  * memory_holder_row for each segment that is partly free. */
 struct memory_moment_row memory_account(const struct memory_heap *heap, uint32_t moment,
                                         struct row_list *pinning);
+
+/* The frame that stands for a stack: the user's nearest, else the innermost Python one, else autograd's node,
+ * else the outermost operator or the innermost function.
+ */
+const struct native_node *memory_stack_subject(const struct native_node *stack);

@@ -1,1 +1,3 @@
-store_sources += files('account.c', 'history.c', 'labels.c', 'replay.c', 'span_stacks.c')
+store_sources += files(
+  'account.c', 'growth.c', 'history.c', 'holders.c', 'labels.c', 'replay.c', 'span_stacks.c', 'steps.c', 'summary.c',
+  'views.c')

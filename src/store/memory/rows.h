@@ -89,13 +89,15 @@ struct memory_summary_row {
     int64_t unmatched;                         /* blocks and segments whose end was not recorded */
     int64_t baseline_bytes, peak_bytes, peak_reserved_bytes;
     /* The window of steps in which growth is measured, after those that warm up. */
-    int64_t steps, first_step, window_ns;
+    int64_t first_step, steps, window_ns;
     int64_t growth_bytes, leaked_bytes;
     /* How far the highest totals so far rose in it; and for reserved bytes, in how many steps. */
     int64_t peak_growth_bytes, reserved_growth_bytes, reserving_steps, last_reserving_step;
     uint32_t device, space;
     uint32_t step_origin;   /* enum memory_step_origin */
     uint32_t step_stack_id; /* with MEMORY_STEPS_ALLOCATIONS: the allocation that begins each */
+    uint32_t variable, configuration; /* names: the allocator's environment variable, and its value */
+    bool is_expandable, can_expand, limits_splits;
     bool knows_baseline;    /* else totals count only what the recording saw */
     bool has_times;
 };
@@ -113,7 +115,7 @@ struct memory_summary_row {
         LABELLED(step_origin, memory_step_origin_labels), NAMED("step_frame_id", step_stack_id),          \
         COLUMN(steps), COLUMN(first_step), COLUMN(window_ns), COLUMN(growth_bytes), COLUMN(leaked_bytes), \
         COLUMN(peak_growth_bytes), COLUMN(reserved_growth_bytes), COLUMN(reserving_steps),                \
-        COLUMN(last_reserving_step)
+        COLUMN(last_reserving_step), NAMED("variable_id", variable), NAMED("configuration_id", configuration), COLUMN(is_expandable), COLUMN(can_expand), COLUMN(limits_splits)
 
 /* A heap's account at one moment. */
 struct memory_moment_row {

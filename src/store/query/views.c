@@ -52,7 +52,8 @@ static const struct view views[] = {
     {0},
 };
 
-static const struct view *const view_lists[] = {views, cpu_views, io_views, metrics_views, flops_views};
+static const struct view *const view_lists[] = {views,        cpu_views,     io_views,
+                                                memory_views, metrics_views, flops_views};
 
 static void print_view(FILE *out, const struct view *view) {
     fprintf(out, "CREATE VIEW \"%s\" AS %s; COMMENT ON VIEW \"%s\" IS $$%s$$;", view->name, view->sql,

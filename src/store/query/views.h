@@ -7,7 +7,7 @@ struct view {
 };
 
 /* Each ends with a null name. */
-extern const struct view cpu_views[], io_views[], metrics_views[], flops_views[];
+extern const struct view cpu_views[], io_views[], memory_views[], metrics_views[], flops_views[];
 
 /* Every view calls its rows `e`. This joins the text that a column of ids stands for. */
 #define TEXT_OF(table, alias, id) \

@@ -126,6 +126,8 @@ int summary_derive(struct profile *profile, size_t process, const struct names *
     tables[TABLE_KERNEL_ORIGINS] = origins_finish(&tallies.origins);
     status |=
         steps_finish(tallies.steps, profile, process, &tallies.kernels, &tables[TABLE_STEP_SUMMARY], err);
+    if (status == 0)
+        status = memory_summarise(profile, process, names, tables, err);
     status |=
         collectives_finish(tallies.collectives, profile, process, &tables[TABLE_COLLECTIVE_EVENTS], err);
     status |= flops_summary_finish(tallies.flops, tables, err);

@@ -9,3 +9,5 @@ typedef int summariser(struct profile *profile, size_t process, const struct nam
                        struct row_list tables[TABLE_COUNT], struct error *err);
 
 summariser cpu_summarise, io_summarise, counters_summarise, nvtx_summarise, gc_summarise;
+/* It needs the steps. */
+summariser memory_summarise;

@@ -1,7 +1,8 @@
 # With gcc it is only compiled, which keeps it from rotting.
 if cc.get_id() == 'clang'
   fuzz_flags = ['-fsanitize=fuzzer,address,undefined', '-fno-sanitize-recover=all']
-  executable('fuzz_import', 'fuzz_import.c', import_sources, store_sources, analyze_sources, report_sources,
+  executable('fuzz_import', 'fuzz_import.c', import_sources, store_sources, analyze_sources, diagnose_sources,
+    report_sources,
     '../../../src/base/intern.c', '../../../src/base/text.c', '../../../src/base/units.c',
     c_args: fuzz_flags + wrapping_sums, link_args: fuzz_flags, dependencies: store_needs + import_needs,
     build_rpath: duckdb_dir, build_by_default: false)

@@ -9,7 +9,8 @@ endforeach
 
 if cc.get_id() == 'clang'
   spool_fuzz_flags = ['-fsanitize=fuzzer,address,undefined', '-fno-sanitize-recover=all']
-  executable('fuzz_spool', 'fuzz_spool.c', store_sources, analyze_sources, report_sources,
+  executable('fuzz_spool', 'fuzz_spool.c', store_sources, analyze_sources, diagnose_sources,
+    report_sources,
     '../../../src/base/text.c', '../../../src/base/units.c',
     c_args: spool_fuzz_flags + wrapping_sums, link_args: spool_fuzz_flags, dependencies: store_needs,
     build_rpath: duckdb_dir, build_by_default: false)

@@ -20,7 +20,7 @@ export interface Finding {
   ranks: number[];
   steps: number[];
   cost_ns: number;
-  evidence: unknown[];
+  evidence: { name: string; value: number; text: string; source: Frame | null }[];
   source: Frame | null;
   advice: string;
 }

@@ -4,7 +4,7 @@ import { formatDuration } from "./units";
 import { describeCode } from "./wording";
 
 function FindingItem({ finding }: { finding: Finding }) {
-  const { title, cost_ns, ranks, steps, source, advice } = finding;
+  const { title, cost_ns, ranks, steps, source, evidence, advice } = finding;
   const where = [
     cost_ns > 0 && `Costs up to ${formatDuration(cost_ns)}`,
     ranks.length > 0 && `${ranks.length > 1 ? "ranks" : "rank"} ${ranks.join(", ")}`,
@@ -15,6 +15,11 @@ function FindingItem({ finding }: { finding: Finding }) {
     <article class="finding">
       <h2>{title}</h2>
       <p class="muted">{where.filter(Boolean).join(" · ")}</p>
+      <ul>
+        {evidence.map(({ text, source }, at) => (
+          <li key={at}>{source ? `${text} at ${describeCode(source)}` : text}.</li>
+        ))}
+      </ul>
       <p>
         <Prose text={advice} />
       </p>
@@ -28,7 +33,7 @@ export function HeadlineCard({ path }: { path: string }) {
     <section class="card headline" aria-label="Headline">
       <Await loaded={useApi<Headline>(path)}>
         {({ findings, sentences }) => [
-          findings.map((finding) => <FindingItem key={finding.title} finding={finding} />),
+          findings.map((finding) => <FindingItem key={finding} finding={finding} />),
           sentences.map(({ tone, text }) => (
             <p key={text} class={tone}>
               <Prose text={text} />

@@ -1,0 +1,1 @@
+memory_view_sources = files('tables.c', 'view.c')

@@ -1,0 +1,1 @@
+report_sources += files('headline.c', 'json.c', 'text.c')

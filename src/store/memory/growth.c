@@ -1,0 +1,149 @@
+/* What grows from step to step, once the job has warmed up. */
+
+#include "store/memory/growth.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#define PARTS 3
+#define WARM_UP_DIVISOR 4
+/* One to warm up, and one for each part. */
+#define MIN_STEPS (1 + PARTS)
+
+/* Steps are places in `bounds`. */
+struct window {
+    size_t first, end;
+    uint32_t edges[PARTS + 1]; /* moments */
+    uint32_t horizon;          /* what is freed later than this counts as never freed */
+};
+
+struct stack_growth {
+    uint32_t stack_id;
+    int64_t bytes[PARTS], blocks; /* how they changed */
+    bool frees_old;               /* it freed a block that had lasted several steps */
+    bool keeps[PARTS];            /* a block that was born then, and never freed */
+};
+
+/* A job that ran out of memory may have dropped everything afterwards. */
+static struct window choose_window(const struct memory_heap *heap, const struct memory_steps *steps) {
+    struct window window = {.end = steps->bounds.count - 1, .horizon = heap->levels.count - 1};
+    LIST_EACH (failure, &heap->failures) {
+        size_t passed = memory_steps_passed(steps, failure->moment);
+        if (failure->event.action == MEMORY_OOM && passed > MIN_STEPS) {
+            window.end = passed - 1;
+            window.horizon = failure->moment;
+            break;
+        }
+    }
+    /* A cache that has had to be given up may have filled the card early on. */
+    window.first = heap->actions[MEMORY_RETRY] ? 1 : MAX(1, window.end / WARM_UP_DIVISOR);
+    for (size_t i = 0; i <= PARTS; i++)
+        window.edges[i] = steps->bounds.items[window.first + (window.end - window.first) * i / PARTS].moment;
+    return window;
+}
+
+/* The part in which a moment begins; PARTS for one outside the window. */
+static size_t part_of(const struct window *window, uint32_t moment) {
+    size_t part = 0;
+    while (part < PARTS && !(window->edges[part] < moment && moment <= window->edges[part + 1]))
+        part++;
+    return part;
+}
+
+/* A queue or a request's state holds blocks for many steps too, but frees the oldest first. So where a stack
+ * frees old blocks, only those that it passed over count as kept: hence the walk from the latest back. */
+static struct row_list follow_stacks(const struct memory_heap *heap, const struct memory_steps *steps,
+                                     const struct window *window) {
+    struct tally stacks = {0};
+    for (size_t i = heap->blocks.count; i-- > 0;) {
+        const struct memory_block *block = &heap->blocks.items[i];
+        struct stack_growth *stack = TALLY_ROW(&stacks, struct stack_growth, block->stack_id);
+        size_t born = part_of(window, block->born), freed = part_of(window, block->freed);
+        stack->stack_id = block->stack_id;
+        stack->blocks += (born < PARTS) - (freed < PARTS);
+        if (born < PARTS)
+            stack->bytes[born] += block->bytes;
+        if (freed < PARTS)
+            stack->bytes[freed] -= block->bytes;
+        if (block->freed > window->horizon) {
+            if (born < PARTS && !block->is_pending)
+                stack->keeps[born] = true;
+        } else if (block->born && !stack->frees_old &&
+                   memory_steps_passed(steps, block->freed) >= memory_steps_passed(steps, block->born) + 2) {
+            stack->frees_old = true;
+            stack->keeps[0] = stack->keeps[1] = false;
+        }
+    }
+    return tally_take_rows(&stacks);
+}
+
+static bool leaks(const struct stack_growth *stack) {
+    for (size_t part = 0; part < PARTS; part++)
+        if (!stack->keeps[part] || stack->bytes[part] <= 0)
+            return false;
+    return stack->bytes[PARTS - 1] >= stack->bytes[0] / 2;
+}
+
+static void measure_stacks(const struct row_list *stacks, struct memory_summary_row *summary,
+                           const struct holder_table *holders, uint32_t moment_id) {
+    struct tally grown = {0}, leaked = {0};
+    for (EACH_ROW(const struct stack_growth, stack, stacks)) {
+        int64_t bytes = 0;
+        for (size_t part = 0; part < PARTS; part++)
+            bytes += stack->bytes[part];
+        if (bytes)
+            holders_add(&grown, stack->stack_id, bytes, stack->blocks);
+        if (leaks(stack)) {
+            holders_add(&leaked, stack->stack_id, bytes, stack->blocks);
+            summary->leaked_bytes += bytes;
+        }
+    }
+    holders_store(holders, &grown, moment_id, MEASURE_GROWTH);
+    holders_store(holders, &leaked, moment_id, MEASURE_LEAKED);
+}
+
+/* A new segment is for the block that comes next. */
+static void measure_peaks(const struct memory_heap *heap, const struct memory_steps *steps,
+                          const struct window *window, struct memory_summary_row *summary,
+                          struct tally *reserving) {
+    int64_t peak = 0, reserved = 0;
+    size_t next_block = 0;
+    for (uint32_t moment = 0; moment <= window->horizon; moment++) {
+        const struct memory_level *level = &heap->levels.items[moment];
+        bool counts = moment > window->edges[0];
+        int64_t rise = level->reserved_bytes - reserved;
+        summary->peak_growth_bytes += counts ? MAX(0, level->live_bytes - peak) : 0;
+        peak = MAX(peak, level->live_bytes);
+        reserved = MAX(reserved, level->reserved_bytes);
+        if (!counts || rise <= 0)
+            continue;
+        int64_t step = steps->first + (int64_t)memory_steps_passed(steps, moment) - 1;
+        summary->reserved_growth_bytes += rise;
+        summary->reserving_steps += step != summary->last_reserving_step;
+        summary->last_reserving_step = step;
+        while (next_block < heap->blocks.count && heap->blocks.items[next_block].born < moment)
+            next_block++;
+        holders_add(reserving, next_block < heap->blocks.count ? heap->blocks.items[next_block].stack_id : 0,
+                    rise, 1);
+    }
+}
+
+void memory_measure_growth(const struct memory_heap *heap, const struct memory_steps *steps,
+                           struct memory_summary_row *summary, const struct holder_table *holders,
+                           uint32_t moment_id) {
+    summary->last_reserving_step = UNKNOWN_NUMBER;
+    if (steps->bounds.count < 3)
+        return;
+    struct window window = choose_window(heap, steps);
+    summary->first_step = steps->first + (int64_t)window.first;
+    summary->steps = (int64_t)(window.end - window.first);
+    summary->window_ns = steps->bounds.items[window.end].time_ns - steps->bounds.items[window.first].time_ns;
+    summary->growth_bytes =
+        heap->levels.items[window.edges[PARTS]].live_bytes - heap->levels.items[window.edges[0]].live_bytes;
+    struct row_list stacks = follow_stacks(heap, steps, &window);
+    measure_stacks(&stacks, summary, holders, moment_id);
+    free(stacks.items);
+    struct tally reserving = {0};
+    measure_peaks(heap, steps, &window, summary, &reserving);
+    holders_store(holders, &reserving, moment_id, MEASURE_RESERVING);
+}

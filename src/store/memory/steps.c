@@ -1,0 +1,171 @@
+#include "store/memory/steps.h"
+
+#include "base/cleanup.h"
+#include "store/summary/steps/rows.h"
+
+#include <string.h>
+
+/* An allocation can begin the steps if it recurs so often, over this share of all, and evenly: the deviation of
+ * its gaps is at most this share of their mean. */
+#define MIN_RECURRENCES 3
+#define MIN_COVERAGE 0.6
+#define MAX_DEVIATION 0.75
+/* What recurs this much less often than the loop's own lines is its logging or evaluation. */
+#define RARE_FACTOR 8
+
+enum { IN_PYTHON = 1, IN_FORWARD = 2, IN_ONE_PASS = 4 };
+
+/* Allocations of one stack; or, without one, of one size. Places count allocations. */
+struct site {
+    uint32_t stack_id;
+    int64_t bytes;
+    size_t count, first, last;
+    double gap_squares;
+};
+
+/* Layers and parameters repeat too, within one pass over the model. */
+static bool begins_one_pass(const struct native_node *node, int outer) {
+    static const char *const functions[] = {"_apply", "__init__", "from_pretrained", "load_state_dict", "backward"};
+    const char *function = node->code.function;
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        if (strcmp(function, functions[i]) == 0)
+            return true;
+    return (node->code.file && strstr(node->code.file, "torch/optim/")) ||
+           (outer & IN_FORWARD && (strcmp(function, "_call_impl") == 0 || strcmp(function, "forward") == 0));
+}
+
+/* By node. */
+static uint8_t *mark_nodes(const struct native_tree *stacks) {
+    uint8_t *marks = must_calloc(stacks->nodes.count, 1);
+    LIST_EACH (node, &stacks->nodes) {
+        int outer = node->parent ? marks[node->parent - stacks->nodes.items] : 0;
+        marks[node - stacks->nodes.items] =
+            node->row.kind != NATIVE_FRAME_PYTHON
+                ? outer
+                : outer | IN_PYTHON | (strcmp(node->code.function, "forward") == 0 ? IN_FORWARD : 0) |
+                      (begins_one_pass(node, outer) ? IN_ONE_PASS : 0);
+    }
+    return marks;
+}
+
+static struct row_list find_sites(const struct memory_heap *heap, size_t *allocations_ret) {
+    struct tally sites = {0};
+    size_t place = 0;
+    LIST_EACH (block, &heap->blocks) {
+        if (!block->born)
+            continue;
+        int64_t key[] = {block->stack_id, block->stack_id ? 0 : block->bytes};
+        struct site *site = TALLY_ROW(&sites, struct site, key);
+        if (!site->count++)
+            *site = (struct site){block->stack_id, key[1], 1, place, place, 0};
+        site->gap_squares += (double)(place - site->last) * (double)(place - site->last);
+        site->last = place++;
+    }
+    *allocations_ret = place;
+    return tally_take_rows(&sites);
+}
+
+static bool is_regular(const struct site *site, size_t allocations) {
+    if (site->count < MIN_RECURRENCES)
+        return false;
+    double gaps = (double)site->count - 1, mean = (double)(site->last - site->first) / gaps;
+    return mean * (double)site->count >= MIN_COVERAGE * (double)allocations &&
+           site->gap_squares / gaps <= mean * mean * (1 + MAX_DEVIATION * MAX_DEVIATION);
+}
+
+/* The innermost frame that all the sites share which recur as often as the anchor; or NULL. */
+static const struct native_node *find_loop(const struct row_list *sites, const struct site *anchor,
+                                           const struct native_tree *stacks) {
+    const struct native_node *common = native_tree_find(stacks, anchor->stack_id);
+    for (EACH_ROW(const struct site, site, sites)) {
+        const struct native_node *node = native_tree_find(stacks, site->stack_id);
+        if (!node || site->count + 1 < anchor->count)
+            continue;
+        while (common && node != common) {
+            if (node && node->row.id > common->row.id)
+                node = node->parent;
+            else
+                common = common->parent;
+        }
+    }
+    return common;
+}
+
+/* The regular site that recurs least often, and of those the earliest; or NULL. */
+static const struct site *choose_anchor(const struct row_list *sites, size_t allocations,
+                                        const struct native_tree *stacks) {
+    AUTO_FREE uint8_t *marks = mark_nodes(stacks);
+    size_t most = 0;
+    for (EACH_ROW(const struct site, site, sites)) {
+        const struct native_node *node = native_tree_find(stacks, site->stack_id);
+        if (node && marks[node - stacks->nodes.items] == IN_PYTHON && site->count > most &&
+            is_regular(site, allocations))
+            most = site->count;
+    }
+    const struct site *anchor = NULL;
+    for (EACH_ROW(const struct site, site, sites))
+        /* The recording may begin or end within a step. */
+        if (site->count * RARE_FACTOR >= most && is_regular(site, allocations) &&
+            (!anchor || site->count + 1 < anchor->count))
+            anchor = site;
+    const struct native_node *loop = anchor ? find_loop(sites, anchor, stacks) : NULL;
+    return loop && marks[loop - stacks->nodes.items] & IN_ONE_PASS ? NULL : anchor;
+}
+
+static struct memory_steps cut_by_allocations(const struct memory_heap *heap, const struct native_tree *stacks) {
+    struct memory_steps steps = {0};
+    size_t allocations;
+    struct row_list sites = find_sites(heap, &allocations);
+    const struct site *anchor = choose_anchor(&sites, allocations, stacks);
+    if (anchor) {
+        steps = (struct memory_steps){.origin = MEMORY_STEPS_ALLOCATIONS, .stack_id = anchor->stack_id};
+        LIST_EACH (block, &heap->blocks)
+            if (block->born && block->stack_id == anchor->stack_id &&
+                (block->stack_id || block->bytes == anchor->bytes))
+                *LIST_APPEND(&steps.bounds) =
+                    (struct step_bound){block->born - 1, heap->levels.items[block->born].time_ns};
+    }
+    free(sites.items);
+    return steps;
+}
+
+static void add_bound(struct memory_steps *steps, const struct memory_heap *heap, int64_t time_ns) {
+    *LIST_APPEND(&steps->bounds) = (struct step_bound){memory_moment_at(heap, time_ns - 1), time_ns};
+}
+
+/* The events may cover only some of them. */
+static struct memory_steps cut_by_process(const struct memory_heap *heap, const struct row_list *rows) {
+    struct memory_steps steps = {0};
+    int64_t end_ns = 0;
+    for (EACH_ROW(const struct step_summary_row, step, rows)) {
+        if (step->start_ns + step->duration_ns < heap->levels.items[0].time_ns) {
+            steps.first++;
+        } else if (step->start_ns <= heap->end_ns) {
+            add_bound(&steps, heap, step->start_ns);
+            end_ns = step->start_ns + step->duration_ns;
+        }
+    }
+    if (steps.bounds.count) {
+        add_bound(&steps, heap, end_ns);
+        steps.origin = MEMORY_STEPS_PROCESS;
+    }
+    return steps;
+}
+
+struct memory_steps memory_steps_find(const struct memory_heap *heap, const struct native_tree *stacks,
+                                      const struct row_list *process_steps) {
+    struct memory_steps own = cut_by_process(heap, process_steps);
+    return own.bounds.count ? own : cut_by_allocations(heap, stacks);
+}
+
+size_t memory_steps_passed(const struct memory_steps *steps, uint32_t moment) {
+    size_t low = 0, high = steps->bounds.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (steps->bounds.items[middle].moment < moment)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
