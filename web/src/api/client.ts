@@ -74,9 +74,10 @@ async function send(path: string, options: Options): Promise<Response> {
   const reply = isExported ? embeddedReply(target) : await serverReply(target, options);
   if (reply.ok) return reply;
   const said = await reply.json().catch(() => null);
-  const message = said?.error ?? `The server answered ${reply.status} ${reply.statusText}.`;
-  if (reply.status === 401 && server.isLasting && asker === session.value) signOut(message);
-  throw new ApiError(message, reply.status);
+
+  if (reply.status === 401 && server.isLasting && asker === session.value)
+    signOut("The server does not accept this token. It is mistyped, revoked or expired.");
+  throw new ApiError(said?.error ?? `The server answered ${reply.status} ${reply.statusText}.`, reply.status);
 }
 
 /** A route of one profile, as in profilePath(id, "processes/0/report"). */

@@ -1,14 +1,14 @@
-import { Await, type Column, Empty, Table } from "../ui";
+import { Await, type Column, Empty, Table, useParam } from "../ui";
 import type { AuditEntry } from "./api";
 import { captureLink } from "./links";
-import { PageHead, usePaging } from "./parts";
+import { PageHead, SearchBar, usePaging } from "./parts";
 import { useLive } from "./useLive";
 import { formatTime } from "./words";
 
 const PAGE_ROWS = 15;
 
 const summaryOf = ({ details }: AuditEntry) =>
-  Object.entries(details ?? {})
+  Object.entries(details)
     .map(([key, value]) => `${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`)
     .join(" · ");
 
@@ -24,7 +24,7 @@ const COLUMNS: Column<AuditEntry>[] = [
 function Entry({ details }: AuditEntry) {
   return (
     <>
-      {typeof details?.capture === "string" && <a href={captureLink(details.capture)}>Show the capture</a>}
+      {typeof details.capture === "string" && <a href={captureLink(details.capture)}>Show the capture</a>}
       <pre class="audit-details">{JSON.stringify(details, null, 2)}</pre>
     </>
   );
@@ -32,17 +32,19 @@ function Entry({ details }: AuditEntry) {
 
 export function Audit() {
   const { before, buttons } = usePaging();
-  const params = { before, limit: PAGE_ROWS };
+  const [q] = useParam("q");
+  const params = { q, before, limit: PAGE_ROWS };
   const loaded = useLive<{ entries: AuditEntry[]; next: number | null }>("/audit", {
     params,
     everyMs: 10_000,
   });
   return (
     <>
-      <PageHead title="Audit log" note="Who did what, newest first.">
-        {loaded.data && buttons(loaded.data.next)}
-      </PageHead>
+      <PageHead title="Audit log" note="Who did what, newest first." />
       <section class="card" aria-label="Audit log">
+        <SearchBar label="Search by name, address, action or details">
+          {loaded.data && buttons(loaded.data.next)}
+        </SearchBar>
         <Await loaded={loaded}>
           {({ entries }) =>
             entries.length ? (
@@ -55,7 +57,7 @@ export function Audit() {
                 details={Entry}
               />
             ) : (
-              <Empty>Nothing has been logged.</Empty>
+              <Empty>{q ? `No entry holds “${q}”.` : "Nothing has been logged."}</Empty>
             )
           }
         </Await>

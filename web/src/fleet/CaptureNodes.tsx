@@ -23,12 +23,12 @@ const STATES = "failed waiting attaching armed recording analysing uploading don
 const MAX_CAUSES = 5;
 
 export const missingNodes = ({ nodes }: Capture) => nodes.filter(({ state }) => state === "failed");
-const uncertaintyOf = ({ clock_uncertainty_ns: ns }: CaptureNode) => (ns == null ? null : Number(ns));
+
 const formatUncertainty = (ns: Known) => (ns == null ? UNKNOWN : `±${formatDuration(ns)}`);
 
 /** Of the least certain node that is in the report. */
 export function describeClocks({ nodes }: Capture): string | null {
-  const known = nodes.flatMap((node) => (node.state === "failed" ? [] : (uncertaintyOf(node) ?? [])));
+  const known = nodes.flatMap((node) => (node.state === "failed" ? [] : (node.clock_uncertainty_ns ?? [])));
   return known.length ? formatUncertainty(Math.max(...known)) : null;
 }
 
@@ -69,7 +69,7 @@ const COLUMNS: Column<CaptureNode>[] = [
     title: "Clock",
     width: 110,
     hint: "How far the node's clock may be from the server's, after it was corrected",
-    value: uncertaintyOf,
+    value: (node) => node.clock_uncertainty_ns,
     format: formatUncertainty,
   },
   { key: "error", title: "Problem", value: (node) => node.error ?? "" },

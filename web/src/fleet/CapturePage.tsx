@@ -1,7 +1,8 @@
 import { useLayoutEffect, useState } from "preact/hooks";
+import { useApi } from "../api";
 import { Await, Card, Facts, formatBytes, formatCount, navigate, useParam } from "../ui";
 import { ConfirmDelete, Download } from "./actions";
-import { type Capture, capturePath, hasEnded } from "./api";
+import { type Capture, capturePath, hasEnded, type Sources } from "./api";
 import { CaptureNodes, describeClocks } from "./CaptureNodes";
 import { recordCommand } from "./commands";
 import { pageLink, reportLink } from "./links";
@@ -62,7 +63,7 @@ function Details({ capture }: { capture: Capture }) {
           </ul>
         </>
       )}
-      {useIsOperator() && isRecorded && targets && (
+      {useIsOperator() && isRecorded && targets.length > 0 && (
         <>
           <h3>The same from a terminal</h3>
           <Command text={recordCommand({ targets, settings })} />
@@ -92,14 +93,14 @@ function Shown({ capture }: { capture: Capture }) {
       <span role="status">
         <State state={state} />
       </span>{" "}
-      · {capture.kind === "upload" ? "uploaded" : "started"} by {capture.created_by},{" "}
+      · {capture.kind === "upload" ? "uploaded" : "started"} by {capture.created_by ?? "somebody"},{" "}
       {formatTime(capture.created)}
     </>
   );
   return (
     <>
       <PageHead title={capture.name} note={note}>
-        {isOperator && !isOver && (
+        {isOperator && !isOver && state !== "merging" && (
           <button
             type="button"
             disabled={cancelling.isBusy}
@@ -114,7 +115,7 @@ function Shown({ capture }: { capture: Capture }) {
           </button>
         )}
         <Download capture={capture} />
-        {isOperator && isOver && targets?.[0] && settings && (
+        {isOperator && isOver && targets.length > 0 && settings && (
           <a class="button" href={formLink(targets, settings)}>
             Record again…
           </a>
@@ -125,7 +126,7 @@ function Shown({ capture }: { capture: Capture }) {
           </a>
         )}
       </PageHead>
-      <Problem error={cancelling.error ?? (capture.error ? { message: capture.error } : null)} />
+      <Problem text={cancelling.error?.message ?? capture.error} />
       {!isOver && (
         <section class="card" aria-label="Progress">
           <Stages {...capture} />
@@ -147,7 +148,14 @@ function Shown({ capture }: { capture: Capture }) {
   );
 }
 
+/** The server keeps the list that a preset stood for. */
+function withPreset(capture: Capture, presets: Sources["presets"]): Capture {
+  const preset = Object.keys(presets).find((name) => `${presets[name]}` === `${capture.settings?.sources}`);
+  return preset ? { ...capture, settings: { ...capture.settings, preset, sources: undefined } } : capture;
+}
+
 export function CapturePage() {
   const loaded = useLive<Capture>(capturePath(useParam("id")[0] ?? "-"), { everyMs: 400, isFinal: hasEnded });
-  return <Await loaded={loaded}>{(capture) => <Shown capture={capture} />}</Await>;
+  const presets = useApi<Sources>("/sources").data?.presets ?? {};
+  return <Await loaded={loaded}>{(capture) => <Shown capture={withPreset(capture, presets)} />}</Await>;
 }

@@ -95,7 +95,7 @@ function WithToken() {
   useLayoutEffect(() => {
     if (me) keepTokenInTab();
     // An agent's token, for one.
-    if (error) signOut(error.message);
+    if (error && session.value.token) signOut(error.message);
   }, [me, error]);
   if (!me) return <Loading>Signing in…</Loading>;
   return (

@@ -14,7 +14,7 @@ export function useNodes(): Loaded<FleetNode[]> {
 }
 
 export const stateOf = (node: FleetNode) =>
-  !node.is_connected ? "offline" : node.capture ? "recording" : "connected";
+  !node.is_connected ? "offline" : node.conflict ? "conflict" : node.capture ? "recording" : "connected";
 
 export function memoryOf(nodes: FleetNode[]) {
   const cards = nodes.flatMap((node) => node.cards).filter((card) => card.memory_used_bytes !== null);
@@ -38,11 +38,12 @@ export function AddNode() {
   return (
     <ol class="recipe">
       <li>
-        On the server, with its data folder for DIR, make a token for the node:
+        On the server, make a token for the node. Add the server's <code>--data</code> or <code>--state</code>
+        , if it has one.
         <Command text={TOKEN_COMMAND} />
       </li>
       <li>
-        On the node, as root, with that file:
+        On the node, as root, with that file. For a private certificate authority, add <code>--ca-file</code>.
         <Command text={agentCommand()} />
       </li>
     </ol>

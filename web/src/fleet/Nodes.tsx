@@ -6,7 +6,7 @@ import { pageLink } from "./links";
 import { useIsOperator } from "./me";
 import { AddNode, memoryOf, NodeTable, NoNodes, useNodes, useOpenNode } from "./NodeTable";
 import { ProcessTable, useNode } from "./ProcessTable";
-import { PageHead } from "./parts";
+import { PageHead, Problem } from "./parts";
 import { formatTime } from "./words";
 
 const MORE_COLUMNS: Column<FleetNode>[] = [
@@ -75,6 +75,7 @@ function OpenNode({ nodes }: { nodes: FleetNode[] }) {
                 ))}
               </ul>
             )}
+            <Problem text={node.conflict} />
             <ProcessTable node={node} />
           </>
         )}

@@ -93,7 +93,7 @@ export function PickPods({ nodes, targets, switcher }: PickProps) {
             Record by this selector
           </button>
         </div>
-        <Problem error={error} />
+        <Problem text={error?.message} />
         {!data && !error && <Loading />}
         {data?.pods.length === 0 && (
           <Empty>

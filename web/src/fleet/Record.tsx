@@ -156,7 +156,7 @@ function Form({ request, nodes }: { request: CaptureRequest; nodes: FleetNode[] 
       </section>
       <section>
         <Field label="Name" name="name" placeholder="Optional, for the history" />
-        <Problem error={starting.error} />
+        <Problem text={starting.error?.message} />
         <button type="submit" class="primary large" disabled={!isReady || starting.isBusy}>
           {starting.isBusy ? "Starting…" : "Start"}
         </button>

@@ -29,7 +29,7 @@ export function SignIn({ refusal }: { refusal?: string }) {
             autocomplete="current-password"
           />
         </label>
-        <Problem error={refusal ? { message: refusal } : null} />
+        <Problem text={refusal} />
         <button type="submit" class="primary large">
           Sign in
         </button>

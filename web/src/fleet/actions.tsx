@@ -27,7 +27,7 @@ export function Download({ capture, look }: { capture: CaptureEntry; look?: stri
         </button>
         {error && error !== dismissed && (
           <Dialog title={`Cannot download ${name}`} onClose={() => dismiss(error)}>
-            <Problem error={error} />
+            <Problem text={error?.message} />
           </Dialog>
         )}
       </>
@@ -51,7 +51,7 @@ export function ConfirmDelete({ capture, onClose, onDeleted }: DeleteProps) {
         {capture.profile && `, with its report and ${formatBytes(capture.bytes)} of data`}. This cannot be
         undone.
       </p>
-      <Problem error={error} />
+      <Problem text={error?.message} />
       <div class="card-actions">
         <button type="button" autofocus onClick={onClose}>
           Keep it

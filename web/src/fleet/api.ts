@@ -22,6 +22,7 @@ export interface FleetNode {
   last_seen: string | null;
   cards: NodeCard[];
   capture: string | null;
+  conflict: string | null; // if two agents claim the instance
 }
 
 export interface NodeProcess {
@@ -86,7 +87,7 @@ export interface CaptureNode {
   done: number;
   all: number;
   error: string | null;
-  clock_uncertainty_ns: number | string | null;
+  clock_uncertainty_ns: number | null;
 }
 
 /** A row of the history. */
@@ -96,7 +97,7 @@ export interface CaptureEntry {
   kind: "capture" | "upload";
   state: "starting" | "recording" | "uploading" | "merging" | "done" | "failed" | "cancelled";
   created: string;
-  created_by: string;
+  created_by: string | null;
   settings: Settings | null;
   error: string | null;
   bytes: number | null;
@@ -108,7 +109,7 @@ export interface CaptureEntry {
 }
 
 export interface Capture extends CaptureEntry {
-  targets: Target[] | null;
+  targets: Target[];
   warnings: string[];
   nodes: CaptureNode[];
 }
@@ -124,10 +125,10 @@ export interface AuditEntry {
   id: number;
   time: string;
   name: string;
-  role: string;
+  role: string | null;
   address: string | null;
   action: string;
-  details: Record<string, unknown> | null;
+  details: Record<string, unknown>;
 }
 
 export const capturePath = (id: string) => `/captures/${encodeURIComponent(id)}`;

@@ -13,7 +13,7 @@ function toServer(subcommand: string): string {
   return `gputap ${subcommand} --server ${quoted(location.origin)}${isExposed ? " --allow-plain-http" : ""}`;
 }
 
-export const TOKEN_COMMAND = "gputap token create --data DIR --role agent --name NODE > agent.token";
+export const TOKEN_COMMAND = "gputap token create --role agent --name NODE > agent.token";
 export const agentCommand = () => `${toServer("agent")} --instance-id NODE --token-file agent.token`;
 
 export function recordCommand({ name, targets, settings }: CaptureRequest): string {

@@ -28,6 +28,7 @@ const STATE_COLORS: Record<string, string> = {
   failed: "alert",
   offline: "alert",
   partial: "warn",
+  conflict: "warn",
   cancelled: "faint",
   waiting: "blocked",
   pending: "blocked",
@@ -47,11 +48,11 @@ export const State = ({ state }: { state: string }) => (
   </span>
 );
 
-export function Problem({ error }: { error?: { message: string } | null }) {
+export function Problem({ text }: { text?: string | null }) {
   return (
-    error && (
+    text && (
       <p class="state failed" role="alert">
-        <Prose text={capitalized(error.message)} />
+        <Prose text={capitalized(text)} />
       </p>
     )
   );
