@@ -6,13 +6,18 @@
 #include "base/units.h"
 #include "cli/cli.h"
 
+#include <ctype.h>
+#include <string.h>
 #include <sys/param.h>
 
 #define REDRAW_INTERVAL_NS (100 * MILLISECOND_NS)
 #define BAR_CELLS 20
 #define LINE_BYTES 512
+#define NODE_LINES 12
+#define INSTANCE_COLUMNS 32
 
 static bool line_is_drawn;
+static int lines_above; /* that are redrawn with it */
 static int shown_stage = -1;
 
 static void describe_stage(FILE *out, const struct capture_progress *progress) {
@@ -113,8 +118,89 @@ void progress_show_import(enum import_stage stage, int64_t done_bytes, int64_t a
     put_line(line, cli_terminal_width(STDERR_FILENO));
 }
 
+static const char *text_at(const json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+static void draw_node(const json_t *node, int name_width, int width) {
+    char line[LINE_BYTES] = "";
+    AUTO_FCLOSE FILE *out = fmemopen(line, sizeof line - 1, "w");
+    if (!out)
+        return;
+    const char *state = text_at(node, "state");
+    int64_t all = json_integer_value(json_object_get(node, "all")),
+            done = MIN(all, json_integer_value(json_object_get(node, "done")));
+    AUTO_FREE char *name = text_fit(text_at(node, "instance"), name_width, TEXT_CUT_MIDDLE);
+    fprintf(out, "  %s%*s  %-9s", name, name_width - text_width(name), "", state);
+    if (*text_at(node, "error")) {
+        fprintf(out, " %s", text_at(node, "error"));
+    } else if (all > 0 && all < INT64_MAX / BAR_CELLS && strcmp(state, "done") != 0) {
+        draw_bar(out, done, all);
+        fprintf(out, " %s", units_percent(done, all).text);
+    }
+    fflush(out);
+    put_line(line, width);
+    fputc('\n', stderr);
+    lines_above++;
+}
+
+/* Where they do not all fit, those that have failed come first, then those that the others wait for. */
+static const char *const states_by_interest[] = {
+    "failed", "waiting", "attaching", "armed", "recording", "analysing", "uploading", "done", "cancelled"};
+
+static void draw_nodes(const json_t *nodes, int width) {
+    size_t count = json_array_size(nodes);
+    int name_width = 0;
+    for (size_t i = 0; i < count; i++)
+        name_width =
+            MAX(name_width, (int)strnlen(text_at(json_array_get(nodes, i), "instance"), INSTANCE_COLUMNS));
+    for (size_t state = 0; state < COUNT_OF(states_by_interest); state++)
+        for (size_t i = 0; i < count && lines_above < NODE_LINES; i++)
+            if (count <= NODE_LINES
+                    ? state == 0
+                    : strcmp(text_at(json_array_get(nodes, i), "state"), states_by_interest[state]) == 0)
+                draw_node(json_array_get(nodes, i), name_width, width);
+}
+
+static void count_nodes(FILE *out, const json_t *nodes) {
+    const char *separator = ": ";
+    for (size_t state = 0; state < COUNT_OF(states_by_interest); state++) {
+        int64_t count = 0;
+        for (size_t i = 0; i < json_array_size(nodes); i++)
+            count += strcmp(text_at(json_array_get(nodes, i), "state"), states_by_interest[state]) == 0;
+        if (!count)
+            continue;
+        fprintf(out, "%s%s %s", separator, units_count(count).text, states_by_interest[state]);
+        separator = ", ";
+    }
+}
+
+void progress_show_nodes(const json_t *capture) {
+    static char shown_state[16];
+    const char *state = text_at(capture, "state");
+    const json_t *nodes = json_object_get(capture, "nodes");
+    int width = cli_terminal_width(STDERR_FILENO);
+    char line[LINE_BYTES] = "";
+    AUTO_FCLOSE FILE *out = fmemopen(line, sizeof line - 1, "w");
+    if (!out || !*state || (!width && strcmp(state, shown_state) == 0))
+        return;
+    snprintf(shown_state, sizeof shown_state, "%s", state);
+    fprintf(out, "%c%s", toupper((unsigned char)*state), state + 1);
+    count_nodes(out, nodes);
+    if (*text_at(capture, "error"))
+        fprintf(out, "; %s", text_at(capture, "error"));
+    fflush(out);
+    progress_clear();
+    if (width)
+        draw_nodes(nodes, width);
+    put_line(line, width);
+}
+
 void progress_clear(void) {
-    if (line_is_drawn)
+    if (lines_above)
+        fprintf(stderr, "\r\033[%dA\033[J", lines_above);
+    else if (line_is_drawn)
         fputs("\r\033[K", stderr);
+    lines_above = 0;
     line_is_drawn = false;
 }

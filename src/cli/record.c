@@ -1,7 +1,7 @@
 #include "base/cleanup.h"
 #include "cli/cli.h"
 #include "cli/progress.h"
-#include "cli/record_options.h"
+#include "cli/record_remote.h"
 #include "record/candidates.h"
 
 static volatile sig_atomic_t interruptions;
@@ -56,8 +56,8 @@ static int find_gpu_processes(pid_list *pids, struct error *err) {
 
 static int find_processes(struct record_request *request, struct error *err) {
     pid_list *pids = &request->capture.pids;
-    if (request->pod)
-        return container_find_pod(request->pod, pids, err);
+    if (request->pods.count)
+        return container_find_pod(request->pods.items[0], pids, err);
     if (request->container)
         return container_find_by_id(request->container, pids, err);
     return request->all_gpu ? find_gpu_processes(pids, err) : 0;
@@ -79,8 +79,9 @@ static int run(int argc, char **argv) {
     struct error err;
     int status = record_parse_options(argc, argv, &request, &err) < 0
                      ? cli_usage_error(&record_command, "%s", err.message)
-                     : record(&request);
-    free(request.capture.pids.items);
+                 : request.remote.link.server ? record_remote(&request)
+                                              : record(&request);
+    record_request_free(&request);
     return status;
 }
 
@@ -89,7 +90,8 @@ const struct subcommand record_command = {
     "attach to a job, record it, let go, and print the report",
     "Usage: gputap record -p PID[,PID...] -o DIR [OPTIONS]\n"
     "       gputap record --all-gpu | --pod NS/NAME | --container ID  -o DIR [OPTIONS]\n"
-    "       gputap record -o DIR [OPTIONS] -- COMMAND...\n\n"
+    "       gputap record -o DIR [OPTIONS] -- COMMAND...\n"
+    "       gputap record --server URL --instance ID[:PID,...]... [OPTIONS]\n\n"
     "Attaches, records, detaches and prints the report. Ctrl-C ends early and keeps the profile.\n\n"
     "  -p, --pid PID,...        these processes, and their descendants that run Python or use a GPU\n"
     "      --all-gpu            every process on this node that uses a GPU\n"
@@ -112,6 +114,17 @@ const struct subcommand record_command = {
     "      --with A,B           add sources\n"
     "      --without A,B        leave sources out\n"
     "      --cupti PATH         the job's libcupti.so, where gputap does not find it\n"
-    "      --dcgm-url URL       a dcgm-exporter to read metrics from too\n",
+    "      --dcgm-url URL       a dcgm-exporter to read metrics from too\n\n"
+    "On other nodes, through `gputap server`. Ctrl-C cancels, and -o also downloads the profile:\n"
+    "      --server URL         the server; the token is an operator's, in $GPUTAP_TOKEN\n"
+    "      --instance ID        every GPU process of this node, or with ID:PID,... those; may be repeated\n"
+    "      --pod NS/NAME        a pod on any node; may be repeated\n"
+    "      --namespace NS --selector LABELS\n"
+    "                           the running pods that match\n"
+    "      --name TEXT          what the history calls it\n"
+    "      --node-timeout TIME  go on without a node that is silent for this long (default: 30s)\n"
+    "      --token-file FILE    read the token here\n"
+    "      --ca-file FILE       trust this authority for the server's certificate\n"
+    "      --allow-plain-http   also to another host, where the network sees the token\n",
     run,
 };

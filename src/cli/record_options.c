@@ -8,6 +8,7 @@
 
 /* A command has yet to load its model. */
 #define COMMAND_STEP_TIMEOUT_NS (600 * SECOND_NS)
+#define GIVE_ONE "give one pod or container; for several on one node, list their pids with -p"
 
 enum {
     ALL_GPU = 256,
@@ -23,7 +24,16 @@ enum {
     STEP_AT,
     STEP_TIMEOUT,
     DCGM_URL,
-    JSON
+    JSON,
+    SERVER, /* this and those below are a remote capture's */
+    INSTANCE,
+    NAMESPACE,
+    SELECTOR,
+    NAME,
+    NODE_TIMEOUT,
+    TOKEN_FILE,
+    CA_FILE,
+    ALLOW_PLAIN_HTTP,
 };
 
 static bool starts_with(const char *text, const char *prefix) {
@@ -57,6 +67,23 @@ static int parse_value(int option, const char *text, struct capture_options *cap
     }
 }
 
+static int take_remote_option(int option, const char *text, struct remote_options *remote,
+                              struct error *err) {
+    remote->has_any = true;
+    remote->link.server = option == SERVER ? text : remote->link.server;
+    remote->link.token_file = option == TOKEN_FILE ? text : remote->link.token_file;
+    remote->link.ca_file = option == CA_FILE ? text : remote->link.ca_file;
+    remote->link.allows_plain_http |= option == ALLOW_PLAIN_HTTP;
+    remote->name = option == NAME ? text : remote->name;
+    if ((option == NAMESPACE && remote->namespace) || (option == SELECTOR && remote->selector))
+        return error_set(err, "give one --namespace and one --selector; a selector joins labels with commas");
+    remote->namespace = option == NAMESPACE ? text : remote->namespace;
+    remote->selector = option == SELECTOR ? text : remote->selector;
+    if (option == INSTANCE)
+        *LIST_APPEND(&remote->instances) = text;
+    return option == NODE_TIMEOUT ? cli_parse_duration(text, &remote->node_timeout_ns, err) : 0;
+}
+
 static int read_options(int argc, char **argv, struct record_request *request, struct error *err) {
     static const struct option options[] = {
         {"pid", required_argument, NULL, 'p'},
@@ -76,6 +103,15 @@ static int read_options(int argc, char **argv, struct record_request *request, s
         {"step-timeout", required_argument, NULL, STEP_TIMEOUT},
         {"dcgm-url", required_argument, NULL, DCGM_URL},
         {"json", no_argument, NULL, JSON},
+        {"server", required_argument, NULL, SERVER},
+        {"instance", required_argument, NULL, INSTANCE},
+        {"namespace", required_argument, NULL, NAMESPACE},
+        {"selector", required_argument, NULL, SELECTOR},
+        {"name", required_argument, NULL, NAME},
+        {"node-timeout", required_argument, NULL, NODE_TIMEOUT},
+        {"token-file", required_argument, NULL, TOKEN_FILE},
+        {"ca-file", required_argument, NULL, CA_FILE},
+        {"allow-plain-http", no_argument, NULL, ALLOW_PLAIN_HTTP},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -84,7 +120,8 @@ static int read_options(int argc, char **argv, struct record_request *request, s
     AUTO_FREE char *with = NULL;
     AUTO_FREE char *without = NULL;
     for (int option; (option = cli_next_option(&record_command, argc, argv, "+:hp:o:d:", options)) != -1;) {
-        if (parse_value(option, optarg, capture, err) < 0)
+        if (parse_value(option, optarg, capture, err) < 0 ||
+            (option >= SERVER && take_remote_option(option, optarg, &request->remote, err) < 0))
             return -1;
         if (option == ONLY || option == WITH || option == WITHOUT) {
             char **names = option == WITHOUT ? &without : &with;
@@ -96,10 +133,10 @@ static int read_options(int argc, char **argv, struct record_request *request, s
         capture->step_at = option == STEP_AT ? optarg : capture->step_at;
         capture->dcgm_url = option == DCGM_URL ? optarg : capture->dcgm_url;
         preset = option == PRESET ? optarg : option == ONLY ? NULL : preset;
-        if ((option == POD && request->pod) || (option == CONTAINER && request->container))
-            return error_set(err,
-                             "give one pod or container; for several on one node, list their pids with -p");
-        request->pod = option == POD ? optarg : request->pod;
+        if (option == CONTAINER && request->container)
+            return error_set(err, GIVE_ONE);
+        if (option == POD)
+            *LIST_APPEND(&request->pods) = optarg;
         request->container = option == CONTAINER ? optarg : request->container;
         request->all_gpu |= option == ALL_GPU;
         request->json |= option == JSON;
@@ -126,15 +163,27 @@ static int settle_steps(struct capture_options *capture, struct error *err) {
     return 0;
 }
 
-int record_parse_options(int argc, char **argv, struct record_request *request, struct error *err) {
-    struct capture_options *capture = &request->capture;
-    if (read_options(argc, argv, request, err) < 0)
-        return -1;
-    if (optind < argc && strcmp(argv[optind - 1], "--") != 0)
-        return error_set(err, "'%s' is not expected: give a pid with -p, or a command after --",
-                         argv[optind]);
-    capture->command = optind < argc ? argv + optind : NULL;
-    if ((capture->pids.count > 0) + request->all_gpu + !!request->pod + !!request->container +
+static int check_remote(const struct record_request *request, struct error *err) {
+    const struct capture_options *capture = &request->capture;
+    if (!request->remote.link.server)
+        return error_set(err, "those options are for a capture through a server; name it with --server URL");
+    if (capture->pids.count || request->all_gpu || request->container || capture->command)
+        return error_set(err,
+                         "with --server, name processes with --instance ID:PID,... or all that use a GPU "
+                         "with --instance ID");
+    if (capture->cupti_path || capture->dcgm_url)
+        return error_set(err, "a server sends no path or URL to a node, so leave out --cupti and --dcgm-url; "
+                              "`gputap agent` takes the second");
+    if (capture->duration_ns && capture->steps.count)
+        return error_set(err, "with --server, give either --duration or --steps");
+    return 0;
+}
+
+static int check_local(const struct record_request *request, struct error *err) {
+    const struct capture_options *capture = &request->capture;
+    if (request->pods.count > 1)
+        return error_set(err, GIVE_ONE);
+    if ((capture->pids.count > 0) + request->all_gpu + request->pods.count + !!request->container +
             !!capture->command !=
         1)
         return error_set(
@@ -151,8 +200,27 @@ int record_parse_options(int argc, char **argv, struct record_request *request, 
         return error_set(err, "--dcgm-url takes an http or https URL, such as http://localhost:9400/metrics");
     if (capture->dcgm_url && !capture->sources.wanted[SOURCE_ID_METRICS])
         return error_set(err, "--dcgm-url needs the source metrics; choose it too");
+    return 0;
+}
+
+int record_parse_options(int argc, char **argv, struct record_request *request, struct error *err) {
+    struct capture_options *capture = &request->capture;
+    if (read_options(argc, argv, request, err) < 0)
+        return -1;
+    if (optind < argc && strcmp(argv[optind - 1], "--") != 0)
+        return error_set(err, "'%s' is not expected: give a pid with -p, or a command after --",
+                         argv[optind]);
+    capture->command = optind < argc ? argv + optind : NULL;
+    if ((request->remote.has_any ? check_remote : check_local)(request, err) < 0)
+        return -1;
     if (!capture->duration_ns && !capture->command && !capture->steps.count)
         capture->duration_ns = DEFAULT_DURATION_NS;
     capture->command_output_to_stderr = request->json;
     return settle_steps(capture, err);
+}
+
+void record_request_free(struct record_request *request) {
+    free(request->capture.pids.items);
+    free(request->pods.items);
+    free(request->remote.instances.items);
 }

@@ -1,1 +1,1 @@
-fleet_sources += files()
+fleet_sources += files('remote.c')
