@@ -21,7 +21,8 @@ const PATIENCE_MS = 60_000;
 export const scratch = mkdtempSync(join(tmpdir(), "gputap-web-"));
 export const fixture = (name) => join(ROOT, "tests/fixtures", name);
 
-class Missing extends Error {}
+/** What a test needs and this machine lacks. It skips the test. */
+export class Missing extends Error {}
 
 /** A file of the corpus of third-party traces. Without it the test is skipped. */
 export function trace(name) {
@@ -94,7 +95,7 @@ export function browserTest(name, body, contextOptions = {}) {
     page.on("dialog", (dialog) => faults.push(`a dialog: ${dialog.message()}`) && dialog.dismiss());
     page.on(
       "request",
-      (asked) => /^http:\/\/127\.0\.0\.1:|^(file|blob):/.test(asked.url()) || faults.push(asked.url()),
+      (asked) => /^https?:\/\/127\.0\.0\.1:|^(file|blob):/.test(asked.url()) || faults.push(asked.url()),
     );
     try {
       await body(page);

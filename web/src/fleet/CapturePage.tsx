@@ -47,7 +47,7 @@ function Details({ capture }: { capture: Capture }) {
     Sources: isRecorded && describeSources(settings),
     Processes: capture.profile && formatCount(process_count),
     Size: capture.profile && formatBytes(bytes),
-    Clocks: clocks && `Each node's is aligned with the server's to within ${clocks}`,
+    Clocks: clocks && `${clocks} from the server's, at worst`,
     Id: <code>{capture.id}</code>,
   };
   return (

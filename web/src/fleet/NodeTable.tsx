@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import type { Loaded } from "../api";
-import { type Column, counted, Empty, formatCount, formatPercent, Meter, Table, useParam } from "../ui";
-import type { FleetNode } from "./api";
+import { type Column, counted, Empty, formatBytes, formatCount, Table, useParam } from "../ui";
+import type { FleetNode, NodeCard } from "./api";
 import { agentCommand, TOKEN_COMMAND } from "./commands";
 import { captureLink } from "./links";
 import { Command, matching, SearchBar, State } from "./parts";
@@ -16,18 +16,11 @@ export function useNodes(): Loaded<FleetNode[]> {
 export const stateOf = (node: FleetNode) =>
   !node.is_connected ? "offline" : node.conflict ? "conflict" : node.capture ? "recording" : "connected";
 
-export function memoryOf(nodes: FleetNode[]) {
-  const cards = nodes.flatMap((node) => node.cards).filter((card) => card.memory_used_bytes !== null);
-  const sum = (key: "memory_used_bytes" | "memory_total_bytes") =>
-    cards.length ? cards.reduce((bytes, card) => bytes + (card[key] ?? 0), 0) : null;
-  return { used: sum("memory_used_bytes"), total: sum("memory_total_bytes") };
-}
-
-/** What a node said before it went offline is no longer so. */
-function memoryShare(node: FleetNode) {
-  const { used, total } = memoryOf([node]);
-  return node.is_connected && used !== null && total ? used / total : null;
-}
+/** How much of it is in use is up to date only for a node that is open, so lists do not say. */
+export const memoryOf = (cards: NodeCard[]) =>
+  cards.length && cards.every((card) => card.memory_total_bytes !== null)
+    ? cards.reduce((bytes, card) => bytes + (card.memory_total_bytes ?? 0), 0)
+    : null;
 
 /** The row whose processes show below the table. */
 export const Opener = ({ name, isOpen }: { name: string; isOpen: boolean }) => (
@@ -96,14 +89,7 @@ export function NodeTable({ nodes, before = [], after = [], actions }: NodeTable
       },
     },
     { key: "gpus", title: "GPUs", value: (node) => describeCards(node.cards) || null },
-    {
-      key: "memory",
-      title: "GPU memory in use",
-      width: 160,
-      value: memoryShare,
-      format: formatPercent,
-      render: (node) => (memoryShare(node) === null ? "–" : <Meter value={memoryShare(node)} />),
-    },
+    { key: "memory", title: "GPU memory", value: (node) => memoryOf(node.cards), format: formatBytes },
     ...after,
   ];
   return (

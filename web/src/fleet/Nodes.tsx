@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { Dialog } from "../shell/Dialog";
-import { Await, Card, type Column, formatBytes, formatCount, formatPercent, Meter, Stat, Stats } from "../ui";
+import { Await, Card, type Column, formatBytes, formatCount, Meter, Stat, Stats } from "../ui";
 import type { FleetNode, NodeCard } from "./api";
 import { pageLink } from "./links";
 import { useIsOperator } from "./me";
@@ -22,7 +22,7 @@ const MORE_COLUMNS: Column<FleetNode>[] = [
 
 function Totals({ nodes }: { nodes: FleetNode[] }) {
   const connected = nodes.filter((node) => node.is_connected);
-  const { used, total } = memoryOf(connected);
+  const cards = connected.flatMap((node) => node.cards);
   return (
     <Stats>
       <Stat label="Connected" color="good" value={formatCount(connected.length)} />
@@ -32,12 +32,8 @@ function Totals({ nodes }: { nodes: FleetNode[] }) {
         color="accent"
         value={formatCount(connected.filter((node) => node.capture).length)}
       />
-      <Stat label="GPUs" value={formatCount(connected.flatMap((node) => node.cards).length)} />
-      <Stat
-        label="GPU memory in use"
-        value={formatPercent(used, total)}
-        note={total !== null && `${formatBytes(used)} of ${formatBytes(total)}`}
-      />
+      <Stat label="GPUs" value={formatCount(cards.length)} />
+      <Stat label="GPU memory" value={formatBytes(memoryOf(cards))} />
     </Stats>
   );
 }
@@ -49,7 +45,7 @@ const Gpu = ({ card, index }: { card: NodeCard; index: number }) => (
     </span>
     <Meter value={card.memory_used_bytes} whole={card.memory_total_bytes} />
     <span class="muted">
-      {formatBytes(card.memory_used_bytes)} of {formatBytes(card.memory_total_bytes)}
+      {formatBytes(card.memory_used_bytes)} of {formatBytes(card.memory_total_bytes)} in use
     </span>
   </li>
 );

@@ -73,7 +73,11 @@ export function Command({ text }: { text: string }) {
   }
   return (
     <div class="command">
-      <code ref={code}>{text}</code>
+      <code ref={code}>
+        {text.split(/(?<= )(?=--)/).map((option) => (
+          <span>{option}</span>
+        ))}
+      </code>
       <button type="button" class="quiet" onClick={copy} onBlur={() => say(null)}>
         {said ?? "Copy"}
       </button>
