@@ -6,30 +6,37 @@
 #include <sys/param.h>
 
 #define MIN_BYTES_AT_FAILURE (64 * MIB)
-#define MIN_BYTES_AT_END (256 * MIB)
+#define MIN_BYTES (256 * MIB)
 #define MIN_SPLIT_LIMIT_MIB 32
 #define MAX_SPLIT_LIMIT_MIB 512
 
 /* By a failure the allocator has given back all that it can. */
 static int64_t stranded(const struct memory_moment_row *moment) {
-    return moment->kind == MOMENT_END ? moment->split_free_bytes
-                                      : moment->free_bytes - MAX(moment->private_free_bytes, 0);
+    bool has_failed = moment->kind == MOMENT_OOM || moment->kind == MOMENT_RETRY;
+    return has_failed ? moment->free_bytes - MAX(moment->private_free_bytes, 0) : moment->split_free_bytes;
 }
 
-/* The last failure that it caused, an out-of-memory before a retry; else the end; or NULL. */
+static bool strands(const struct memory_moment_row *moment, int64_t least, int64_t percent) {
+    return stranded(moment) >= MAX(MAX(least, moment->request_bytes), moment->reserved_bytes / 100 * percent);
+}
+
+/* Where it did most harm: an out-of-memory, a retry, a new segment, or only the end; or NULL. */
 static const struct memory_moment_row *find_moment(const struct heap_view *heap) {
-    const struct memory_moment_row *found = NULL, *end = heap->end;
+    const struct memory_moment_row *found = NULL, *reserve = heap->reserve, *end = heap->end;
     for (EACH_ROW(const struct memory_moment_row, failure, &heap->failures))
-        if (stranded(failure) >=
-                MAX(failure->request_bytes, MAX(MIN_BYTES_AT_FAILURE, failure->reserved_bytes / 10)) &&
+        if (strands(failure, MIN_BYTES_AT_FAILURE, 10) &&
             (!found || found->kind == MOMENT_RETRY || failure->kind == MOMENT_OOM))
             found = failure;
+    if (found)
+        return found;
     /* What lies free between two steps is no waste if the next step fills it. */
-    bool is_never_used = heap->row->peak_bytes <= end->reserved_bytes / 10 * 6;
-    if (!found && is_never_used && stranded(end) >= MAX(MIN_BYTES_AT_END, end->reserved_bytes / 2) &&
-        end->largest_free_bytes <= stranded(end) / 2)
-        found = end;
-    return found;
+    int64_t peak_bytes = heap->row->peak_bytes;
+    if (reserve && strands(reserve, MIN_BYTES, 25) && stranded(end) >= stranded(reserve) / 2 &&
+        peak_bytes <= heap->row->peak_reserved_bytes / 100 * 80)
+        return reserve;
+    bool is_in_pieces = end->largest_free_bytes <= stranded(end) / 2;
+    return strands(end, MIN_BYTES, 50) && is_in_pieces && peak_bytes <= end->reserved_bytes / 100 * 60 ? end
+                                                                                                       : NULL;
 }
 
 bool heap_is_fragmented(const struct heap_view *heap) {
@@ -82,7 +89,10 @@ static struct finding describe(const struct memory_view *view, const struct heap
                               free_text.text)
                 : must_format("GPU memory is fragmented: a request for %s %s while %s was free in the cache",
                               units_bytes(moment->request_bytes).text,
-                              moment->kind == MOMENT_OOM ? "failed" : "had to be retried", free_text.text),
+                              moment->kind == MOMENT_OOM     ? "failed"
+                              : moment->kind == MOMENT_RETRY ? "had to be retried"
+                                                             : "took a new segment",
+                              free_text.text),
         .advice = advise(view, heap, moment),
         .weight = stranded(moment),
         .source = memory_view_subject(view, moment->stack_id),

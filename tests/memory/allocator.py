@@ -151,7 +151,13 @@ class Allocator:
 
     def describe(self, segment):
         blocks = [
-            {"address": b.address, "size": b.size, "requested_size": b.requested, "state": b.state, "frames": b.frames}
+            {
+                "address": b.address,
+                "size": b.size,
+                "requested_size": b.requested,
+                "state": b.state,
+                "frames": b.frames,
+            }
             for b in segment.blocks
         ]
         return {
@@ -168,7 +174,11 @@ class Allocator:
 
     def snapshot(self):
         options = "expandable_segments:True" if self.expandable else ""
-        settings = {"PYTORCH_CUDA_ALLOC_CONF": options, "max_split_size": -1, "expandable_segments": self.expandable}
+        settings = {
+            "PYTORCH_CUDA_ALLOC_CONF": options,
+            "max_split_size": -1,
+            "expandable_segments": self.expandable,
+        }
         return {
             "segments": [self.describe(segment) for segment in self.segments],
             "device_traces": [[] for _ in range(self.device)] + [[dict(entry) for entry in self.trace]],
@@ -183,7 +193,11 @@ def as_of_torch_2_0(snapshot):
         for key in ("is_expandable", "segment_pool_id", "frames"):
             del segment[key]
         for block in segment["blocks"]:
-            past = {"addr": block.pop("address"), "real_size": block.pop("requested_size"), "frames": block.pop("frames")}
+            past = {
+                "addr": block.pop("address"),
+                "real_size": block.pop("requested_size"),
+                "frames": block.pop("frames"),
+            }
             block["history"] = [past]
     for trace in snapshot["device_traces"]:
         for entry in trace:

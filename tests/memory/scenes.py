@@ -7,7 +7,6 @@ from allocator import GIB, KIB, MIB, TORCH, Allocator, OutOfMemory, stack
 
 CALL = f"{TORCH}nn/modules/module.py:1790:_call_impl"
 LINEAR = f"{TORCH}nn/modules/linear.py:134:forward"
-LEAK_LINE = {"file": "/job/train.py", "line": 48, "function": "main"}
 
 
 def in_loop(line, *inner):
@@ -31,7 +30,9 @@ def training(steps=12, each_step=None, keeps_graph=False, marks=False, layers=6,
             batch = heap.malloc(3 * MIB + 100, in_loop(41))
             if step == 0:
                 heap.malloc(32 * MIB, in_layer(30))
-            activations = [heap.malloc(6 * MIB, in_layer(line)) for _ in range(layers) for line in range(30, 35)]
+            activations = [
+                heap.malloc(6 * MIB, in_layer(line)) for _ in range(layers) for line in range(30, 35)
+            ]
             heap.free(*gradients)
             gradients = [heap.malloc(12 * MIB, []) for _ in range(layers)]
             heap.free(batch, *([] if keeps_graph else activations))
@@ -106,9 +107,9 @@ def serving(sizes, **options):
     return heap
 
 
-def fragmenting(request=0, **options):
+def fragmenting(capacity=2 * GIB):
     """A small tensor lands in each large segment that a buffer has left."""
-    heap = Allocator(2 * GIB, **options)
+    heap = Allocator(capacity)
     heap.free(*[heap.malloc(200 * MIB, in_loop(30)) for _ in range(9)])
     fillers = []
     for _ in range(9):
@@ -116,6 +117,6 @@ def fragmenting(request=0, **options):
         fillers.append(heap.malloc(198 * MIB, in_loop(34)))
     heap.free(*fillers)
     with contextlib.suppress(OutOfMemory):
-        if request:
-            heap.malloc(request, in_loop(37))
+        for _ in range(2):
+            heap.malloc(400 * MIB, in_loop(37))
     return heap

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* Each heap has its end, its peak and its failures in a row, and their holders follow in the same order. A
- * damaged profile's heaps stop where that fails. */
+/* Each heap has its end, its peak, its failures and its reserve in a row, and their holders follow in the
+ * same order. A damaged profile's heaps stop where that fails. */
 struct memory_view memory_view_build(const struct summary *summary, const struct names *names) {
     struct memory_view view = {.names = names};
     struct memory_moment_row *moments = summary->tables[TABLE_MEMORY_MOMENTS].items;
@@ -15,10 +15,15 @@ struct memory_view memory_view_build(const struct summary *summary, const struct
         if (moment + 2 > moment_count)
             break;
         struct heap_view *heap = LIST_APPEND(&view.heaps);
-        *heap = (struct heap_view){row, &moments[moment], &moments[moment + 1], {.items = &moments[moment + 2]},
-                                   {.items = holders ? &holders[holder] : NULL}};
-        for (moment += 2; moment < moment_count && moments[moment].kind != MOMENT_END; moment++)
-            heap->failures.count++;
+        *heap = (struct heap_view){.row = row, .end = &moments[moment], .peak = &moments[moment + 1]};
+        heap->failures.items = &moments[moment + 2];
+        heap->holders.items = holders ? &holders[holder] : NULL;
+        for (moment += 2; moment < moment_count && moments[moment].kind != MOMENT_END; moment++) {
+            if (moments[moment].kind == MOMENT_RESERVE)
+                heap->reserve = &moments[moment];
+            else
+                heap->failures.count++;
+        }
         for (; holder < holder_count && holders[holder].moment_id <= moments[moment - 1].id; holder++)
             heap->holders.count++;
     }
@@ -45,7 +50,8 @@ struct row_list heap_holders(const struct heap_view *heap, const struct memory_m
     return found;
 }
 
-const struct memory_moment_row *heap_last_failure(const struct heap_view *heap, enum memory_moment_kind kind) {
+const struct memory_moment_row *heap_last_failure(const struct heap_view *heap,
+                                                  enum memory_moment_kind kind) {
     const struct memory_moment_row *last = NULL;
     for (EACH_ROW(const struct memory_moment_row, failure, &heap->failures))
         last = failure->kind == kind ? failure : last;
@@ -68,7 +74,8 @@ int64_t memory_process_bytes(const struct process_info *process, int64_t device)
 
 struct account memory_view_account(const struct memory_view *view, const struct process_info *process,
                                    int64_t device) {
-    static const char no_events[] = "no allocator events were recorded", no_totals[] = "the trace has no totals";
+    static const char no_events[] = "no allocator events were recorded",
+                      no_totals[] = "the trace has no totals";
     struct account account = {.unknown = {no_events, no_events, "only PyTorch's allocator was recorded"}};
     bool lacks_totals = false;
     LIST_EACH (heap, &view->heaps) {
@@ -89,9 +96,10 @@ struct account memory_view_account(const struct memory_view *view, const struct 
         rest -= account.unknown[part] ? 0 : account.bytes[part];
         account.bytes[part] = account.unknown[part] ? UNKNOWN_NUMBER : account.bytes[part];
     }
-    account.unknown[ACCOUNT_CONTEXT] = held < 0   ? "the driver's total for the process was not recorded"
-                                       : rest < 0 ? "the driver's total is below the parts, as it was read at another time"
-                                                  : NULL;
+    account.unknown[ACCOUNT_CONTEXT] =
+        held < 0   ? "the driver's total for the process was not recorded"
+        : rest < 0 ? "the driver's total is below the parts, as it was read at another time"
+                   : NULL;
     account.bytes[ACCOUNT_CONTEXT] = account.unknown[ACCOUNT_CONTEXT] ? UNKNOWN_NUMBER : rest;
     return account;
 }

@@ -5,7 +5,8 @@
 #include "store/memory/history.h"
 #include "store/summary/summary.h"
 
-#define MEMORY_VIEW_TABLES TABLE_MEMORY_SUMMARY, TABLE_MEMORY_MOMENTS, TABLE_MEMORY_HOLDERS, TABLE_MEMORY_FRAMES
+#define MEMORY_VIEW_TABLES \
+    TABLE_MEMORY_SUMMARY, TABLE_MEMORY_MOMENTS, TABLE_MEMORY_HOLDERS, TABLE_MEMORY_FRAMES
 
 /* The lists are parts of the summary's. */
 struct heap_view {
@@ -13,6 +14,7 @@ struct heap_view {
     const struct memory_moment_row *end, *peak;
     struct row_list failures; /* memory_moment_row: the first few and the last, of each kind */
     struct row_list holders;
+    const struct memory_moment_row *reserve; /* or NULL */
 };
 
 struct memory_view {

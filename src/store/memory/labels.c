@@ -19,7 +19,7 @@ static const char *const actions[] = {"alloc",
                                       "has_pending_block",
                                       "has_no_more"};
 static const char *const size_classes[] = {"unknown", "small", "large"};
-static const char *const moment_kinds[] = {"end", "peak", "oom", "retry"};
+static const char *const moment_kinds[] = {"end", "peak", "oom", "retry", "reserve"};
 static const char *const step_origins[] = {"none", "process", "allocations"};
 static const char *const measures[] = {"live", "pinning", "growth", "leaked", "reserving", "other"};
 

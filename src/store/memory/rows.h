@@ -38,7 +38,13 @@ enum memory_action {
 
 enum memory_size_class { MEMORY_CLASS_UNKNOWN, MEMORY_CLASS_SMALL, MEMORY_CLASS_LARGE };
 
-enum memory_moment_kind { MOMENT_END, MOMENT_PEAK, MOMENT_OOM, MOMENT_RETRY };
+enum memory_moment_kind {
+    MOMENT_END,
+    MOMENT_PEAK,
+    MOMENT_OOM,
+    MOMENT_RETRY,
+    MOMENT_RESERVE, /* just before the request that took reserved bytes to their highest */
+};
 
 enum memory_step_origin { MEMORY_STEPS_NONE, MEMORY_STEPS_PROCESS, MEMORY_STEPS_ALLOCATIONS };
 
@@ -94,11 +100,11 @@ struct memory_summary_row {
     /* How far the highest totals so far rose in it; and for reserved bytes, in how many steps. */
     int64_t peak_growth_bytes, reserved_growth_bytes, reserving_steps, last_reserving_step;
     uint32_t device, space;
-    uint32_t step_origin;   /* enum memory_step_origin */
-    uint32_t step_stack_id; /* with MEMORY_STEPS_ALLOCATIONS: the allocation that begins each */
+    uint32_t step_origin;             /* enum memory_step_origin */
+    uint32_t step_stack_id;           /* with MEMORY_STEPS_ALLOCATIONS: the allocation that begins each */
     uint32_t variable, configuration; /* names: the allocator's environment variable, and its value */
     bool is_expandable, can_expand, limits_splits;
-    bool knows_baseline;    /* else totals count only what the recording saw */
+    bool knows_baseline; /* else totals count only what the recording saw */
     bool has_times;
 };
 
@@ -115,7 +121,9 @@ struct memory_summary_row {
         LABELLED(step_origin, memory_step_origin_labels), NAMED("step_frame_id", step_stack_id),          \
         COLUMN(steps), COLUMN(first_step), COLUMN(window_ns), COLUMN(growth_bytes), COLUMN(leaked_bytes), \
         COLUMN(peak_growth_bytes), COLUMN(reserved_growth_bytes), COLUMN(reserving_steps),                \
-        COLUMN(last_reserving_step), NAMED("variable_id", variable), NAMED("configuration_id", configuration), COLUMN(is_expandable), COLUMN(can_expand), COLUMN(limits_splits)
+        COLUMN(last_reserving_step), NAMED("variable_id", variable),                                      \
+        NAMED("configuration_id", configuration), COLUMN(is_expandable), COLUMN(can_expand),              \
+        COLUMN(limits_splits)
 
 /* A heap's account at one moment. */
 struct memory_moment_row {
@@ -128,11 +136,11 @@ struct memory_moment_row {
     /* Parts of the cache: in private pools; and, outside them, in segments that also hold a block. */
     int64_t private_free_bytes, split_free_bytes;
     int64_t largest_free_bytes;               /* outside private pools */
-    int64_t request_bytes, device_free_bytes; /* of a failed request */
+    int64_t request_bytes, device_free_bytes; /* of its request */
     uint32_t id;
     uint32_t device, space;
     uint32_t kind;     /* enum memory_moment_kind */
-    uint32_t stack_id; /* of a failed request */
+    uint32_t stack_id; /* of its request */
 };
 
 #define MEMORY_MOMENT_COLUMNS                                                                             \

@@ -57,6 +57,21 @@ static void add_failures(const struct making *making) {
     }
 }
 
+static void add_last_reserve(const struct making *making, int64_t peak_reserved_bytes) {
+    const struct memory_heap *heap = making->heap;
+    uint32_t moment = 0;
+    while (heap->levels.items[moment].reserved_bytes < peak_reserved_bytes)
+        moment++;
+    LIST_EACH (block, &heap->blocks) {
+        if (moment && heap->segments.count && block->born > moment) {
+            struct memory_moment_row *row = add_moment(making, MOMENT_RESERVE, moment - 1);
+            row->request_bytes = block->size;
+            row->stack_id = block->stack_id;
+            return;
+        }
+    }
+}
+
 static void add_steps(const struct making *making) {
     const struct memory_level *levels = making->heap->levels.items;
     const struct step_bound *bounds = making->steps.bounds.items;
@@ -94,6 +109,7 @@ static void add_heap(const struct making *making, struct memory_summary_row row)
     uint32_t end_id = add_moment(making, MOMENT_END, heap->levels.count - 1)->id;
     row.peak_bytes = add_moment(making, MOMENT_PEAK, memory_peak_moment(heap))->live_bytes;
     add_failures(making);
+    add_last_reserve(making, row.peak_reserved_bytes);
     add_steps(making);
     memory_measure_growth(heap, &making->steps, &row, &making->holders, end_id);
     *APPEND(making, TABLE_MEMORY_SUMMARY, struct memory_summary_row) = row;

@@ -66,7 +66,7 @@ static const char *const meanings[][2] = {
     {"memory_settings", "As stored: one setting of the allocator. See allocator_settings."},
     {"memory_events", "As stored: one event of an allocator. See allocator_events."},
     {"memory_summary", "Summary: one space of one device, with its counts, peak and growth. -1 is unknown."},
-    {"memory_moments", "Summary: the account at the end, the peak or a failed request. -1 is unknown."},
+    {"memory_moments", "Summary: the account at the end, the peak or a request. -1 is unknown."},
     {"memory_holders", "Summary: one of the largest stacks or lines by one measure."},
     {"memory_steps", "Summary: the memory of one step. -1 is unknown."},
     {"memory_frames", "Summary: one frame of a stack that the other memory summaries name."},
