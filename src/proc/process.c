@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #define PROC_FILE_LIMIT (16 << 20)
+#define LAUNCHER_GENERATIONS 4
 
 int process_open(struct process *process, pid_t pid, struct error *err) {
     char path[32];
@@ -30,12 +31,12 @@ static int read_yama_scope(void) {
     return text ? (int)strtol(text, NULL, 10) : 0;
 }
 
-static bool may_trace_anyone(void) {
+static bool has_capability(int capability) {
     AUTO(process_close) struct process self;
     struct process_status status;
     struct error ignored;
     return process_open(&self, getpid(), &ignored) == 0 && process_read_status(&self, 0, &status) &&
-           (status.capabilities >> CAP_SYS_PTRACE & 1);
+           (status.capabilities >> capability & 1);
 }
 
 static const char *remedy_for_no_right(void) {
@@ -49,7 +50,7 @@ int process_check_right_to_trace(struct error *err) {
         return error_set(
             err,
             "kernel.yama.ptrace_scope is 3, which forbids all tracing; boot the node with a lower value");
-    if (may_trace_anyone())
+    if (has_capability(CAP_SYS_PTRACE))
         return 0;
     const char *allowed = scope == 0   ? "only to your own processes"
                           : scope == 1 ? "only to `record -- COMMAND`"
@@ -71,7 +72,12 @@ int process_explain_denial(const struct process *process, struct error *err) {
                          "no permission to attach to %d: kernel.yama.ptrace_scope is 3, which forbids all "
                          "tracing; boot the node with a lower value",
                          pid);
-    if (may_trace_anyone())
+    if (has_capability(CAP_SYS_PTRACE) && memory.st_uid != geteuid() && !has_capability(CAP_DAC_OVERRIDE))
+        return error_set(err,
+                         "no permission to attach to %d: its files in /proc are uid %u's; give gputap "
+                         "CAP_DAC_OVERRIDE too (in a container: --cap-add DAC_OVERRIDE)",
+                         pid, memory.st_uid);
+    if (has_capability(CAP_SYS_PTRACE))
         return error_set(err,
                          "no permission to attach to %d although gputap has CAP_SYS_PTRACE: a security "
                          "module, a seccomp profile or a user namespace denies it; run gputap on the host",
@@ -136,6 +142,12 @@ bool process_program_ended(const struct process *process) {
     return pread(process->memory_fd, &byte, 1, 0) == 0;
 }
 
+bool process_is_gputap(const struct process *process) {
+    struct stat its, ours;
+    return fstatat(process->dir_fd, "exe", &its, 0) == 0 && stat("/proc/self/exe", &ours) == 0 &&
+           its.st_dev == ours.st_dev && its.st_ino == ours.st_ino;
+}
+
 static const char *status_field(const char *text, const char *label, const char *absent) {
     const char *found = strstr(text, label);
     return found ? found + strlen(label) : absent;
@@ -188,18 +200,41 @@ bool process_read_status(const struct process *process, pid_t tid, struct proces
     return true;
 }
 
-char *process_command(const struct process *process) {
+static void learn_from(const struct process *process, const char *file, struct secrets *secrets) {
     size_t size;
-    char *command = file_read(process->dir_fd, "cmdline", PROC_FILE_LIMIT, &size);
-    if (!command)
+    AUTO_FREE char *words = file_read(process->dir_fd, file, PROC_FILE_LIMIT, &size);
+    if (words)
+        secrets_learn(secrets, words, size);
+}
+
+/* A launcher hands its own arguments to its workers, in a pipe or as bare values. */
+static void learn_from_ancestors(const struct process *process, int generations, struct secrets *secrets) {
+    struct process_status status;
+    if (!generations || !process_read_status(process, 0, &status))
+        return;
+    AUTO(process_close) struct process parent;
+    if (process_open(&parent, status.parent_pid, &(struct error){0}) < 0)
+        return;
+    learn_from(&parent, "cmdline", secrets);
+    learn_from_ancestors(&parent, generations - 1, secrets);
+}
+
+char *process_command(const struct process *process, struct secrets *secrets) {
+    size_t size;
+    AUTO_FREE char *words = file_read(process->dir_fd, "cmdline", PROC_FILE_LIMIT, &size);
+    if (!words)
         return must_strdup("");
-    /* A process that renames itself pads the rest with NULs. */
-    while (size && command[size - 1] == '\0')
-        size--;
-    for (size_t i = 0; i < size; i++)
-        if (command[i] == '\0')
-            command[i] = ' ';
-    return command;
+    /* Its own first, since there is a limit to how many are kept. */
+    secrets_learn(secrets, words, size);
+    learn_from(process, "environ", secrets);
+    learn_from_ancestors(process, LAUNCHER_GENERATIONS, secrets);
+    return secrets_hide_in_command(secrets, words, size);
+}
+
+bool process_has_command(const struct process *process) {
+    char first;
+    AUTO_CLOSE int fd = openat(process->dir_fd, "cmdline", O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && read(fd, &first, 1) == 1;
 }
 
 char *process_variable(const struct process *process, const char *name) {

@@ -3,6 +3,7 @@
 /* A live process, seen from outside through /proc. Nothing here pauses it. */
 
 #include "base/error.h"
+#include "base/secrets.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -47,10 +48,16 @@ bool process_write(const struct process *process, uint64_t address, const void *
 /* Whether the program whose memory was opened is gone, by exit or by exec. */
 bool process_program_ended(const struct process *process);
 
+/* Whether it runs the same executable as we do. */
+bool process_is_gputap(const struct process *process);
+
 /* tid 0 stands for the process. False if it is gone. */
 bool process_read_status(const struct process *process, pid_t tid, struct process_status *status);
-/* The arguments joined by spaces; empty for a kernel thread or a zombie. The caller frees. */
-char *process_command(const struct process *process);
+/* The arguments joined by spaces, with secrets hidden. Those of its arguments, its environment and its
+ * launchers' arguments are added to `secrets`. The caller frees. */
+char *process_command(const struct process *process, struct secrets *secrets);
+/* False for a kernel thread or a zombie. */
+bool process_has_command(const struct process *process);
 /* A variable of the environment that the process started with, or NULL. The caller frees. */
 char *process_variable(const struct process *process, const char *name);
 /* The error for an access that the kernel denied: which rule denies it, and the remedy. */

@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <pwd.h>
 
 #define NVML_LIMIT_NS (5 * SECOND_NS)
 
@@ -58,15 +59,15 @@ static bool is_on_a_card(const struct cards *cards, pid_t pid) {
     return false;
 }
 
-static void consider(struct candidates *candidates, pid_t pid) {
+void candidates_consider(struct candidates *candidates, pid_t pid) {
     AUTO(process_close) struct process process;
     struct process_status status;
     struct survey survey;
     struct error ignored;
-    if (process_open(&process, pid, &ignored) < 0 || !process_read_status(&process, 0, &status))
+    if (process_open(&process, pid, &ignored) < 0 || !process_read_status(&process, 0, &status) ||
+        process_is_gputap(&process))
         return;
-    AUTO_FREE char *command = process_command(&process);
-    if (!*command)
+    if (!process_has_command(&process))
         return;
     /* The map alone needs less privilege than the memory, and tells nearly as much. */
     process_open_memory(&process, &ignored);
@@ -76,14 +77,19 @@ static void consider(struct candidates *candidates, pid_t pid) {
     }
     if (!survey.is_python && !survey.has_gpu_driver)
         return;
+    AUTO(secrets_free) struct secrets secrets = {0};
     struct candidate *candidate = LIST_APPEND(&candidates->list);
     *candidate = (struct candidate){
         .pid = pid,
+        .parent_pid = status.parent_pid,
         .uid = status.uid,
         .rank = survey_rank(&process),
-        .command = must_strdup(command),
+        .command = process_command(&process, &secrets),
         .uses_gpu =
             survey.maps_gpu_device || (survey.has_gpu_driver && is_on_a_card(&candidates->cards, pid)),
+        .framework = survey.framework   ? survey.framework
+                     : survey.is_python ? "Python"
+                                        : "CUDA",
         .survey = survey,
     };
     container_of_process(&process, &candidate->container);
@@ -101,11 +107,39 @@ void candidates_find(struct candidates *candidates) {
     pid_list pids = {0};
     pids_in_folder(AT_FDCWD, "/proc", &pids);
     LIST_EACH (pid, &pids)
-        if (*pid != getpid())
-            consider(candidates, *pid);
+        candidates_consider(candidates, *pid);
     free(pids.items);
     if (candidates->list.count)
         qsort(candidates->list.items, candidates->list.count, sizeof(struct candidate), compare_candidates);
+}
+
+int candidates_find_gpu_users(pid_list *pids, struct error *err) {
+    AUTO(candidates_free) struct candidates candidates;
+    candidates_find(&candidates);
+    size_t before = pids->count;
+    LIST_EACH (candidate, &candidates.list)
+        if (candidate->uses_gpu)
+            *LIST_APPEND(pids) = candidate->pid;
+    if (pids->count > before)
+        return 0;
+    return error_set(err, "no process that gputap can see uses a GPU; %s",
+                     candidates.hidden_count ? "run it with sudo to see other users' processes"
+                                             : "`gputap ps` lists the others, to record with -p");
+}
+
+char *candidate_user(const struct candidate *candidate) {
+    const struct passwd *account = getpwuid(candidate->uid);
+    return account ? must_strdup(account->pw_name) : must_format("%u", candidate->uid);
+}
+
+int64_t candidate_gpu_bytes(const struct candidate *candidate, const struct cards *cards) {
+    int64_t bytes = -1;
+    LIST_EACH (card, &cards->list) {
+        const struct card_user *user = card_find_user(card, candidate->pid);
+        if (user && user->memory_bytes >= 0)
+            bytes = (bytes < 0 ? 0 : bytes) + user->memory_bytes;
+    }
+    return bytes;
 }
 
 void candidates_free(struct candidates *candidates) {

@@ -7,10 +7,11 @@
 #include "observe/cards.h"
 
 struct candidate {
-    pid_t pid;
+    pid_t pid, parent_pid;
     uid_t uid;
     int64_t rank; /* or -1 */
     char *command;
+    const char *framework; /* or else "Python" or "CUDA" */
     bool uses_gpu;
     struct survey survey;
     struct container container;
@@ -23,7 +24,16 @@ struct candidates {
 };
 
 void candidates_find(struct candidates *candidates);
+/* Appends the process if it is one. Zero is the empty list. */
+void candidates_consider(struct candidates *candidates, pid_t pid);
 void candidates_free(struct candidates *candidates);
+/* Appends those that use a GPU, and fails if there is none. */
+int candidates_find_gpu_users(pid_list *pids, struct error *err);
+
+/* The name of its owner, or the number. The caller frees. */
+char *candidate_user(const struct candidate *candidate);
+/* On all cards together; -1 if the driver does not say. */
+int64_t candidate_gpu_bytes(const struct candidate *candidate, const struct cards *cards);
 
 /* cards_read, with NVML's pids checked against /proc. */
 int candidates_read_cards(struct cards *cards, struct error *err);

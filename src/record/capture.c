@@ -5,6 +5,7 @@
 #include "record/candidates.h"
 #include "record/card_memory.h"
 #include "record/command.h"
+#include "record/iterations/cut.h"
 #include "record/roster.h"
 
 #include <string.h>
@@ -157,14 +158,32 @@ static bool nothing_is_left(const struct capture *capture, struct tally tally) {
            (!capture->command_pid || command_has_ended(capture->command_pid));
 }
 
+/* The manifest is saved as often. */
+static const struct error *find_lack_of_room(const struct capture *capture, int64_t now, struct error *err) {
+    return capture->options->check_room && now >= capture->next_save_ns &&
+                   capture->options->check_room(err) < 0
+               ? err
+               : NULL;
+}
+
+/* In a fleet the time counts from the common start, and stands still until that is known. */
+static int64_t find_elapsed_ns(const struct capture *capture, int64_t now) {
+    const struct rendezvous *rendezvous = capture->options->rendezvous;
+    int64_t since_ns = rendezvous ? rendezvous->start_ns : capture->recording_since_ns;
+    return since_ns ? now - since_ns : 0;
+}
+
 static void record(struct capture *capture) {
     struct capture_progress *progress = &capture->progress;
     for (; !*capture->options->interruptions; clock_sleep_ns(TICK_NS)) {
         struct tally tally = show_progress(capture);
         int64_t now = clock_now_ns();
-        if (tally.write_error) {
+        struct error lack;
+        const struct error *failure =
+            tally.write_error ? tally.write_error : find_lack_of_room(capture, now, &lack);
+        if (failure) {
             *LIST_APPEND(&capture->manifest.warnings) =
-                must_format("the capture ended early: %s", tally.write_error->message);
+                must_format("the capture ended early: %s", failure->message);
             return;
         }
         if (nothing_is_left(capture, tally))
@@ -175,8 +194,10 @@ static void record(struct capture *capture) {
             capture->recording_since_ns = now;
             capture->next_save_ns = now;
             capture->next_cards_ns = now + SAVE_INTERVAL_NS;
+            if (capture->options->rendezvous && !progress->steps_wanted)
+                capture->options->rendezvous->armed_ns = now;
         } else if (progress->stage == CAPTURE_RECORDING || capture->command_pid) {
-            progress->elapsed_ns = now - capture->recording_since_ns;
+            progress->elapsed_ns = find_elapsed_ns(capture, now);
             if (progress->duration_ns && progress->elapsed_ns >= progress->duration_ns)
                 return;
             if (progress->steps_wanted && iterations_poll(&capture->iterations, now))
@@ -215,20 +236,26 @@ static _Noreturn void abandon(struct capture *capture) {
     _exit(EXIT_FAILURE);
 }
 
-/* Counters can be read of any process, and NVTX awaited in any. */
-static bool tells_what_ran(const struct source_info *source, enum source_id id) {
-    return source->state == SOURCE_ON && id != SOURCE_ID_METRICS && (id != SOURCE_ID_NVTX || source->events);
-}
-
 static bool lacks_what_was_asked(const struct manifest *manifest) {
     bool any_failed = false;
     LIST_EACH (process, &manifest->processes)
         LIST_EACH (source, &process->sources) {
-            if (tells_what_ran(source, source - process->sources.items))
+            if (source->state == SOURCE_ON &&
+                source_tells_what_ran(source - process->sources.items, source->events))
                 return false;
             any_failed |= source->state == SOURCE_UNAVAILABLE;
         }
     return any_failed;
+}
+
+static void cut_to_common_window(struct capture *capture) {
+    int64_t start_ns = capture->options->rendezvous->start_ns;
+    struct stretch window = {start_ns, start_ns + capture->options->duration_ns};
+    struct error err;
+    LIST_EACH (target, &capture->roster.targets)
+        if (target_cut(*target, window, &err) < 0)
+            *LIST_APPEND(&capture->manifest.warnings) =
+                must_format("the profile holds more than the time that was asked for: %s", err.message);
 }
 
 /* Returns how many processes were reached. */
@@ -239,8 +266,18 @@ static size_t detach(struct capture *capture) {
     /* Last, so that the tracer's own memory on the card is not counted. */
     read_card_memory(capture);
     roster_join(&capture->roster);
+    const struct rendezvous *rendezvous = capture->options->rendezvous;
     if (attached && capture->options->steps.count)
         iterations_finish(&capture->iterations);
+    else if (attached && rendezvous && rendezvous->start_ns)
+        cut_to_common_window(capture);
+    if (rendezvous)
+        capture->manifest.hosts.items[0].clock_uncertainty_ns = rendezvous->clock_uncertainty_ns;
+    if (rendezvous && !rendezvous->start_ns)
+        *LIST_APPEND(&capture->manifest.warnings) =
+            must_format("the capture of %s ended before the common start, so it holds an earlier time than "
+                        "the other nodes'",
+                        rendezvous->host);
     roster_finish(&capture->roster);
     char *fate = capture->command_pid
                      ? command_describe_fate(capture->command_pid, *capture->options->interruptions)
@@ -271,12 +308,18 @@ static int explain_nothing_recorded(const struct capture *capture, struct error 
     return error_set(err, "nothing was recorded: no source could start, for the reasons above");
 }
 
-static void begin_manifest(struct manifest *manifest) {
-    char host[256] = "";
-    gethostname(host, sizeof host - 1);
-    manifest->gputap_version = must_strdup(GPUTAP_VERSION);
-    *LIST_APPEND(&manifest->hosts) = (struct host_info){must_strdup(host), clock_now_ns(),
-                                                        .anchor_realtime_ns = clock_read_ns(CLOCK_REALTIME)};
+static void begin_manifest(struct capture *capture) {
+    const struct rendezvous *rendezvous = capture->options->rendezvous;
+    char name[256] = "";
+    gethostname(name, sizeof name - 1);
+    capture->manifest.gputap_version = must_strdup(GPUTAP_VERSION);
+    struct host_info *host = LIST_APPEND(&capture->manifest.hosts);
+    capture->settings.host = host->name = must_strdup(rendezvous ? rendezvous->host : name);
+    host->anchor_monotonic_ns = clock_now_ns();
+    host->anchor_realtime_ns = clock_read_ns(CLOCK_REALTIME);
+    if (rendezvous)
+        host->clock_offset_ns =
+            host->anchor_monotonic_ns + rendezvous->to_server_ns - host->anchor_realtime_ns;
 }
 
 static int run(struct capture *capture, process_list *named, struct error *err) {
@@ -303,6 +346,7 @@ int capture_run(const struct capture_options *options, struct error *err) {
                      .step_at = options->step_at,
                      .dcgm_url = options->dcgm_url,
                      .by_steps = options->steps.count,
+                     .rendezvous = options->rendezvous,
                      .awaits_exit = !options->duration_ns && !options->steps.count},
         .roster = {.spool = spool, .settings = &capture.settings, .manifest = &capture.manifest},
         .iterations = {options->steps, &capture.roster, options->profile_path, options->command},
@@ -311,7 +355,7 @@ int capture_run(const struct capture_options *options, struct error *err) {
                      .runs_command = options->command},
         .began_ns = clock_now_ns(),
     };
-    begin_manifest(&capture.manifest);
+    begin_manifest(&capture);
     int result = run(&capture, &named, err);
     if (result < 0) {
         spool_discard(spool);

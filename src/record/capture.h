@@ -29,6 +29,9 @@ struct capture_options {
     struct iteration_request steps;
     struct source_choice sources;
     const char *cupti_path, *step_at, *dcgm_url; /* or NULL */
+    struct rendezvous *rendezvous;               /* for a node's share of a fleet's capture; or NULL */
+    /* Asked twice a second. If it fails, the capture ends early with that warning. May be NULL. */
+    int (*check_room)(struct error *err);
     /* A signal handler counts here. The first ends the capture; the second also cuts the wait for detach. */
     const volatile sig_atomic_t *interruptions;
     void (*show_progress)(const struct capture_progress *progress);

@@ -3,6 +3,7 @@
 #include "attach/loader.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "proc/time_namespace.h"
 #include "record/candidates.h"
 #include "record/probe_rows.h"
@@ -33,8 +34,7 @@ struct probe_state {
 
 /* A native symbol is watched from outside. */
 static bool is_wanted(const struct target_settings *settings, enum probe_source source) {
-    bool steps_at_symbol =
-        settings->step_at && strncmp(settings->step_at, STEP_AT_SYMBOL, strlen(STEP_AT_SYMBOL)) == 0;
+    bool steps_at_symbol = settings->step_at && text_starts_with(settings->step_at, STEP_AT_SYMBOL);
     return settings->sources.wanted[source_ids[source]] && !(source == PROBE_SOURCE_STEPS && steps_at_symbol);
 }
 

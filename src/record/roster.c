@@ -39,11 +39,11 @@ static void consider(struct roster *roster, pid_t pid) {
     AUTO(process_close) struct process process;
     struct survey survey;
     struct error err;
-    if (process_open(&process, pid, &err) < 0)
+    if (process_open(&process, pid, &err) < 0 ||
+        (roster->settings->rendezvous && process_is_gputap(&process)))
         return;
     if (process_open_memory(&process, &err) < 0) {
-        AUTO_FREE char *command = process_command(&process);
-        if (*command)
+        if (process_has_command(&process))
             refuse(roster, pid, err.message);
         return;
     }

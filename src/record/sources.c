@@ -2,6 +2,8 @@
 
 #include "base/cleanup.h"
 #include "base/memory.h"
+#include "base/text.h"
+#include "store/summary/steps/rows.h"
 
 #include <string.h>
 
@@ -12,17 +14,45 @@ const char *const source_presets[] = {"light", "default", "full", NULL};
 static const struct {
     const char *name;
     enum preset first_preset;
+    bool reads_any_process;  /* so that its being on says nothing of what ran */
+    bool awaits_any_process; /* the same, until it has an event */
+    const char *span_categories[3];
 } sources[SOURCE_ID_COUNT] = {
-    [SOURCE_ID_KERNELS] = {"kernels", PRESET_LIGHT},  [SOURCE_ID_CUDA] = {"cuda", PRESET_DEFAULT},
-    [SOURCE_ID_PYTHON] = {"python", PRESET_LIGHT},    [SOURCE_ID_STEPS] = {"steps", PRESET_LIGHT},
-    [SOURCE_ID_METRICS] = {"metrics", PRESET_LIGHT},  [SOURCE_ID_TORCH] = {"torch", PRESET_DEFAULT},
-    [SOURCE_ID_NVTX] = {"nvtx", PRESET_DEFAULT},      [SOURCE_ID_SHAPES] = {"shapes", PRESET_FULL},
-    [SOURCE_ID_PYCALLS] = {"pycalls", PRESET_FULL},   [SOURCE_ID_CPU] = {"cpu", PRESET_FULL},
-    [SOURCE_ID_SYSCALLS] = {"syscalls", PRESET_FULL}, [SOURCE_ID_NET] = {"net", PRESET_FULL},
+    [SOURCE_ID_KERNELS] = {"kernels", .first_preset = PRESET_LIGHT},
+    [SOURCE_ID_CUDA] = {"cuda", .first_preset = PRESET_DEFAULT},
+    [SOURCE_ID_PYTHON] = {"python", .first_preset = PRESET_LIGHT},
+    [SOURCE_ID_STEPS] = {"steps", PRESET_LIGHT, .span_categories = {STEP_CATEGORY, INFERRED_STEP_CATEGORY}},
+    [SOURCE_ID_METRICS] = {"metrics", PRESET_LIGHT, .reads_any_process = true},
+    [SOURCE_ID_TORCH] = {"torch", PRESET_DEFAULT, .span_categories = {"cpu_op", "user_annotation", "comm"}},
+    [SOURCE_ID_NVTX] = {"nvtx", PRESET_DEFAULT, .awaits_any_process = true, .span_categories = {"nvtx"}},
+    [SOURCE_ID_SHAPES] = {"shapes", .first_preset = PRESET_FULL},
+    [SOURCE_ID_PYCALLS] = {"pycalls", PRESET_FULL, .span_categories = {"python_function", "gc"}},
+    [SOURCE_ID_CPU] = {"cpu", .first_preset = PRESET_FULL},
+    [SOURCE_ID_SYSCALLS] = {"syscalls", .first_preset = PRESET_FULL},
+    [SOURCE_ID_NET] = {"net", PRESET_FULL, .span_categories = {"verbs"}},
 };
 
 const char *source_name(enum source_id source) {
     return sources[source].name;
+}
+
+bool source_tells_what_ran(enum source_id source, int64_t events) {
+    return !sources[source].reads_any_process && (!sources[source].awaits_any_process || events);
+}
+
+bool sources_read_any_process(const struct source_choice *choice) {
+    for (int id = 0; id < SOURCE_ID_COUNT; id++)
+        if (choice->wanted[id] && !sources[id].reads_any_process)
+            return false;
+    return true;
+}
+
+enum source_id source_of_spans(const char *category) {
+    for (int id = 0; id < SOURCE_ID_COUNT; id++)
+        for (size_t i = 0; i < COUNT_OF(sources[id].span_categories) && sources[id].span_categories[i]; i++)
+            if (strcmp(category, sources[id].span_categories[i]) == 0)
+                return id;
+    return SOURCE_ID_COUNT;
 }
 
 static int refuse_name(const char *name, struct error *err) {
@@ -72,6 +102,6 @@ int sources_take_step_at(const char *step_at, struct source_choice *choice) {
     const char *colon = strchr(step_at, ':');
     if (!colon || colon == step_at || !colon[1])
         return -1;
-    choice->wanted[SOURCE_ID_NVTX] |= strncmp(step_at, STEP_AT_NVTX, strlen(STEP_AT_NVTX)) == 0;
+    choice->wanted[SOURCE_ID_NVTX] |= text_starts_with(step_at, STEP_AT_NVTX);
     return 0;
 }

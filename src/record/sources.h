@@ -38,6 +38,12 @@ struct source_choice {
 extern const char *const source_presets[];
 
 const char *source_name(enum source_id source);
+/* Whether a source that is on shows that the process was reached. Counters can be read of any. */
+bool source_tells_what_ran(enum source_id source, int64_t events);
+/* Whether all that were chosen are like counters. */
+bool sources_read_any_process(const struct source_choice *choice);
+/* The one that stores spans of this category, or SOURCE_ID_COUNT. */
+enum source_id source_of_spans(const char *category);
 /* `with` and `without` are comma-separated names. They and the preset may be NULL, for none. */
 int sources_choose(const char *preset, const char *with, const char *without, struct source_choice *choice,
                    struct error *err);

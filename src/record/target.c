@@ -1,5 +1,6 @@
 #include "record/target.h"
 
+#include "attach/container.h"
 #include "attach/survey.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -10,12 +11,12 @@
 #define LONGEST_NAP_NS (5 * MILLISECOND_NS)
 
 #define NOT_STARTED "the capture or the process ended before it had started"
-#define FEED_COUNT 6
 
 /* Those that take a moment to open come first: it would be a hole in the samples, or fill the probe's rings.
  */
-const struct feed *const feeds[FEED_COUNT + 1] = {&io_feed,    &cpu_feed,    &metrics_feed,
-                                                  &probe_feed, &symbol_feed, &python_feed};
+const struct feed *const feeds[] = {&io_feed,     &cpu_feed,    &metrics_feed, &probe_feed,
+                                    &symbol_feed, &python_feed, NULL};
+#define FEED_COUNT (COUNT_OF(feeds) - 1)
 
 void target_set_source(struct target *target, enum source_id id, enum source_state state, const char *reason,
                        int64_t start_ns, int64_t end_ns) {
@@ -25,7 +26,7 @@ void target_set_source(struct target *target, enum source_id id, enum source_sta
     struct source_info *source = &target->info.sources.items[id];
     source->state = state;
     free(source->reason);
-    source->reason = reason && *reason ? must_strdup(reason) : NULL;
+    source->reason = reason && *reason ? secrets_hide(&target->secrets, reason) ?: must_strdup(reason) : NULL;
     source->start_ns = start_ns ? start_ns : source->start_ns;
     source->end_ns = end_ns ? end_ns : source->end_ns;
     pthread_mutex_unlock(&target->info_lock);
@@ -118,18 +119,13 @@ static const char *how_program_ended(const struct process *process) {
     return lives_on ? "the process replaced its program with exec" : "the process exited";
 }
 
-static bool wants_only_metrics(const struct target *target) {
-    struct source_choice only = {.wanted[SOURCE_ID_METRICS] = true};
-    return memcmp(&only, &target->settings->sources, sizeof only) == 0;
-}
-
 static void *run_target(void *argument) {
     struct target *target = argument;
     void *states[FEED_COUNT];
     for (size_t i = 0; i < FEED_COUNT; i++) {
         states[i] = feeds[i]->open(target);
-        /* Counters can be read of any process, so they count only where nothing else was asked for. */
-        target->attached |= states[i] && (feeds[i] != &metrics_feed || wants_only_metrics(target));
+        target->attached |= states[i] && (!feeds[i]->reads_any_process ||
+                                          sources_read_any_process(&target->settings->sources));
     }
     if (target->attached)
         record(target, states);
@@ -137,7 +133,7 @@ static void *run_target(void *argument) {
     for (size_t i = 0; i < FEED_COUNT; i++)
         if (states[i])
             feeds[i]->close(states[i]);
-    if (!target->settings->by_steps)
+    if (!target->settings->by_steps && !target->settings->rendezvous)
         spool_close_stream(target->stream);
     flush(target);
     pthread_mutex_lock(&target->info_lock);
@@ -150,14 +146,16 @@ static void *run_target(void *argument) {
 }
 
 static void describe(struct target *target) {
-    char host[256] = "";
-    gethostname(host, sizeof host - 1);
+    struct container container;
+    container_of_process(&target->process, &container);
     target->info = (struct process_info){
         .pid = target->process.pid,
         .rank = survey_rank(&target->process),
         .world_size = survey_world_size(&target->process),
-        .host = must_strdup(host),
-        .command = process_command(&target->process),
+        .host = must_strdup(target->settings->host),
+        .pod = *container.pod ? must_strdup(container.pod) : NULL,
+        .container = *container.id ? must_strdup(container.id) : NULL,
+        .command = process_command(&target->process, &target->secrets),
         .start_ns = clock_now_ns(),
     };
     for (int id = 0; id < SOURCE_ID_COUNT; id++) {
@@ -180,6 +178,7 @@ struct target *target_start(struct process process, struct spool_stream *stream,
     target->is_starting = true;
     pthread_mutex_init(&target->info_lock, NULL);
     describe(target);
+    spool_hide_secrets(stream, &target->secrets);
     errno = pthread_create(&target->thread, NULL, run_target, target);
     if (errno == 0)
         return target;
@@ -193,6 +192,7 @@ struct target *target_start(struct process process, struct spool_stream *stream,
 
 void target_free(struct target *target) {
     process_close(&target->process);
+    secrets_free(&target->secrets);
     intern_free(&target->named_threads);
     free(target->steps.items);
     free(target);

@@ -5,6 +5,7 @@
 #include "base/intern.h"
 #include "proc/threads.h"
 #include "record/checkup.h"
+#include "record/rendezvous.h"
 #include "record/sources.h"
 #include "store/spool.h"
 
@@ -16,11 +17,13 @@ enum capture_order { ORDER_RECORD, ORDER_STOP, ORDER_STOP_WITHOUT_WAITING };
 /* What all targets of a capture have in common. */
 struct target_settings {
     struct source_choice sources;
+    const char *host;
     const char *cupti_path; /* or NULL */
     const char *step_at;    /* or NULL */
     const char *dcgm_url;   /* or NULL */
     bool awaits_exit;       /* so that a program which ends has not ended early */
-    bool by_steps;          /* so that the streams stay open, to be cut */
+    bool by_steps;
+    struct rendezvous *rendezvous; /* or NULL. With it, or by steps, the streams stay open to be cut. */
     _Atomic int order;
 };
 
@@ -36,6 +39,7 @@ struct target {
     struct process process;
     const struct target_settings *settings;
     struct spool_stream *stream;
+    struct secrets secrets; /* kept out of the stream's names */
     pthread_t thread;
 
     _Atomic int stage;
@@ -72,6 +76,7 @@ struct feed {
     void (*close)(void *state);
     /* For `doctor`: adds a check for each of its sources. `process` is NULL for the node. May be NULL. */
     void (*check)(const struct process *process, check_list *checks);
+    bool reads_any_process; /* so that it counts as reaching one only where nothing else was asked for */
 };
 
 /* `io` serves `syscalls` and `net`, and `symbol` the steps of `--step-at symbol:NAME`. */

@@ -282,6 +282,9 @@ static int dump_report(struct profile *profile, struct process_range range, FILE
         json_array_append_new(warnings, json_text_or_null(*warning));
     fprintf(out, "{\"format\":%d,\"warnings\":", REPORT_FORMAT);
     json_dumpf(warnings, out, DUMP_FLAGS);
+    json_auto_t *hosts = json_hosts(manifest);
+    fputs(",\"hosts\":", out);
+    json_dumpf(hosts, out, DUMP_FLAGS);
     struct cluster *cluster = cluster_build(profile, err);
     if (!cluster)
         return -1;

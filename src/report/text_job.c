@@ -38,7 +38,8 @@ static char *describe_place_and_time(const struct manifest *manifest) {
     char when[64] = "";
     LIST_EACH (host, &manifest->hosts) {
         time_t seconds =
-            (host->anchor_realtime_ns + first->start_ns - host->anchor_monotonic_ns) / 1000000000;
+            (host->anchor_realtime_ns + host->clock_offset_ns + first->start_ns - host->anchor_monotonic_ns) /
+            1000000000;
         struct tm parts;
         if (same_text(host->name, first->host) && host->anchor_realtime_ns > 0 && first->start_ns > 0 &&
             gmtime_r(&seconds, &parts))
@@ -85,6 +86,17 @@ static bool is_middling(const struct overview *overview, const struct process_di
            !digest->process->end_reason && !overview_find_example(overview, digest->process);
 }
 
+static void print_clock_uncertainty(const struct page *page, const struct manifest *manifest) {
+    const struct host_info *worst = manifest->hosts.items;
+    LIST_EACH (host, &manifest->hosts)
+        worst = host->clock_uncertainty_ns > worst->clock_uncertainty_ns ? host : worst;
+    if (manifest->hosts.count > 1 && worst->clock_uncertainty_ns && worst->name)
+        page_paragraph(
+            page, PAGE_INDENT, PAGE_FAINT,
+            "Times are on the server's clock, to within ± %s on %s, and no worse on the other nodes.",
+            units_duration(worst->clock_uncertainty_ns).text, worst->name);
+}
+
 void print_processes(const struct page *page, const struct overview *overview) {
     static const struct text_column columns[] = {
         {"rank", CELL_NUMBER},     {"pid", CELL_NUMBER},     {"host", CELL_NAME},    {"pod", CELL_NAME},
@@ -124,6 +136,7 @@ void print_processes(const struct page *page, const struct overview *overview) {
                        overview->gpu_processes, EXTREMES, EXTREMES);
     if (fold.count)
         print_fold(page, fold);
+    print_clock_uncertainty(page, &overview->manifest);
     if (overview->example_count < overview->processes.count)
         page_paragraph(
             page, PAGE_INDENT, PAGE_FAINT,

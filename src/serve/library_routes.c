@@ -38,8 +38,8 @@ static int describe_profile(struct request *request, struct error *err) {
         json_array_append_new(warnings, json_text_or_null(*warning));
     for (size_t i = 0; i < manifest->processes.count; i++)
         json_array_append_new(processes, process_json(entry, i));
-    json_object_update_new(json, json_pack("{sb so so}", "shares_clock", entry->axis.is_shared, "warnings",
-                                           warnings, "processes", processes));
+    json_object_update_new(json, json_pack("{sb so so so}", "shares_clock", entry->axis.is_shared, "warnings",
+                                           warnings, "hosts", json_hosts(manifest), "processes", processes));
     return reply_json(request, json, err);
 }
 

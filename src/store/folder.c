@@ -4,6 +4,7 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <ftw.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -86,6 +87,21 @@ int64_t folder_file_size(int dir_fd, const char *path) {
     AUTO_CLOSE int fd = folder_open(dir_fd, path, O_RDONLY);
     struct stat status;
     return fd >= 0 && fstat(fd, &status) == 0 ? status.st_size : -1;
+}
+
+/* nftw passes no context. */
+static _Thread_local int64_t counted_bytes;
+
+static int count_file(const char *path, const struct stat *status, int kind, struct FTW *place) {
+    (void)path, (void)place;
+    counted_bytes += kind == FTW_F ? status->st_size : 0;
+    return 0;
+}
+
+int64_t folder_total_bytes(const char *path) {
+    counted_bytes = 0;
+    nftw(path, count_file, 4, FTW_PHYS);
+    return counted_bytes;
 }
 
 int64_t folder_checksum(int dir_fd, const char *path) {

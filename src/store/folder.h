@@ -38,6 +38,8 @@ int folder_make(int dir_fd, const char *path);
 /* Appends the names in a folder, but for hidden ones. */
 int folder_list(int dir_fd, const char *path, folder_names *names);
 int64_t folder_file_size(int dir_fd, const char *path);
+/* Of all the files below a path. */
+int64_t folder_total_bytes(const char *path);
 /* The 32-bit FNV-1a hash of the file. */
 int64_t folder_checksum(int dir_fd, const char *path);
 /* The whole file, followed by a NUL. The caller frees. */

@@ -25,6 +25,16 @@ json_t *json_origin(const struct process_info *process) {
                      json_nonzero_or_null(process->clock_offset_ns));
 }
 
+json_t *json_hosts(const struct manifest *manifest) {
+    json_t *hosts = json_array();
+    LIST_EACH (host, &manifest->hosts)
+        json_array_append_new(
+            hosts, json_pack("{so so so}", "name", json_text_or_null(host->name), "clock_offset_ns",
+                             host->clock_uncertainty_ns ? json_integer(host->clock_offset_ns) : json_null(),
+                             "clock_uncertainty_ns", json_nonzero_or_null(host->clock_uncertainty_ns)));
+    return hosts;
+}
+
 json_t *json_devices(const struct process_info *process) {
     json_t *devices = json_array();
     LIST_EACH (device, &process->devices)

@@ -90,11 +90,17 @@ bool process_is_snapshot(const struct process_info *process) {
     return process->origin_format && strcmp(process->origin_format, SNAPSHOT_FORMAT) == 0;
 }
 
+const struct host_info *process_find_host(const struct manifest *manifest,
+                                          const struct process_info *process) {
+    LIST_EACH (host, &manifest->hosts)
+        if (host->name && process->host && strcmp(host->name, process->host) == 0)
+            return host;
+    return NULL;
+}
+
 int64_t process_clock_offset_ns(const struct manifest *manifest, const struct process_info *process) {
     if (process->origin_format || process->clock_offset_ns)
         return process->clock_offset_ns;
-    LIST_EACH (host, &manifest->hosts)
-        if (host->name && process->host && strcmp(host->name, process->host) == 0)
-            return host->anchor_realtime_ns - host->anchor_monotonic_ns + host->clock_offset_ns;
-    return 0;
+    const struct host_info *host = process_find_host(manifest, process);
+    return host ? host->anchor_realtime_ns - host->anchor_monotonic_ns + host->clock_offset_ns : 0;
 }

@@ -105,7 +105,10 @@ bool process_has_events(const struct process_info *process, const char *source);
 bool process_has_gpu(const struct process_info *process);
 /* Whether it was imported from a memory snapshot, which tells of nothing else. */
 bool process_is_snapshot(const struct process_info *process);
-/* Added to the process's times, it gives Unix time; 0 if that is not known. */
+/* NULL for an import. */
+const struct host_info *process_find_host(const struct manifest *manifest,
+                                          const struct process_info *process);
+/* Added to the process's times, it gives Unix time, in a fleet the server's; 0 if that is not known. */
 int64_t process_clock_offset_ns(const struct manifest *manifest, const struct process_info *process);
 const char *source_state_name(enum source_state state);
 const char *detach_state_name(enum detach_state state);

@@ -4,6 +4,7 @@
  * that is cut short still opens. spool_finish turns them into the profile. */
 
 #include "base/error.h"
+#include "base/secrets.h"
 #include "store/profile.h"
 #include "store/rows.h"
 
@@ -22,6 +23,9 @@ int spool_save_manifest(struct spool *spool, const struct manifest *manifest, st
 /* The stream of manifest->processes.items[process_index]. Any thread may open one, and the spool owns
  * it. Calls on one stream must not overlap. */
 struct spool_stream *spool_open_stream(struct spool *spool, size_t process_index, struct error *err);
+
+/* From now on, names are stored without these, which must outlive the last that is interned. */
+void spool_hide_secrets(struct spool_stream *stream, const struct secrets *secrets);
 
 /* The text may hold any bytes. A mangled C++ name is stored demangled. */
 uint32_t spool_intern(struct spool_stream *stream, const char *text);

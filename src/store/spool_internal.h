@@ -26,6 +26,7 @@ struct spool_stream {
     const struct spool *spool;
     size_t process;
     struct text_buffer names, args;
+    const struct secrets *secrets; /* or NULL */
     struct intern_table mangled_names;
     LIST(uint32_t) name_of_mangled;
     struct table_buffer buffers[FIRST_SUMMARY_TABLE];

@@ -36,19 +36,25 @@ void stream_free(struct spool_stream *stream) {
     free(stream);
 }
 
-static uint32_t add_text(struct text_buffer *buffer, const char *text, size_t size) {
+static uint32_t add_text(struct text_buffer *buffer, const char *text, size_t size,
+                         const struct secrets *secrets) {
     uint32_t id = intern_find(&buffer->texts, text, size);
     if (id)
         return id;
     AUTO_FREE char *bounded = must_calloc(size + 1, 1);
     for (size_t i = 0; i < size; i++)
         bounded[i] = (char)(text[i] ? text[i] : 0xff); /* a NUL ends up as U+FFFD */
-    AUTO_FREE char *valid = text_valid_utf8(bounded);
+    AUTO_FREE char *hidden = secrets ? secrets_hide(secrets, bounded) : NULL;
+    AUTO_FREE char *valid = text_valid_utf8(hidden ? hidden : bounded);
     return intern_add(&buffer->texts, valid, strlen(valid), NULL);
 }
 
+void spool_hide_secrets(struct spool_stream *stream, const struct secrets *secrets) {
+    stream->secrets = secrets;
+}
+
 uint32_t spool_intern_bytes(struct spool_stream *stream, const char *text, size_t size) {
-    return add_text(&stream->names, text, MIN(size, MAX_NAME_BYTES));
+    return add_text(&stream->names, text, MIN(size, MAX_NAME_BYTES), stream->secrets);
 }
 
 const char *spool_name_text(const struct spool_stream *stream, uint32_t name) {
@@ -129,7 +135,7 @@ static void forget_if_full(struct spool_stream *stream, struct text_buffer *buff
 
 uint32_t spool_add_args(struct spool_stream *stream, const char *json, size_t size) {
     forget_if_full(stream, &stream->args);
-    return stream->args.forgotten + add_text(&stream->args, json, size);
+    return stream->args.forgotten + add_text(&stream->args, json, size, NULL);
 }
 
 uint32_t spool_append_text(struct spool_stream *stream, enum table_id table, const char *text) {

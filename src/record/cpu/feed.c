@@ -225,4 +225,9 @@ static void check_cpu(const struct process *process, check_list *checks) {
               must_strdup(access == PERF_WITH_KERNEL ? "perf events are allowed" : err.message));
 }
 
-const struct feed cpu_feed = {open_cpu, poll_cpu, is_starting, try_stop, close_cpu, check_cpu};
+const struct feed cpu_feed = {.open = open_cpu,
+                              .poll = poll_cpu,
+                              .is_starting = is_starting,
+                              .try_stop = try_stop,
+                              .close = close_cpu,
+                              .check = check_cpu};

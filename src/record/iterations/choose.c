@@ -40,8 +40,13 @@ struct step_choice *steps_choose(const struct roster *roster, const struct itera
         choices[i].takes_part = target->steps.count || target->expects_steps;
         choices[i].first = first_whole_step(target, request->skip);
         if (choices[i].first < target->steps.count)
-            common_start_ns = MAX(common_start_ns, target->steps.items[choices[i].first].start_ns);
+            choices[i].whole_from_ns = target->steps.items[choices[i].first].start_ns;
+        common_start_ns = MAX(common_start_ns, choices[i].whole_from_ns);
     }
+    /* A fleet's start is the latest of each node's own. */
+    const struct rendezvous *rendezvous = roster->settings->rendezvous;
+    if (rendezvous && rendezvous->start_ns)
+        common_start_ns = rendezvous->start_ns;
     for (size_t i = 0; i < roster->targets.count; i++) {
         const struct target *target = roster->targets.items[i];
         bool ended_before = target->program_ended && target->steps.count &&

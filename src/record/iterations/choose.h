@@ -5,7 +5,8 @@
 #include "record/iterations/iterations.h"
 
 struct step_choice {
-    bool takes_part; /* it has steps, or will have */
+    bool takes_part;       /* it has steps, or will have */
+    int64_t whole_from_ns; /* where its first whole step begins, or 0 */
     size_t first, count;
     struct stretch stretch; /* of those steps */
 };

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "store/io/rows.h"
-#include "store/summary/steps/rows.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -58,33 +57,24 @@ static bool keep_gpu_event(void *context, void *row) {
     return count(cut, SOURCE_ID_KERNELS, keep);
 }
 
+/* A part of a step would pass for a quick one, and a part of a collective for a fast transfer. */
+static bool fit_span(const struct cut *cut, struct span_row *span, const char *category) {
+    if (source_of_spans(category) == SOURCE_ID_STEPS)
+        return span->start_ns >= cut->window.start_ns && span->end_ns <= cut->window.end_ns;
+    if (!cut->target->settings->by_steps && strcmp(category, "comm") == 0)
+        return holds(cut->window, span->start_ns);
+    return clip(cut->window, (struct stretch *)span);
+}
+
 static bool keep_span(void *context, void *row) {
-    static const struct {
-        const char *category;
-        enum source_id source;
-    } owners[] = {
-        {"cpu_op", SOURCE_ID_TORCH},
-        {"python_function", SOURCE_ID_PYCALLS},
-        {"user_annotation", SOURCE_ID_TORCH},
-        {"comm", SOURCE_ID_TORCH},
-        {"gc", SOURCE_ID_PYCALLS},
-        {"nvtx", SOURCE_ID_NVTX},
-        {STEP_CATEGORY, SOURCE_ID_STEPS},
-        {INFERRED_STEP_CATEGORY, SOURCE_ID_STEPS},
-        {"verbs", SOURCE_ID_NET},
-    };
     struct cut *cut = context;
     struct span_row *span = row;
-    bool keep = clip(cut->window, row);
     const char *category = spool_name_text(cut->target->stream, span->category);
-    for (size_t i = 0; i < COUNT_OF(owners); i++) {
-        if (strcmp(category, owners[i].category) != 0)
-            continue;
-        if (owners[i].source == SOURCE_ID_TORCH && span->args)
-            count(cut, SOURCE_ID_SHAPES, keep);
-        return count(cut, owners[i].source, keep);
-    }
-    return keep;
+    enum source_id source = source_of_spans(category);
+    bool keep = fit_span(cut, span, category);
+    if (source == SOURCE_ID_TORCH && span->args)
+        count(cut, SOURCE_ID_SHAPES, keep);
+    return source == SOURCE_ID_COUNT ? keep : count(cut, source, keep);
 }
 
 static bool keep_instant(void *context, void *row) {

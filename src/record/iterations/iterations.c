@@ -33,15 +33,27 @@ static struct profile *open_recording(const struct iterations *iterations) {
     return profile_open(iterations->profile_path, &ignored);
 }
 
+static int64_t count_steps_from(const stretch_list *steps, int64_t start_ns) {
+    int64_t count = 0;
+    LIST_EACH (step, steps)
+        count += step->start_ns >= start_ns;
+    return count;
+}
+
 static bool has_enough_inferred_steps(struct iterations *iterations) {
     struct profile *profile = open_recording(iterations);
     const struct roster *roster = iterations->roster;
-    int64_t fewest = INT64_MAX, events_per_step = 0;
+    const struct rendezvous *rendezvous = roster->settings->rendezvous;
+    int64_t start_ns = rendezvous ? rendezvous->start_ns : 0, skip = iterations->request.skip;
+    int64_t fewest = INT64_MAX, events_per_step = 0, inferred_from_ns = 0;
     for (size_t i = 0; profile && i < roster->targets.count; i++) {
         struct inferred_steps found = {0};
         if (roster->targets.items[i]->traces_gpu &&
             inferred_steps_find(profile, i, &found, &(struct error){0}) == 0 && found.steps.count) {
-            fewest = MIN(fewest, (int64_t)found.steps.count);
+            fewest =
+                MIN(fewest, MIN((int64_t)found.steps.count - skip, count_steps_from(&found.steps, start_ns)));
+            if ((int64_t)found.steps.count > skip)
+                inferred_from_ns = MAX(inferred_from_ns, found.steps.items[skip].start_ns);
             events_per_step += found.events_per_step;
         }
         free(found.steps.items);
@@ -53,8 +65,9 @@ static bool has_enough_inferred_steps(struct iterations *iterations) {
     if (!agrees)
         return false;
     iterations->last_step_ns = clock_now_ns();
+    iterations->inferred_from_ns = inferred_from_ns;
     /* One more, for the step that lining the ranks up can cost. */
-    return fewest > iterations->request.skip + iterations->request.count;
+    return fewest > iterations->request.count;
 }
 
 static bool poll_inference(struct iterations *iterations, int64_t now_ns) {
@@ -69,8 +82,28 @@ static bool poll_inference(struct iterations *iterations, int64_t now_ns) {
     return has_enough_inferred_steps(iterations);
 }
 
+/* Once each process that takes part has a whole step, or none is to be expected. */
+static void arm(const struct iterations *iterations, const struct step_choice *choices, int64_t now_ns) {
+    const struct roster *roster = iterations->roster;
+    int64_t first_step_ns = iterations->inferred_from_ns;
+    bool is_ready = true;
+    for (size_t i = 0; i < roster->targets.count; i++) {
+        const struct target *target = roster->targets.items[i];
+        first_step_ns = MAX(first_step_ns, choices[i].whole_from_ns);
+        is_ready &= target->stage == TARGET_DONE || choices[i].whole_from_ns ||
+                    (!choices[i].takes_part && (!target->is_starting || target->info.rank == UNKNOWN_NUMBER));
+    }
+    if ((is_ready && first_step_ns) || iterations->timed_out) {
+        roster->settings->rendezvous->first_step_ns = first_step_ns;
+        roster->settings->rendezvous->armed_ns = now_ns;
+    }
+}
+
 bool iterations_poll(struct iterations *iterations, int64_t now_ns) {
     const struct roster *roster = iterations->roster;
+    const struct rendezvous *rendezvous = roster->settings->rendezvous;
+    /* Before the steps are chosen, since the start can come at any moment. */
+    bool awaits_start = rendezvous && !rendezvous->start_ns;
     AUTO_FREE struct step_choice *choices = steps_choose(roster, &iterations->request);
     int64_t fewest = INT64_MAX, seen = 0;
     for (size_t i = 0; i < roster->targets.count; i++) {
@@ -86,11 +119,12 @@ bool iterations_poll(struct iterations *iterations, int64_t now_ns) {
         iterations->last_step_ns = now_ns;
     iterations->seen = seen;
     iterations->done = fewest == INT64_MAX ? 0 : fewest;
-    if (iterations->done == iterations->request.count ||
-        (may_infer(roster) && poll_inference(iterations, now_ns)))
-        return true;
-    iterations->timed_out = now_ns - iterations->last_step_ns > iterations->request.timeout_ns;
-    return iterations->timed_out;
+    bool has_enough = iterations->done == iterations->request.count ||
+                      (may_infer(roster) && poll_inference(iterations, now_ns));
+    iterations->timed_out = !has_enough && now_ns - iterations->last_step_ns > iterations->request.timeout_ns;
+    if (awaits_start && !rendezvous->armed_ns)
+        arm(iterations, choices, now_ns);
+    return !awaits_start && (has_enough || iterations->timed_out);
 }
 
 static void store_inferred_steps(const struct iterations *iterations) {
@@ -169,6 +203,33 @@ static void explain_choices(const struct iterations *iterations, const struct st
                          earliest, request->skip));
 }
 
+/* Steps are matched across nodes by their times. */
+static void explain_doubts(const struct iterations *iterations, const struct step_choice *choices) {
+    const struct roster *roster = iterations->roster;
+    const struct rendezvous *rendezvous = roster->settings->rendezvous;
+    int64_t shortest_ns = INT64_MAX;
+    for (size_t i = 0; i < roster->targets.count; i++) {
+        const struct target *target = roster->targets.items[i];
+        if (!choices[i].count)
+            continue;
+        const struct stretch *first = &target->steps.items[choices[i].first];
+        int64_t length_ns = first->end_ns - first->start_ns;
+        shortest_ns = MIN(shortest_ns, length_ns);
+        if (choices[i].whole_from_ns - rendezvous->start_ns > length_ns / 2)
+            warn(iterations,
+                 must_format("process %d had no whole step until after the common start, so its steps "
+                             "are later ones than the other ranks'; record again",
+                             target->process.pid));
+    }
+    /* Two nodes can each be out by as much, and must agree within half a step. */
+    if (rendezvous->clock_uncertainty_ns > shortest_ns / 4)
+        warn(iterations,
+             must_format("the clock of %s is known to ± %s and a step takes %s, so its steps may not be "
+                         "the other nodes'; put the server nearer to the nodes, or record by time",
+                         rendezvous->host, units_duration(rendezvous->clock_uncertainty_ns).text,
+                         units_duration(shortest_ns).text));
+}
+
 /* A process with fewer steps than were asked for may be hung, so its end stays. */
 static struct stretch window_of(const struct step_choice *choice, int64_t count) {
     return (struct stretch){choice->stretch.start_ns,
@@ -192,6 +253,8 @@ void iterations_finish(struct iterations *iterations) {
         return;
     }
     explain_choices(iterations, choices);
+    if (roster->settings->rendezvous && roster->settings->rendezvous->start_ns)
+        explain_doubts(iterations, choices);
     for (size_t i = 0; i < roster->targets.count; i++) {
         struct error err;
         struct stretch window = choices[i].count ? window_of(&choices[i], iterations->request.count) : all;

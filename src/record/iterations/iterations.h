@@ -19,11 +19,12 @@ struct iterations {
 
     int64_t done; /* of those asked for, in the process that has the fewest */
     int64_t seen, last_step_ns;
-    int64_t gpu_since_ns, next_inference_ns, events_per_step;
+    int64_t gpu_since_ns, next_inference_ns, events_per_step, inferred_from_ns;
     bool timed_out;
 };
 
-/* Whether the capture should end: it has its steps, or has waited too long for one. */
+/* Whether the capture should end: it has its steps, or has waited too long for one. In a fleet it also
+ * arms the rendezvous, and says no until the start is known. */
 bool iterations_poll(struct iterations *iterations, int64_t now_ns);
 /* Once the targets' threads are joined. It cuts their rows, or adds a warning that says why not. */
 void iterations_finish(struct iterations *iterations);

@@ -218,4 +218,5 @@ const struct feed metrics_feed = {
     .try_stop = try_stop_metrics,
     .close = close_metrics,
     .check = metrics_check,
+    .reads_any_process = true,
 };

@@ -34,9 +34,9 @@ static uint32_t name_by_site(struct nvtx_spans *spans, const struct nvtx_record 
 /* It becomes a name too, for the summary to refer to. */
 static json_t *text_json(const struct nvtx_spans *spans, uint32_t offset) {
     AUTO_FREE char *text = offset ? probe_rows_text(spans->rows, offset) : NULL;
-    if (text)
-        spool_intern_plain(spans->rows->target->stream, text);
-    return json_text_or_null(text);
+    struct spool_stream *stream = spans->rows->target->stream;
+    /* As a name it has lost its secrets. */
+    return json_text_or_null(text ? spool_name_text(stream, spool_intern_plain(stream, text)) : NULL);
 }
 
 static json_t *payload_json(const struct nvtx_record *record) {

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "record/steps/breakpoints.h"
 #include "record/steps/ledger.h"
 #include "store/row_list.h"
@@ -52,7 +53,7 @@ static void *search_until_found(void *context) {
 
 static void *open_feed(struct target *target) {
     const char *step_at = target->settings->step_at;
-    if (!step_at || strncmp(step_at, STEP_AT_SYMBOL, strlen(STEP_AT_SYMBOL)) != 0)
+    if (!step_at || !text_starts_with(step_at, STEP_AT_SYMBOL))
         return NULL;
     struct symbol_state *state = must_calloc(1, sizeof *state);
     state->target = state->ledger.target = target;

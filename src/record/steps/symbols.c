@@ -1,6 +1,7 @@
 #include "record/steps/symbols.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "store/demangle.h"
 
 #include <sys/param.h>
@@ -22,7 +23,7 @@ static char *last_identifier(const char *name) {
     const char *start = name;
     int length = 0, depth = 0;
     for (const char *at = name; *at; at++) {
-        if (strncmp(at, anonymous, strlen(anonymous)) == 0)
+        if (text_starts_with(at, anonymous))
             at += strlen(anonymous) - 1;
         else if (!depth && strchr("([.", *at))
             break;

@@ -13,6 +13,9 @@ static json_t *process_json(const struct request *request, size_t index) {
     const char *aligned_by = !axis->is_shared                   ? "start"
                              : uncertainty_ns == UNKNOWN_NUMBER ? "clock"
                                                                 : "collectives";
+    const struct host_info *host = process_find_host(profile_manifest(request->profile), process);
+    if (axis->is_shared && uncertainty_ns == UNKNOWN_NUMBER && host && host->clock_uncertainty_ns)
+        uncertainty_ns = host->clock_uncertainty_ns;
     return json_pack("{sI so so so so sI sI so ss so}", "process", (json_int_t)index, "pid",
                      json_number_or_null(process->pid), "rank", json_number_or_null(process->rank), "host",
                      json_text_or_null(process->host), "command", json_text_or_null(process->command),
