@@ -6,6 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support import proc  # noqa: E402
 from support.child import Child  # noqa: E402
 from support.gputap import Gputap  # noqa: E402
 
@@ -33,6 +34,15 @@ def start_job(start):
         return job
 
     return start_ready_job
+
+
+@pytest.fixture
+def inside(start_job):
+    """A wrapper that enters a pid namespace of the test's own, so that gputap sees only its jobs."""
+    keeper = start_job(
+        "unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", "echo ready; exec cat"
+    )
+    return ["nsenter", "--target", proc.children(keeper.pid)[0], "--pid", "--mount"]
 
 
 @pytest.fixture

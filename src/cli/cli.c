@@ -106,6 +106,18 @@ int64_t cli_parse_amount(const struct subcommand *command, const char *text, con
     exit(cli_usage_error(command, "'%s' is not %s", text, what));
 }
 
+int64_t cli_parse_bytes(const struct subcommand *command, const char *text) {
+    static const struct cli_unit units[] = {{"", 1},        {"K", 1 << 10},          {"M", 1 << 20},
+                                            {"G", 1 << 30}, {"T", INT64_C(1) << 40}, {0}};
+    return cli_parse_amount(command, text, units, "a number of bytes, such as 1000000 or 500G");
+}
+
+int cli_check_dcgm_url(const char *url, struct error *err) {
+    if (!url || text_starts_with(url, "http://") || text_starts_with(url, "https://"))
+        return 0;
+    return error_set(err, "--dcgm-url takes an http or https URL, such as http://localhost:9400/metrics");
+}
+
 int cli_terminal_width(int fd) {
     struct winsize size;
     if (!isatty(fd))

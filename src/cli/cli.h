@@ -16,8 +16,8 @@ struct subcommand {
 };
 
 extern const struct subcommand record_command, report_command, ps_command, doctor_command, import_command,
-    query_command, export_command, view_command, server_command, token_command, sql_task_command,
-    import_task_command;
+    query_command, export_command, view_command, server_command, token_command, agent_command,
+    inventory_task_command, recorder_task_command, sql_task_command, import_task_command;
 
 /* The tables that SQL has beside the stored ones, as query_options takes them. */
 extern const struct computed_table *const *const query_analyses[];
@@ -40,9 +40,12 @@ int cli_choose_process(const struct subcommand *command, struct process_choice *
 int cli_parse_pids(const char *text, pid_list *pids, struct error *err);
 /* Such as 5s, 250ms, 1.5m; a bare number is seconds. */
 int cli_parse_duration(const char *text, int64_t *ns_ret, struct error *err);
+/* It takes NULL. */
+int cli_check_dcgm_url(const char *url, struct error *err);
 
 /* These end the program if the text is wrong. */
 int cli_parse_port(const struct subcommand *command, const char *text);
+int64_t cli_parse_bytes(const struct subcommand *command, const char *text);
 /* A suffix, and what it multiplies by. A list ends with {0}. */
 struct cli_unit {
     const char *suffix;

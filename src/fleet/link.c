@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -17,15 +18,15 @@
 static bool is_loopback(const char *authority) {
     AUTO_FREE char *host = must_format("%.*s", (int)strcspn(authority, ":/"), authority);
     struct in_addr address;
-    return strcmp(host, "localhost") == 0 || strncmp(authority, "[::1]", strlen("[::1]")) == 0 ||
+    return strcmp(host, "localhost") == 0 || text_starts_with(authority, "[::1]") ||
            (inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
 }
 
 int link_open(const struct link_options *options, struct http_client *client, struct error *err) {
     const char *url = options->server;
     *client = (struct http_client){.ca_file = options->ca_file};
-    bool is_plain = strncmp(url, "http://", strlen("http://")) == 0;
-    if (!is_plain && strncmp(url, "https://", strlen("https://")) != 0)
+    bool is_plain = text_starts_with(url, "http://");
+    if (!is_plain && !text_starts_with(url, "https://"))
         return error_set(err, "--server takes an https or http URL, such as https://gputap.example.com:7470");
     const char *authority = strchr(url, '/') + 2;
     if (!strcspn(authority, "/") || strpbrk(url, "@?#\\ \t\r\n"))
@@ -83,9 +84,13 @@ json_t *link_call(struct http_client *client, const char *method, const char *pa
         .reply_limit = MAX_REPLY_BYTES,
         .timeout_ns = timeout_ns ? timeout_ns : USUAL_TIMEOUT_NS,
     };
+    return link_exchange(client, &request, err);
+}
+
+json_t *link_exchange(struct http_client *client, const struct http_request *request, struct error *err) {
     AUTO(http_reply_free) struct http_reply reply;
     struct error cause;
-    if (http_call(client, &request, &reply, &cause) < 0) {
+    if (http_call(client, request, &reply, &cause) < 0) {
         error_set(err, "no answer from %s: %s; %s", client->url, cause.message,
                   cause.number == EKEYREJECTED
                       ? "give its authority with --ca-file, and use a name that its certificate holds"

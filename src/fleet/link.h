@@ -23,6 +23,8 @@ void link_close(struct http_client *client);
  * returns NULL, with the status in `err->number` as LINK_STATUS makes it. A timeout of 0 is 30 s. */
 json_t *link_call(struct http_client *client, const char *method, const char *path, const json_t *body,
                   int64_t timeout_ns, struct error *err);
+/* The same, for a request of any kind. */
+json_t *link_exchange(struct http_client *client, const struct http_request *request, struct error *err);
 #define LINK_STATUS(status) (-(status))
 
 /* Unix nanoseconds travel as strings. What is not one reads as 0. */

@@ -10,13 +10,6 @@ GIB = 1 << 30
 UNKNOWN_BYTES = 2**64 - 1
 
 
-@pytest.fixture
-def inside(start_job):
-    """A wrapper that enters a pid namespace of the test's own, so that gputap sees only its jobs."""
-    keeper = start_job(*OWN_PIDS, "sh", "-c", "echo ready; exec cat")
-    return ["nsenter", "--target", proc.children(keeper.pid)[0], "--pid", "--mount"]
-
-
 def listed(ps):
     """Each row's framework, GPU and GPU memory, by pid."""
     cells = [line.partition(" /")[0].split() for line in ps.stdout.splitlines()[1:]]

@@ -13,15 +13,6 @@ from support.paths import dependency, needs_root
 IMPORT_TORCH = "import torch; print('ready', flush=True); input()"
 
 
-@pytest.fixture
-def inside(start_job):
-    """A wrapper that enters a pid namespace of the test's own, so that a listing sees only its jobs."""
-    keeper = start_job(
-        "unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", "echo ready; exec cat"
-    )
-    return ["nsenter", "--target", proc.children(keeper.pid)[0], "--pid", "--mount"]
-
-
 def rows(listing):
     return [re.split(r"\s+", line.strip(), maxsplit=7) for line in listing.stdout.splitlines()[1:]]
 

@@ -1,1 +1,2 @@
-fleet_sources += files()
+fleet_sources += files(
+  'agent.c', 'calls.c', 'errand.c', 'inventory.c', 'recorder.c', 'state.c', 'targets.c', 'watch.c')
