@@ -9,8 +9,21 @@ const PAGE_ROWS = 15;
 
 const summaryOf = ({ details }: AuditEntry) =>
   Object.entries(details)
+    .filter(([key, value]) => key !== "capture" && value !== null)
     .map(([key, value]) => `${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`)
     .join(" · ");
+
+const captureOf = ({ details }: AuditEntry) => (typeof details.capture === "string" ? details.capture : null);
+
+function CaptureCell({ id }: { id: string | null }) {
+  return (
+    id && (
+      <a class="mono" href={captureLink(id)}>
+        {id.slice(0, 8)}
+      </a>
+    )
+  );
+}
 
 const COLUMNS: Column<AuditEntry>[] = [
   { key: "time", title: "Time", width: 190, value: (row) => row.time, render: (row) => formatTime(row.time) },
@@ -18,17 +31,19 @@ const COLUMNS: Column<AuditEntry>[] = [
   { key: "role", title: "Role", width: 90, value: (row) => row.role },
   { key: "address", title: "From", width: 140, value: (row) => row.address },
   { key: "action", title: "Action", width: 150, value: (row) => row.action },
+  {
+    key: "capture",
+    title: "Capture",
+    width: 90,
+    value: captureOf,
+    render: (row) => <CaptureCell id={captureOf(row)} />,
+  },
   { key: "details", title: "Details", value: summaryOf },
 ];
 
-function Entry({ details }: AuditEntry) {
-  return (
-    <>
-      {typeof details.capture === "string" && <a href={captureLink(details.capture)}>Show the capture</a>}
-      <pre class="audit-details">{JSON.stringify(details, null, 2)}</pre>
-    </>
-  );
-}
+const Entry = ({ details }: AuditEntry) => (
+  <pre class="audit-details">{JSON.stringify(details, null, 2)}</pre>
+);
 
 export function Audit() {
   const { before, buttons } = usePaging();

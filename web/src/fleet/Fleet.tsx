@@ -39,6 +39,9 @@ const SignOut = () => (
   </button>
 );
 
+const Upload = ({ label }: { label: string | null }) =>
+  useIsOperator() && <OpenTrace label={label} onOpened={(profile) => navigate(reportLink(profile))} />;
+
 function Body({ page }: { page: PageKind }) {
   const [error] = useErrorBoundary(reportError);
   const isAllowed = useIsOperator() || !page.isForOperators;
@@ -71,9 +74,7 @@ function Pages() {
   return (
     <>
       <TopBar tabs={tabs}>
-        {isOperator && (
-          <OpenTrace label="Upload traces" onOpened={(profile) => navigate(reportLink(profile))} />
-        )}
+        <Upload label="Upload traces" />
         <span class="account clip">
           {name} <span class="badge">{role}</span>
         </span>
@@ -100,8 +101,30 @@ function WithToken() {
   if (!me) return <Loading>Signing in…</Loading>;
   return (
     <SignedIn.Provider value={me}>
-      {profile ? <Report profile={profile} account={<SignOut />} /> : <Pages />}
+      {profile ? (
+        <Report
+          profile={profile}
+          actions={
+            <>
+              <Upload label={null} />
+              <SignOut />
+            </>
+          }
+        />
+      ) : (
+        <Pages />
+      )}
     </SignedIn.Provider>
+  );
+}
+
+function Unreachable() {
+  // In case nothing else is being asked for, which would notice its return.
+  useApi("/health");
+  return (
+    <p class="banner" role="alert">
+      The server does not answer, so what you see may be out of date. Waiting for it to come back…
+    </p>
   );
 }
 
@@ -110,11 +133,7 @@ export function Fleet() {
   const { token, refusal } = useStore(session, (now) => now);
   return (
     <>
-      {!useStore(isReachable, (now) => now) && (
-        <p class="banner" role="alert">
-          The server does not answer, so what you see may be out of date. Waiting for it to come back…
-        </p>
-      )}
+      {!useStore(isReachable, (now) => now) && <Unreachable />}
       {token ? <WithToken key={token} /> : <SignIn refusal={refusal} />}
     </>
   );

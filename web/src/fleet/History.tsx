@@ -23,13 +23,13 @@ const PAGE_ROWS = 20;
 const linkTo = ({ id, profile }: CaptureEntry) => (profile ? reportLink(profile) : followLink(id));
 
 function Outcome({ capture }: { capture: CaptureEntry }) {
-  const { id, state, failed_count } = capture;
+  const { state, failed_count } = capture;
   const isPartial = state === "done" && failed_count > 0;
   return (
-    <a href={captureLink(id)} title="Details">
+    <>
       <State state={isPartial ? "partial" : state} />
       {isPartial && <span class="muted">: {formatCount(failed_count)} missing</span>}
-    </a>
+    </>
   );
 }
 
@@ -76,7 +76,7 @@ const COLUMNS: Column<CaptureEntry>[] = [
     value: (row) => row.created,
     render: (row) => formatTime(row.created),
   },
-  { key: "by", title: "By", width: 100, value: (row) => row.created_by },
+  { key: "by", title: "By", width: 120, value: (row) => row.created_by },
 ];
 
 function describeRetention({ keep_days, keep_bytes, bytes, profile_count }: Storage): string {
@@ -122,10 +122,11 @@ export function History() {
   const actions: Column<CaptureEntry> = {
     key: "actions",
     title: "Actions",
-    width: isOperator ? 160 : 96,
+    width: isOperator ? 216 : 146,
     value: () => null,
     render: (row) => (
       <div class="row-actions">
+        <a href={captureLink(row.id)}>Details</a>
         <Download key={row.id} capture={row} look="quiet" />
         {isOperator && hasEnded(row) && (
           <button type="button" class="quiet" onClick={() => setDoomed(row)}>

@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import type { Loaded } from "../api";
 import { type Column, counted, Empty, formatBytes, formatCount, Table, useParam } from "../ui";
 import type { FleetNode, NodeCard } from "./api";
-import { agentCommand, TOKEN_COMMAND } from "./commands";
+import { agentCommand, isOnLoopback, TOKEN_COMMAND } from "./commands";
 import { captureLink } from "./links";
 import { Command, matching, SearchBar, State } from "./parts";
 import { useLive } from "./useLive";
@@ -38,6 +38,12 @@ export function AddNode() {
       <li>
         On the node, as root, with that file. For a private certificate authority, add <code>--ca-file</code>.
         <Command text={agentCommand()} />
+        {isOnLoopback && (
+          <p class="hint">
+            Another machine needs the server's own address here, and a server started with{" "}
+            <code>--listen</code>.
+          </p>
+        )}
       </li>
     </ol>
   );

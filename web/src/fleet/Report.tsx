@@ -20,7 +20,7 @@ function Missing({ capture }: { capture: Capture }) {
 }
 
 /** The report of `gputap view`, with the way back and what only the capture knows. */
-export function Report({ profile, account }: { profile: string; account: ComponentChildren }) {
+export function Report({ profile, actions }: { profile: string; actions: ComponentChildren }) {
   const capture = useApi<Capture>(capturePath(profile)).data;
   const clocks = capture && capture.nodes.length > 1 && describeClocks(capture);
   useKeys("Everywhere", [
@@ -43,5 +43,5 @@ export function Report({ profile, account }: { profile: string; account: Compone
       )}
     </nav>
   );
-  return <App frame={{ subject, actions: account, notices: capture && <Missing capture={capture} /> }} />;
+  return <App frame={{ subject, actions, notices: capture && <Missing capture={capture} /> }} />;
 }

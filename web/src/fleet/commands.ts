@@ -7,9 +7,10 @@ import { keyOf } from "./plan";
 const quoted = (word: string) =>
   /^\w[\w.,:/@-]*$/.test(word) ? word : `'${word.replace(/\p{Cc}/gu, " ").replaceAll("'", "'\\''")}'`;
 
+export const isOnLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(location.hostname);
+
 function toServer(subcommand: string): string {
-  const isExposed =
-    location.protocol === "http:" && !/^(localhost|127\.[\d.]+|\[::1\])$/.test(location.hostname);
+  const isExposed = location.protocol === "http:" && !isOnLoopback;
   return `gputap ${subcommand} --server ${quoted(location.origin)}${isExposed ? " --allow-plain-http" : ""}`;
 }
 

@@ -96,7 +96,8 @@ export function OpenTrace({
   label = "Open trace",
   onOpened,
 }: {
-  label?: string;
+  label?: string | null; // null is no button
+
   onOpened: (profile: string) => void;
 }) {
   const [opening, setOpening] = useState<Opening | null>(null);
@@ -137,9 +138,11 @@ export function OpenTrace({
   const isHeldOver = useDrop(open);
   return (
     <>
-      <button type="button" onClick={choose} title="Or drop files anywhere on the page">
-        {label}
-      </button>
+      {label && (
+        <button type="button" onClick={choose} title="Or drop files anywhere on the page">
+          {label}
+        </button>
+      )}
       <input ref={chooser} type="file" multiple hidden onChange={takeChoice} />
       {isHeldOver && (
         <div class="drop-zone">
