@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/nearest.h"
+#include "base/text.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -63,9 +64,7 @@ struct search {
 /* The uid or the id, or NULL. */
 static const char *match(struct search *search, const struct container *container) {
     if (!search->is_for_pod)
-        return *container->id && strncmp(container->id, search->wanted, strlen(search->wanted)) == 0
-                   ? container->id
-                   : NULL;
+        return *container->id && text_starts_with(container->id, search->wanted) ? container->id : NULL;
     if (!*container->pod_uid)
         return NULL;
     nearest_offer(&search->pod_names, container->pod);

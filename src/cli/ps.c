@@ -4,9 +4,6 @@
 #include "record/candidates.h"
 #include "report/text_table.h"
 
-#include <pwd.h>
-#include <string.h>
-
 #define PIPE_WIDTH 4096
 
 static const struct text_column columns[] = {
@@ -14,37 +11,28 @@ static const struct text_column columns[] = {
     {"FRAMEWORK", CELL_WORD}, {"GPU", CELL_WORD},  {"GPU MEMORY", CELL_NUMBER}, {"COMMAND", CELL_TEXT},
 };
 
-/* Returns their numbers, such as "0,1", and adds up the memory; -1 if none is known. */
-static char *list_cards(const struct cards *cards, const struct candidate *candidate, int64_t *bytes_ret) {
+/* Their numbers, such as "0,1". */
+static char *list_cards(const struct cards *cards, const struct candidate *candidate) {
     char *numbers = NULL;
-    *bytes_ret = -1;
     LIST_EACH (card, &cards->list) {
-        const struct card_user *user = card_find_user(card, candidate->pid);
-        if (!user)
+        if (!card_find_user(card, candidate->pid))
             continue;
         AUTO_FREE char *earlier = numbers;
         numbers =
             must_format("%s%s%td", earlier ? earlier : "", earlier ? "," : "", card - cards->list.items);
-        if (user->memory_bytes >= 0)
-            *bytes_ret = (*bytes_ret < 0 ? 0 : *bytes_ret) + user->memory_bytes;
     }
     return numbers ? numbers : must_strdup(candidate->uses_gpu ? "?" : "-");
 }
 
 static void add_row(struct text_table *table, const struct cards *cards, const struct candidate *candidate) {
-    const struct passwd *account = getpwuid(candidate->uid);
-    const struct survey *survey = &candidate->survey;
-    int64_t bytes;
-    AUTO_FREE char *gpus = list_cards(cards, candidate, &bytes);
+    int64_t bytes = candidate_gpu_bytes(candidate, cards);
+    AUTO_FREE char *gpus = list_cards(cards, candidate);
     AUTO_FREE char *pid = must_format("%d", candidate->pid);
-    AUTO_FREE char *user = account ? must_strdup(account->pw_name) : must_format("%u", candidate->uid);
+    AUTO_FREE char *user = candidate_user(candidate);
     AUTO_FREE char *rank = candidate->rank < 0 ? must_strdup("-") : must_format("%d", (int)candidate->rank);
     struct units_text memory = units_bytes(bytes);
     TABLE_ADD_ROW(table, pid, user, *candidate->container.pod ? candidate->container.pod : "-", rank,
-                  survey->framework   ? survey->framework
-                  : survey->is_python ? "Python"
-                                      : "CUDA",
-                  gpus,
+                  candidate->framework, gpus,
                   bytes >= 0            ? memory.text
                   : candidate->uses_gpu ? "?"
                                         : "-",

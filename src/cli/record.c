@@ -1,4 +1,3 @@
-#include "base/cleanup.h"
 #include "cli/cli.h"
 #include "cli/progress.h"
 #include "cli/record_remote.h"
@@ -41,26 +40,13 @@ static void warn(const char *text) {
     cli_warn(text);
 }
 
-static int find_gpu_processes(pid_list *pids, struct error *err) {
-    AUTO(candidates_free) struct candidates candidates;
-    candidates_find(&candidates);
-    LIST_EACH (candidate, &candidates.list)
-        if (candidate->uses_gpu)
-            *LIST_APPEND(pids) = candidate->pid;
-    if (pids->count)
-        return 0;
-    return error_set(err, "no process that gputap can see uses a GPU; %s",
-                     candidates.hidden_count ? "run it with sudo to see other users' processes"
-                                             : "`gputap ps` lists the others, to record with -p");
-}
-
 static int find_processes(struct record_request *request, struct error *err) {
     pid_list *pids = &request->capture.pids;
     if (request->pods.count)
         return container_find_pod(request->pods.items[0], pids, err);
     if (request->container)
         return container_find_by_id(request->container, pids, err);
-    return request->all_gpu ? find_gpu_processes(pids, err) : 0;
+    return request->all_gpu ? candidates_find_gpu_users(pids, err) : 0;
 }
 
 static int record(struct record_request *request) {

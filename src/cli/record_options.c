@@ -36,10 +36,6 @@ enum {
     ALLOW_PLAIN_HTTP,
 };
 
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static int parse_steps(const char *option, const char *text, int64_t least, int64_t *count_ret,
                        struct error *err) {
     char *end;
@@ -195,9 +191,8 @@ static int check_local(const struct record_request *request, struct error *err) 
         (*capture->cupti_path != '/' ||
          strlen(capture->cupti_path) >= sizeof((struct session_orders){0}.tracer_path)))
         return error_set(err, "--cupti needs the library's full path, as the job sees it");
-    if (capture->dcgm_url && !starts_with(capture->dcgm_url, "http://") &&
-        !starts_with(capture->dcgm_url, "https://"))
-        return error_set(err, "--dcgm-url takes an http or https URL, such as http://localhost:9400/metrics");
+    if (capture->dcgm_url && cli_check_dcgm_url(capture->dcgm_url, err) < 0)
+        return -1;
     if (capture->dcgm_url && !capture->sources.wanted[SOURCE_ID_METRICS])
         return error_set(err, "--dcgm-url needs the source metrics; choose it too");
     return 0;

@@ -42,5 +42,5 @@ int kube_answer_login(struct request *request, struct error *err);
 
 /* The state of the thread that answers logins. */
 struct login_limits {
-    int64_t full_at_ns[LOGIN_BUCKETS]; /* when each token bucket will have filled up again */
+    int64_t paid_until_ns[LOGIN_BUCKETS]; /* by the hash of an address */
 };

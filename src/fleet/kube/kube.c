@@ -1,5 +1,6 @@
 #include "fleet/kube/kube.h"
 
+#include "base/text.h"
 #include "fleet/kube/api.h"
 #include "fleet/link.h"
 
@@ -9,7 +10,7 @@
 #define DEFAULT_LOGIN_S 3600
 
 static int take_given_server(struct kube *kube, const struct kube_options *options, struct error *err) {
-    if (strncmp(options->url, "https://", strlen("https://")) != 0 || strpbrk(options->url, "@?# "))
+    if (!text_starts_with(options->url, "https://") || strpbrk(options->url, "@?# "))
         return error_set(
             err, "--kubernetes-url takes the API server's https URL, as `kubectl cluster-info` shows it");
     if (!options->token_path)

@@ -1,11 +1,11 @@
 /* All pods of a DaemonSet get the same Secrets, so none can prove which node an agent is on. The token that
  * the kubelet projects into a pod can: the API server binds it to the pod, and the pod to a node. */
 
-#include "base/clock.h"
 #include "base/hash.h"
 #include "fleet/kube/api.h"
 #include "fleet/kube/kube.h"
 #include "fleet/link.h"
+#include "serve/pace.h"
 
 #include <string.h>
 
@@ -14,20 +14,16 @@
 #define POD_NAME "authentication.kubernetes.io/pod-name"
 #define JWT_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_."
 #define MAX_JWT_BYTES 8192
-/* For each address. */
-#define LOGIN_BURST 20
-#define LOGIN_INTERVAL_NS SECOND_NS
+
+/* For each address. It is slower than that of other strangers, as each login costs the API server a call. */
+static const struct pace login_pace = {.per_second = 1, .burst = 20};
 
 static const struct metric logins = {"gputap_kubernetes_logins_total", "Logins of agents by a pod's token.",
                                      "result"};
 
 static bool is_too_soon(struct login_limits *limits, const char *address) {
-    int64_t *full_at_ns = &limits->full_at_ns[hash_bytes(address, strlen(address)) % LOGIN_BUCKETS];
-    int64_t now_ns = clock_now_ns();
-    if (*full_at_ns - now_ns > (LOGIN_BURST - 1) * LOGIN_INTERVAL_NS)
-        return true;
-    *full_at_ns = (*full_at_ns > now_ns ? *full_at_ns : now_ns) + LOGIN_INTERVAL_NS;
-    return false;
+    return !pace_allows(login_pace,
+                        &limits->paid_until_ns[hash_bytes(address, strlen(address)) % LOGIN_BUCKETS]);
 }
 
 static json_t *review_token(struct request *request, const char *token, struct error *err) {
