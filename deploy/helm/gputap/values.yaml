@@ -55,8 +55,8 @@ agent:
   dcgmUrl: ""
   # The kubelet's podLogsDir. The names of its folders are the pods' names.
   podLogsDir: /var/log/pods
-  # Room for one capture.
-  stateSize: 20Gi
+  # How much a capture may write to the node's disk.
+  maxDisk: 16G
   # No CPU limit: a throttled recorder falls behind the job, and drops events.
   resources:
     requests: {cpu: 10m, memory: 64Mi}

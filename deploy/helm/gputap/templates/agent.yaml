@@ -25,6 +25,7 @@ spec:
             - --kubernetes-token-file=/etc/gputap/login/token
             - --instance-id=$(NODE_NAME)
             - --state=/state
+            - --max-disk={{ .Values.agent.maxDisk }}
             {{- with .Values.agent.dcgmUrl }}
             - {{ print "--dcgm-url=" . | quote }}
             {{- end }}
@@ -63,7 +64,7 @@ spec:
             - {name: cgroups, mountPath: /host/cgroup, readOnly: true}
       volumes:
         - name: state
-          emptyDir: {sizeLimit: {{ .Values.agent.stateSize }}}
+          emptyDir: {}
         - name: tls
           secret:
             secretName: {{ include "gputap.tlsSecret" . | quote }}
