@@ -96,7 +96,7 @@ static void *open_probe(struct target *target) {
     state->rows = (struct probe_rows){
         .target = target,
         .session = state->link.session,
-        .clock_offset_ns = time_namespace_offset_ns(&target->process),
+        .clock_offset_ns = time_namespace_offset_ns(&target->process) - time_namespace_offset_ns(NULL),
     };
     probe_rows_open(&state->rows);
     return state;

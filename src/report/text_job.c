@@ -93,7 +93,7 @@ static void print_clock_uncertainty(const struct page *page, const struct manife
     if (manifest->hosts.count > 1 && worst->clock_uncertainty_ns && worst->name)
         page_paragraph(
             page, PAGE_INDENT, PAGE_FAINT,
-            "Times are on the server's clock, to within ± %s on %s, and no worse on the other nodes.",
+            "The nodes' clocks are lined up with the server's to within ± %s; %s is the least certain.",
             units_duration(worst->clock_uncertainty_ns).text, worst->name);
 }
 

@@ -131,7 +131,7 @@ static void run_errand(struct line *line, const json_t *order) {
         folder_remove(node->state.fd, id);
         log_line("capture %s: %s", id,
                  result == 0         ? "sent"
-                 : node->is_recalled ? "no longer wanted"
+                 : node->is_recalled ? "the server needs no more of it"
                                      : errand.failure.message);
         if (result < 0)
             linger(&errand, failed, INT64_MAX);
