@@ -22,6 +22,8 @@ SOURCE = "hta_nccl_metadata.json.gz"
 LARGE_COPIES, HUGE_COPIES = 35, 345
 LOAD = "import json, sys; json.load(open(sys.argv[1]))"
 COUNT_ROWS = " + ".join(f"(SELECT count(*) FROM {t})" for t in ("gpu_events", "api_calls", "spans", "flows"))
+UNPICKLE = "import pickle, sys; pickle.load(open(sys.argv[1], 'rb'))"
+SNAPSHOT, SNAPSHOT_ALLOCATIONS = "torch_memory_inference.pickle", 1_000_000
 STORED_EVENTS = 10_000_000
 
 Command = Sequence[str | Path]
@@ -132,6 +134,27 @@ class Bench(NamedTuple):
         what = f"report on its stored profile, of {events / 1e6:.1f} million rows"
         print_row(what, "≤ 1 s for 10 million", str(ours), ours.seconds <= min(1, events / STORED_EVENTS))
 
+    def snapshot(self) -> None:
+        path = self.scratch / "snapshot.pickle"
+        script = ROOT / "bench/repeat_snapshot.py"
+        run_once([sys.executable, script, self.traces / "files" / SNAPSHOT, str(SNAPSHOT_ALLOCATIONS), path])
+        expected = json.loads((self.traces / "expected" / f"{SNAPSHOT}.json").read_text())[
+            "peak_allocated_bytes"
+        ]
+        found = json.loads(self.output("report", "--json", path))["processes"][0]["memory"][
+            "peak_allocated_bytes"
+        ]
+        if found != expected:
+            sys.exit(f"gputap gives a peak of {found} bytes for {path}, not {expected}")
+        ours, python = measure(
+            self.rounds, [self.gputap, "report", path], [sys.executable, "-c", UNPICKLE, path]
+        )
+        speed = python.seconds / ours.seconds
+        what = f"{path.stat().st_size / 1e6:.0f} MB memory snapshot of a million allocations to full report"
+        print_row(
+            what, "as fast as pickle.load", f"{speed:.1f} ×: {ours}", speed >= 1, f"pickle.load: {python}"
+        )
+
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -155,6 +178,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="gputap-bench-") as scratch:
         bench = Bench(options.gputap.resolve(), options.traces, Path(scratch), options.rounds)
         bench.huge(bench.large())
+        bench.snapshot()
     return 0
 
 

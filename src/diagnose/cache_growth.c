@@ -10,7 +10,7 @@
 #define MIN_STEPS 4
 
 static int64_t cached_growth(const struct memory_summary_row *row) {
-    return row->reserved_growth_bytes - MAX(row->growth_bytes, 0);
+    return row->reserved_growth_bytes - MAX(row->floor_growth_bytes, 0);
 }
 
 static bool cache_grows(const struct heap_view *heap) {
@@ -58,9 +58,9 @@ static struct finding describe(const struct memory_view *view, const struct heap
                          " on, up to %s; tensors took at most %s",
                          row->device, units_count(row->reserving_steps).text, row->first_step,
                          units_bytes(row->peak_reserved_bytes).text, units_bytes(row->peak_bytes).text);
-    finding_add_evidence(&finding, "live_growth_bytes", row->growth_bytes, NULL,
+    finding_add_evidence(&finding, "live_growth_bytes", row->floor_growth_bytes, NULL,
                          "The tensors that outlive a step changed by %s",
-                         units_bytes(row->growth_bytes).text);
+                         units_bytes(row->floor_growth_bytes).text);
     memory_blame(&finding, view, heap_holders(heap, heap->end, MEASURE_RESERVING, true), "reserved_bytes",
                  "was reserved for requests");
     memory_add_failures(&finding, view, heap);

@@ -1,17 +1,20 @@
 """The rules of memory, on jobs that are played on a model of the allocator."""
 
 import random
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-import scenes
-from allocator import GIB, MIB, as_of_torch_2_0, save
+import allocator_scenes as scenes
+from allocator import GIB, MIB, Allocator, as_of_torch_2_0, save
+from support.api import Api
 
 HEALTHY = {
     "training from its start": scenes.training,
     "training with marked steps": lambda: scenes.training(marks=True),
     "a list of losses": lambda: scenes.leaking(size=4),
     "a queue that fills late": lambda: scenes.with_queue(30, steps=36),
+    "a queue that replaces tensors of another line": scenes.replacing,
     "a full queue": lambda: scenes.with_queue(5, steps=30),
     "activations that do not fit": scenes.one_forward_pass,
     "a KV cache by torch.cat": lambda: scenes.decoding([60], appends=False, finishes=False),
@@ -54,6 +57,20 @@ def test_a_leak_has_the_users_line_and_its_size_a_step(report_on, marks, origin,
         "main",
         "<module>",
     ]
+
+
+def test_a_leak_is_found_where_steps_are_cut_in_the_middle_of_requests(report_on):
+    heap = Allocator()
+    for step in range(20):
+        buffer = heap.malloc((400 - 10 * step) * MIB, scenes.in_server(24))
+        heap.annotate("END", f"ProfilerStep#{step - 1}")
+        heap.annotate("START", f"ProfilerStep#{step}")
+        heap.malloc(MIB, scenes.in_server(26))
+        heap.free(buffer)
+    report = report_on(heap.snapshot())
+    growth = report.only["memory"]["devices"][0]["growth"]
+    assert (growth["bytes_per_step"], growth["floor_bytes"]) == (-9 * MIB, growth["steps"] * MIB)
+    only_finding(report, "memory_leak", 26)
 
 
 def test_rare_evaluation_does_not_set_the_period(report_on):
@@ -129,6 +146,17 @@ def test_ranks_share_a_finding_which_leads_the_text(gputap, tmp_path):
     assert (finding["ranks"], finding["processes"], finding["process"]) == ([2, 10, 11], [1, 3, 4], 3)
     text = " ".join(gputap.run("report", folder).stdout.split())
     assert text.startswith(
-        "GPU memory leaks: 9.00 MiB from each step is never freed, on rank 10 and 2 more. Look at main (/job/train.py:48)."
+        "GPU memory leaks: 9.00 MiB from each step is never freed, on rank 10 and 2 more. "
+        "Look at main (/job/train.py:48)."
     )
     assert "Details of rank 10, the one that is shortest of memory" in text
+
+
+def test_the_web_headline_has_the_reports_findings(gputap, tmp_path):
+    path = save(tmp_path / "a.pickle", scenes.fragmenting().snapshot())
+    server = gputap.start("view", "--no-browser", path)
+    api, address = Api(), urlsplit("http://" + server.wait_for_line("http://"))
+    api.port, api.token = address.port, parse_qs(address.query)["token"][0]
+    headline = api.get("headline")
+    assert headline["findings"] == gputap.report(path)["findings"] != []
+    assert "ran out of memory" in headline["sentences"][0]["text"]

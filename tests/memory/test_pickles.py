@@ -3,9 +3,11 @@
 import collections
 import os
 import pickle
+import random
 
 import pytest
 
+import allocator_scenes as scenes
 from allocator import Allocator
 
 
@@ -74,3 +76,20 @@ def test_any_plain_data_may_stand_beside_the_snapshot(report_on, protocol):
     (device,) = report_on({"extras": extras, **heap.snapshot()}, protocol).only["memory"]["devices"]
     assert (device["requested_bytes"], device["end"]["largest_free_bytes"]) == (700, 2**21 - 1024)
     assert device["end"]["lines"][0]["source"]["file"] == "/job/é\x1b\ufffd\ufffd\ufffd.py"
+
+
+def test_snapshots_with_wrong_values_still_give_a_report(gputap, tmp_path):
+    chance, folder = random.Random(6), tmp_path / "damaged"
+    folder.mkdir()
+    heaps = [scenes.fragmenting(), scenes.leaking(steps=6, layers=1, marks=True, expandable=True)]
+    for number in range(150):
+        snapshot = heaps[number % 2].snapshot()
+        parts = snapshot["device_traces"][0] + snapshot["segments"]
+        for part in chance.sample(parts + [b for s in snapshot["segments"] for b in s["blocks"]], 12):
+            key, other = chance.choice(list(part)), chance.choice(parts)
+            part[key] = chance.choice(
+                [other.get(key), other.get(key), None, -1, 2**46, 2**64 - 1, "alloc", parts]
+            )
+        (folder / f"{number}.pickle").write_bytes(pickle.dumps(snapshot, 2 + number % 4))
+    assert len(gputap.report(folder)["processes"]) == 150
+    assert "GPU memory by process" in gputap.run("report", folder).stdout

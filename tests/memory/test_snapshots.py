@@ -9,7 +9,7 @@ import shutil
 
 import pytest
 
-import scenes
+import allocator_scenes as scenes
 from allocator import GIB, MIB, START_US, Allocator, OutOfMemory, as_of_torch_2_0, save, stack
 from support.paths import ROOT, shared
 

@@ -10,7 +10,7 @@
 #include <sys/param.h>
 
 #define MAX_MARKS 64
-/* The values may take so many times the bytes read so far, beside an allowance. Snapshots reach about 3. */
+/* The values may take so many times the bytes read so far, beside an allowance. */
 #define MAX_GROWTH 8
 #define ALLOWANCE_BYTES (16 << 20)
 /* It keeps every index within 31 bits. */

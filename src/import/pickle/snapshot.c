@@ -128,7 +128,7 @@ static void read_trace(struct reader *reader, uint32_t device, struct pickle_ite
     }
 }
 
-/* Entries have times from PyTorch 2.2 on. */
+/* Early releases give entries no times. */
 static int64_t find_start_ns(struct reader *reader, struct pickle_items entries) {
     pickle_value time_us = 0;
     for (size_t i = 0; i < entries.count && !time_of(reader, time_us); i++)

@@ -1,5 +1,7 @@
 #include "import/pickle/snapshot.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 #define MAX_FUNCTION_BYTES 512
@@ -26,7 +28,7 @@ static bool is_plumbing(const char *function) {
                                          "_Py",
                                          "??"};
     for (size_t i = 0; i < COUNT_OF(starts); i++)
-        if (strncmp(function, starts[i], strlen(starts[i])) == 0)
+        if (text_starts_with(function, starts[i]))
             return true;
     return !*function;
 }

@@ -8,8 +8,8 @@ static json_t *stack_json(const struct memory_view *view, uint32_t id) {
     json_t *frames = json_array();
     for (const struct native_node *node = native_tree_find(&view->frames, id);
          node && json_array_size(frames) < JSON_FRAMES; node = node->parent)
-        json_array_append_new(frames,
-                              code_json(&(struct code_line){node->code.function, node->code.file ?: "", node->code.line}));
+        json_array_append_new(frames, code_json(&(struct code_line){node->code.function,
+                                                                    node->code.file ?: "", node->code.line}));
     return frames;
 }
 
@@ -19,14 +19,15 @@ static json_t *subject_json(const struct memory_view *view, uint32_t stack_id) {
 }
 
 static json_t *holders_json(const struct memory_view *view, const struct heap_view *heap,
-                            const struct memory_moment_row *moment, enum memory_measure measure, bool of_lines) {
+                            const struct memory_moment_row *moment, enum memory_measure measure,
+                            bool of_lines) {
     json_t *list = json_array();
     struct row_list rows = heap_holders(heap, moment, measure, of_lines);
     for (EACH_ROW(const struct memory_holder_row, row, &rows)) {
         if (!of_lines && json_array_size(list) == JSON_STACKS)
             break;
-        json_array_append_new(list, json_pack("{sI sI so so*}", "bytes", row->bytes, "blocks", row->blocks, "source",
-                                              subject_json(view, row->stack_id), "stack",
+        json_array_append_new(list, json_pack("{sI sI so so*}", "bytes", row->bytes, "blocks", row->blocks,
+                                              "source", subject_json(view, row->stack_id), "stack",
                                               of_lines ? NULL : stack_json(view, row->stack_id)));
     }
     return list;
@@ -40,21 +41,23 @@ static json_t *moment_json(const struct memory_view *view, const struct heap_vie
                            const struct memory_moment_row *moment) {
     bool knows = heap->row->knows_baseline;
     json_t *json = json_pack(
-        "{so so sI so so so so so so so so so so}", "time_ns", if_known(heap->row->has_times, moment->time_ns), "step",
-        json_number_or_null(moment->step), "blocks", moment->blocks, "live_bytes", if_known(knows, moment->live_bytes),
-        "reserved_bytes", json_number_or_null(moment->reserved_bytes), "free_bytes",
-        json_number_or_null(moment->free_bytes), "split_free_bytes", json_number_or_null(moment->split_free_bytes),
-        "private_free_bytes", json_number_or_null(moment->private_free_bytes), "largest_free_bytes",
-        json_number_or_null(moment->largest_free_bytes), "segments", json_number_or_null(moment->segments), "lines",
-        holders_json(view, heap, moment, MEASURE_LIVE, true), "stacks",
+        "{so so sI so so so so so so so so so so}", "time_ns",
+        if_known(heap->row->has_times, moment->time_ns), "step", json_number_or_null(moment->step), "blocks",
+        moment->blocks, "live_bytes", if_known(knows, moment->live_bytes), "reserved_bytes",
+        json_number_or_null(moment->reserved_bytes), "free_bytes", json_number_or_null(moment->free_bytes),
+        "split_free_bytes", json_number_or_null(moment->split_free_bytes), "private_free_bytes",
+        json_number_or_null(moment->private_free_bytes), "largest_free_bytes",
+        json_number_or_null(moment->largest_free_bytes), "segments", json_number_or_null(moment->segments),
+        "lines", holders_json(view, heap, moment, MEASURE_LIVE, true), "stacks",
         holders_json(view, heap, moment, MEASURE_LIVE, false), "pinning_lines",
         holders_json(view, heap, moment, MEASURE_PINNING, true));
     if (moment != heap->end && moment != heap->peak)
-        json_object_update_new(
-            json, json_pack("{ss sI so so so}", "kind", labels_text(&memory_moment_kind_labels, moment->kind),
-                            "request_bytes", moment->request_bytes, "device_free_bytes",
-                            json_number_or_null(moment->device_free_bytes), "source",
-                            subject_json(view, moment->stack_id), "stack", stack_json(view, moment->stack_id)));
+        json_object_update_new(json, json_pack("{ss sI so so so}", "kind",
+                                               labels_text(&memory_moment_kind_labels, moment->kind),
+                                               "request_bytes", moment->request_bytes, "device_free_bytes",
+                                               json_number_or_null(moment->device_free_bytes), "source",
+                                               subject_json(view, moment->stack_id), "stack",
+                                               stack_json(view, moment->stack_id)));
     return json;
 }
 
@@ -62,10 +65,11 @@ static json_t *growth_json(const struct memory_view *view, const struct heap_vie
     const struct memory_summary_row *row = heap->row;
     if (row->steps <= 0)
         return json_null();
-    return json_pack("{sI sI so sI sI sI sI so so so so}", "first_step", row->first_step, "steps", row->steps,
-                     "duration_ns", if_known(row->has_times, row->window_ns), "bytes", row->growth_bytes,
-                     "bytes_per_step", row->growth_bytes / row->steps, "leaked_bytes", row->leaked_bytes,
-                     "peak_bytes", row->peak_growth_bytes, "reserved_bytes",
+    return json_pack("{sI sI so sI sI sI sI sI so so so so}", "first_step", row->first_step, "steps",
+                     row->steps, "duration_ns", if_known(row->has_times, row->window_ns), "bytes",
+                     row->growth_bytes, "bytes_per_step", row->growth_bytes / row->steps, "floor_bytes",
+                     row->floor_growth_bytes, "leaked_bytes", row->leaked_bytes, "peak_bytes",
+                     row->peak_growth_bytes, "reserved_bytes",
                      if_known(row->peak_reserved_bytes >= 0, row->reserved_growth_bytes), "lines",
                      holders_json(view, heap, heap->end, MEASURE_GROWTH, true), "stacks",
                      holders_json(view, heap, heap->end, MEASURE_GROWTH, false), "reserving_lines",
@@ -76,12 +80,13 @@ static json_t *steps_json(const struct summary *summary, const struct memory_sum
     json_t *steps = json_array();
     for (EACH_ROW(const struct memory_step_row, row, &summary->tables[TABLE_MEMORY_STEPS]))
         if (row->device == heap->device && row->space == heap->space)
-            json_array_append_new(
-                steps, json_pack("{sI so so so so so}", "index", row->step, "start_ns",
-                                 if_known(heap->has_times, row->start_ns), "end_ns", if_known(heap->has_times, row->end_ns),
-                                 "live_bytes", if_known(heap->knows_baseline, row->live_bytes), "peak_bytes",
-                                 if_known(heap->knows_baseline, row->peak_bytes), "reserved_bytes",
-                                 json_number_or_null(row->reserved_bytes)));
+            json_array_append_new(steps,
+                                  json_pack("{sI so so so so so}", "index", row->step, "start_ns",
+                                            if_known(heap->has_times, row->start_ns), "end_ns",
+                                            if_known(heap->has_times, row->end_ns), "live_bytes",
+                                            if_known(heap->knows_baseline, row->live_bytes), "peak_bytes",
+                                            if_known(heap->knows_baseline, row->peak_bytes), "reserved_bytes",
+                                            json_number_or_null(row->reserved_bytes)));
     return steps;
 }
 
@@ -123,18 +128,21 @@ static void add_totals(json_t *json, const struct heap_view *heap) {
     };
     for (size_t i = 0; i < COUNT_OF(totals); i++)
         add_to(json, totals[i].key,
-               heap && (row->knows_baseline || !totals[i].needs_baseline) ? totals[i].number : UNKNOWN_NUMBER);
+               heap && (row->knows_baseline || !totals[i].needs_baseline) ? totals[i].number
+                                                                          : UNKNOWN_NUMBER);
     json_object_set_new(json, "trace_actions", actions);
 }
 
 static void add_account(json_t *json, const struct memory_view *view, const struct process_info *process,
                         int64_t device) {
-    static const char *const keys[ACCOUNT_PARTS] = {"live", "cached", "outside_pytorch", "context_or_unknown"};
+    static const char *const keys[ACCOUNT_PARTS] = {"live", "cached", "outside_pytorch",
+                                                    "context_or_unknown"};
     struct account account = memory_view_account(view, process, device);
     json_t *parts = json_object();
     for (enum account_part part = 0; part < ACCOUNT_PARTS; part++)
-        json_object_set_new(parts, keys[part], json_pack("{so ss?}", "bytes", json_number_or_null(account.bytes[part]),
-                                                         "reason", account.unknown[part]));
+        json_object_set_new(parts, keys[part],
+                            json_pack("{so ss?}", "bytes", json_number_or_null(account.bytes[part]), "reason",
+                                      account.unknown[part]));
     json_object_set_new(json, "process_bytes", json_number_or_null(memory_process_bytes(process, device)));
     json_object_set_new(json, "account", parts);
 }
@@ -150,12 +158,13 @@ static json_t *heap_json(const struct memory_view *view, const struct heap_view 
     for (EACH_ROW(const struct memory_moment_row, failure, &heap->failures))
         json_array_append_new(failures, moment_json(view, heap, failure));
     json_object_update_new(
-        json, json_pack("{sb ss? so so so ss so so so}", "expandable_segments", row->is_expandable, "allocator_options",
-                        names_text_or_null(view->names, row->configuration), "end", moment_json(view, heap, heap->end),
-                        "peak", moment_json(view, heap, heap->peak), "failures", failures, "steps_from",
-                        labels_text(&memory_step_origin_labels, row->step_origin), "step_source",
-                        subject_json(view, row->step_stack_id), "growth", growth_json(view, heap), "steps",
-                        steps_json(&analysis->summary, row)));
+        json,
+        json_pack("{sb ss? so so so ss so so so}", "expandable_segments", row->is_expandable,
+                  "allocator_options", names_text_or_null(view->names, row->configuration), "end",
+                  moment_json(view, heap, heap->end), "peak", moment_json(view, heap, heap->peak), "failures",
+                  failures, "steps_from", labels_text(&memory_step_origin_labels, row->step_origin),
+                  "step_source", subject_json(view, row->step_stack_id), "growth", growth_json(view, heap),
+                  "steps", steps_json(&analysis->summary, row)));
     return json;
 }
 

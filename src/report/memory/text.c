@@ -104,8 +104,9 @@ static void print_growth(const struct page *page, const struct memory_view *view
             ? NULL
             : must_format(", and the most reserved by %s", units_bytes(row->reserved_growth_bytes).text);
     page_paragraph(page, PAGE_INDENT, PAGE_PLAIN,
-                   "Live memory changed by %s a step. Its peak rose by %s in all%s.",
-                   units_bytes(row->growth_bytes / row->steps).text, units_bytes(row->peak_growth_bytes).text,
+                   "Live memory changed by %s a step. In all, its low point changed by %s, its peak by %s%s.",
+                   units_bytes(row->growth_bytes / row->steps).text,
+                   units_bytes(row->floor_growth_bytes).text, units_bytes(row->peak_growth_bytes).text,
                    reserved ?: "");
     print_lines(page, view, heap_holders(heap, heap->end, MEASURE_GROWTH, true), TEXT_LINES, 0, row->steps);
 }

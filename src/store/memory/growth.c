@@ -102,6 +102,19 @@ static void measure_stacks(const struct row_list *stacks, struct memory_summary_
     holders_store(holders, &leaked, moment_id, MEASURE_LEAKED);
 }
 
+static int64_t floor_of(const struct memory_heap *heap, const struct window *window, size_t part) {
+    int64_t lowest = INT64_MAX;
+    for (uint32_t moment = window->edges[part]; moment <= window->edges[part + 1]; moment++)
+        lowest = MIN(lowest, heap->levels.items[moment].live_bytes);
+    return lowest;
+}
+
+/* From the first part to the last, and scaled to the whole window. */
+static int64_t measure_floor(const struct memory_heap *heap, const struct window *window) {
+    int64_t steps = (int64_t)(window->end - window->first), between = steps * (PARTS - 1) / PARTS;
+    return (floor_of(heap, window, PARTS - 1) - floor_of(heap, window, 0)) / between * steps;
+}
+
 /* A new segment is for the block that comes next. */
 static void measure_peaks(const struct memory_heap *heap, const struct memory_steps *steps,
                           const struct window *window, struct memory_summary_row *summary,
@@ -140,6 +153,8 @@ void memory_measure_growth(const struct memory_heap *heap, const struct memory_s
     summary->window_ns = steps->bounds.items[window.end].time_ns - steps->bounds.items[window.first].time_ns;
     summary->growth_bytes =
         heap->levels.items[window.edges[PARTS]].live_bytes - heap->levels.items[window.edges[0]].live_bytes;
+    summary->floor_growth_bytes =
+        summary->steps < PARTS ? summary->growth_bytes : measure_floor(heap, &window);
     struct row_list stacks = follow_stacks(heap, steps, &window);
     measure_stacks(&stacks, summary, holders, moment_id);
     free(stacks.items);

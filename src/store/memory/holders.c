@@ -1,5 +1,7 @@
 #include "store/memory/holders.h"
 
+#include "base/text.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,7 +26,7 @@ static int compare_holders(const void *left, const void *right) {
 }
 
 static bool is_operator(const char *name) {
-    return strncmp(name, "aten::", strlen("aten::")) == 0 || strncmp(name, "at::", strlen("at::")) == 0;
+    return text_starts_with(name, "aten::") || text_starts_with(name, "at::");
 }
 
 const struct native_node *memory_stack_subject(const struct native_node *stack) {

@@ -67,6 +67,16 @@ def with_queue(length, steps):
     return training(steps, keep, layers=1)
 
 
+def replacing():
+    heap = Allocator()
+    older = [heap.malloc(5 * MIB, in_loop(20)) for _ in range(30)]
+    heap.start_recording()
+    for block in older:
+        heap.malloc(5 * MIB, in_loop(48))
+        heap.free(block)
+    return heap
+
+
 def one_forward_pass():
     """Each layer's activations stay, until memory runs out."""
     heap = Allocator(GIB)
