@@ -31,6 +31,7 @@ enum {
     SELECTOR,
     NAME,
     NODE_TIMEOUT,
+    TOKEN, /* else it would be short for the next, and the error would print the token */
     TOKEN_FILE,
     CA_FILE,
     ALLOW_PLAIN_HTTP,
@@ -65,6 +66,8 @@ static int parse_value(int option, const char *text, struct capture_options *cap
 
 static int take_remote_option(int option, const char *text, struct remote_options *remote,
                               struct error *err) {
+    if (option == TOKEN)
+        return error_set(err, "a token does not go on a command line; use --token-file or $" TOKEN_VARIABLE);
     remote->has_any = true;
     remote->link.server = option == SERVER ? text : remote->link.server;
     remote->link.token_file = option == TOKEN_FILE ? text : remote->link.token_file;
@@ -105,6 +108,7 @@ static int read_options(int argc, char **argv, struct record_request *request, s
         {"selector", required_argument, NULL, SELECTOR},
         {"name", required_argument, NULL, NAME},
         {"node-timeout", required_argument, NULL, NODE_TIMEOUT},
+        {"token", optional_argument, NULL, TOKEN},
         {"token-file", required_argument, NULL, TOKEN_FILE},
         {"ca-file", required_argument, NULL, CA_FILE},
         {"allow-plain-http", no_argument, NULL, ALLOW_PLAIN_HTTP},

@@ -55,9 +55,11 @@ int dispatch_open(struct fleet *fleet, struct error *err) {
         metric_add(fleet, &captures_metric, member_state_names[state], 0);
     json_auto_t *rows = history_unsettled(fleet, err);
     int status = rows ? 0 : -1;
-    for (size_t i = 0; status == 0 && i < json_array_size(rows); i++)
-        status =
-            live_capture_begin(fleet, json_string_value(json_object_get(json_array_get(rows, i), "id")), err);
+    for (size_t i = 0; status == 0 && i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        status = live_capture_begin(fleet, json_string_value(json_object_get(row, "id")),
+                                    json_is_true(json_object_get(row, "is_stale")), err);
+    }
     if (status < 0)
         dispatch_close(fleet);
     return status;

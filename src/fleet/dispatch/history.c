@@ -10,6 +10,7 @@
 #define USUAL_PAGE 50
 #define LONGEST_PAGE 500
 #define LISTED_INSTANCES 8
+#define STALE_AFTER_S 600
 
 #define CAN_BE_CANCELLED "state IN ('starting', 'recording', 'uploading')"
 #define HAS_ENDED "state IN ('done', 'failed', 'cancelled')"
@@ -141,7 +142,9 @@ json_t *history_load(struct fleet *fleet, const char *id, struct error *err) {
 
 json_t *history_unsettled(struct fleet *fleet, struct error *err) {
     return catalogue_rows(fleet->catalogue, err,
-                          "SELECT id FROM captures WHERE NOT is_settled ORDER BY number", "");
+                          "SELECT id, state = 'starting' AND created_s < unixepoch() - ? AS is_stale "
+                          "FROM captures WHERE NOT is_settled ORDER BY number",
+                          "i", STALE_AFTER_S);
 }
 
 int64_t history_store(struct fleet *fleet, const char *id, struct checkpoint checkpoint, struct error *err) {

@@ -14,10 +14,6 @@
 /* An agent tries this seldom to reach a server that was down. */
 #define RECONNECT_NS (5 * SECOND_NS)
 
-#define EACH_MEMBER(member, capture)                                                                        \
-    for (struct member *member = (capture)->members; member < (capture)->members + (capture)->member_count; \
-         member++)
-
 const struct metric captures_metric = {"gputap_captures_total", "Captures that have ended.", "state"};
 
 /* With the lock, which it lets go of meanwhile. */
@@ -71,8 +67,8 @@ static enum wait_end await_members_or_failure(struct live_capture *capture, enum
         }
         rest(capture, TICK_NS);
         int64_t now_ns = clock_now_ns();
-        EACH_MEMBER(member, capture)
-        member_check_deadlines(member, now_ns);
+        LIST_EACH (member, &capture->members)
+            member_check_deadlines(member, now_ns);
     }
     return capture->is_cancelled || dispatch->is_closing ? WAIT_STOPPED : WAIT_OVER;
 }
@@ -92,9 +88,9 @@ static bool await_members(struct live_capture *capture, const char *state, enum 
 static int64_t choose_start(struct live_capture *capture) {
     LOCK_DISPATCH(capture->fleet);
     int64_t now_unix_ns = clock_read_ns(CLOCK_REALTIME), latest_unix_ns = 0;
-    EACH_MEMBER(member, capture)
-    if (capture->settings.steps && member->state != MEMBER_FAILED)
-        latest_unix_ns = MAX(latest_unix_ns, member->first_step_unix_ns);
+    LIST_EACH (member, &capture->members)
+        if (capture->settings.steps && member->state != MEMBER_FAILED)
+            latest_unix_ns = MAX(latest_unix_ns, member->first_step_unix_ns);
     return latest_unix_ns ? MIN(latest_unix_ns, now_unix_ns) : now_unix_ns;
 }
 
@@ -106,7 +102,7 @@ static bool start_together(struct live_capture *capture) {
         return false;
     LOCK_DISPATCH(capture->fleet);
     capture->start_unix_ns = start_unix_ns;
-    EACH_MEMBER(member, capture) {
+    LIST_EACH (member, &capture->members) {
         member->moved_ns = clock_now_ns();
         if (member->state < MEMBER_DONE)
             node_notify(capture->fleet, member->node);
@@ -127,7 +123,7 @@ static bool collect_parts(struct live_capture *capture) {
 /* A text for each cause, with all the nodes that it befell. */
 static void name_missing_nodes(const struct live_capture *capture, json_t *warnings) {
     json_auto_t *by_cause = json_object();
-    EACH_MEMBER(member, capture) {
+    LIST_EACH (member, &capture->members) {
         if (member->state != MEMBER_FAILED)
             continue;
         if (!json_object_get(by_cause, member->error))
@@ -147,9 +143,9 @@ static void name_missing_nodes(const struct live_capture *capture, json_t *warni
 
 static json_t *describe(const struct live_capture *capture) {
     json_t *instances = json_array(), *warnings = json_array();
-    EACH_MEMBER(member, capture)
-    if (member->state == MEMBER_DONE)
-        json_array_append_new(instances, json_string(member->node->instance));
+    LIST_EACH (member, &capture->members)
+        if (member->state == MEMBER_DONE)
+            json_array_append_new(instances, json_string(member->node->instance));
     name_missing_nodes(capture, warnings);
     json_array_extend(warnings, json_object_get(capture->row, "warnings"));
     return json_pack("{sO sO so so}", "name", json_object_get(capture->row, "name"), "created_by",
@@ -168,8 +164,8 @@ static int conclude(struct live_capture *capture) {
     if (capture->is_cancelled) {
         state = "cancelled";
     } else if (!capture->in_state[MEMBER_DONE]) {
-        error_set(&cause, "nothing was recorded: on %s, %s", capture->members->node->instance,
-                  capture->members->error);
+        error_set(&cause, "nothing was recorded: on %s, %s", capture->members.items->node->instance,
+                  capture->members.items->error);
         outcome.error = cause.message;
     } else if ((outcome.bytes = storage_publish(fleet, capture->id, description, &manifest, &cause)) >= 0) {
         state = "done";
@@ -212,16 +208,16 @@ struct live_capture *live_capture_find(const struct dispatch *dispatch, const ch
 
 void live_capture_cancel(struct live_capture *capture) {
     capture->is_cancelled = true;
-    EACH_MEMBER(member, capture)
-    if (member->state < MEMBER_DONE)
-        member_enter(member, MEMBER_CANCELLED);
+    LIST_EACH (member, &capture->members)
+        if (member->state < MEMBER_DONE)
+            member_enter(member, MEMBER_CANCELLED);
     pthread_cond_signal(&capture->changed);
 }
 
 static void free_capture(struct live_capture *capture) {
-    EACH_MEMBER(member, capture)
-    free(member->error);
-    free(capture->members);
+    LIST_EACH (member, &capture->members)
+        free(member->error);
+    free(capture->members.items);
     json_decref(capture->row);
     pthread_cond_destroy(&capture->changed);
     free(capture);
@@ -272,7 +268,7 @@ static void claim_node(struct member *member) {
     node_notify(member->capture->fleet, node);
 }
 
-static int launch(struct live_capture *capture, const bool *has_parts, struct error *err) {
+static int launch(struct live_capture *capture, const bool *has_parts, bool is_stale, struct error *err) {
     LOCK_DISPATCH(capture->fleet);
     forget_ended(dispatch);
     /* It waits for the lock. */
@@ -280,18 +276,21 @@ static int launch(struct live_capture *capture, const bool *has_parts, struct er
         return error_from_errno(err, "cannot start a thread for the capture");
     *LIST_APPEND(&dispatch->captures) = capture;
     const json_t *nodes = json_object_get(capture->row, "nodes");
-    capture->in_state[MEMBER_WAITING] = capture->member_count = json_array_size(nodes);
-    for (size_t i = 0; i < capture->member_count; i++)
-        load_member(capture, &capture->members[i], json_array_get(nodes, i), has_parts[i]);
+    capture->in_state[MEMBER_WAITING] = capture->members.count = json_array_size(nodes);
+    for (size_t i = 0; i < capture->members.count; i++)
+        load_member(capture, &capture->members.items[i], json_array_get(nodes, i), has_parts[i]);
     if (strcmp(json_string_value(json_object_get(capture->row, "state")), "cancelled") == 0)
         live_capture_cancel(capture);
-    EACH_MEMBER(member, capture)
-    if (member->state < MEMBER_DONE)
-        claim_node(member);
+    LIST_EACH (member, &capture->members)
+        if (member->state < MEMBER_DONE && is_stale)
+            member_fail(member,
+                        must_strdup("the server was down for too long before the start; record again"));
+        else if (member->state < MEMBER_DONE)
+            claim_node(member);
     return 0;
 }
 
-int live_capture_begin(struct fleet *fleet, const char *id, struct error *err) {
+int live_capture_begin(struct fleet *fleet, const char *id, bool is_stale, struct error *err) {
     json_t *row = history_load(fleet, id, err);
     if (!row)
         return -1;
@@ -302,7 +301,7 @@ int live_capture_begin(struct fleet *fleet, const char *id, struct error *err) {
         .row = row,
         .node_timeout_ns = json_integer_value(json_object_get(row, "node_timeout_ms")) * MILLISECOND_NS,
         .start_unix_ns = json_unix_ns_value(json_object_get(row, "start_unix_ns")),
-        .members = must_calloc(json_array_size(nodes), sizeof(struct member)),
+        .members.items = must_calloc(json_array_size(nodes), sizeof(struct member)),
         .changed = PTHREAD_COND_INITIALIZER,
     };
     snprintf(capture->id, sizeof capture->id, "%s", id);
@@ -311,7 +310,7 @@ int live_capture_begin(struct fleet *fleet, const char *id, struct error *err) {
         has_parts[i] = storage_has_part(
             fleet, id, json_string_value(json_object_get(json_array_get(nodes, i), "instance")));
     if (order_settings_from_json(json_object_get(row, "settings"), &capture->settings, err) == 0 &&
-        launch(capture, has_parts, err) == 0)
+        launch(capture, has_parts, is_stale, err) == 0)
         return 0;
     free_capture(capture);
     return -1;

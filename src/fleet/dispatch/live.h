@@ -7,8 +7,9 @@
 
 extern const struct metric captures_metric;
 
-/* Runs the catalogue's capture from where that has it. For one thread at a time. */
-int live_capture_begin(struct fleet *fleet, const char *id, struct error *err);
+/* Runs the catalogue's capture from where that has it. For one thread at a time. A stale one fails, since
+ * nobody expects it any more, and its pids may be others' by now. */
+int live_capture_begin(struct fleet *fleet, const char *id, bool is_stale, struct error *err);
 /* These two need the lock. The first gives NULL if it does not run. */
 struct live_capture *live_capture_find(const struct dispatch *dispatch, const char *id);
 /* Once the catalogue has it as cancelled. */

@@ -102,8 +102,7 @@ json_t *member_order(const struct member *member) {
 
 json_t *members_json(const struct live_capture *capture) {
     json_t *list = json_array();
-    for (const struct member *member = capture->members; member < capture->members + capture->member_count;
-         member++)
+    LIST_EACH (member, &capture->members)
         json_array_append_new(
             list, json_pack("{ss ss sI sI ss? so sO}", "instance", member->node->instance, "state",
                             member_state_names[member->state], "done", member->done, "all", member->all,

@@ -8,7 +8,7 @@
 
 /* Below the minute after which proxies commonly give up. */
 #define POLL_PATIENCE_NS (50 * SECOND_NS)
-#define BETWEEN_POLLS_NS (5 * SECOND_NS)
+#define BETWEEN_POLLS_NS (3 * SECOND_NS)
 #define LISTED_AWAY_NS (86400 * SECOND_NS)
 #define CONFLICT_SHOWN_NS (15 * SECOND_NS)
 #define PROCESSES_WANTED_NS (30 * SECOND_NS)

@@ -177,7 +177,7 @@ int answer_start(struct request *request, struct error *err) {
     plan.name = *plan.name ? plan.name : json_string_value(name);
     if (history_add_plan(request, id.text, &plan, err) < 0)
         return -1;
-    if (live_capture_begin(request->fleet, id.text, err) == 0)
+    if (live_capture_begin(request->fleet, id.text, false, err) == 0)
         return reply_capture(request, id.text, err);
     /* Else it would begin at the next restart, when nobody expects it. */
     dispatch_forget(request->fleet, id.text, &(struct error){0});

@@ -56,9 +56,9 @@ struct live_capture {
     json_t *row; /* as the catalogue had it when the capture began or was resumed */
     struct order_settings settings;
     int64_t node_timeout_ns;
-    int64_t start_unix_ns; /* 0 until it is chosen and stored */
-    struct member *members;
-    size_t member_count, in_state[MEMBER_STATE_COUNT];
+    int64_t start_unix_ns;       /* 0 until it is chosen and stored */
+    LIST(struct member) members; /* they never move */
+    size_t in_state[MEMBER_STATE_COUNT];
     bool is_cancelled, has_ended;
     pthread_t thread;
     pthread_cond_t changed;

@@ -85,14 +85,8 @@ int remote_print_report(struct remote *remote, const struct report_options *opti
                                              remote->id, options->width, options->colour);
     struct http_request request = {
         .path = path, .reply_limit = INT64_MAX, .reply_fd = fd, .timeout_ns = SLOW_CALL_NS};
-    AUTO(http_reply_free) struct http_reply reply;
-    if (http_call(&remote->client, &request, &reply, err) < 0)
-        return error_set(err, "cannot fetch the report: %s", err->message);
-    if (reply.status == 200)
-        return 0;
-    json_auto_t *refusal = json_loadb(reply.body, reply.size, 0, NULL);
-    return error_set(err, "cannot fetch the report: HTTP status %d: %s", reply.status,
-                     json_string_value(json_object_get(refusal, "error")) ?: "no reason was given");
+    json_auto_t *reply = link_exchange(&remote->client, &request, err);
+    return reply ? 0 : error_set(err, "cannot fetch the report: %s", err->message);
 }
 
 void remote_close(struct remote *remote) {
