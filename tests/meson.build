@@ -9,6 +9,7 @@ subdir('unit/import')
 subdir('unit/storage')
 subdir('live')
 subdir('gpu')
+subdir('fleet')
 foreach source : ['cpu', 'io', 'metrics', 'nvtx', 'pycalls', 'steps', 'torch']
   subdir('sources' / source)
 endforeach

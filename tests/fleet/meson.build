@@ -1,0 +1,1 @@
+shared_module('snag', 'snag.c', override_options: unsanitized)
