@@ -20,7 +20,6 @@ struct upload {
     struct caller owner;
     struct library *library;
     char *folder; /* in the scratch folder */
-    int scratch_fd;
     json_t *names;
     int64_t all_bytes, file_bytes, asked_ns;
     int64_t limit_ms, limit_memory_bytes;

@@ -8,6 +8,7 @@
 #include "serve/child.h"
 #include "store/folder.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #define MAX_IMPORTS_AT_ONCE 2
@@ -86,7 +87,8 @@ static void *work(void *context) {
 }
 
 void upload_remove(const struct upload *upload, const char *below) {
-    folder_remove(upload->scratch_fd, folder_path("%s%s", basename(upload->folder), below).text);
+    AUTO_CLOSE int scratch_fd = open(upload->library->scratch, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    folder_remove(scratch_fd, folder_path("%s%s", basename(upload->folder), below).text);
 }
 
 int upload_import(struct upload *upload, struct error *err) {

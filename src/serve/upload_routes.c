@@ -35,7 +35,6 @@ static void upload_free(struct upload *upload) {
         upload_remove(upload, "");
     else
         pthread_join(upload->thread, NULL);
-    close(upload->scratch_fd);
     json_decref(upload->names);
     free(upload->folder);
     free(upload->profile);
@@ -121,9 +120,6 @@ static int begin_upload(struct request *request, struct error *err) {
         cancel_all(uploads);
         tidy(uploads);
     }
-    int fd = open(request->scratch, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0)
-        return error_from_errno(err, "cannot open %s", request->scratch);
     /* From the clock, so that a page which outlived a restart does not send into another's upload. */
     uploads->last_id = (uploads->last_id ?: clock_read_ns(CLOCK_REALTIME) / MILLISECOND_NS) + 1;
     struct upload *upload = *LIST_APPEND(&uploads->list) = must_calloc(1, sizeof *upload);
@@ -131,7 +127,6 @@ static int begin_upload(struct request *request, struct error *err) {
                               .owner = request->caller,
                               .library = request->exchange->library,
                               .folder = must_format("%s/upload-%jd", request->scratch, uploads->last_id),
-                              .scratch_fd = fd,
                               .names = json_array(),
                               .all_bytes = bytes,
                               .asked_ns = clock_now_ns()};
@@ -178,7 +173,8 @@ static int take_piece(struct request *request, struct error *err) {
         return request_refuse(request, STATUS_TOO_LARGE, err,
                               "the files are longer than was announced; wait until they are whole");
     struct folder_path path = folder_path("%s/" UPLOAD_FILES "/%jd", basename(upload->folder), file);
-    if (folder_write(upload->scratch_fd, path.text, O_APPEND, bytes, size) < 0) {
+    AUTO_CLOSE int scratch_fd = open(request->scratch, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (scratch_fd < 0 || folder_write(scratch_fd, path.text, O_APPEND, bytes, size) < 0) {
         error_set(err, "cannot write to %s: %s" FIX_ROOM, request->scratch, strerror(errno));
         upload->is_cancelled = true;
         tidy(request->state);

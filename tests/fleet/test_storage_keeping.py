@@ -2,14 +2,17 @@
 
 import contextlib
 import itertools
+import re
 import shutil
 import sqlite3
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
 
-from parts import PIECE_BYTES, TRAINING, depot_in, files_of, make_part, pack
+from parts import PIECE_BYTES, TRAINING, depot_in, files_of, make_part, pack, token_of
 from relay import Relay
 from support.gputap import finish
 from support.paths import needs_root
@@ -117,6 +120,12 @@ def test_the_cache_keeps_to_its_size_and_a_changed_object_is_not_shown(tmp_path)
         assert depot.fleet.get(f"/profiles/{first}/processes/0/report")["gpu_events"]
 
 
+def test_a_cache_that_was_emptied_by_hand_is_filled_again(depot):
+    capture = depot.store(TRAINING)
+    (depot.fleet.state / "cache").rename(depot.fleet.state / "elsewhere")
+    depot.assert_holds(capture, TRAINING)
+
+
 def test_leftovers_go_at_the_start_and_strange_files_stay(depot):
     capture = depot.store(TRAINING)
     state = depot.fleet.state
@@ -132,14 +141,14 @@ def test_leftovers_go_at_the_start_and_strange_files_stay(depot):
 
 
 class SmallDisk:
-    """A tmpfs at `path` for the commands that begin with `wrapper`."""
+    """A tmpfs at `path`, in the mount namespace of the process `holder`, which `wrapper` enters."""
 
-    def __init__(self, start_job, path, size):
+    def __init__(self, holder, path, size):
         path.mkdir()
-        script = 'mount -t tmpfs -o size=$1,nr_inodes=1000 none "$0" && echo ready && exec cat'
-        holder = start_job("unshare", "--mount", "sh", "-c", script, path, size)
-        self.wrapper = "nsenter", "--mount", "--target", holder.pid
-        self.outside = Path(f"/proc/{holder.pid}/root{path}")
+        self.wrapper = "nsenter", "--mount", "--target", str(holder)
+        self.outside = Path(f"/proc/{holder}/root{path}")
+        options = f"size={size},nr_inodes=1000"
+        subprocess.run([*self.wrapper, "mount", "-t", "tmpfs", "-o", options, "none", path], check=True)
 
     def fill(self, with_bytes=True):
         """Without bytes it is full of empty files, so that the catalogue can still grow."""
@@ -152,10 +161,15 @@ class SmallDisk:
         shutil.rmtree(self.outside / "filler")
 
 
+@pytest.fixture
+def holder(start_job):
+    return start_job("unshare", "--mount", "sh", "-c", "echo ready; exec cat").pid
+
+
 @needs_root
 @pytest.mark.parametrize("full", ["state", "data"])
-def test_a_full_disk_on_the_server_delays_a_capture_at_each_stage(start_job, tmp_path, full):
-    disk = SmallDisk(start_job, tmp_path / full, "32m")
+def test_a_full_disk_on_the_server_delays_a_capture_at_each_stage(holder, tmp_path, full):
+    disk = SmallDisk(holder, tmp_path / full, "32m")
     first, second = make_part(tmp_path / "a", 0, padding=4 * PIECE_BYTES), make_part(tmp_path / "b", 1)
     with depot_in(tmp_path, "--data", tmp_path / "data", wrapper=disk.wrapper) as depot:
         earlier = depot.store(TRAINING)
@@ -185,11 +199,35 @@ def test_a_full_disk_on_the_server_delays_a_capture_at_each_stage(start_job, tmp
 
 
 @needs_root
-def test_a_node_whose_disk_is_full_still_sends_its_part(depot, start_job, tmp_path):
-    disk = SmallDisk(start_job, tmp_path / "node", "4m")
+def test_a_node_whose_disk_is_full_still_sends_its_part(depot, holder, tmp_path):
+    disk = SmallDisk(holder, tmp_path / "node", "4m")
     make_part(disk.outside / "part", 0)
     disk.fill()
     capture = depot.begin("a")
     wrapper = *disk.wrapper, "env", "-C", tmp_path / "node", f"TMPDIR={tmp_path}/node"
     finish(depot.start_sending(capture, "a", "part", wrapper=wrapper))
     depot.assert_holds(capture, TRAINING)
+
+
+@needs_root
+def test_an_agent_whose_disk_is_full_says_so_spares_the_job_and_records_once_there_is_room(
+    depot, inside, start_job
+):
+    fleet = depot.fleet
+    disk = SmallDisk(inside[inside.index("--target") + 1], fleet.folder / "agent-a", "64m")
+    script = "import os\nprint('ready', os.getpid(), flush=True)\nwhile True: print(input(), flush=True)"
+    job = start_job(*inside, sys.executable, "-c", script)
+    fleet.start_agent("a", token=token_of("a"), wrapper=inside)
+    wait_for(lambda: any(node["is_connected"] for node in fleet.get("/nodes")["nodes"]), "the agent")
+
+    def record():
+        targets = [{"instance": "a", "pids": [int(job.wait_for_line("ready"))]}]
+        body = {"targets": targets, "settings": {"sources": ["python"], "duration_ms": 100}}
+        return depot.outcome(fleet.get("/captures", method="POST", body=body)["id"])
+
+    disk.fill()
+    failed = record()
+    assert failed["state"] == "failed" and re.search("space|room|disk", failed["error"]), failed
+    assert job.ask("still here", "still") == "here"
+    disk.free()
+    assert record()["state"] == "done"

@@ -4,6 +4,7 @@
 #include "fleet/storage/internal.h"
 
 #include "base/clock.h"
+#include "base/cores.h"
 #include "fleet/storage/archive.h"
 #include "store/join.h"
 #include "store/manifest_file.h"
@@ -12,6 +13,7 @@
 #include <string.h>
 
 #define CACHE_FOLDER "cache"
+#define MAX_FETCHES_AT_ONCE 16
 /* A block for its folder, and the rest of its own last one. */
 #define OVERHEAD_BYTES_PER_FILE 6144
 
@@ -116,6 +118,25 @@ static int fetch_part(struct cache *cache, const char *capture, json_t *part, st
     return cache_unpack_part(cache, capture, number, fd, err);
 }
 
+struct fetching {
+    struct cache *cache;
+    const char *capture;
+    const json_t *parts;
+    atomic_size_t next;
+    atomic_bool has_failed;
+    struct error *err;
+};
+
+static void *fetch_parts(void *context) {
+    struct fetching *work = context;
+    struct error err;
+    for (json_t *part; !work->has_failed && (part = json_array_get(work->parts, work->next++));)
+        if (fetch_part(work->cache, work->capture, part, &err) < 0 &&
+            !atomic_exchange(&work->has_failed, true))
+            *work->err = err;
+    return NULL;
+}
+
 static int join_parts(struct cache *cache, const char *capture, const json_t *record,
                       struct manifest *manifest, struct error *err) {
     const json_t *parts = json_object_get(record, "parts");
@@ -154,6 +175,14 @@ static struct folder_path take_out(struct cache *cache, struct cached *profile) 
     return aside;
 }
 
+static void forget(struct cache *cache, const char *capture) {
+    pthread_mutex_lock(&cache->lock);
+    struct cached *profile = find(cache, capture);
+    if (profile)
+        take_out(cache, profile);
+    pthread_mutex_unlock(&cache->lock);
+}
+
 bool cache_evict(struct cache *cache) {
     pthread_mutex_lock(&cache->lock);
     struct cached *oldest = NULL;
@@ -188,11 +217,9 @@ static bool count_holders(struct cache *cache, const char *capture, int change) 
 static int build(struct cache *cache, const char *capture, json_t *record, struct manifest *manifest,
                  struct error *err) {
     struct cached profile = {.holders = 1};
-    const json_t *parts = json_object_get(record, "parts");
-    for (size_t i = 0; i < json_array_size(parts); i++)
-        if (fetch_part(cache, capture, json_array_get(parts, i), err) < 0)
-            return -1;
-    if (join_parts(cache, capture, record, manifest, err) < 0)
+    struct fetching work = {cache, capture, json_object_get(record, "parts"), .err = err};
+    run_on_cores((int)MIN(json_array_size(work.parts), MAX_FETCHES_AT_ONCE), fetch_parts, &work);
+    if (work.has_failed || join_parts(cache, capture, record, manifest, err) < 0)
         return -1;
     snprintf(profile.capture, sizeof profile.capture, "%s", capture);
     profile.bytes = record_bytes(record) + archive_file_count(manifest) * OVERHEAD_BYTES_PER_FILE;
@@ -209,6 +236,9 @@ char *cache_hold(struct cache *cache, const char *capture, json_t *record, struc
                  struct error *err) {
     struct folder_path path = path_of(cache, capture, "");
     AUTO(manifest_free) struct manifest unwanted = {0};
+    /* Whoever is short of room may well have emptied the cache by hand. */
+    if (faccessat(cache->storage->state_fd, path.text, F_OK, 0) < 0)
+        forget(cache, capture);
     if (!count_holders(cache, capture, 1))
         return build(cache, capture, record, manifest ?: &unwanted, err) < 0 ? NULL : whole_path(cache, path);
     AUTO_CLOSE int fd = folder_open(cache->storage->state_fd, path.text, O_RDONLY | O_DIRECTORY);
@@ -223,10 +253,6 @@ void cache_release(struct cache *cache, const char *capture) {
 }
 
 void cache_remove(struct cache *cache, const char *capture) {
-    pthread_mutex_lock(&cache->lock);
-    struct cached *profile = find(cache, capture);
-    if (profile)
-        take_out(cache, profile);
-    pthread_mutex_unlock(&cache->lock);
+    forget(cache, capture);
     set_aside(cache, path_of(cache, capture, ".parts"));
 }

@@ -24,6 +24,8 @@ static int recover_parts(struct storage *storage, const char *capture, struct er
     free(names.items);
     if (status < 0 || !json_array_size(parts))
         return status;
+    /* Fetching tells their sizes, so an earlier try must not spare it. */
+    cache_remove(storage->cache, capture);
     AUTO(manifest_free) struct manifest manifest = {0};
     if (profiles_seal(storage, capture, record, &manifest, err) < 0)
         return -1;

@@ -120,14 +120,19 @@ static int announce(struct request *request, struct error *err) {
         return -1;
     const char *digest = request_text(request, "sha256");
     bool is_same = part.bytes == bytes && strcmp(part.digest.text, digest) == 0;
-    if (!is_same && (part.is_stored || is_busy))
-        return request_refuse(request, part.is_stored ? STATUS_CONFLICT : STATUS_BUSY, err,
-                              "%s has sent another part for this capture; drop this one", part.instance);
     if (part.is_stored)
-        return acknowledge(request, &part, err);
+        return is_same ? acknowledge(request, &part, err)
+                       : request_refuse(request, STATUS_CONFLICT, err,
+                                        "%s has sent another part for this capture; drop this one",
+                                        part.instance);
+    /* The row of one that is being refused may be gone already. The next request hears why. */
+    if (is_busy && (is_same || !part.number))
+        return reply_state(request, &part, bytes, err);
+    if (is_busy)
+        return request_refuse(request, STATUS_BUSY, err, "another part of %s is being stored; ask again",
+                              part.instance);
     if (is_same)
-        return is_busy ? reply_state(request, &part, bytes, err)
-                       : go_on(request, &part, received_bytes(storage, &part), err);
+        return go_on(request, &part, received_bytes(storage, &part), err);
     part.bytes = bytes;
     memcpy(part.digest.text, digest, sizeof part.digest.text);
     if (part_announce(storage, &part, err) < 0)

@@ -3,6 +3,7 @@
 #include "fleet/storage/backend.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "fleet/storage/s3_client.h"
 
 #include <string.h>
@@ -107,7 +108,7 @@ static int remove_object(void *store, const char *key, struct error *err) {
 
 static void take_names(const char *xml, const char *element, const char *prefix, folder_names *names) {
     for (char *key; (key = s3_next_element(&xml, element)); free(key)) {
-        const char *name = strncmp(key, prefix, strlen(prefix)) == 0 ? key + strlen(prefix) : "";
+        const char *name = text_starts_with(key, prefix) ? key + strlen(prefix) : "";
         if (*name)
             *LIST_APPEND(names) = folder_path("%.*s", (int)strcspn(name, "/"), name);
     }
@@ -151,7 +152,7 @@ static void abandon_unfinished(void *store) {
     for (const char *at = reply.body; (at = strstr(at, "<Upload>")); at++) {
         AUTO_FREE char *key = s3_element(at, "Key"), *id = s3_element(at, "UploadId");
         AUTO_FREE char *path = must_format("/%s", key ?: ""), *upload = http_escape(id ?: "");
-        if (*upload && strncmp(path, root, strlen(root)) == 0)
+        if (*upload && text_starts_with(path, root))
             abandon(&bucket, path, upload);
     }
 }

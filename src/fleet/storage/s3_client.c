@@ -45,8 +45,7 @@ static int find_endpoint(struct s3_bucket *bucket, struct error *err) {
         return error_set(err, "AWS_REGION is no region's name; set it to one such as us-east-1");
     bucket->sigv4 = must_format("aws:amz:%s:s3", region);
     bucket->endpoint = endpoint ? must_strdup(endpoint) : must_format("https://s3.%s.amazonaws.com", region);
-    if ((strncmp(bucket->endpoint, "https://", strlen("https://")) != 0 &&
-         strncmp(bucket->endpoint, "http://", strlen("http://")) != 0) ||
+    if ((!text_starts_with(bucket->endpoint, "https://") && !text_starts_with(bucket->endpoint, "http://")) ||
         strpbrk(bucket->endpoint, "@?# "))
         return error_set(err,
                          "AWS_ENDPOINT_URL is no plain URL; set it to one such as https://s3.example.com");
@@ -67,7 +66,7 @@ int s3_bucket_configure(struct s3_bucket *bucket, const char *place, struct erro
     int length = (int)strcspn(name, "/");
     const char *prefix = name + length + (name[length] == '/');
     bucket->url = must_format("%s/%.*s", bucket->endpoint, length, name);
-    bucket->prefix = must_format("%s%s", prefix, *prefix && prefix[strlen(prefix) - 1] != '/' ? "/" : "");
+    bucket->prefix = must_format("%s%s", prefix, *prefix && !text_ends_with(prefix, "/") ? "/" : "");
     bucket->session_header = session ? must_format("x-amz-security-token: %s", session) : NULL;
     bucket->client = (struct http_client){.url = bucket->url,
                                           .ca_file = variable("AWS_CA_BUNDLE"),

@@ -1,6 +1,7 @@
 #include "fleet/storage/internal.h"
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "serve/log.h"
 
@@ -112,7 +113,7 @@ int storage_open(struct fleet *fleet, struct error *err) {
     for (size_t i = 0; i < COUNT_OF(storage->capture_locks); i++)
         pthread_rwlock_init(&storage->capture_locks[i], NULL);
     for (size_t i = 0; !storage->backend; i++)
-        if (strncmp(options->data, backends[i]->scheme, strlen(backends[i]->scheme)) == 0)
+        if (text_starts_with(options->data, backends[i]->scheme))
             storage->backend = backends[i];
     storage->cache = cache_open(storage);
     storage->intake = intake_open(storage);

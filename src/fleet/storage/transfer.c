@@ -12,7 +12,7 @@
 #include <sys/param.h>
 
 #define SHORTEST_PAUSE_NS (4 * MILLISECOND_NS)
-#define LONGEST_PAUSE_NS (4 * SECOND_NS)
+#define LONGEST_PAUSE_NS (2 * SECOND_NS)
 #define RETRY_AFTER_NS SECOND_NS /* what the server asks for with a 429 */
 #define TELL_INTERVAL_NS (500 * MILLISECOND_NS)
 /* Past this many, the damage is not the network's. */
@@ -31,23 +31,6 @@ struct sending {
     int damaged;
     struct error obstacle;
 };
-
-/* As link_call, for a request whose body or reply is not JSON. */
-static json_t *call(struct http_client *client, const struct http_request *request, struct error *err) {
-    AUTO(http_reply_free) struct http_reply reply;
-    if (http_call(client, request, &reply, err) < 0) {
-        error_set(err, "no answer from %s: %s", client->url, err->message);
-        return NULL;
-    }
-    json_auto_t *json = json_loadb(reply.body, reply.size, 0, NULL) ?: json_null();
-    if (reply.status / 100 == 2)
-        return json_incref(json);
-    error_set(err, "%s",
-              json_string_value(json_object_get(json, "error"))
-                  ?: folder_path("HTTP status %d", reply.status).text);
-    err->number = LINK_STATUS(reply.status);
-    return NULL;
-}
 
 static int pause_for(struct sending *sending, int64_t span_ns, struct error *err) {
     const struct part_progress *progress = &sending->progress;
@@ -96,7 +79,7 @@ static int take_failure(struct sending *sending, struct error *err) {
                         : status / 100 != 4 || status == STATUS_TOO_MANY || status == 408;
     if (status == STATUS_UNAUTHORIZED)
         err->number = EACCES;
-    if (!may_pass)
+    if (!may_pass || err->number == ECANCELED)
         return -1;
     if (status != STATUS_TOO_MANY && strcmp(err->message, sending->obstacle.message) != 0) {
         sending->obstacle = *err;
@@ -119,7 +102,7 @@ static int send_next(struct sending *sending, struct error *err) {
                                        size ? "offset" : "bytes", size ? offset : sending->archive.size,
                                        size ? digest_bytes(piece, size).text : sending->digest.text);
     struct http_request request = {size ? "PUT" : "POST", path, headers, piece, .body_size = size};
-    json_auto_t *answer = call(sending->client, &request, err);
+    json_auto_t *answer = link_exchange(sending->client, &request, err);
     return answer ? take_answer(sending, answer, err) : take_failure(sending, err);
 }
 
@@ -149,7 +132,7 @@ static int download(struct http_client *client, const char *capture, const struc
     AUTO_FREE char *path = must_format("/profiles/%s/archive", capture);
     struct http_request request = {
         .path = path, .reply_fd = fd, .reply_limit = INT64_MAX, .timeout_ns = 3600 * SECOND_NS};
-    json_auto_t *answer = call(client, &request, err);
+    json_auto_t *answer = link_exchange(client, &request, err);
     if (!answer || archive_unpack(fd, folder->path, (struct archive_limits){INT64_MAX, INT64_MAX}, err) < 0)
         return error_set(err, "cannot download the profile: %s", err->message);
     return 0;

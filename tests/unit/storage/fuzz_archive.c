@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "fleet/storage/archive.h"
+#include "fleet/storage/s3_client.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -26,9 +27,16 @@ static void mend_checksums(char *bytes, size_t size) {
     }
 }
 
+static void read_as_listing(const char *text) {
+    for (char *key; (key = s3_next_element(&text, "Key")); free(key))
+        if (strchr(key, '<'))
+            abort();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char outer[] = P_tmpdir "/gputap-fuzz-XXXXXX";
     AUTO_FREE char *bytes = memcpy(must_calloc(size + 1, 1), data, size);
+    read_as_listing(bytes);
     mend_checksums(bytes, size);
     AUTO_CLOSE int fd = memfd_create("archive", 0), outer_fd = open(mkdtemp(outer), O_RDONLY | O_DIRECTORY);
     AUTO_FREE char *path = must_format("%s/profile", outer);
