@@ -253,7 +253,7 @@ serverTest(
     await button(page, "Start").click();
     await page.getByRole("heading", { name: HOSTILE }).waitFor();
     await page.getByText("Armed 997").waitFor();
-    await page.getByText(`gpu-700, gpu-1205: ${HOSTILE}`).waitFor();
+    await page.getByText(`gpu-700, gpu-1205: ${HOSTILE.replaceAll("`", "")}`).waitFor();
     await row(page, "progress", "25.0%").waitFor();
     const first = (await rowsOf(page, "progress")).slice(0, 4);
     assert.deepEqual(

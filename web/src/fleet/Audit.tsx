@@ -26,7 +26,7 @@ function CaptureCell({ id }: { id: string | null }) {
 }
 
 const COLUMNS: Column<AuditEntry>[] = [
-  { key: "time", title: "Time", width: 190, value: (row) => row.time, render: (row) => formatTime(row.time) },
+  { key: "time", title: "Time", width: 170, value: (row) => row.time, render: (row) => formatTime(row.time) },
   { key: "name", title: "Who", width: 150, value: (row) => row.name },
   { key: "role", title: "Role", width: 90, value: (row) => row.role },
   { key: "address", title: "From", width: 140, value: (row) => row.address },

@@ -9,6 +9,7 @@ import {
   type Known,
   Legend,
   Meter,
+  Prose,
   ShareBar,
   Table,
   UNKNOWN,
@@ -86,7 +87,7 @@ function Causes({ capture }: { capture: Capture }) {
       <b>{capture.profile ? `The report lacks ${count}.` : `${count} failed.`}</b>
       {causes.slice(0, MAX_CAUSES).map(([cause, nodes]) => (
         <p key={cause}>
-          <b>{someOf(nodes.map((node) => node.instance))}:</b> {cause}
+          <b>{someOf(nodes.map((node) => node.instance))}:</b> <Prose text={cause} />
         </p>
       ))}
       {causes.length > MAX_CAUSES && <p>The table has the other causes.</p>}

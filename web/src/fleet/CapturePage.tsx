@@ -1,13 +1,13 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 import { useApi } from "../api";
-import { Await, Card, Facts, formatBytes, formatCount, navigate, useParam } from "../ui";
+import { Await, Card, Facts, formatBytes, formatCount, navigate, Prose, useParam } from "../ui";
 import { ConfirmDelete, Download } from "./actions";
 import { type Capture, capturePath, hasEnded, type Sources } from "./api";
 import { CaptureNodes, describeClocks } from "./CaptureNodes";
 import { recordCommand } from "./commands";
 import { pageLink, reportLink } from "./links";
 import { useIsOperator } from "./me";
-import { Command, PageHead, Problem, State } from "./parts";
+import { Command, Outcome, PageHead, Problem } from "./parts";
 import { formLink } from "./plan";
 import { change, useAction, useLive } from "./useLive";
 import { describeLength, describeSources, formatTime } from "./words";
@@ -58,7 +58,9 @@ function Details({ capture }: { capture: Capture }) {
           <h3>Warnings</h3>
           <ul class="warnings">
             {warnings.map((warning) => (
-              <li key={warning}>{warning}</li>
+              <li key={warning}>
+                <Prose text={warning} />
+              </li>
             ))}
           </ul>
         </>
@@ -91,7 +93,7 @@ function Shown({ capture }: { capture: Capture }) {
   const note = (
     <>
       <span role="status">
-        <State state={state} />
+        <Outcome capture={capture} />
       </span>{" "}
       · {capture.kind === "upload" ? "uploaded" : "started"} by {capture.created_by ?? "somebody"},{" "}
       {formatTime(capture.created)}

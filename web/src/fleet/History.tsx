@@ -1,37 +1,16 @@
 import { useState } from "preact/hooks";
-import {
-  Await,
-  type Column,
-  counted,
-  Empty,
-  formatBytes,
-  formatCount,
-  navigate,
-  Table,
-  useParam,
-} from "../ui";
+import { Await, type Column, counted, Empty, formatBytes, navigate, Table, useParam } from "../ui";
 import { ConfirmDelete, Download } from "./actions";
 import { type CaptureEntry, hasEnded, type Storage } from "./api";
 import { captureLink, followLink, pageLink, reportLink } from "./links";
 import { useIsOperator } from "./me";
-import { PageHead, SearchBar, State, usePaging } from "./parts";
+import { Outcome, PageHead, SearchBar, usePaging } from "./parts";
 import { useLive } from "./useLive";
 import { describeLength, formatTime, someOf } from "./words";
 
 const PAGE_ROWS = 20;
 
 const linkTo = ({ id, profile }: CaptureEntry) => (profile ? reportLink(profile) : followLink(id));
-
-function Outcome({ capture }: { capture: CaptureEntry }) {
-  const { state, failed_count } = capture;
-  const isPartial = state === "done" && failed_count > 0;
-  return (
-    <>
-      <State state={isPartial ? "partial" : state} />
-      {isPartial && <span class="muted">: {formatCount(failed_count)} missing</span>}
-    </>
-  );
-}
 
 const COLUMNS: Column<CaptureEntry>[] = [
   {
@@ -54,29 +33,25 @@ const COLUMNS: Column<CaptureEntry>[] = [
   {
     key: "nodes",
     title: "Nodes",
+    width: 150,
     value: (row) => (row.kind === "upload" ? "Uploaded trace" : someOf(row.instances, row.node_count)),
   },
   {
     key: "length",
     title: "Length",
-    width: 110,
+    width: 100,
     value: (row) => (row.kind === "capture" && row.settings ? describeLength(row.settings) : null),
   },
-  {
-    key: "processes",
-    title: "Processes",
-    value: (row) => (row.profile ? row.process_count : null),
-    format: formatCount,
-  },
+
   { key: "bytes", title: "Size", value: (row) => (row.profile ? row.bytes : null), format: formatBytes },
   {
     key: "created",
     title: "Started",
-    width: 180,
+    width: 160,
     value: (row) => row.created,
     render: (row) => formatTime(row.created),
   },
-  { key: "by", title: "By", width: 120, value: (row) => row.created_by },
+  { key: "by", title: "By", width: 110, value: (row) => row.created_by },
 ];
 
 function describeRetention({ keep_days, keep_bytes, bytes, profile_count }: Storage): string {

@@ -14,7 +14,7 @@ const MORE_COLUMNS: Column<FleetNode>[] = [
   {
     key: "seen",
     title: "Last seen",
-    width: 190,
+    width: 170,
     value: (node) => (node.is_connected ? "now" : node.last_seen),
     render: (node) => (node.is_connected ? "Now" : formatTime(node.last_seen)),
   },

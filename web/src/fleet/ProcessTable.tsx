@@ -49,11 +49,16 @@ const COLUMNS: Column<Listed>[] = [
   },
   { key: "framework", title: "Framework", width: 96, value: (row) => row.framework },
   { key: "user", title: "User", width: 80, value: (row) => row.user },
-  { key: "pod", title: "Pod", width: 150, value: (row) => row.pod },
-  { key: "container", title: "Container", width: 112, value: (row) => row.container?.slice(0, 12) },
+  {
+    key: "pod",
+    title: "Pod or container",
+    width: 150,
+    value: (row) => row.pod ?? row.container?.slice(0, 12),
+  },
+
   { key: "gpu", title: "GPU memory", value: (row) => row.gpu_memory_bytes, format: formatBytes },
 ];
-const OPTIONAL = ["pod", "container", "gpu"];
+const OPTIONAL = ["pod", "gpu"];
 
 interface ProcessTableProps {
   node: NodeDetail;

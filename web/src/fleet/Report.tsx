@@ -22,7 +22,7 @@ function Missing({ capture }: { capture: Capture }) {
 /** The report of `gputap view`, with the way back and what only the capture knows. */
 export function Report({ profile, actions }: { profile: string; actions: ComponentChildren }) {
   const capture = useApi<Capture>(capturePath(profile)).data;
-  const clocks = capture && capture.nodes.length > 1 && describeClocks(capture);
+  const clocks = capture && capture.node_count - capture.failed_count > 1 && describeClocks(capture);
   useKeys("Everywhere", [
     { keys: ["H"], label: "Back to the history", run: () => navigate(pageLink("history")) },
   ]);

@@ -2,8 +2,9 @@
 
 import type { ComponentChildren } from "preact";
 import { useRef, useState } from "preact/hooks";
-import { type Column, capitalized, colorOf, Prose, setParams, useKeys, useParam } from "../ui";
+import { type Column, capitalized, colorOf, formatCount, Prose, setParams, useKeys, useParam } from "../ui";
 import { filterRows } from "../ui/tableRows";
+import type { CaptureEntry } from "./api";
 
 interface Parent {
   children?: ComponentChildren;
@@ -47,6 +48,16 @@ export const State = ({ state }: { state: string }) => (
     {capitalized(state)}
   </span>
 );
+
+export function Outcome({ capture: { state, failed_count } }: { capture: CaptureEntry }) {
+  if (state !== "done" || !failed_count) return <State state={state} />;
+  return (
+    <>
+      <State state="partial" />
+      <span class="muted">: {formatCount(failed_count)} missing</span>
+    </>
+  );
+}
 
 export function Problem({ text }: { text?: string | null }) {
   return (

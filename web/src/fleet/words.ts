@@ -2,7 +2,11 @@ import { counted, formatDuration, UNKNOWN } from "../ui";
 import type { NodeCard, Settings, Target } from "./api";
 
 const MAX_NAMED = 3;
-const dates = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const dates = new Intl.DateTimeFormat(undefined, {
+  dateStyle: "medium",
+  timeStyle: "medium",
+  hourCycle: "h23",
+});
 
 export const formatTime = (time: string | null) => (time ? dates.format(new Date(time)) : UNKNOWN);
 
