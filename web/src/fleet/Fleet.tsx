@@ -1,6 +1,6 @@
 import type { FunctionComponent } from "preact";
 import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
-import { isReachable, keepTokenInTab, session, signOut, useApi } from "../api";
+import { ApiError, isReachable, keepTokenInTab, session, signOut, useApi } from "../api";
 import { OpenTrace } from "../open/OpenTrace";
 import { TopBar } from "../shell/TopBar";
 import { Empty, Failed, Loading, navigate, route, Tooltip, useStore } from "../ui";
@@ -95,10 +95,11 @@ function WithToken() {
   const profile = useStore(route, ({ params }) => params.get("profile"));
   useLayoutEffect(() => {
     if (me) keepTokenInTab();
-    // An agent's token, for one.
-    if (error && session.value.token) signOut(error.message);
+    if (error instanceof ApiError && error.status === 403)
+      signOut("This is an agent's token. Sign in with a viewer's or an operator's.");
   }, [me, error]);
-  if (!me) return <Loading>Signing in…</Loading>;
+  if (!me)
+    return <main class="sign-in">{error ? <Failed error={error} /> : <Loading>Signing in…</Loading>}</main>;
   return (
     <SignedIn.Provider value={me}>
       {profile ? (

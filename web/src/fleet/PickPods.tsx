@@ -113,7 +113,7 @@ export function PickPods({ nodes, targets, switcher }: PickProps) {
                   disabled={isBySelector || reachable.every(isNamed)}
                   onClick={() => choose(targets, reachable.map(targetOf), true)}
                 >
-                  Select all {formatCount(reachable.length)} {query ? "that match" : "running"}
+                  Select all {formatCount(reachable.length)} {query ? "that match" : "available"}
                 </button>
               </div>
             </SearchBar>
