@@ -17,10 +17,11 @@
 #define CONNECT_LIMIT_S 10L
 #define STALL_LIMIT_S 30L
 
-#define CURL_FUNCTIONS(X)                                                                      \
-    X(global_init)                                                                             \
-    X(easy_init) X(easy_reset) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) \
-        X(easy_cleanup) X(slist_append) X(slist_free_all)
+#define CURL_FUNCTIONS(X)                                                                         \
+    X(global_init)                                                                                \
+    X(easy_init)                                                                                  \
+    X(easy_reset) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) X(easy_cleanup) \
+        X(slist_append) X(slist_free_all)
 
 static struct {
 #define DECLARE(name) __typeof__(curl_##name) *name;

@@ -53,7 +53,7 @@ static bool is_out_of_space(int number) {
 int spool_write_error(const struct spool *spool, int number, struct error *err) {
     const char *advice = "";
     if (is_out_of_space(number))
-        advice = "; free some space there, or name another disk with -o";
+        advice = "; free some space there, or name another disk with -o (for an agent, with --state)";
     else if (number == EMFILE)
         advice = "; raise the limit with `ulimit -n`, or record fewer processes";
     error_set(err, "cannot write to %s: %s%s", spool->folder.path, strerror(number), advice);

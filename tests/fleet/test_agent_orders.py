@@ -11,11 +11,12 @@ import time
 from pathlib import Path
 
 import pytest
-from fleets import make_certificate
 
+from fleets import make_certificate
 from support import proc
 from support.gputap import finish
 from support.paths import ROOT, needs_root
+from support.waiting import wait_for
 
 WORKER = (sys.executable, ROOT / "tests/live/jobs/worker.py")
 LONG = {"sources": ["python", "kernels"], "duration_ms": 600_000}
@@ -62,7 +63,12 @@ class Script(http.server.ThreadingHTTPServer):
             self.changed.notify_all()
 
     def order(self, targets, settings=LONG, capture=None, **more):
-        self.ordered = {"capture": capture or secrets.token_hex(16), "targets": targets, "settings": settings, **more}
+        self.ordered = {
+            "capture": capture or secrets.token_hex(16),
+            "targets": targets,
+            "settings": settings,
+            **more,
+        }
         self.heard.clear()
         self.say(captures=[{"order": self.ordered, "start": None}])
 
@@ -178,7 +184,8 @@ def test_an_order_is_never_recorded_twice(script, start_job):
     [recorder] = proc.children(agent.pid)
     agent.signal(signal.SIGKILL)
     proc.assert_let_go(job.pid)
-    assert proc.state(recorder) in (None, "Z") and script.capture_folders()
+    wait_for(lambda: proc.state(recorder) in (None, "Z"), "its recorder to end too")
+    assert script.capture_folders()
     script.order({"pids": [job.pid]}, capture=script.ordered["capture"])
     agent = script.start_agent()
     assert "restarted while it recorded" in script.wait_for_state("failed")["error"]
@@ -225,7 +232,9 @@ def test_it_trusts_only_the_certificate_of_its_authority_and_name(start_fleet, g
         (f"https://localhost:{fleet.port}", ("--ca-file", certificate), "a name that its certificate holds"),
         (fleet.url, ("--ca-file", certificate), "connected to"),
     ]:
-        agent = gputap.start("agent", "--server", url, "--instance-id", "a", "--state", tmp_path, *trust, env=token)
+        agent = gputap.start(
+            "agent", "--server", url, "--instance-id", "a", "--state", tmp_path, *trust, env=token
+        )
         agent.wait_until(lambda agent=agent: "gputap: " in agent.stderr, "it had tried")
         assert said in stop(agent).stderr
 
@@ -245,5 +254,7 @@ def test_it_trusts_only_the_certificate_of_its_authority_and_name(start_fleet, g
 def test_wrong_usage_names_the_fix_and_no_secret(gputap, tmp_path, options, token, status, fix):
     # A state that cannot be made, so that it would not dial out even if a check were missing.
     (tmp_path / "file").touch()
-    said = gputap.run("agent", "--state", tmp_path / "file", *options, status=status, env={"GPUTAP_TOKEN": token}).stderr
+    said = gputap.run(
+        "agent", "--state", tmp_path / "file", *options, status=status, env={"GPUTAP_TOKEN": token}
+    ).stderr
     assert fix in said and "hush" not in said

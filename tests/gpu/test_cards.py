@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpu_jobs import CARD_UUID, OWN_PIDS, assert_whole
+from gpu_jobs import CARD_UUID, assert_whole
 from support import proc
 from support.paths import needs_root
 

@@ -4,8 +4,6 @@ import os
 import re
 import sys
 
-import pytest
-
 from live_jobs import NOBODY, WORKER, as_user, built
 from support import proc
 from support.paths import dependency, needs_root

@@ -7,8 +7,20 @@ from live_jobs import SCRIPTS
 # Each holds this, also where the kernel cuts it short as a thread's name.
 TRACE = "Zq7"
 ARGUMENTS = (
-    *("--api-key", f"{TRACE}-argument-value", f"--token={TRACE}", "--max-tokens", "512", "--tokenizer", "gpt2"),
-    *(f"https://me:{TRACE}@example.com/data", f'{{"client_secret": "{TRACE} {TRACE}"}}', f"{TRACE}-variable-value"),
+    *(
+        "--api-key",
+        f"{TRACE}-argument-value",
+        f"--token={TRACE}",
+        "--max-tokens",
+        "512",
+        "--tokenizer",
+        "gpt2",
+    ),
+    *(
+        f"https://me:{TRACE}@example.com/data",
+        f'{{"client_secret": "{TRACE} {TRACE}"}}',
+        f"{TRACE}-variable-value",
+    ),
 )
 ENVIRONMENT = {"DB_PASSWORD": f"{TRACE}-variable-value", "ANY_NAME": f"hf_{TRACE}{'x' * 31}"}
 SHOWN = (
@@ -24,7 +36,9 @@ def test_no_secret_is_in_a_whole_profile(start_job, gputap, tmp_path):
 
     # Parquet is compressed, so every stored table is read as text too.
     tables = sorted(path.name for path in report.folder.iterdir() if path.is_dir())
-    rows = gputap.query(report.folder, " UNION ALL ".join(f"SELECT t::TEXT AS row FROM {name} t" for name in tables))
+    rows = gputap.query(
+        report.folder, " UNION ALL ".join(f"SELECT t::TEXT AS row FROM {name} t" for name in tables)
+    )
     stored = "\n".join(row["row"] for row in rows)
     assert "up ***" in stored and "***/loader.py" in stored
     if report.only["sources"]["syscalls"]["state"] == "on":

@@ -112,8 +112,11 @@ static int record(const json_t *order_json, const char *dcgm_url, struct error *
     if (order_from_json(order_json, &order, err) < 0)
         return -1;
     const struct order_settings *settings = &order.settings;
+    /* In full, for the message of a full disk. */
+    AUTO_FREE char *folder = get_current_dir_name();
+    AUTO_FREE char *path = must_format("%s/" PART_FOLDER, folder ? folder : ".");
     struct capture_options options = {
-        .profile_path = PART_FOLDER,
+        .profile_path = path,
         .duration_ns = settings->duration_ns,
         .steps = {settings->steps, settings->skip, settings->step_timeout_ns},
         .sources = settings->sources,
