@@ -1,30 +1,12 @@
 // Drives the timeline of one profile in Chromium, for web.py. Usage: node web.mjs PROFILE RESULT.json
 
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { browserTest, serve } from "../web/tests/harness.mjs";
+import { heapBytes, serverPeakBytes, views } from "./browsing.mjs";
 
 const [profile, resultPath] = process.argv.slice(2);
 const STAGE = '[data-timeline="all"]';
-const PLACES = 50;
-const NARROWEST_NS = 10_000;
 const PAN_MS = 2500;
-
-/** At each place: a jump to a width that is even on a log scale, a pan by a whole view, a zoom in and one out. */
-function* views(endNs) {
-  let seed = 1;
-  const random = () => {
-    seed = (seed * 48271) % 2147483647;
-    return seed / 2147483647;
-  };
-  for (let place = 0; place < PLACES; place++) {
-    const width = NARROWEST_NS * (endNs / 4 / NARROWEST_NS) ** random();
-    const from = width + random() * (endNs - 4 * width);
-    yield [from, from + width];
-    yield [from + width, from + 2 * width];
-    yield [from + 1.375 * width, from + 1.625 * width];
-    yield [from - width, from + 3 * width];
-  }
-}
 
 /** In the page: the time until the last tile had arrived, and until all was drawn. */
 async function look([selector, from, to]) {
@@ -61,15 +43,6 @@ function timeFrames() {
     });
 }
 
-function serverPeakBytes() {
-  const read = (path) => readFileSync(`/proc/${path}`, "utf8");
-  const children = readdirSync("/proc/self/task").flatMap((task) =>
-    read(`self/task/${task}/children`).split(" "),
-  );
-  const server = children.find((pid) => pid && read(`${pid}/cmdline`).includes("\0view\0"));
-  return Number(/VmHWM:\s*(\d+)/.exec(read(`${server}/status`))[1]) * 1024;
-}
-
 browserTest("the timeline's speed", async (page) => {
   await page.addInitScript(timeFrames);
   const startMs = performance.now();
@@ -82,8 +55,7 @@ browserTest("the timeline's speed", async (page) => {
   const { end_ns } = await (await fetch(`${url.origin}/api/v1/profiles/0/timeline`, { headers })).json();
   const devtools = await page.context().newCDPSession(page);
   async function weigh() {
-    const { usedSize, backingStorageSize } = await devtools.send("Runtime.getHeapUsage");
-    result.heapBytes = Math.max(result.heapBytes, usedSize + backingStorageSize);
+    result.heapBytes = Math.max(result.heapBytes, await heapBytes(devtools));
   }
   for (const view of views(end_ns)) {
     result.moves.push(await page.evaluate(look, [STAGE, ...view]));

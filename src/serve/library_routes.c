@@ -21,10 +21,11 @@ static int list_profiles(struct request *request, struct error *err) {
 static json_t *process_json(const struct entry *entry, size_t index) {
     const struct process_info *process = &profile_manifest(entry->profile)->processes.items[index];
     AUTO_FREE char *shift_ns = must_format("%jd", entry->axis.shifts_ns[index]);
-    return json_pack("{sI so so so so so sb sI sI ss so}", "index", (json_int_t)index, "pid",
+    return json_pack("{sI so so so so so sb sb sI sI ss so}", "index", (json_int_t)index, "pid",
                      json_number_or_null(process->pid), "rank", json_number_or_null(process->rank), "host",
                      json_text_or_null(process->host), "command", json_text_or_null(process->command), "file",
-                     json_text_or_null(process->origin_file), "has_gpu", process_has_gpu(process), "start_ns",
+                     json_text_or_null(process->origin_file), "has_gpu", process_has_gpu(process),
+                     "is_snapshot", process_is_snapshot(process), "start_ns",
                      axis_place(&entry->axis, index, process->start_ns), "end_ns",
                      axis_place(&entry->axis, index, process->end_ns), "shift_ns", shift_ns, "cards",
                      json_devices(process));

@@ -69,7 +69,7 @@ struct service {
     size_t max_waiting; /* requests that may wait for its threads before the next gets 503; 0 is 64 */
 };
 
-extern const struct service timeline_service, process_service, cluster_service, steps_service;
+extern const struct service timeline_service, process_service, cluster_service, steps_service, memory_service;
 
 /* A route's path and query as the page asks for it, as in "processes/3/flame?kind=python". The parameters may
  * be in any order. If the route fails, the page gets its error. */

@@ -7,7 +7,7 @@
 
 const struct service *const services[] = {&library_service, &report_service,   &sql_service,
                                           &upload_service,  &timeline_service, &process_service,
-                                          &cluster_service, &steps_service};
+                                          &cluster_service, &steps_service,    &memory_service};
 
 const char *route_method(const struct route *route) {
     return route->method ?: "GET";

@@ -169,3 +169,10 @@ size_t memory_steps_passed(const struct memory_steps *steps, uint32_t moment) {
     }
     return low;
 }
+
+int64_t memory_step_at(const struct memory_steps *steps, uint32_t moment) {
+    size_t passed = memory_steps_passed(steps, moment);
+    /* An allocation has begun the step after the last bound; a mark has not. */
+    bool is_inside = passed && (passed < steps->bounds.count || steps->origin == MEMORY_STEPS_ALLOCATIONS);
+    return is_inside ? steps->first + (int64_t)passed - 1 : UNKNOWN_NUMBER;
+}

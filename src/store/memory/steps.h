@@ -22,3 +22,5 @@ struct memory_steps memory_steps_find(const struct memory_heap *heap, const stru
                                       const struct row_list *process_steps);
 /* The bounds before a moment: 0 before the first step, and one more in each. */
 size_t memory_steps_passed(const struct memory_steps *steps, uint32_t moment);
+/* UNKNOWN_NUMBER outside all steps. */
+int64_t memory_step_at(const struct memory_steps *steps, uint32_t moment);

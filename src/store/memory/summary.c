@@ -28,10 +28,7 @@ static struct memory_moment_row *add_moment(const struct making *making, enum me
     *row = memory_account(making->heap, moment, &pinning);
     row->id = making->tables[TABLE_MEMORY_MOMENTS].count;
     row->kind = kind;
-    size_t passed = memory_steps_passed(&making->steps, moment);
-    /* An allocation has begun the step after the last bound; a mark has not. */
-    if (passed && (passed < making->steps.bounds.count || making->steps.origin == MEMORY_STEPS_ALLOCATIONS))
-        row->step = making->steps.first + (int64_t)passed - 1;
+    row->step = memory_step_at(&making->steps, moment);
     struct tally sums = {0};
     holders_add_live(&sums, making->heap, moment);
     holders_store(&making->holders, &sums, row->id, MEASURE_LIVE);

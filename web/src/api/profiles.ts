@@ -23,6 +23,7 @@ export interface ProcessEntry {
   command: string | null;
   file: string | null; // of an import
   has_gpu: boolean;
+  is_snapshot: boolean; // of memory, with no other events
   start_ns: number;
   end_ns: number;
   shift_ns: string; // an integer: added to a time from SQL, it gives that time on the axis
@@ -35,6 +36,9 @@ export interface ProfileInfo extends ProfileEntry {
   warnings: string[];
   processes: ProcessEntry[];
 }
+
+export const hasOnlySnapshots = ({ processes }: ProfileInfo) =>
+  processes.length > 0 && processes.every(({ is_snapshot }) => is_snapshot);
 
 export interface Sentence {
   tone: "strong" | "plain" | "faint" | "alert";

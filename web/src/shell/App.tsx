@@ -1,6 +1,15 @@
 import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
-import { ApiError, isExported, NEEDS_SERVER, type ProfileInfo, profilePath, useApi } from "../api";
+import {
+  ApiError,
+  hasOnlySnapshots,
+  isExported,
+  NEEDS_SERVER,
+  type ProfileInfo,
+  profilePath,
+  useApi,
+} from "../api";
 import { Cluster } from "../cluster/Cluster";
+import { Memory } from "../memory/Memory";
 import { Process } from "../process/Process";
 import { Console } from "../sql/Console";
 import { Steps } from "../steps/Steps";
@@ -41,12 +50,14 @@ function Page({ view, process, ...page }: PageProps & { view: View; process: num
   if (view === "timeline") return <Timeline {...page} />;
   if (view === "sql") return <SqlPage {...page} />;
   if (!page.info.processes[process]) return <Empty>This profile has no process number {process}.</Empty>;
+  if (view === "memory") return <Memory key={process} {...page} process={process} />;
   if (view === "steps") return <Steps key={process} {...page} process={process} />;
   return <Process key={process} {...page} process={process} />;
 }
 
 /** A job's launcher and data loaders are not what a reader came for. */
 function firstPage(info?: ProfileInfo): { view: View; process: number } {
+  if (info && hasOnlySnapshots(info)) return { view: "memory", process: 0 };
   const workers = info?.processes.filter(({ has_gpu, rank }) => has_gpu || rank !== null) ?? [];
   const first = workers.find(({ has_gpu }) => has_gpu) ?? workers[0];
   const isOne = workers.length === 1 || info?.processes.length === 1;

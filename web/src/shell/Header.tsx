@@ -12,6 +12,7 @@ export const VIEWS: Record<View, string> = {
   process: "Process",
   steps: "Steps",
   timeline: "Timeline",
+  memory: "Memory",
   sql: "SQL",
 };
 

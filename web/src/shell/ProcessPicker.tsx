@@ -24,7 +24,7 @@ const MAX_LISTED = 100;
 
 /** The same view and tab, of another process. */
 const linkTo = (view: View, process: number) =>
-  link(view === "steps" || view === "timeline" ? view : "process", {
+  link(view === "steps" || view === "timeline" || view === "memory" ? view : "process", {
     process,
     tab: route.value.params.get("tab"),
   });
@@ -96,7 +96,7 @@ function Choices({ processes, view, onClose }: PickerProps & { onClose: () => vo
 export function ProcessPicker(props: PickerProps) {
   const { processes, current, view } = props;
   const [isOpen, setOpen] = useState(false);
-  const isShown = view === "process" || view === "steps";
+  const isShown = view === "process" || view === "steps" || view === "memory";
   const move = (by: number) => navigate(linkTo(view, (current + by + processes.length) % processes.length));
   useKeys("Everywhere", [
     { keys: ["p"], label: "Go to a process", run: () => setOpen(true) },

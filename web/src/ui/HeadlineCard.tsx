@@ -3,7 +3,7 @@ import { Await, Prose } from "./states";
 import { formatDuration } from "./units";
 import { describeCode } from "./wording";
 
-function FindingItem({ finding }: { finding: Finding }) {
+export function FindingItem({ finding }: { finding: Finding }) {
   const { title, cost_ns, ranks, steps, source, evidence, advice } = finding;
   const where = [
     cost_ns > 0 && `Costs up to ${formatDuration(cost_ns)}`,

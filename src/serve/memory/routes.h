@@ -1,0 +1,25 @@
+#pragma once
+
+/* The routes of the Memory view. docs/web-memory.md describes the replies. */
+
+#include "serve/memory/inventory.h"
+
+#define NO_INDEX (-1)
+
+/* Each gives a reply, or NULL after it has set the error. */
+json_t *bands_reply(struct request *request, const struct heap_inventory *inventory, struct error *err);
+json_t *lines_reply(struct request *request, const struct heap_inventory *inventory, struct error *err);
+json_t *blocks_reply(struct request *request, const struct heap_inventory *inventory, struct error *err);
+json_t *bytes_flame_reply(struct request *request, const struct heap_inventory *inventory, struct error *err);
+json_t *segments_reply(struct request *request, const struct heap_inventory *inventory, struct error *err);
+
+/* Leaves `*value` as it is if the parameter is absent. */
+int request_index(struct request *request, const char *name, size_t count, int64_t *value, struct error *err);
+
+json_t *instant_json(const struct heap_inventory *inventory, uint32_t moment);
+json_t *site_json(const struct heap_inventory *inventory, uint32_t site);
+/* Those of the sites in the table, whose keys they are. It frees the table. */
+json_t *sites_json(const struct heap_inventory *inventory, struct intern_table *sites);
+json_t *block_json(const struct heap_inventory *inventory, size_t index);
+/* A text, since JavaScript's numbers do not hold 64 bits. */
+json_t *address_json(uint64_t address);
