@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 BENCH ?=
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test test-builds lint bench bench-record bench-import bench-web bench-memory-view bench-fleet install clean setup-build setup-python setup-test setup-lint
+.PHONY: all demo test test-builds lint bench bench-record bench-import bench-web bench-memory-view bench-fleet bench-ranks install clean setup-build setup-python setup-test setup-lint
 .NOTPARALLEL:
 
 all: setup-build build/build.ninja
@@ -24,7 +24,7 @@ lint: setup-build setup-test setup-lint build/test/build.ninja
 	@ninja -C build/test
 	@scripts/lint.sh build/test
 
-bench: bench-record bench-import bench-web bench-memory-view bench-fleet
+bench: bench-record bench-import bench-web bench-memory-view bench-fleet bench-ranks
 
 bench-record: all setup-python
 	@python3 bench/run.py --gputap build/gputap $(BENCH)
@@ -37,6 +37,9 @@ bench-web: all setup-test
 
 bench-fleet: all setup-test
 	@python3 bench/fleet.py --gputap build/gputap
+
+bench-ranks: all setup-python
+	@python3 bench/ranks.py --gputap build/gputap
 
 bench-memory-view: all setup-test
 	@python3 bench/memory_view.py --gputap build/gputap

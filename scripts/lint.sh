@@ -40,7 +40,7 @@ check biome env -C web node_modules/.bin/biome ci --error-on-warnings .
 check tsc web/node_modules/.bin/tsc -p web
 check "ruff check" ruff check .
 check "ruff format" ruff format --check .
-check mypy mypy bench/run.py bench/imports.py bench/web.py bench/memory_view.py bench/fleet.py scripts
+check mypy mypy bench/*.py scripts
 # Apart, because the jobs are run as scripts and import each other by their bare names.
 check "mypy with PyTorch" mypy --python-executable .deps/torch/bin/python --python-version 3.12 bench/jobs examples
 
