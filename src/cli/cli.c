@@ -2,7 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/text.h"
+#include "serve/log.h"
 
 #include <ctype.h>
 #include <stdarg.h>
@@ -12,11 +12,6 @@
 #define DEFAULT_WIDTH 110
 #define LONGEST_DURATION_NS (7 * 86400 * SECOND_NS)
 
-static void print_message(const char *label, const char *text) {
-    AUTO_FREE char *printable = text_printable(text);
-    fprintf(stderr, "gputap: %s%s\n", label, printable);
-}
-
 int cli_usage_error(const struct subcommand *command, const char *format, ...) {
     struct error err;
     va_list args;
@@ -25,17 +20,17 @@ int cli_usage_error(const struct subcommand *command, const char *format, ...) {
     va_end(args);
     error_set(&err, "%s (see `gputap %s%s--help`)", err.message, command ? command->name : "",
               command ? " " : "");
-    print_message("", err.message);
+    log_line("%s", err.message);
     return EXIT_USAGE;
 }
 
 int cli_fail(const struct error *err) {
-    print_message("", err->message);
+    log_line("%s", err->message);
     return EXIT_FAILURE;
 }
 
 void cli_warn(const char *text) {
-    print_message("warning: ", text);
+    log_line("warning: %s", text);
 }
 
 int cli_next_option(const struct subcommand *command, int argc, char **argv, const char *short_options,

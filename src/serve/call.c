@@ -1,6 +1,7 @@
 #include "serve/call.h"
 
 #include "base/clock.h"
+#include "serve/listener.h"
 #include "serve/web_page.h"
 #include "serve/worker.h"
 
@@ -77,7 +78,8 @@ static void send_reply(struct call *call) {
     if (exchange->reply_size &&
         evbuffer_add_reference(body, exchange->reply, exchange->reply_size, release_reply, NULL) == 0)
         exchange->reply = NULL;
-    evhttp_send_reply(call->http, (int)status, status == STATUS_TOO_MANY ? "Too Many Requests" : NULL, NULL);
+    listener_allow_long_reply(call->http);
+    evhttp_send_reply(call->http, (int)status, NULL, NULL);
 }
 
 /* Takes it back from the worker that is done with it, or from among the waiters. */

@@ -110,6 +110,24 @@ int listener_open(struct listener *listener, struct event_base *events, struct c
     return status;
 }
 
+static void set_timeouts(struct evhttp_request *http, bool awaits_input) {
+    static const struct timeval idle = {.tv_sec = IDLE_SECONDS};
+    struct evhttp_connection *connection = evhttp_request_get_connection(http);
+    if (connection)
+        bufferevent_set_timeouts(evhttp_connection_get_bufferevent(connection), awaits_input ? &idle : NULL,
+                                 &idle);
+}
+
+static void await_next_request(struct evhttp_request *http, void *context) {
+    (void)context;
+    set_timeouts(http, true);
+}
+
+void listener_allow_long_reply(struct evhttp_request *http) {
+    set_timeouts(http, false);
+    evhttp_request_set_on_complete_cb(http, await_next_request, NULL);
+}
+
 void listener_close(struct listener *listener) {
     if (listener->http)
         evhttp_free(listener->http);

@@ -25,9 +25,12 @@ struct listener {
 };
 
 struct event_base;
+struct evhttp_request;
 
 /* It must not move afterwards, and needs listener_close even if it fails. */
 int listener_open(struct listener *listener, struct event_base *events, struct crowd *crowd,
                   struct address address, struct error *err);
+/* Call it before a reply is sent. libevent would else count a long download as idle, as nothing comes in. */
+void listener_allow_long_reply(struct evhttp_request *http);
 /* Ends its connections too. */
 void listener_close(struct listener *listener);

@@ -6,10 +6,11 @@
 #include <stdarg.h>
 
 void log_line(const char *format, ...) {
-    char text[2048];
+    AUTO_FREE char *text = NULL;
     va_list args;
     va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
+    if (vasprintf(&text, format, args) < 0)
+        abort();
     va_end(args);
     AUTO_FREE char *line = text_printable(text);
     fprintf(stderr, "gputap: %s\n", line);

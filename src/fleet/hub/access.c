@@ -125,7 +125,7 @@ int access_identify(struct fleet *fleet, const char *token, struct caller *calle
     if (file && stamp_renew(&access->file_stamp, file) && load_file(fleet, err) < 0)
         log_line("%s", err->message);
     /* The time of a search by hash tells nothing of a token. */
-    struct token_hash hash = token_hash(token);
+    struct digest hash = token_hash(token);
     const json_t *found =
         json_object_get(access->own, hash.text) ?: json_object_get(access->of_file, hash.text);
     json_auto_t *rows =

@@ -1,6 +1,7 @@
 #include "fleet/hub/catalogue.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "fleet/hub/migrations.h"
 #include "store/json.h"
 
@@ -91,15 +92,15 @@ static int bind(sqlite3_stmt *statement, int place, char type, va_list *args) {
 }
 
 static void add_column(json_t *row, sqlite3_stmt *statement, int column) {
-    const char *name = sqlite3_column_name(statement, column), *ending = strrchr(name, '_');
-    bool is_json = ending && strcmp(ending, "_json") == 0;
+    const char *name = sqlite3_column_name(statement, column);
+    bool is_json = text_ends_with(name, "_json");
     int type = sqlite3_column_type(statement, column);
     json_t *value;
     if (type == SQLITE_NULL)
         value = json_null();
     else if (is_json)
         value = json_loads((const char *)sqlite3_column_text(statement, column), JSON_DECODE_ANY, NULL);
-    else if (strncmp(name, "is_", 3) == 0 || strncmp(name, "has_", 4) == 0)
+    else if (text_starts_with(name, "is_") || text_starts_with(name, "has_"))
         value = json_boolean(sqlite3_column_int64(statement, column));
     else if (type == SQLITE_INTEGER)
         value = json_integer(sqlite3_column_int64(statement, column));
@@ -107,7 +108,7 @@ static void add_column(json_t *row, sqlite3_stmt *statement, int column) {
         value = json_real(sqlite3_column_double(statement, column));
     else
         value = json_text_or_null((const char *)sqlite3_column_text(statement, column));
-    json_object_setn_new(row, name, is_json ? (size_t)(ending - name) : strlen(name), value ?: json_null());
+    json_object_setn_new(row, name, strlen(name) - (is_json ? strlen("_json") : 0), value ?: json_null());
 }
 
 /* `rows` may be NULL. */

@@ -1,6 +1,7 @@
 #include "fleet/hub/local_agent.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "serve/log.h"
 
 #include <event2/event.h>
@@ -40,7 +41,7 @@ static void start(evutil_socket_t fd, short what, void *context) {
     LIST(char *) settings = {0};
     *LIST_APPEND(&settings) = agent->token_setting;
     for (char **setting = environ; *setting; setting++)
-        if (strncmp(*setting, TOKEN_VARIABLE, strlen(TOKEN_VARIABLE)) != 0)
+        if (!text_starts_with(*setting, TOKEN_VARIABLE))
             *LIST_APPEND(&settings) = *setting;
     *LIST_APPEND(&settings) = NULL;
     pid_t server = getpid();

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "fleet/fleet.h"
 
 #include <string.h>
@@ -55,7 +56,7 @@ void metrics_print(struct fleet *fleet, FILE *out) {
     pthread_mutex_lock(&fleet->metrics->lock);
     LIST_EACH (family, &fleet->metrics->families) {
         const struct metric *metric = family->metric;
-        bool is_counter = strcmp(strrchr(metric->name, '_') ?: "", "_total") == 0;
+        bool is_counter = text_ends_with(metric->name, "_total");
         fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name,
                 is_counter ? "counter" : "gauge");
         LIST_EACH (sample, &family->samples) {

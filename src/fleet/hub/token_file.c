@@ -1,27 +1,21 @@
 #include "fleet/hub/token_file.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "fleet/hub/access.h"
 #include "fleet/order.h"
 
 #include <fcntl.h>
-#include <openssl/sha.h>
 #include <string.h>
 
 #define MAX_FILE_BYTES (16 << 20)
 #define HASH_PREFIX "sha256:"
 #define SPACES " \t\r"
-#define HEX_DIGITS "0123456789abcdef"
 /* What RFC 6750 allows in a bearer token. */
 #define TOKEN_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~+/="
 
-struct token_hash token_hash(const char *token) {
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    SHA256((const unsigned char *)token, strlen(token), digest);
-    struct token_hash hash = {0};
-    for (size_t i = 0; i < 2 * sizeof digest; i++)
-        hash.text[i] = HEX_DIGITS[digest[i / 2] >> (i % 2 ? 0 : 4) & 15];
-    return hash;
+struct digest token_hash(const char *token) {
+    return digest_bytes(token, strlen(token));
 }
 
 /* What is wrong with it, or NULL. No word of the line is repeated, as any may be a token. */
@@ -37,11 +31,11 @@ static const char *take_line(char *line, json_t *tokens) {
         return "does not begin with a role; write viewer, operator or agent";
     if (!instance_id_is_valid(name))
         return "has no name as its second word; " NAME_RULE;
-    struct token_hash hash = token_hash(token);
+    struct digest hash = token_hash(token);
     const char *key = hash.text;
-    if (strncmp(token, HASH_PREFIX, strlen(HASH_PREFIX)) == 0) {
+    if (text_starts_with(token, HASH_PREFIX)) {
         key = token + strlen(HASH_PREFIX);
-        if (strlen(key) != strlen(hash.text) || key[strspn(key, HEX_DIGITS)])
+        if (!digest_is_valid(key))
             return "has no hash after " HASH_PREFIX "; write the 64 digits that sha256sum prints";
     } else if (strlen(token) < 20 || strlen(token) > 512 || token[strspn(token, TOKEN_CHARACTERS)]) {
         return "has no token of 20 to 512 letters, digits and -._~+/=; make one with `openssl rand -hex 16`";
