@@ -8,9 +8,9 @@ import ssl
 import subprocess
 from urllib.parse import parse_qs, urlsplit
 
+from support.api import Api
 from support.child import Child
 from support.gputap import finish
-from support.api import Api
 from support.paths import GPUTAP
 from support.waiting import PATIENCE_S
 

@@ -6,7 +6,7 @@ import json
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
-from support.waiting import PATIENCE_S
+from support.waiting import PATIENCE_S, wait_for
 
 OWN = object()
 
@@ -56,3 +56,13 @@ class Api:
         reply = self.ask(route, **options)
         assert reply.status == status, reply.body[:500]
         return reply.json["error"]
+
+    def upload(self, files, **limits):
+        """Sends the files' bytes in pieces, and gives the last state."""
+        path = f"/uploads/{self.get('/uploads', method='POST', bytes=sum(map(len, files.values())))['id']}"
+        for number, (name, content) in enumerate(files.items()):
+            for offset in range(0, len(content) or 1, 500):
+                piece = content[offset : offset + 500]
+                self.get(f"{path}/files/{number}", method="PUT", body=piece, name=name, offset=offset)
+        self.get(f"{path}/import", method="POST", **limits)
+        return wait_for(lambda: (now := self.get(path))["state"] in ("open", "failed") and now, "the import")

@@ -6,7 +6,6 @@ import pytest
 
 from serving import TRAINING, serving
 from support.traces import US, Trace
-from support.waiting import wait_for
 
 
 @pytest.fixture(scope="module")
@@ -31,17 +30,6 @@ def begin(server, size):
     return f"/uploads/{server.get('/uploads', method='POST', bytes=size)['id']}"
 
 
-def upload(server, files, **limits):
-    """Sends them in pieces, and gives the last state."""
-    path = begin(server, sum(map(len, files.values())))
-    for number, (name, content) in enumerate(files.items()):
-        for offset in range(0, len(content) or 1, 500):
-            piece = content[offset : offset + 500]
-            server.get(f"{path}/files/{number}", method="PUT", body=piece, name=name, offset=offset)
-    server.get(f"{path}/import", method="POST", **limits)
-    return wait_for(lambda: (now := server.get(path))["state"] in ("open", "failed") and now, "the import")
-
-
 def test_several_files_become_one_profile_that_goes_by_their_names(server, scratch, tmp_path):
     escaping = f"../../../../../..{tmp_path}/escaped"
     files = {
@@ -49,7 +37,7 @@ def test_several_files_become_one_profile_that_goes_by_their_names(server, scrat
         "./files/0 é.json": trace_bytes(tmp_path, 0)[:-30],
         "notes.txt": b"not a trace",
     }
-    profile = upload(server, files)["profile"]
+    profile = server.upload(files)["profile"]
     info = server.get(f"/profiles/{profile}/info")
     assert [process["file"] for process in info["processes"]] == ["./files/0 é.json", escaping]
     assert any(warning.startswith("./files/0 é.json: ") for warning in info["warnings"])
@@ -61,14 +49,14 @@ def test_several_files_become_one_profile_that_goes_by_their_names(server, scrat
 
 
 def test_more_profiles_than_a_thread_keeps_stay_apart(server, tmp_path):
-    ids = [upload(server, {"one.json": trace_bytes(tmp_path, rank)})["profile"] for rank in (0, 1)]
+    ids = [server.upload({"one.json": trace_bytes(tmp_path, rank)})["profile"] for rank in (0, 1)]
     for profile, rank in [*zip([*ids, "0"], [0, 1, None])] * 2:
         assert server.get(f"/profiles/{profile}/processes/0/report")["rank"] == rank
 
 
 @pytest.mark.parametrize("content", [b"", b"not a trace"])
 def test_a_file_that_is_no_trace_fails_by_name_and_leaves_nothing(server, scratch, content):
-    state = upload(server, {"notes.txt": content})
+    state = server.upload({"notes.txt": content})
     assert (state["state"], state["profile"]) == ("failed", None)
     assert state["error"].startswith("cannot read notes.txt: ")
     assert not list(scratch.glob(f"*/upload-{state['id']}"))
@@ -79,7 +67,7 @@ def test_a_file_that_is_no_trace_fails_by_name_and_leaves_nothing(server, scratc
     [("limit_ms", "ran for longer than 1.00 ms"), ("limit_memory_bytes", "more than 1 B of")],
 )
 def test_an_import_past_a_limit_is_ended_and_leaves_nothing(server, scratch, tmp_path, limit, cause):
-    state = upload(server, {"one.json": trace_bytes(tmp_path, 0)}, **{limit: 1})
+    state = server.upload({"one.json": trace_bytes(tmp_path, 0)}, **{limit: 1})
     assert state["state"] == "failed" and cause in state["error"]
     assert not list(scratch.glob(f"*/upload-{state['id']}"))
 
