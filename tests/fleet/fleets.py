@@ -33,7 +33,7 @@ def make_certificate(folder, *names):
 class Fleet(Api):
     """A server with its state in FOLDER/state, and no local agent unless asked. `options` go to Child.
 
-    A route is below /api/v1, as in "/nodes". Requests carry the operator's token unless `token=` gives another
+    A route is as in "/nodes". Requests carry the operator's token, unless `token=` is another
     or None. `ca_file` is for a server that was given --tls-cert.
     """
 
@@ -112,7 +112,7 @@ class Fleet(Api):
 
 @contextlib.contextmanager
 def running(folder, *arguments, **options):
-    """A started Fleet, as for a fixture of a whole module. A server that still runs at the end must stop well."""
+    """A started Fleet, as for a module's fixture. A server that still runs at the end must stop well."""
     fleet = Fleet(folder, *arguments, **options)
     try:
         yield fleet.start()

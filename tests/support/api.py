@@ -23,7 +23,7 @@ class Reply:
 
 
 class Api:
-    """It needs a `port` and a `token`. A route such as "info" is of `profile`; one with a leading / is below /api/v1."""
+    """It needs a `port` and a `token`. The route "info" is of `profile`, and "/routes" is below /api/v1."""
 
     host, profile = "127.0.0.1", "0"
 
