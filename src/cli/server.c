@@ -14,12 +14,6 @@ static void announce(const struct fleet_options *fleet, const struct listener *l
              first_token ? "another" : "a new", fleet->state);
 }
 
-static int64_t parse_bytes(const char *text) {
-    static const struct cli_unit units[] = {{"", 1},        {"K", 1 << 10},          {"M", 1 << 20},
-                                            {"G", 1 << 30}, {"T", INT64_C(1) << 40}, {0}};
-    return cli_parse_amount(&server_command, text, units, "a number of bytes, such as 1000000 or 500G");
-}
-
 static int64_t parse_days(const char *text) {
     static const struct cli_unit units[] = {{"", 86400}, {0}};
     return cli_parse_amount(&server_command, text, units, "a number of days, such as 30") / 86400;
@@ -63,7 +57,7 @@ static void take_option(struct hub_options *hub, int option) {
         hub->fleet.keep_days = parse_days(optarg);
         break;
     case 'B':
-        hub->fleet.keep_bytes = parse_bytes(optarg);
+        hub->fleet.keep_bytes = cli_parse_bytes(&server_command, optarg);
         break;
     case 'U':
         hub->fleet.kube.url = optarg;
@@ -81,16 +75,16 @@ static void take_option(struct hub_options *hub, int option) {
         hub->fleet.kube.login_s = parse_seconds(optarg);
         break;
     case 'H':
-        hub->fleet.limits.cache_bytes = parse_bytes(optarg);
+        hub->fleet.limits.cache_bytes = cli_parse_bytes(&server_command, optarg);
         break;
     case 'M':
-        hub->fleet.limits.part_bytes = parse_bytes(optarg);
+        hub->fleet.limits.part_bytes = cli_parse_bytes(&server_command, optarg);
         break;
     case 'W':
-        hub->fleet.limits.capture_bytes = parse_bytes(optarg);
+        hub->fleet.limits.capture_bytes = cli_parse_bytes(&server_command, optarg);
         break;
     case 'R':
-        hub->fleet.limits.agent_bytes_per_second = parse_bytes(optarg);
+        hub->fleet.limits.agent_bytes_per_second = cli_parse_bytes(&server_command, optarg);
         break;
     default:
         abort();

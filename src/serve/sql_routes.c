@@ -7,7 +7,6 @@
 #include "store/folder.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -22,21 +21,6 @@
 struct limits {
     int64_t time_ms, spill_bytes;
 };
-
-/* nftw passes no context. */
-static _Thread_local int64_t counted_bytes;
-
-static int count_file(const char *path, const struct stat *status, int kind, struct FTW *place) {
-    (void)path, (void)place;
-    counted_bytes += kind == FTW_F ? status->st_size : 0;
-    return 0;
-}
-
-static int64_t folder_bytes(const char *path) {
-    counted_bytes = 0;
-    nftw(path, count_file, 4, FTW_PHYS);
-    return counted_bytes;
-}
 
 static int64_t output_bytes(const struct child *child) {
     struct stat status = {0};
@@ -62,7 +46,7 @@ static int watch(struct request *request, struct child *child, struct limits lim
         if (child_memory_bytes(child) > MAX_MEMORY_BYTES)
             return error_set(err, "the query needs more than %s of memory" FIX_LIMIT,
                              units_bytes(MAX_MEMORY_BYTES).text);
-        if (round % 16 == 0 && folder_bytes(scratch) > limits.spill_bytes)
+        if (round % 16 == 0 && folder_total_bytes(scratch) > limits.spill_bytes)
             return error_set(err, "the query needs more than %s of temporary files" FIX_LIMIT,
                              units_bytes(limits.spill_bytes).text);
     }

@@ -1,6 +1,5 @@
 """The OpenAPI file says what the server does."""
 
-import hashlib
 import json
 import re
 import sys
@@ -9,6 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from fleets import Fleet
+from parts import sha256
 from schemas import OPERATIONS, SPEC, assert_valid
 from support.paths import needs_root
 from support.traces import Trace
@@ -115,20 +115,20 @@ def record_as_a_node(fleet, part):
     capture = fleet.get("/captures", method="POST", body={**wish, "settings": {"duration_ms": 1}})["id"]
     tell(f"/captures/{capture}/progress", "PUT", {"state": "armed", "clock_uncertainty_ns": 5})
     wait_for(lambda: tell("/poll", "POST", {"run": "a"})["captures"][0]["start"], "the start")
-    digest = hashlib.sha256(part).hexdigest()
-    tell(f"/captures/{capture}/part", "POST", bytes=len(part), sha256=digest)
-    tell(f"/captures/{capture}/part", "PUT", part, offset=0, sha256=digest)
+    tell(f"/captures/{capture}/part", "POST", bytes=len(part), sha256=sha256(part))
+    tell(f"/captures/{capture}/part", "PUT", part, offset=0, sha256=sha256(part))
+    wait_for(
+        lambda: tell(f"/captures/{capture}/part", "POST", bytes=len(part), sha256=sha256(part))["is_stored"],
+        "the part",
+    )
     wait_for(lambda: fleet.get(f"/captures/{capture}")["state"] == "done", "the profile")
     return capture
 
 
 @needs_root
-def test_real_requests_and_replies_of_every_route_fit_the_file(fleet, tmp_path):
-    # The agent sees only the job of its own namespace.
-    job = f"{sys.executable} -c 'import time; time.sleep(600)' & exec \"$@\""
-    fleet.start_agent(
-        "real", wrapper=("unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-c", job, "sh")
-    )
+def test_real_requests_and_replies_of_every_route_fit_the_file(inside, fleet, start_job, tmp_path):
+    start_job(*inside, sys.executable, "-uc", "print('ready'); input()")
+    fleet.start_agent("real", wrapper=inside)
     fleet.get(f"/uploads/{fleet.get('/uploads', method='POST', bytes=1)['id']}", method="DELETE")
     uploaded = fleet.profile = fleet.upload({"trace.json": training_trace(tmp_path)})["profile"]
     fleet.profile = record_as_a_node(fleet, fleet.ask("archive").body)

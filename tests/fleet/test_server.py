@@ -139,6 +139,24 @@ def test_a_newer_or_damaged_catalogue_is_refused_and_left_as_it_is(gputap, tmp_p
         assert file.read_bytes() == content
 
 
+def test_a_catalogue_of_version_1_is_brought_to_what_a_new_one_is(start_fleet):
+    def layout():
+        with catalogue_of(fleet.state) as catalogue:
+            return sorted(catalogue.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL"))
+
+    fleet = start_fleet()
+    fleet.stop()
+    new = layout()
+    (fleet.state / "catalogue.sqlite").unlink()
+    with catalogue_of(fleet.state) as catalogue:
+        catalogue.executescript(VERSION_1.read_text())
+    fleet.token = "operator-of-version-1"
+    (capture,) = fleet.start().get("/captures")["captures"]
+    assert fleet.get(f"/captures/{capture['id']}")["nodes"][0]["instance"] == "gpu-17"
+    assert (capture["name"], len(fleet.get("/audit", q=capture["id"])["entries"])) == ("slow step", 3)
+    assert layout() == new, "a change to the tables needs a row in migrations.c"
+
+
 def test_prometheus_accepts_the_metrics(start_fleet):
     fleet = start_fleet()
     fleet.ask("/nodes", token=None)
