@@ -2,8 +2,8 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/text.h"
-#include "serve/log.h"
 
 #include <ctype.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
+#include "base/log.h"
 #include "cli/cli.h"
 #include "cli/inputs.h"
 #include "fleet/hub/hub.h"
-#include "serve/log.h"
 
 static void announce(const struct fleet_options *fleet, const struct listener *listener,
                      const char *first_token) {

@@ -15,8 +15,8 @@ struct site {
 };
 
 struct calls *calls_open(struct site site, struct event_base *events, struct crowd *crowd);
-/* For evhttp_set_gencb. */
-void calls_take(struct evhttp_request *http, void *calls);
+/* For evhttp_set_gencb, with the calls as its context. */
+void calls_take(struct evhttp_request *http, void *context);
 /* Cancels those that are under way, and waits for the workers. The loop must have ended for good. */
 void calls_end(struct calls *calls);
 /* After calls_end. */

@@ -62,7 +62,7 @@ const struct entry *library_fetch(struct library *library, const char *id, struc
 /* One more hold, for someone who has one. */
 const struct entry *entry_hold(const struct entry *entry);
 /* It takes NULL too. */
-void entry_release(const struct entry *entry);
+void entry_release(const struct entry *held);
 /* Later requests do not find it open, and it is closed when the last one at work has ended. Call it once the
  * shelf no longer gives this id. Its files may be removed at once. */
 void library_drop(struct library *library, const char *id);

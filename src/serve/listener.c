@@ -1,7 +1,7 @@
 #include "serve/listener.h"
 
+#include "base/log.h"
 #include "serve/crowd.h"
-#include "serve/log.h"
 #include "serve/tls.h"
 
 #include <event2/bufferevent.h>

@@ -1,7 +1,7 @@
 #include "serve/tls.h"
 
+#include "base/log.h"
 #include "base/memory.h"
-#include "serve/log.h"
 #include "serve/stamp.h"
 
 #include <event2/bufferevent_ssl.h>

@@ -11,7 +11,7 @@ from fleets import Fleet
 from parts import sha256
 from schemas import OPERATIONS, SPEC, assert_valid
 from support.paths import needs_root
-from support.traces import Trace
+from support.traces import ORIGIN_US, PID, Trace
 from support.waiting import wait_for
 
 # test_kubernetes.py checks these, as it has an API server.
@@ -19,6 +19,7 @@ NEED_KUBERNETES = {("GET", "/pods"), ("POST", "/kubernetes/login")}
 VIEWS = {
     "processes/0/inputs": {"operator": "aten::mm"},
     "processes/0/flame": {"kind": "gpu", "limit": 10},
+    "processes/0/memory/block": {"block": 0},
     "processes/0/steps/compare": {"step": 1, "against": 0},
     "timeline/tracks": {"process": 0},
     "timeline/tile": {"level": 14, "index": 0, "tracks": "0.gpu,0.steps"},
@@ -77,6 +78,10 @@ def training_trace(folder):
         trace.python("model.py(3): forward", start + 30, 60)
         trace.operator("aten::mm", start + 35, 10)
         trace.kernel("gemm", start + 100, 300, launched=start + 40)
+    block = {"Device Type": 1, "Device Id": 0, "Addr": 512, "Bytes": 512}
+    trace.events.append(
+        {"ph": "i", "name": "[memory]", "ts": ORIGIN_US + 36, "pid": PID, "tid": PID, "args": block}
+    )
     return trace.save(folder / "trace.json").read_bytes()
 
 

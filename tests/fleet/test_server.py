@@ -175,10 +175,10 @@ def test_prometheus_accepts_the_metrics(start_fleet):
 @pytest.mark.parametrize("has_tls", [False, True])
 def test_its_own_agent_connects_comes_back_and_ends_with_it(tmp_path, has_tls):
     def find(word):
-        commands = {
-            pid: Path(f"/proc/{pid}/cmdline").read_bytes() for pid in proc.descendants(fleet.child.pid)
-        }
-        return next((pid for pid, command in commands.items() if command.split(b"\0")[1:2] == [word]), None)
+        for pid in proc.descendants(fleet.child.pid):
+            with contextlib.suppress(*proc.GONE):
+                if Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")[1:2] == [word]:
+                    return pid
 
     def is_connected():
         return [(node["instance"], node["is_connected"]) for node in fleet.get("/nodes")["nodes"]] == [

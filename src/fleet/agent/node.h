@@ -3,11 +3,11 @@
 /* What the agent's three threads share. The first polls the server, one runs captures, and one lists what the
  * node has. Each has its own client, so that none waits for another's call. */
 
+#include "base/log.h"
 #include "fleet/agent/agent.h"
 #include "fleet/agent/state.h"
 #include "fleet/kube/login_client.h"
 #include "fleet/order.h"
-#include "serve/log.h"
 
 #include <pthread.h>
 

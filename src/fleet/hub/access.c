@@ -1,8 +1,8 @@
+#include "base/log.h"
 #include "fleet/fleet.h"
 #include "fleet/hub/token_file.h"
 #include "fleet/order.h"
 #include "serve/gate.h"
-#include "serve/log.h"
 #include "serve/stamp.h"
 
 /* So that a scanner for leaked secrets can know one. */

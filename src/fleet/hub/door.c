@@ -1,6 +1,6 @@
 #include "fleet/hub/door.h"
 
-#include "serve/log.h"
+#include "base/log.h"
 #include "serve/router.h"
 
 #include <event2/http.h>

@@ -1,8 +1,8 @@
 #include "fleet/hub/local_agent.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/text.h"
-#include "serve/log.h"
 
 #include <event2/event.h>
 #include <signal.h>

@@ -1,8 +1,8 @@
 #include "fleet/storage/internal.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "fleet/dispatch/dispatch.h"
-#include "serve/log.h"
 
 #include <semaphore.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 #include "fleet/storage/internal.h"
 
 #include "base/hash.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "serve/log.h"
 
 #include <fcntl.h>
 #include <string.h>

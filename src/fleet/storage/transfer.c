@@ -1,10 +1,10 @@
 #include "fleet/storage/transfer.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "fleet/link.h"
 #include "fleet/storage/archive.h"
 #include "serve/exchange.h"
-#include "serve/log.h"
 #include "store/spool_folder.h"
 
 #include <fcntl.h>
