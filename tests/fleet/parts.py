@@ -28,7 +28,7 @@ def files_of(folder):
 
 
 def make_part(folder, rank, padding=0, **top):
-    """A real profile, as that rank's. `padding` is the size of a table of noise, which only the timeline would read."""
+    """A real profile as that rank's, with `padding` bytes of noise in a table that no report reads."""
     shutil.copytree(TRAINING, folder)
     manifest = json.loads((folder / "manifest.json").read_text())
     (process,) = manifest["processes"]

@@ -83,7 +83,7 @@ struct folder_path part_key(const char *capture, int64_t number);
 int64_t part_number_of(const char *name);
 /* Checks the file that has come in, and makes it durable. If the bytes are not those announced it fails with
  * EILSEQ, and if they are no profile with EBADMSG: then they are dropped. Any other failure may pass. */
-int part_store(struct storage *storage, const struct part *part, struct error *err);
+int part_store(struct storage *storage, const struct part *wanted, struct error *err);
 
 /* intake.c: the threads that call part_store, so that no request waits for the store. */
 

@@ -95,10 +95,11 @@ static int find_part(struct request *request, struct part *part, struct error *e
 
 /* An agent that missed the first acknowledgement may ask when the capture has ended. */
 static int acknowledge(struct request *request, const struct part *part, struct error *err) {
-    json_auto_t *record = NULL;
-    if (!dispatch_take_part(request->fleet, part->capture, part->instance) &&
-        !(record = record_find(request->fleet->storage, part->capture, err)))
-        return refuse_stranger(request, err);
+    if (!dispatch_take_part(request->fleet, part->capture, part->instance)) {
+        json_auto_t *record = record_find(request->fleet->storage, part->capture, err);
+        if (!record)
+            return refuse_stranger(request, err);
+    }
     return reply_state(request, part, part->bytes, err);
 }
 
@@ -110,7 +111,7 @@ static int go_on(struct request *request, const struct part *part, int64_t bytes
 
 static int announce(struct request *request, struct error *err) {
     struct storage *storage = request->fleet->storage;
-    struct part part;
+    struct part part = {0};
     int64_t bytes = 0;
     if (request_require(request, "bytes", err) < 0 ||
         request_integer(request, "bytes", 1, INT64_MAX, &bytes, err) < 0)
@@ -146,7 +147,7 @@ static int announce(struct request *request, struct error *err) {
 
 static int take_piece(struct request *request, struct error *err) {
     struct storage *storage = request->fleet->storage;
-    struct part part;
+    struct part part = {0};
     int64_t offset = 0;
     if (request_require(request, "offset", err) < 0 ||
         request_integer(request, "offset", 0, INT64_MAX, &offset, err) < 0)
