@@ -1,7 +1,7 @@
 #include "serve/call.h"
 
 #include "base/clock.h"
-#include "serve/listener.h"
+#include "serve/send.h"
 #include "serve/web_page.h"
 #include "serve/worker.h"
 
@@ -43,45 +43,6 @@ struct calls {
     struct lane lanes[]; /* one for each service, and a last one that fetches profiles */
 };
 
-static void release_reply(const void *bytes, size_t size, void *context) {
-    (void)size, (void)context;
-    free((void *)bytes);
-}
-
-static void send_reply(struct call *call) {
-    struct exchange *exchange = &call->task.exchange;
-    struct evbuffer *body = evhttp_request_get_output_buffer(call->http);
-    if (exchange->status == STATUS_OK && exchange->file_fd >= 0) {
-        if (evbuffer_add_file(body, exchange->file_fd, 0, -1) == 0)
-            exchange->file_fd = -1;
-        else
-            exchange_fail(exchange, STATUS_FAILED, "cannot read the file to be sent; try again");
-    }
-    enum http_status status = exchange->status;
-    const char *const headers[][2] = {
-        {"Content-Type", exchange->content_type ?: TYPE_BINARY},
-        {"Content-Security-Policy", call->calls->policy},
-        {"Cache-Control", "no-store"},
-        {"Referrer-Policy", "no-referrer"},
-        {"X-Content-Type-Options", "nosniff"},
-        {"Cross-Origin-Resource-Policy", "same-origin"},
-        {"Cross-Origin-Opener-Policy", "same-origin"},
-        {"Content-Disposition", status == STATUS_OK ? exchange->disposition : NULL},
-        {"WWW-Authenticate", status == STATUS_UNAUTHORIZED ? "Bearer" : NULL},
-        {"Retry-After",
-         status == STATUS_TOO_MANY || status == STATUS_BUSY || status == STATUS_NO_ROOM ? "1" : NULL},
-        {"Connection", status == STATUS_TOO_MANY ? "close" : NULL},
-    };
-    for (size_t i = 0; i < COUNT_OF(headers); i++)
-        if (headers[i][1])
-            evhttp_add_header(evhttp_request_get_output_headers(call->http), headers[i][0], headers[i][1]);
-    if (exchange->reply_size &&
-        evbuffer_add_reference(body, exchange->reply, exchange->reply_size, release_reply, NULL) == 0)
-        exchange->reply = NULL;
-    listener_allow_long_reply(call->http);
-    evhttp_send_reply(call->http, (int)status, NULL, NULL);
-}
-
 /* Takes it back from the worker that is done with it, or from among the waiters. */
 static void take_back(struct call *call) {
     if (call->task.done)
@@ -104,7 +65,7 @@ static void end_call(struct call *call) {
     take_back(call);
     if (gate->observe)
         gate->observe(gate->context, &call->task.exchange);
-    send_reply(call);
+    send_reply(call->http, &call->task.exchange, call->calls->policy);
     exchange_close(&call->task.exchange);
     TAILQ_REMOVE(&call->calls->all, call, link);
     free(call);

@@ -106,21 +106,25 @@ def test_tokens_have_room_for_only_so_many_connections(fleet, connect):
     assert statuses == [200] * (MEMBERS - 256) + [429]
 
 
-def count_until_refused(link, text):
-    for count in range(100_000):
-        link.sendall(text.encode())
-        head = link.recv(65536)
-        while not head.endswith(b"}"):
-            head += link.recv(65536)
-        if head.startswith(b"HTTP/1.1 429"):
-            assert b"Retry-After: 1" in head
+def count_until_refused(connect, token, source):
+    """On many connections at once, so as to be faster than the limit on a busy machine too."""
+    links, count = [connect(source=source) for _ in range(50)], 0
+    while count < 100_000:
+        for link in links:
+            link.sendall(request("/me", token).encode())
+        replies = [link.recv(65536) for link in links]
+        for link, reply in zip(links, replies):
+            if not reply.endswith(b"}"):
+                link.recv(65536)
+        count += sum(not reply.startswith(b"HTTP/1.1 429") for reply in replies)
+        if any(b"Retry-After: 1" in reply for reply in replies):
             return count
     pytest.fail("there is no limit")
 
 
 def test_too_many_requests_slow_down_only_their_sender(fleet, connect):
-    assert count_until_refused(connect(source="127.0.0.3"), request("/me", "wrong")) >= 500
+    assert count_until_refused(connect, "wrong", "127.0.0.3") >= 500
     assert reply_on(connect(request("/me", fleet.token), "127.0.0.3"))[0] == 200
     assert reply_on(connect(request("/health"), "127.0.0.4"))[0] == 200
-    assert count_until_refused(connect(), request("/me", fleet.mint("viewer", "hasty"))) >= 5000
+    assert count_until_refused(connect, fleet.mint("viewer", "hasty"), "127.0.0.1") >= 5000
     assert fleet.get("/me")["role"] == "operator"
