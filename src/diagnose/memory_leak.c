@@ -12,10 +12,8 @@
 
 bool heap_keeps_blocks(const struct heap_view *heap) {
     const struct memory_summary_row *row = heap->row;
-    /* If the total stands still, the new blocks only take the place of older ones from other stacks. */
     return row->steps > 0 && row->leaked_bytes >= MIN_BYTES &&
-           row->leaked_bytes / row->steps >= MIN_BYTES_A_STEP &&
-           row->floor_growth_bytes >= row->leaked_bytes / 2;
+           row->leaked_bytes / row->steps >= MIN_BYTES_A_STEP && row->replaced_bytes < row->leaked_bytes / 2;
 }
 
 static bool leaks(const struct heap_view *heap) {

@@ -41,6 +41,8 @@ enum operation {
 };
 
 #define SINCE_MARK (-1)
+#define OP(...) \
+    { .operation = OP_##__VA_ARGS__ }
 
 static const struct instruction {
     uint8_t operation;
@@ -49,25 +51,25 @@ static const struct instruction {
     int8_t count; /* of the values that it takes; a bool's value */
 } instructions[256] = {
     /* clang-format off */
-    [0x80] = {OP_SKIP, 1}, [0x95] = {OP_SKIP, 8}, ['.'] = {OP_STOP}, ['('] = {OP_MARK},
-    ['0'] = {OP_POP, .count = 1}, ['1'] = {OP_POP, .count = SINCE_MARK}, ['2'] = {OP_DUP},
-    ['N'] = {OP_NONE}, [0x88] = {OP_BOOL, .count = 1}, [0x89] = {OP_BOOL},
-    ['K'] = {OP_UNSIGNED, 1}, ['M'] = {OP_UNSIGNED, 2}, ['J'] = {OP_SIGNED, 4},
-    [0x8a] = {OP_LONG, 1}, [0x8b] = {OP_LONG, 4}, ['G'] = {OP_FLOAT, 8},
-    [0x8c] = {OP_TEXT, 1}, ['X'] = {OP_TEXT, 4}, [0x8d] = {OP_TEXT, 8}, ['U'] = {OP_TEXT, 1}, ['T'] = {OP_TEXT, 4},
-    ['C'] = {OP_TEXT, 1}, ['B'] = {OP_TEXT, 4}, [0x8e] = {OP_TEXT, 8}, [0x96] = {OP_TEXT, 8},
-    [']'] = {OP_MAKE, 0, PICKLE_LIST}, [')'] = {OP_MAKE, 0, PICKLE_LIST}, [0x8f] = {OP_MAKE, 0, PICKLE_LIST},
-    [0x85] = {OP_MAKE, 0, PICKLE_LIST, 1}, [0x86] = {OP_MAKE, 0, PICKLE_LIST, 2},
-    [0x87] = {OP_MAKE, 0, PICKLE_LIST, 3}, ['t'] = {OP_MAKE, 0, PICKLE_LIST, SINCE_MARK},
-    ['l'] = {OP_MAKE, 0, PICKLE_LIST, SINCE_MARK}, [0x91] = {OP_MAKE, 0, PICKLE_LIST, SINCE_MARK},
-    ['}'] = {OP_MAKE, 0, PICKLE_DICT}, ['d'] = {OP_MAKE, 0, PICKLE_DICT, SINCE_MARK},
-    ['a'] = {OP_ADD, 0, PICKLE_LIST, 1}, ['e'] = {OP_ADD, 0, PICKLE_LIST, SINCE_MARK},
-    [0x90] = {OP_ADD, 0, PICKLE_LIST, SINCE_MARK},
-    ['s'] = {OP_ADD, 0, PICKLE_DICT, 2}, ['u'] = {OP_ADD, 0, PICKLE_DICT, SINCE_MARK},
-    ['q'] = {OP_PUT, 1}, ['r'] = {OP_PUT, 4}, [0x94] = {OP_MEMOIZE}, ['h'] = {OP_GET, 1}, ['j'] = {OP_GET, 4},
-    ['c'] = {OP_CODE}, [0x93] = {OP_CODE}, ['R'] = {OP_CODE}, ['b'] = {OP_CODE}, ['i'] = {OP_CODE},
-    ['o'] = {OP_CODE}, [0x81] = {OP_CODE}, [0x92] = {OP_CODE}, [0x82] = {OP_CODE}, [0x83] = {OP_CODE},
-    [0x84] = {OP_CODE}, ['P'] = {OP_CODE}, ['Q'] = {OP_CODE},
+    [0x80] = OP(SKIP, 1), [0x95] = OP(SKIP, 8), ['.'] = OP(STOP), ['('] = OP(MARK),
+    ['0'] = OP(POP, .count = 1), ['1'] = OP(POP, .count = SINCE_MARK), ['2'] = OP(DUP),
+    ['N'] = OP(NONE), [0x88] = OP(BOOL, .count = 1), [0x89] = OP(BOOL),
+    ['K'] = OP(UNSIGNED, 1), ['M'] = OP(UNSIGNED, 2), ['J'] = OP(SIGNED, 4),
+    [0x8a] = OP(LONG, 1), [0x8b] = OP(LONG, 4), ['G'] = OP(FLOAT, 8),
+    [0x8c] = OP(TEXT, 1), ['X'] = OP(TEXT, 4), [0x8d] = OP(TEXT, 8), ['U'] = OP(TEXT, 1), ['T'] = OP(TEXT, 4),
+    ['C'] = OP(TEXT, 1), ['B'] = OP(TEXT, 4), [0x8e] = OP(TEXT, 8), [0x96] = OP(TEXT, 8),
+    [']'] = OP(MAKE, 0, PICKLE_LIST), [')'] = OP(MAKE, 0, PICKLE_LIST), [0x8f] = OP(MAKE, 0, PICKLE_LIST),
+    [0x85] = OP(MAKE, 0, PICKLE_LIST, 1), [0x86] = OP(MAKE, 0, PICKLE_LIST, 2),
+    [0x87] = OP(MAKE, 0, PICKLE_LIST, 3), ['t'] = OP(MAKE, 0, PICKLE_LIST, SINCE_MARK),
+    ['l'] = OP(MAKE, 0, PICKLE_LIST, SINCE_MARK), [0x91] = OP(MAKE, 0, PICKLE_LIST, SINCE_MARK),
+    ['}'] = OP(MAKE, 0, PICKLE_DICT), ['d'] = OP(MAKE, 0, PICKLE_DICT, SINCE_MARK),
+    ['a'] = OP(ADD, 0, PICKLE_LIST, 1), ['e'] = OP(ADD, 0, PICKLE_LIST, SINCE_MARK),
+    [0x90] = OP(ADD, 0, PICKLE_LIST, SINCE_MARK),
+    ['s'] = OP(ADD, 0, PICKLE_DICT, 2), ['u'] = OP(ADD, 0, PICKLE_DICT, SINCE_MARK),
+    ['q'] = OP(PUT, 1), ['r'] = OP(PUT, 4), [0x94] = OP(MEMOIZE), ['h'] = OP(GET, 1), ['j'] = OP(GET, 4),
+    ['c'] = OP(CODE), [0x93] = OP(CODE), ['R'] = OP(CODE), ['b'] = OP(CODE), ['i'] = OP(CODE),
+    ['o'] = OP(CODE), [0x81] = OP(CODE), [0x92] = OP(CODE), [0x82] = OP(CODE), [0x83] = OP(CODE),
+    [0x84] = OP(CODE), ['P'] = OP(CODE), ['Q'] = OP(CODE),
     /* clang-format on */
 };
 

@@ -20,6 +20,8 @@ struct window {
 struct stack_growth {
     uint32_t stack_id;
     int64_t bytes[PARTS], blocks; /* how they changed */
+    int64_t older_freed[PARTS];   /* of blocks from before the recording */
+    bool allocates;               /* in the window */
     bool frees_old;               /* it freed a block that had lasted several steps */
     bool keeps[PARTS];            /* a block that was born then, and never freed */
 };
@@ -63,8 +65,11 @@ static struct row_list follow_stacks(const struct memory_heap *heap, const struc
         stack->blocks += (born < PARTS) - (freed < PARTS);
         if (born < PARTS)
             stack->bytes[born] += block->bytes;
-        if (freed < PARTS)
+        stack->allocates |= born < PARTS;
+        if (freed < PARTS) {
             stack->bytes[freed] -= block->bytes;
+            stack->older_freed[freed] += block->born ? 0 : block->bytes;
+        }
         if (block->freed > window->horizon) {
             if (born < PARTS && !block->is_pending)
                 stack->keeps[born] = true;
@@ -87,10 +92,13 @@ static bool leaks(const struct stack_growth *stack) {
 static void measure_stacks(const struct row_list *stacks, struct memory_summary_row *summary,
                            const struct holder_table *holders, uint32_t moment_id) {
     struct tally grown = {0}, leaked = {0};
+    int64_t given_up[PARTS] = {0};
     for (EACH_ROW(const struct stack_growth, stack, stacks)) {
         int64_t bytes = 0;
-        for (size_t part = 0; part < PARTS; part++)
+        for (size_t part = 0; part < PARTS; part++) {
             bytes += stack->bytes[part];
+            given_up[part] += stack->allocates ? stack->older_freed[part] : -stack->bytes[part];
+        }
         if (bytes)
             holders_add(&grown, stack->stack_id, bytes, stack->blocks);
         if (leaks(stack)) {
@@ -98,6 +106,7 @@ static void measure_stacks(const struct row_list *stacks, struct memory_summary_
             summary->leaked_bytes += bytes;
         }
     }
+    summary->replaced_bytes = PARTS * MIN(given_up[0], MIN(given_up[1], given_up[2]));
     holders_store(holders, &grown, moment_id, MEASURE_GROWTH);
     holders_store(holders, &leaked, moment_id, MEASURE_LEAKED);
 }

@@ -97,6 +97,7 @@ struct memory_summary_row {
     /* The window of steps in which growth is measured, after those that warm up. */
     int64_t first_step, steps, window_ns;
     int64_t growth_bytes, leaked_bytes;
+    int64_t replaced_bytes;     /* older blocks that were freed as steadily, and not made again */
     int64_t floor_growth_bytes; /* of its lowest level, which does not depend on where steps are cut */
     /* How far the highest totals so far rose in it; and for reserved bytes, in how many steps. */
     int64_t peak_growth_bytes, reserved_growth_bytes, reserving_steps, last_reserving_step;
@@ -121,10 +122,10 @@ struct memory_summary_row {
         COLUMN(has_times), COLUMN(baseline_bytes), COLUMN(peak_bytes), COLUMN(peak_reserved_bytes),       \
         LABELLED(step_origin, memory_step_origin_labels), NAMED("step_frame_id", step_stack_id),          \
         COLUMN(steps), COLUMN(first_step), COLUMN(window_ns), COLUMN(growth_bytes), COLUMN(leaked_bytes), \
-        COLUMN(floor_growth_bytes), COLUMN(peak_growth_bytes), COLUMN(reserved_growth_bytes),             \
-        COLUMN(reserving_steps), COLUMN(last_reserving_step), NAMED("variable_id", variable),             \
-        NAMED("configuration_id", configuration), COLUMN(is_expandable), COLUMN(can_expand),              \
-        COLUMN(limits_splits)
+        COLUMN(replaced_bytes), COLUMN(floor_growth_bytes), COLUMN(peak_growth_bytes),                    \
+        COLUMN(reserved_growth_bytes), COLUMN(reserving_steps), COLUMN(last_reserving_step),              \
+        NAMED("variable_id", variable), NAMED("configuration_id", configuration), COLUMN(is_expandable),  \
+        COLUMN(can_expand), COLUMN(limits_splits)
 
 /* A heap's account at one moment. */
 struct memory_moment_row {
