@@ -143,6 +143,8 @@ static void digest_process(const struct survey_row *row, void *context) {
     LIST_EACH (device, &gpu.devices)
         digest.longest_span_ns = MAX(digest.longest_span_ns, device->span_ns);
     for (EACH_ROW(const struct memory_summary_row, heap, &row->summary.tables[TABLE_MEMORY_SUMMARY])) {
+        if (heap->space != MEMORY_ALLOCATOR)
+            continue;
         digest.peak_bytes = MAX(digest.peak_bytes, heap->peak_bytes);
         digest.peak_reserved_bytes = MAX(digest.peak_reserved_bytes, heap->peak_reserved_bytes);
         digest.ooms += heap->actions[MEMORY_OOM];
@@ -179,8 +181,9 @@ int overview_build_on(struct overview *overview, struct profile *profile, struct
         if (process_has_events(digest->process, "memory") &&
             (!overview->most_memory || digest_compare_memory(digest, overview->most_memory) > 0))
             overview->most_memory = digest;
-    const struct process_digest *typical =
-        find_typical(overview) ?: overview->most_memory ?: find_most_python(overview, profile, range, err);
+    const struct process_digest *typical = find_typical(overview);
+    if (!overview->gpu_processes)
+        typical = overview->most_memory ?: find_most_python(overview, profile, range, err);
     if (!typical)
         return -1;
     if (range.count > OVERVIEW_FEW) {

@@ -31,18 +31,20 @@ static int apply_rules(uint64_t chosen, struct findings *findings, struct profil
     bool is_listed[TABLE_COUNT] = {0};
     size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(rules); i++)
-        for (const enum table_id *table = rules[i]->tables; chosen >> i & 1 && *table != TABLE_COUNT; table++) {
+        for (const enum table_id *table = rules[i]->tables; chosen >> i & 1 && *table != TABLE_COUNT;
+             table++) {
             tables[count] = *table;
             count += !is_listed[*table];
             is_listed[*table] = true;
         }
     tables[count] = TABLE_COUNT;
-    return summary_survey(profile, range, &(struct summary_survey){tables, is_suspect, examine, findings}, err);
+    return summary_survey(profile, range, &(struct summary_survey){tables, is_suspect, examine, findings},
+                          err);
 }
 
 static int64_t place_of(const struct finding *finding) {
     size_t place = 0;
-    while (rules[place]->name != finding->rule)
+    while (place + 1 < COUNT_OF(rules) && rules[place]->name != finding->rule)
         place++;
     return (int64_t)place;
 }
@@ -53,7 +55,8 @@ static int compare_findings(const void *left, const void *right) {
            ?: compare_numbers(b->weight, a->weight) ?: compare_numbers((int64_t)a->process, (int64_t)b->process);
 }
 
-int diagnose(struct findings *findings, struct profile *profile, struct process_range range, struct error *err) {
+int diagnose(struct findings *findings, struct profile *profile, struct process_range range,
+             struct error *err) {
     *findings = (struct findings){0};
     const struct process_info *processes = profile_manifest(profile)->processes.items;
     /* Neighbours to which the same rules apply are read together. */
@@ -61,7 +64,8 @@ int diagnose(struct findings *findings, struct profile *profile, struct process_
         uint64_t chosen = rules_for(&processes[first]);
         while (end < range.first + range.count && rules_for(&processes[end]) == chosen)
             end++;
-        if (chosen && apply_rules(chosen, findings, profile, (struct process_range){first, end - first}, err) < 0)
+        if (chosen &&
+            apply_rules(chosen, findings, profile, (struct process_range){first, end - first}, err) < 0)
             return -1;
     }
     rows_sort(findings->list.items, findings->list.count, sizeof *findings->list.items, compare_findings);

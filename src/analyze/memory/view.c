@@ -24,7 +24,8 @@ struct memory_view memory_view_build(const struct summary *summary, const struct
             else
                 heap->failures.count++;
         }
-        for (; holder < holder_count && holders[holder].moment_id <= moments[moment - 1].id; holder++)
+        for (; holders && holder < holder_count && holders[holder].moment_id <= moments[moment - 1].id;
+             holder++)
             heap->holders.count++;
     }
     for (EACH_ROW(const struct native_stack_row, frame, &summary->tables[TABLE_MEMORY_FRAMES]))

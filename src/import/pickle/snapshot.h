@@ -19,6 +19,6 @@ struct snapshot_frame {
 };
 
 /* 0 unless the value is a text. */
-uint32_t snapshot_name(struct snapshot *snapshot, pickle_value text);
+uint32_t snapshot_name(struct snapshot *snapshot, pickle_value value);
 /* The stack of a list of frames, innermost first. */
-uint32_t snapshot_stack(struct snapshot *snapshot, pickle_value frames);
+uint32_t snapshot_stack(struct snapshot *snapshot, pickle_value list);

@@ -3,8 +3,11 @@
 #include "base/text.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #define MAX_FUNCTION_BYTES 512
+/* The innermost are kept. */
+#define MAX_FRAMES 2048
 
 uint32_t snapshot_name(struct snapshot *snapshot, pickle_value value) {
     const char *text = pickle_text(&snapshot->pickle, value);
@@ -92,6 +95,7 @@ uint32_t snapshot_stack(struct snapshot *snapshot, pickle_value list) {
         return 0;
     if (snapshot->known[list])
         return snapshot->known[list] - 1;
+    frames.count = MIN(frames.count, MAX_FRAMES);
     size_t inner = 0;
     for (const struct snapshot_frame *frame; inner < frames.count; inner++)
         if ((frame = find_frame(snapshot, frames.items[inner])) && frame->row.kind == NATIVE_FRAME_PYTHON)

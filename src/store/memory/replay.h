@@ -15,6 +15,6 @@ struct replay {
     int64_t total_bytes;   /* allocated then */
 };
 
-void replay_add(struct replay *replay, const struct memory_event_row *event);
+void replay_add(struct replay *replay, const struct memory_event_row *row);
 /* Completes `heap`, and frees the rest. */
 void replay_finish(struct replay *replay);

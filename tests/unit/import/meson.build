@@ -6,8 +6,10 @@ if cc.get_id() == 'clang'
     '../../../src/base/intern.c', '../../../src/base/text.c', '../../../src/base/units.c',
     c_args: fuzz_flags + wrapping_sums, link_args: fuzz_flags, dependencies: store_needs + import_needs,
     build_rpath: duckdb_dir, build_by_default: false)
+  executable('fuzz_pickle', 'fuzz_pickle.c', '../../../src/import/pickle/parser.c', '../../../src/import/pickle/values.c',
+    c_args: fuzz_flags, link_args: fuzz_flags, dependencies: base, build_by_default: false)
 else
-  static_library('fuzz_import', 'fuzz_import.c', dependencies: [importing, report])
+  static_library('fuzz_import', 'fuzz_import.c', 'fuzz_pickle.c', dependencies: [importing, report])
 endif
 
 subdir('json')
