@@ -20,7 +20,7 @@ static const struct format {
     {"chrome", export_chrome, .next = "Open it at ui.perfetto.dev or chrome://tracing.",
      .suits_terminal = true},
     {"pprof", export_pprof, .next = "Open it with `go tool pprof`.", .has_stacks = true, .is_gzip = true},
-    {"folded", export_folded, .next = "Its values are nanoseconds.", .has_stacks = true,
+    {"folded", export_folded, .next = "Its values are nanoseconds, or bytes for memory.", .has_stacks = true,
      .suits_terminal = true},
     {"csv", export_csv, .next = "It has one row for each event."},
     {"html", export_html, .next = "Open it in any browser; it needs no network.", .needs_parquet = true},
@@ -58,7 +58,19 @@ static int open_job(struct request *request, char *const *inputs, size_t count, 
     LIST_EACH (process, &profile_manifest(job->profile)->processes)
         if (process->origin_file && output_check_input(request->output, process->origin_file, err) < 0)
             return -1;
-    return choice_resolve(request->choice, profile_manifest(job->profile), &job->range, err);
+    if (choice_resolve(request->choice, profile_manifest(job->profile), &job->range, err) < 0)
+        return -1;
+    bool shows_nothing =
+        job->range.count && !request->format->has_stacks && request->format->write != export_html;
+    for (EACH_PROCESS(process, job))
+        shows_nothing &= process_is_snapshot(export_process(job, process));
+    if (shows_nothing)
+        return error_set(
+            err,
+            "a memory snapshot has no events for the format %s; choose pprof, folded or html, or "
+            "use `gputap query FILE 'FROM allocations' --format csv`",
+            request->format->name);
+    return 0;
 }
 
 static int write_file(struct request *request, char *const *inputs, size_t count, struct error *err) {

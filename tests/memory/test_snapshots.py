@@ -247,6 +247,7 @@ def test_sql_and_exports_agree_with_the_report(gputap, tmp_path):
     folded = gputap.run("export", profile, "--format", "folded", "-o", "-").stdout.splitlines()
     assert sum(int(line.split()[-1]) for line in folded) == memory["peak_allocated_bytes"]
     assert any(line.startswith("[GPU 0];<module>") and "softmax" in line for line in folded)
+    assert "no events for" in gputap.run("export", profile, "--format", "csv", "-o", "-", status=1).stderr
 
 
 def test_a_profile_from_before_these_tables_is_not_derived_again(gputap, tmp_path):
