@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { box, button, row, Server, shoot, tab } from "./fleet-server.mjs";
 import { browserTest, report, scratch } from "./harness.mjs";
@@ -23,7 +23,6 @@ async function signIn(page, token) {
   await page.keyboard.press("Enter");
 }
 
-const TRACE = join(scratch, "fleet-trace.json");
 const kernel = {
   ph: "X",
   cat: "kernel",
@@ -34,12 +33,8 @@ const kernel = {
   dur: 30,
   args: { device: 0, stream: 7 },
 };
-writeFileSync(TRACE, JSON.stringify({ traceEvents: [kernel] }));
-
-async function upload(page) {
-  await page.locator("input[type=file]").setInputFiles(TRACE);
-  await card(page, "Headline").getByText("gemm").waitFor();
-}
+const TRACE = JSON.stringify({ traceEvents: [kernel] });
+const showsTrace = (page) => card(page, "Headline").getByText("gemm").waitFor();
 
 serverTest(
   "a token stays in its tab, a viewer has no controls, and a restart is waited for",
@@ -48,21 +43,27 @@ serverTest(
     await page.goto(server.link());
     await page.getByText(`gputap agent --server ${server.origin} --instance-id`).waitFor();
     await shoot(page, "no-nodes");
-    await upload(page);
+    await page
+      .locator("input[type=file]")
+      .setInputFiles({ name: "fleet-trace.json", mimeType: "application/json", buffer: Buffer.from(TRACE) });
+    await showsTrace(page);
     const shared = page.url();
     assert.match(shared, /^[^?]*\/#\/\?profile=\w+$/);
     await page.reload();
     await button(page, "Sign out").click();
     await page.reload();
 
-    const [[viewer], [agent]] = [await server.mint("viewer", "vera"), await server.mint("agent", "node")];
+    const [[viewer], [agent]] = [
+      await server.mint("viewer", "dashboard"),
+      await server.mint("agent", "node"),
+    ];
     await signIn(page, "mistyped");
     await page.getByRole("alert").getByText("does not accept this token").waitFor();
     await shoot(page, "sign-in");
     await signIn(page, agent);
     await page.getByRole("alert").getByText("agent").waitFor();
     await signIn(page, ` ${viewer} `);
-    await card(page, "Headline").getByText("gemm").waitFor();
+    await showsTrace(page);
     assert.equal(page.url(), shared);
 
     await server.standIn("node", agent, {});
@@ -92,10 +93,10 @@ serverTest(
     await shoot(page, "restart");
     await row(page, "history", "fleet-trace.json").press("Enter");
     await server.start();
-    await card(page, "Headline").getByText("gemm").waitFor();
+    await showsTrace(page);
     assert.equal(await waiting.count(), 0);
 
-    await server.tokens("revoke", "--name", "vera");
+    await server.tokens("revoke", "--name", "dashboard");
     await page.keyboard.press("H");
     await page.getByRole("alert").getByText("does not accept this token").waitFor();
   },
@@ -109,7 +110,13 @@ serverTest(
     await page.getByText("They are deleted after 30 days, or when all take over 2.00 GiB").waitFor();
     await page.getByText("Nothing has been recorded yet").waitFor();
     await shoot(page, "no-history");
-    await upload(page);
+    const dataTransfer = await page.evaluateHandle((text) => {
+      const held = new DataTransfer();
+      held.items.add(new File([text], "fleet-trace.json"));
+      return held;
+    }, TRACE);
+    await page.dispatchEvent("main", "drop", { dataTransfer });
+    await showsTrace(page);
     await server.standIn("node", ...(await server.mint("agent", "node")), {});
     for (let number = 1; number <= 21; number++) {
       const targets = [{ instance: "node", all_gpu: true }];
@@ -166,6 +173,12 @@ serverTest(
   async (page, server) => {
     const names = Array.from({ length: 1250 }, (_, at) => `gpu-${at + 1}`);
     const tokens = await server.mint("agent", ...names);
+    await server.call(
+      "POST",
+      "/agent/poll",
+      { host: "h100-gone" },
+      ...(await server.mint("agent", "h100-gone")),
+    );
     const failing = ["gpu-700", "gpu-1205"];
     const orders = new Map();
     const processes = [
@@ -213,6 +226,7 @@ serverTest(
       ["torchrun train.py", `python ${HOSTILE}`],
     );
     assert.ok((await rowsOf(page, "nodes")).length < 50);
+    await page.locator("[data-stat=Offline] .stat-value", { hasText: "1" }).waitFor();
     await shoot(page, "nodes");
 
     await page.keyboard.press("1");

@@ -1,15 +1,8 @@
 // The token, and how things stand with the server.
 
-import { Store } from "../ui/store";
+import { Store, withStorage } from "../ui/store";
 
 const STORAGE_KEY = "gputap.token";
-
-/** A browser may deny storage. The token then lasts until the page is loaded again. */
-function withTabStorage<Result>(use: (storage: Storage) => Result): Result | undefined {
-  try {
-    return use(sessionStorage);
-  } catch {}
-}
 
 export interface Session {
   token: string;
@@ -19,7 +12,7 @@ export interface Session {
 export const session = new Store<Session>({
   token:
     new URLSearchParams(location.search).get("token") ??
-    withTabStorage((kept) => kept.getItem(STORAGE_KEY)) ??
+    withStorage("sessionStorage", (kept) => kept.getItem(STORAGE_KEY)) ??
     "",
 });
 
@@ -30,10 +23,10 @@ export const isReachable = new Store(true);
 /** Out of the address bar, so that a link carries no token. */
 export function keepTokenInTab() {
   history.replaceState(null, "", location.pathname + location.hash);
-  withTabStorage((kept) => kept.setItem(STORAGE_KEY, session.value.token));
+  withStorage("sessionStorage", (kept) => kept.setItem(STORAGE_KEY, session.value.token));
 }
 
 export function signOut(refusal?: string) {
-  withTabStorage((kept) => kept.removeItem(STORAGE_KEY));
+  withStorage("sessionStorage", (kept) => kept.removeItem(STORAGE_KEY));
   session.set({ token: "", refusal });
 }

@@ -79,7 +79,7 @@ const COLUMNS: Column<CaptureNode>[] = [
 /** Nodes that failed alike are told of once. */
 function Causes({ capture }: { capture: Capture }) {
   const failed = missingNodes(capture);
-  if (!failed.length) return null;
+  if (!failed.length || capture.nodes.length === 1) return null;
   const causes = [...groupBy(failed, (node) => node.error ?? "")].sort(([, a], [, b]) => b.length - a.length);
   const count = `${formatCount(failed.length)} of ${counted(capture.nodes.length, "node")}`;
   return (
@@ -107,7 +107,7 @@ export function CaptureNodes({ capture }: { capture: Capture }) {
   );
   return (
     <Card title={counted(capture.nodes.length, "node")} actions={legend}>
-      <ShareBar parts={parts} format={(count) => counted(count, "node")} />
+      {parts.length > 1 && <ShareBar parts={parts} format={(count) => counted(count, "node")} />}
       <Causes capture={capture} />
       <Table
         id="progress"

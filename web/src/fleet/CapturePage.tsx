@@ -3,7 +3,7 @@ import { useApi } from "../api";
 import { Await, Card, Facts, formatBytes, formatCount, navigate, Prose, useParam } from "../ui";
 import { ConfirmDelete, Download } from "./actions";
 import { type Capture, capturePath, hasEnded, type Sources } from "./api";
-import { CaptureNodes, describeClocks } from "./CaptureNodes";
+import { CaptureNodes, describeClocks, missingNodes } from "./CaptureNodes";
 import { recordCommand } from "./commands";
 import { pageLink, reportLink } from "./links";
 import { useIsOperator } from "./me";
@@ -38,7 +38,10 @@ function Stages({ state }: Capture) {
 }
 
 function Details({ capture }: { capture: Capture }) {
-  const { kind, settings, targets, bytes, process_count, warnings } = capture;
+  const { kind, settings, targets, bytes, process_count } = capture;
+  // The nodes' card tells of those that are missing.
+  const causes = [...new Set(missingNodes(capture).flatMap((node) => node.error || []))];
+  const warnings = capture.warnings.filter((warning) => !causes.some((cause) => warning.endsWith(cause)));
   const clocks = describeClocks(capture);
   const isRecorded = kind === "capture" && settings;
   const facts = {

@@ -104,7 +104,7 @@ export function History() {
         <a href={captureLink(row.id)}>Details</a>
         <Download key={row.id} capture={row} look="quiet" />
         {isOperator && hasEnded(row) && (
-          <button type="button" class="quiet" onClick={() => setDoomed(row)}>
+          <button type="button" class="quiet last" onClick={() => setDoomed(row)}>
             Delete…
           </button>
         )}

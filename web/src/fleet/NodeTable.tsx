@@ -1,10 +1,10 @@
 import type { ComponentChildren } from "preact";
 import type { Loaded } from "../api";
-import { type Column, counted, Empty, formatBytes, formatCount, Table, useParam } from "../ui";
+import { type Column, Empty, formatBytes, Table, useParam } from "../ui";
 import type { FleetNode, NodeCard } from "./api";
 import { agentCommand, isOnLoopback, TOKEN_COMMAND } from "./commands";
 import { captureLink } from "./links";
-import { Command, matching, SearchBar, State } from "./parts";
+import { Command, Found, matching, SearchBar, State } from "./parts";
 import { useLive } from "./useLive";
 import { describeCards } from "./words";
 
@@ -101,11 +101,9 @@ export function NodeTable({ nodes, before = [], after = [], actions }: NodeTable
   return (
     <>
       <SearchBar label="Search by name, GPU or state">
-        <span class="muted" role="status">
-          {query && `${formatCount(found.length)} of `}
-          {counted(nodes.length, "node")}
-        </span>
-        <div class="card-actions">{actions?.(found)}</div>
+        <Found count={found.length} all={nodes.length} noun="node">
+          {actions?.(found)}
+        </Found>
       </SearchBar>
       {found.length ? (
         <Table

@@ -43,7 +43,7 @@ export function PickNodes({ nodes, targets, switcher }: PickProps) {
     <>
       <Card title="Instances" note="Tick whole nodes, or open one to pick its processes." actions={switcher}>
         <Choosable label="Instances to record">
-          <NodeTable nodes={nodes} before={[box]} actions={chooseAll} />
+          <NodeTable nodes={nodes} before={[box]} actions={nodes.length > 1 ? chooseAll : undefined} />
         </Choosable>
       </Card>
       <PickProcesses instance={useOpenNode(nodes)} targets={targets} />

@@ -1,11 +1,11 @@
 import { useEffect, useState } from "preact/hooks";
-import { Card, type Column, counted, Empty, formatCount, Loading, setParams, Table, useParam } from "../ui";
+import { Card, type Column, Empty, formatCount, Loading, setParams, Table, useParam } from "../ui";
 import type { Pod } from "./api";
 import { Field } from "./Field";
 import { Opener } from "./NodeTable";
 import type { PickProps } from "./PickNodes";
 import { PickProcesses } from "./PickProcesses";
-import { boxColumn, Choosable, matching, Problem, SearchBar, State } from "./parts";
+import { boxColumn, Choosable, Found, matching, Problem, SearchBar, State } from "./parts";
 import { choose, keyOf } from "./plan";
 import { useLive } from "./useLive";
 
@@ -103,11 +103,7 @@ export function PickPods({ nodes, targets, switcher }: PickProps) {
         {data && data.pods.length > 0 && (
           <Choosable label="Pods to record">
             <SearchBar label="Search by name or instance">
-              <span class="muted" role="status">
-                {query && `${formatCount(found.length)} of `}
-                {counted(data.pods.length, "pod")}
-              </span>
-              <div class="card-actions">
+              <Found count={found.length} all={data.pods.length} noun="pod">
                 <button
                   type="button"
                   disabled={isBySelector || reachable.every(isNamed)}
@@ -115,7 +111,7 @@ export function PickPods({ nodes, targets, switcher }: PickProps) {
                 >
                   Select all {formatCount(reachable.length)} {query ? "that match" : "available"}
                 </button>
-              </div>
+              </Found>
             </SearchBar>
             <Table
               id="pods"

@@ -49,7 +49,7 @@ export function PickSources({ settings }: { settings: Settings }) {
                 value === CUSTOM ? setOnly(chosen) : setParams({ preset: value, only: null })
               }
             />
-            <p class="hint">{PRESET_HINTS[preset]}</p>
+            <p class="hint">{chosen.length ? PRESET_HINTS[preset] : "Tick at least one source."}</p>
             <div class="source-boxes">
               {sources.map((name) => (
                 <label key={name} {...tip(SOURCE_HINTS[name])}>

@@ -35,6 +35,9 @@ const LENGTHS = [
   { value: "steps", label: "Iterations" },
 ];
 
+const isReady = ({ targets, settings }: CaptureRequest) =>
+  targets.length > 0 && settings.sources?.length !== 0;
+
 function Chosen({ targets }: { targets: Target[] }) {
   if (!targets.length) return <p class="hint">Nothing yet. Tick a node or a process.</p>;
   return (
@@ -69,7 +72,10 @@ function Doubts({ targets, nodes }: { targets: Target[]; nodes: FleetNode[] }) {
   const doubts: [string, (target: Target, node?: FleetNode) => unknown][] = [
     ["Not connected", (_, node) => !node?.is_connected],
     ["Busy with another capture", (_, node) => node?.is_connected && node.capture],
-    ["No GPU, so tick processes", ({ pids }, node) => node?.is_connected && !pids && !node.cards.length],
+    [
+      "No GPU was found, so tick processes on",
+      ({ pids }, node) => node?.is_connected && !pids && !node.cards.length,
+    ],
   ];
   return doubts.map(([doubt, holds]) => {
     const names = targets.flatMap((one) =>
@@ -118,7 +124,7 @@ function Form({ request, nodes }: { request: CaptureRequest; nodes: FleetNode[] 
   const { targets, settings } = request;
   const form = useRef<HTMLFormElement>(null);
   const starting = useAction();
-  const isReady = targets.length > 0 && settings.sources?.length !== 0;
+
   useKeys("Record", [
     {
       keys: ["s"],
@@ -157,7 +163,7 @@ function Form({ request, nodes }: { request: CaptureRequest; nodes: FleetNode[] 
       <section>
         <Field label="Name" name="name" placeholder="Optional, for the history" />
         <Problem text={starting.error?.message} />
-        <button type="submit" class="primary large" disabled={!isReady || starting.isBusy}>
+        <button type="submit" class="primary large" disabled={!isReady(request) || starting.isBusy}>
           {starting.isBusy ? "Starting…" : "Start"}
         </button>
       </section>
@@ -191,7 +197,7 @@ export function Record() {
             <div class="record">
               <div class="stack">
                 <Pick nodes={nodes} targets={request.targets} switcher={switcher} />
-                {request.targets.length > 0 && (
+                {isReady(request) && (
                   <Card title="The same from a terminal" note="With an operator's token in GPUTAP_TOKEN.">
                     <Command text={recordCommand(request)} />
                   </Card>

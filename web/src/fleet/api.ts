@@ -31,7 +31,7 @@ export interface NodeProcess {
   user: string | null;
   rank: number | null;
   framework: string | null;
-  uses_gpu: boolean;
+
   gpu_memory_bytes: number | null;
   container: string | null;
   pod_uid: string | null;

@@ -2,7 +2,17 @@
 
 import type { ComponentChildren } from "preact";
 import { useRef, useState } from "preact/hooks";
-import { type Column, capitalized, colorOf, formatCount, Prose, setParams, useKeys, useParam } from "../ui";
+import {
+  type Column,
+  capitalized,
+  colorOf,
+  counted,
+  formatCount,
+  Prose,
+  setParams,
+  useKeys,
+  useParam,
+} from "../ui";
 import { filterRows } from "../ui/tableRows";
 import type { CaptureEntry } from "./api";
 
@@ -117,6 +127,19 @@ export function SearchBar({ label, children }: Parent & { label: string }) {
       />
       {children}
     </div>
+  );
+}
+
+/** For a SearchBar: how many it found, and what can be done with those. */
+export function Found({ count, all, noun, children }: Parent & { count: number; all: number; noun: string }) {
+  return (
+    <>
+      <span class="muted" role="status">
+        {count < all && `${formatCount(count)} of `}
+        {counted(all, noun)}
+      </span>
+      <div class="card-actions">{children}</div>
+    </>
   );
 }
 

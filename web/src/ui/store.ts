@@ -30,3 +30,13 @@ export function useStore<Value, Part>(store: Store<Value>, choose: (value: Value
   }, [store]);
   return part;
 }
+
+/** A browser may deny storage, as in a sandboxed preview of an exported file. Nothing is then kept. */
+export function withStorage<Result>(
+  kind: "localStorage" | "sessionStorage",
+  use: (storage: Storage) => Result,
+): Result | undefined {
+  try {
+    return use(window[kind]);
+  } catch {}
+}

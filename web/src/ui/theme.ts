@@ -1,4 +1,4 @@
-import { Store, useStore } from "./store";
+import { Store, useStore, withStorage } from "./store";
 
 export type Theme = "light" | "dark";
 
@@ -53,26 +53,20 @@ export class Palette {
   }
 }
 
-/** A browser may deny storage, as in a sandboxed preview of an exported file. The choice is then not kept. */
-function withStorage<Result>(use: (storage: Storage) => Result): Result | undefined {
-  try {
-    return use(localStorage);
-  } catch {}
-}
-
 function applied(theme: Theme): Palette {
   document.documentElement.dataset.theme = theme;
   return new Palette(theme);
 }
 
-const startingTheme = () => (withStorage((kept) => kept.getItem(STORAGE_KEY)) as Theme) ?? systemTheme();
+const startingTheme = () =>
+  (withStorage("localStorage", (kept) => kept.getItem(STORAGE_KEY)) as Theme) ?? systemTheme();
 const palette = new Store(applied(startingTheme()));
 prefersDark.addEventListener("change", () => palette.set(applied(startingTheme())));
 
 /** Switching back to the system's theme follows the system again. */
 export function switchTheme() {
   const theme = palette.value.theme === "dark" ? "light" : "dark";
-  withStorage((kept) =>
+  withStorage("localStorage", (kept) =>
     theme === systemTheme() ? kept.removeItem(STORAGE_KEY) : kept.setItem(STORAGE_KEY, theme),
   );
   palette.set(applied(theme));
