@@ -153,7 +153,7 @@ browserTest(
       await recordByTheCommand(page, server, jobs);
       for (const job of jobs) await job.takesAStep();
     } finally {
-      for (const machine of machines) machine.halt();
+      await Promise.all(machines.map((machine) => machine.halt()));
     }
   },
   { ignoreHTTPSErrors: true },

@@ -18,9 +18,10 @@ class Machine {
     const first = spawn("unshare", [...kinds, "sh", "-c", `hostname ${name} && echo && exec cat`], {
       stdio: ["pipe", "pipe", "inherit"],
     });
-    const [said] = await Promise.race([once(first.stdout, "data"), once(first, "exit")]);
+    const ended = once(first, "exit");
+    const [said] = await Promise.race([once(first.stdout, "data"), ended]);
     if (!Buffer.isBuffer(said)) throw new Missing("making namespaces needs root");
-    return Object.assign(new Machine(), { name, address, first });
+    return Object.assign(new Machine(), { name, address, first, ended });
   }
 
   ip(...lines) {
@@ -55,6 +56,7 @@ class Machine {
 
   halt() {
     this.first.stdin.end();
+    return this.ended;
   }
 }
 

@@ -27,6 +27,7 @@ export class Server {
     ];
     this.child = this.run([GPUTAP, ...words], { stdio: ["ignore", "pipe", "pipe"] });
     process.on("exit", () => this.child.kill());
+    this.ended = once(this.child, "close");
     let said = "";
     this.child.stderr.on("data", (text) => (said += text));
     for await (const line of createInterface(this.child.stdout)) {
@@ -38,7 +39,7 @@ export class Server {
 
   async kill() {
     this.child.kill("SIGKILL");
-    await once(this.child, "close");
+    await this.ended;
   }
 
   tokens(...words) {
