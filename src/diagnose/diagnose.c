@@ -51,8 +51,9 @@ static int64_t place_of(const struct finding *finding) {
 
 static int compare_findings(const void *left, const void *right) {
     const struct finding *a = left, *b = right;
-    return compare_numbers(b->cost_ns, a->cost_ns)    ?: compare_numbers(place_of(a), place_of(b))
-           ?: compare_numbers(b->weight, a->weight) ?: compare_numbers((int64_t)a->process, (int64_t)b->process);
+    int order = compare_numbers(b->cost_ns, a->cost_ns) ?: compare_numbers(place_of(a), place_of(b));
+    order = order ?: compare_numbers(b->weight, a->weight);
+    return order ?: compare_numbers((int64_t)a->process, (int64_t)b->process);
 }
 
 int diagnose(struct findings *findings, struct profile *profile, struct process_range range,

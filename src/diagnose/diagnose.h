@@ -30,5 +30,6 @@ struct findings {
 };
 
 /* The findings need freeing even if it fails. */
-int diagnose(struct findings *findings, struct profile *profile, struct process_range range, struct error *err);
+int diagnose(struct findings *findings, struct profile *profile, struct process_range range,
+             struct error *err);
 void findings_free(struct findings *findings);

@@ -28,8 +28,8 @@ static void free_finding(struct finding *finding) {
     free(finding->processes.items);
 }
 
-void finding_add_evidence(struct finding *finding, const char *name, int64_t value, const struct code_line *code,
-                          const char *format, ...) {
+void finding_add_evidence(struct finding *finding, const char *name, int64_t value,
+                          const struct code_line *code, const char *format, ...) {
     char text[512];
     va_list args;
     va_start(args, format);
@@ -50,7 +50,8 @@ void findings_add(struct findings *findings, const struct rule *rule, const stru
     bool is_new;
     size_t index = intern_add(&findings->causes, cause, strlen(cause), &is_new) - 1;
     struct finding *kept = is_new ? LIST_APPEND(&findings->list) : &findings->list.items[index];
-    if (is_new || (compare_numbers(finding->cost_ns, kept->cost_ns) ?: compare_numbers(finding->weight, kept->weight)) > 0) {
+    if (is_new || (compare_numbers(finding->cost_ns, kept->cost_ns)
+                       ?: compare_numbers(finding->weight, kept->weight)) > 0) {
         struct finding lighter = *kept;
         *kept = *finding;
         kept->processes = lighter.processes;

@@ -21,8 +21,8 @@ void memory_examine(const struct rule *rule, heap_test *test, heap_describer *de
     }
 }
 
-void memory_blame(struct finding *finding, const struct memory_view *view, struct row_list lines, const char *name,
-                  const char *what) {
+void memory_blame(struct finding *finding, const struct memory_view *view, struct row_list lines,
+                  const char *name, const char *what) {
     size_t told = 0;
     for (EACH_ROW(const struct memory_holder_row, line, &lines)) {
         struct code_line code = memory_view_subject(view, line->stack_id);
@@ -31,11 +31,13 @@ void memory_blame(struct finding *finding, const struct memory_view *view, struc
         if (!told)
             finding->source = code;
         if (told++ < BLAMED_LINES)
-            finding_add_evidence(finding, name, line->bytes, &code, "%s %s", units_bytes(line->bytes).text, what);
+            finding_add_evidence(finding, name, line->bytes, &code, "%s %s", units_bytes(line->bytes).text,
+                                 what);
     }
 }
 
-void memory_add_failures(struct finding *finding, const struct memory_view *view, const struct heap_view *heap) {
+void memory_add_failures(struct finding *finding, const struct memory_view *view,
+                         const struct heap_view *heap) {
     const struct memory_moment_row *oom = heap_last_failure(heap, MOMENT_OOM);
     int64_t retries = heap->row->actions[MEMORY_RETRY];
     if (oom) {
@@ -52,9 +54,12 @@ void memory_add_failures(struct finding *finding, const struct memory_view *view
 }
 
 /* Every release reads this variable, and it wins over the newer PYTORCH_ALLOC_CONF. */
-char *memory_describe_option(const struct memory_view *view, const struct heap_view *heap, const char *option) {
+char *memory_describe_option(const struct memory_view *view, const struct heap_view *heap,
+                             const char *option) {
     const char *variable = names_text_or_null(view->names, heap->row->variable) ?: "PYTORCH_CUDA_ALLOC_CONF";
     const char *present = names_text_or_null(view->names, heap->row->configuration);
     return must_format("`%s=%s`%s", variable, option,
-                       present && *present ? " (with its present options, after commas: PyTorch reads only one such variable)" : "");
+                       present && *present
+                           ? " (with its present options, after commas: PyTorch reads only one such variable)"
+                           : "");
 }

@@ -20,5 +20,6 @@ extern const struct rule memory_leak_rule, cache_growth_rule, fragmentation_rule
 void findings_add(struct findings *findings, const struct rule *rule, const struct survey_row *row,
                   struct finding *finding);
 /* `code` may be NULL. */
-void finding_add_evidence(struct finding *finding, const char *name, int64_t value, const struct code_line *code,
-                          const char *format, ...) __attribute__((format(printf, 5, 6)));
+void finding_add_evidence(struct finding *finding, const char *name, int64_t value,
+                          const struct code_line *code, const char *format, ...)
+    __attribute__((format(printf, 5, 6)));

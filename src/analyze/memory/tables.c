@@ -55,11 +55,13 @@ static void add_allocations(uint32_t process, const struct memory_history *histo
         }
 }
 
-static void add_frames(uint32_t process, const struct memory_history *history, const struct row_output *output) {
+static void add_frames(uint32_t process, const struct memory_history *history,
+                       const struct row_output *output) {
     LIST_EACH (node, &history->stacks.nodes)
         output->add(output->context,
-                    &(struct frame_row){process, node->row.id, node->row.kind, unless_zero(node->row.parent_id),
-                                        unless_zero(node->code.line), node->code.function, node->code.file});
+                    &(struct frame_row){process, node->row.id, node->row.kind,
+                                        unless_zero(node->row.parent_id), unless_zero(node->code.line),
+                                        node->code.function, node->code.file});
 }
 
 static int compute(struct profile *profile, const struct row_output *output,

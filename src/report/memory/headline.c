@@ -9,8 +9,9 @@ char *describe_holder(const struct memory_view *view, uint32_t stack_id) {
 
 char *describe_request(const struct memory_view *view, const struct memory_moment_row *failure) {
     AUTO_FREE char *code = failure->stack_id ? describe_holder(view, failure->stack_id) : NULL;
-    return must_format("a request for %s%s%s%s%s", units_bytes(failure->request_bytes).text, code ? " at " : "",
-                       code ?: "", failure->step >= 0 ? " in step " : "", describe_id(failure->step).text);
+    return must_format("a request for %s%s%s%s%s", units_bytes(failure->request_bytes).text,
+                       code ? " at " : "", code ?: "", failure->step >= 0 ? " in step " : "",
+                       describe_id(failure->step).text);
 }
 
 static void tell_oom(const struct page *page, const struct memory_view *view, const struct heap_view *heap,
@@ -22,16 +23,18 @@ static void tell_oom(const struct page *page, const struct memory_view *view, co
     struct row_list lines = heap_holders(heap, oom, MEASURE_LIVE, true);
     const struct memory_holder_row *top = lines.items;
     AUTO_FREE char *holder = top && top->stack_id ? describe_holder(view, top->stack_id) : NULL;
-    AUTO_FREE char *most = holder ? must_format(", %s of it from %s", units_bytes(top->bytes).text, holder) : NULL;
-    page_paragraph(page, 0, PAGE_ALERT, "GPU %u%s ran out of memory on %s, when tensors held %s%s.", oom->device, where,
-                   request, units_bytes(oom->live_bytes).text, most ?: "");
+    AUTO_FREE char *most =
+        holder ? must_format(", %s of it from %s", units_bytes(top->bytes).text, holder) : NULL;
+    page_paragraph(page, 0, PAGE_ALERT, "GPU %u%s ran out of memory on %s, when tensors held %s%s.",
+                   oom->device, where, request, units_bytes(oom->live_bytes).text, most ?: "");
 }
 
 static void tell_peak(const struct page *page, const struct heap_view *heap, const char *where) {
-    page_paragraph(page, 0, PAGE_STRONG,
-                   "On GPU %u%s, tensors took at most %s. At the end PyTorch had reserved %s, of which %s was free.",
-                   heap->row->device, where, units_bytes(heap->row->peak_bytes).text,
-                   units_bytes(heap->end->reserved_bytes).text, units_bytes(heap->end->free_bytes).text);
+    page_paragraph(
+        page, 0, PAGE_STRONG,
+        "On GPU %u%s, tensors took at most %s. At the end PyTorch had reserved %s, of which %s was free.",
+        heap->row->device, where, units_bytes(heap->row->peak_bytes).text,
+        units_bytes(heap->end->reserved_bytes).text, units_bytes(heap->end->free_bytes).text);
 }
 
 /* The overview keeps the process that is shortest of memory among its examples. */

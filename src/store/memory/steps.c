@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-/* An allocation can begin the steps if it recurs so often, over this share of all, and evenly: the deviation of
- * its gaps is at most this share of their mean. */
+/* An allocation can begin the steps if it recurs so often, over this share of all, and evenly: the deviation
+ * of its gaps is at most this share of their mean. */
 #define MIN_RECURRENCES 3
 #define MIN_COVERAGE 0.6
 #define MAX_DEVIATION 0.75
@@ -25,7 +25,8 @@ struct site {
 
 /* Layers and parameters repeat too, within one pass over the model. */
 static bool begins_one_pass(const struct native_node *node, int outer) {
-    static const char *const functions[] = {"_apply", "__init__", "from_pretrained", "load_state_dict", "backward"};
+    static const char *const functions[] = {"_apply", "__init__", "from_pretrained", "load_state_dict",
+                                            "backward"};
     const char *function = node->code.function;
     for (size_t i = 0; i < COUNT_OF(functions); i++)
         if (strcmp(function, functions[i]) == 0)
@@ -112,7 +113,8 @@ static const struct site *choose_anchor(const struct row_list *sites, size_t all
     return loop && marks[loop - stacks->nodes.items] & IN_ONE_PASS ? NULL : anchor;
 }
 
-static struct memory_steps cut_by_allocations(const struct memory_heap *heap, const struct native_tree *stacks) {
+static struct memory_steps cut_by_allocations(const struct memory_heap *heap,
+                                              const struct native_tree *stacks) {
     struct memory_steps steps = {0};
     size_t allocations;
     struct row_list sites = find_sites(heap, &allocations);
