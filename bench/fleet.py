@@ -1,13 +1,14 @@
 """Measures a server and its agents on this host: a capture on two nodes, then a crowd of real agents.
 
 The table goes to standard output and progress to standard error. A missed target is a result; the exit
-status is 1 only if a measurement could not be made. It takes about three minutes, and 1,000 agents need 6 GiB.
+status is 1 only if a measurement could not be made. It takes a few minutes, and 1,000 agents need 4 GiB.
 """
 
 import argparse
 import contextlib
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -22,7 +23,7 @@ from imports import MIB, ROOT, print_cells
 
 TWO_NODES = ("rank-0", "rank-1")
 PATIENCE_S = 300
-# The kernel gives no process this id, so the crowd's recorders start and attach to nothing.
+# The kernel gives no process this id, so no recorder of the crowd attaches to anything.
 NO_PROCESS = 1 << 22
 
 
@@ -108,7 +109,7 @@ def time_capture(fleet: Fleet, pids: list[int]) -> float:
 def measure_capture(fleet: Fleet, rounds: int) -> None:
     job = (ROOT / ".deps/torch/bin/python", ROOT / "bench/jobs/data_parallel.py", fleet.scratch / "ranks")
     ranks = [fleet.start(*job, RANK=str(rank), WORLD_SIZE="2", GLOO_SOCKET_IFNAME="lo") for rank in range(2)]
-    if not all(rank.stdout and rank.stdout.readline() for rank in ranks):
+    if not all(rank.stdout and "ready\n" in rank.stdout for rank in ranks):
         sys.exit("the job did not start; `scripts/setup.sh test` installs PyTorch")
     seconds = statistics.median(time_capture(fleet, [rank.pid for rank in ranks]) for _ in range(rounds))
     print_row("Start to report, a 5 s capture on two nodes", "≤ 12 s", f"{seconds:.1f} s", seconds <= 12)
@@ -162,6 +163,9 @@ def measure(fleet: Fleet, options: argparse.Namespace) -> None:
     print(f"starting {options.agents} agents", file=sys.stderr)
     names, alone = [f"node-{number}" for number in range(options.agents)], resident_bytes(fleet.server.pid)
     fleet.start_agents(names)
+    # On a fleet each recorder has its node's cores. Here, without a folder, an agent fails the order instead.
+    for name in [] if options.recorders else names:
+        shutil.rmtree(fleet.scratch / name)
     print(f"resting for {options.rest} s", file=sys.stderr)
     server_share = measure_rest(fleet, two_agents, options.rest)
     times, cpu_times = zip(*(time_order(fleet, names) for _ in range(options.rounds)), strict=True)
@@ -183,6 +187,7 @@ def main() -> None:
     add("--agents", type=int, choices=range(1, 4097), default=1000, metavar="N", help="default 1000")
     add("--rounds", type=int, choices=range(1, 100), default=3, metavar="N", help="runs of each (default 3)")
     add("--rest", type=float, default=100, metavar="S", help="idle seconds; a poll takes 50 (default 100)")
+    add("--recorders", action="store_true", help="each of the crowd also starts its recorder, on these cores")
     options = parser.parse_args()
     if not os.access(options.gputap, os.X_OK):
         parser.error(f"{options.gputap} is not an executable; run `make`, or give --gputap")

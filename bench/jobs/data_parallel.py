@@ -1,4 +1,4 @@
-"""One rank, as RANK and WORLD_SIZE say: trains over gloo until it is killed. Its argument is the ranks' file."""
+"""One rank, as RANK and WORLD_SIZE say: trains over gloo until it is killed. The ranks meet in a file."""
 
 import itertools
 import os

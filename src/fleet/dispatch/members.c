@@ -50,7 +50,12 @@ void member_enter(struct member *member, enum member_state state) {
     }
     if (state >= MEMBER_DONE && member->node->member == member) {
         member->node->member = NULL;
-        node_notify(capture->fleet, member->node);
+        /* One that is done learns it from the acknowledgement of its part, which a poll's reply would cut
+         * off. */
+        if (state == MEMBER_DONE)
+            member->node->revision++;
+        else
+            node_notify(capture->fleet, member->node);
     }
 }
 
