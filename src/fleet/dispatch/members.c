@@ -12,6 +12,8 @@
 #define AFTER_RECORDING_STALL_NS (3600 * SECOND_NS)
 /* The other nodes' jobs are traced meanwhile, and their agents wait only twice as long. */
 #define LONGEST_ATTACH_NS (60 * SECOND_NS)
+/* The one that it attaches in, one that may lack its beginning, and a whole one. */
+#define STEPS_TO_ARM 3
 #define MAX_ERROR_COLUMNS 1000
 
 const char *const member_state_names[] = {"waiting",   "attaching", "armed",  "recording", "analysing",
@@ -73,7 +75,7 @@ static int64_t stall_limit_ns(const struct member *member) {
     if (member->state > MEMBER_RECORDING)
         return AFTER_RECORDING_STALL_NS;
     if (member->state < MEMBER_ARMED)
-        return MIN(slack_ns, LONGEST_ATTACH_NS) + settings->step_timeout_ns * (settings->skip + 1);
+        return MIN(slack_ns, LONGEST_ATTACH_NS) + settings->step_timeout_ns * (settings->skip + STEPS_TO_ARM);
     /* Steps that are found from the kernels are not counted as they come. */
     return capture->start_unix_ns
                ? slack_ns + settings->duration_ns + settings->step_timeout_ns * settings->steps
