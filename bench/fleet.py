@@ -65,10 +65,15 @@ class Fleet:
         self.stack.callback(child.kill)
         return child
 
-    def ask(self, route: str, body: object = None) -> Any:  # noqa: ANN401
-        data = None if body is None else json.dumps(body).encode()
+    def ask(
+        self, route: str, body: object = None, method: str | None = None, token: str | None = None
+    ) -> Any:  # noqa: ANN401
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         request = urllib.request.Request(
-            f"{self.url}/api/v1{route}", data, {"Authorization": f"Bearer {self.token}"}
+            f"{self.url}/api/v1{route}",
+            data,
+            {"Authorization": f"Bearer {token or self.token}"},
+            method=method,
         )
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
             return json.load(reply)
@@ -76,9 +81,11 @@ class Fleet:
     def connected(self) -> set[str]:
         return {node["instance"] for node in self.ask("/nodes")["nodes"] if node["is_connected"]}
 
-    def start_agents(self, names: list[str]) -> list[int]:
+    def make_agent_tokens(self, names: list[str]) -> list[str]:
         create = [str(self.gputap), "token", "create", *self.state, "--role", "agent"]
-        tokens = subprocess.check_output([*create, *(f"--name={name}" for name in names)], text=True).split()
+        return subprocess.check_output([*create, *(f"--name={name}" for name in names)], text=True).split()
+
+    def start_agents(self, names: list[str]) -> list[int]:
         with self.log.open("a") as log:
             agents = [
                 self.start(
@@ -87,7 +94,7 @@ class Fleet:
                     log=log,
                     GPUTAP_TOKEN=token,
                 )
-                for name, token in zip(names, tokens, strict=True)
+                for name, token in zip(names, self.make_agent_tokens(names), strict=True)
             ]
         wait_for(lambda: self.connected() >= set(names), "the agents to connect")
         return [agent.pid for agent in agents]
