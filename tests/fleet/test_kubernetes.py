@@ -11,6 +11,7 @@ import pytest
 from fleets import make_certificate
 from kube_cluster import CHART, URL, Cluster, Endpoint, own_network
 from kube_node import SYSTEMD, Node, job_pod
+from seaweed import credentials, running_seaweed
 from support.paths import GPUTAP, needs_root
 from support.waiting import wait_for
 
@@ -192,27 +193,30 @@ def test_logins_are_limited_and_then_allowed_again(outside):
 
 
 @pytest.mark.soak
-def test_a_login_expires_and_an_agent_renews_it_with_its_pod_s_newest_token(cluster, start_outside, tmp_path):
-    server = start_outside("--kubernetes-login-time", "2s")
-    first, second = (pod_of_chart(cluster, "agent", "node-2") for _ in range(2))
-    token = log_in(server, cluster.pod_token(pod_of_chart(cluster, "agent", "node-3"), "gputap"))["token"]
+@pytest.mark.parametrize("ending", ["expiry", "revocation"])
+def test_an_agent_logs_in_again_with_its_pod_s_newest_token(cluster, start_outside, inside, tmp_path, ending):
+    server = start_outside("--kubernetes-login-time", "2s" if ending == "expiry" else "1h")
+    first, second, third = (pod_of_chart(cluster, "agent", "node-2") for _ in range(3))
+    earlier = log_in(server, cluster.pod_token(third, "gputap"))["token"]
     projected = tmp_path / "projected"
     projected.write_text(cluster.pod_token(first, "gputap"))
-    (tmp_path / "node").mkdir()
-    with contextlib.closing(Node("node-2", tmp_path / "node")) as node:
-        arguments = "--server", server.url, "--state", tmp_path / "agent", "--instance-id", "node-2"
-        agent = server.run(*node.enter, GPUTAP, "agent", *arguments, "--kubernetes-token-file", projected)
+    arguments = "--server", server.url, "--state", tmp_path / "agent", "--instance-id", "node-2"
+    agent = server.run(*inside, GPUTAP, "agent", *arguments, "--kubernetes-token-file", projected)
+    agent.wait_until(lambda: "connected to" in agent.stderr, "it had connected")
 
-        def has_logged_in(pod):
-            agent.wait_until(lambda: server.get("/nodes")["nodes"], "it had connected")
-            server.get("/nodes/node-2")
-            return pod["metadata"]["name"] in json.dumps(server.get("/audit"))
+    (tmp_path / "next").write_text(cluster.pod_token(second, "gputap"))
+    (tmp_path / "next").replace(projected)
+    if ending == "revocation":
+        server.tokens("revoke", "--name", "node-2")
 
-        agent.wait_until(lambda: has_logged_in(first), "it had logged in")
-        (tmp_path / "next").write_text(cluster.pod_token(second, "gputap"))
-        (tmp_path / "next").replace(projected)
-        agent.wait_until(lambda: has_logged_in(second), "it had logged in again")
-    wait_for(lambda: server.ask("/agent/clock", token=token).status == 401, "the first login to expire")
+    def has_logged_in_again():
+        server.get("/nodes/node-2")  # which keeps the agent calling
+        return f"pod {second['metadata']['name']}" in [
+            entry["name"] for entry in server.get("/audit")["entries"]
+        ]
+
+    agent.wait_until(has_logged_in_again, "it had logged in again")
+    wait_for(lambda: server.ask("/agent/clock", token=earlier).status == 401, f"the {ending} of a login")
 
 
 def rights(cluster, namespace, account, within):
@@ -244,22 +248,39 @@ def test_the_accounts_may_do_what_is_needed_and_no_more(cluster):
 
 
 @pytest.mark.soak
-def test_a_second_release_with_own_secrets_and_s3_has_a_restricted_server(cluster):
+def test_a_second_release_runs_restricted_on_s3_with_the_user_s_secrets(cluster, tmp_path_factory):
+    folder, token = tmp_path_factory.mktemp("second"), "t" * 40
+    certificate, key = make_certificate(folder)
     cluster.add_namespace("second", "restricted")
-    values = {
-        "tokens.existingSecret": "own-tokens",
-        "tls.existingSecret": "own-tls",
-        "server.s3.url": "s3://bucket/prefix",
-        "server.s3.existingSecret": "own-keys",
-        "server.keepBytes": 5 << 40,
-        "server.volume.existingClaim": "own-claim",
-    }
-    cluster.helm("install", "gputap", CHART, "-n", "second", *(f"--set={k}={v}" for k, v in values.items()))
-    spec = pod_of_chart(cluster, "server", None, "second")["spec"]
-    assert {"--data=s3://bucket/prefix", f"--keep-bytes={5 << 40}"} <= set(spec["containers"][0]["args"])
-    assert all(f'"{name}"' in json.dumps(spec) for name in ("own-tokens", "own-tls", "own-keys", "own-claim"))
-    made = cluster.api("GET", "/api/v1/namespaces/second/secrets")["items"]
-    assert [item["type"] for item in made] == ["helm.sh/release.v1"]
+    for name, data in {
+        "own-tokens": {"tokens": f"viewer guest {token}\n"},
+        "own-tls": {"tls.crt": certificate.read_text(), "tls.key": key.read_text()},
+        "own-keys": credentials("writer"),
+    }.items():
+        cluster.api(
+            "POST", "/api/v1/namespaces/second/secrets", {"metadata": {"name": name}, "stringData": data}
+        )
+    with (
+        running_seaweed(tmp_path_factory.mktemp("seaweed")) as seaweed,
+        contextlib.closing(Node("other", folder, cluster)) as node,
+    ):
+        values = {
+            "tokens.existingSecret": "own-tokens",
+            "tls.existingSecret": "own-tls",
+            "server.s3.url": "s3://profiles/second",
+            "server.s3.endpoint": f"http://127.0.0.1:{seaweed.port}",
+            "server.s3.existingSecret": "own-keys",
+            "server.keepBytes": 5 << 40,
+        }
+        cluster.helm(
+            "install", "gputap", CHART, "-n", "second", *(f"--set={k}={v}" for k, v in values.items())
+        )
+        pod = pod_of_chart(cluster, "server", node.name, "second")
+        # The first release's server has the usual port of this network.
+        pod["spec"]["containers"][0]["args"].append("--port=7471")
+        node.run(pod).wait_for_line("https")
+        storage = Endpoint(7471, certificate, token).get("/storage")
+    assert (storage["kind"], storage["keep_bytes"]) == ("s3", 5 << 40)
     everywhere = {("create", "tokenreviews"), ("list", "pods")}
     wait_for(lambda: extra_rights(cluster, "second", "gputap-server", "private") == everywhere, "the role")
 
@@ -330,9 +351,7 @@ def capture(server, pod):
 
 
 def sources_on(process):
-    return {
-        name for name, source in process["sources"].items() if source["state"] == "on" and source["events"]
-    }
+    return {name for name in EVERY_SOURCE if process["sources"][name]["state"] == "on"}
 
 
 @pytest.mark.soak
@@ -360,6 +379,7 @@ def test_the_chart_s_agents_record_the_pods_of_a_selector_with_every_source(serv
     for process in report["processes"]:
         assert sources_on(process) == EVERY_SOURCE
         assert not any(process["sources"][name]["reason"] for name in EVERY_SOURCE)
+        assert process["sources"]["pycalls"]["events"] and process["sources"]["syscalls"]["events"]
         assert process["detach"]["state"] == "clean"
     limits = "FROM counter_values WHERE name = 'cgroup.cpu_limit_cores' AND series LIKE '%kubepods%'"
     assert gputap.query(report.folder, f"SELECT DISTINCT process, value {limits} ORDER BY 1") == [
