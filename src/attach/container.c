@@ -12,6 +12,7 @@
 #define HEX_DIGITS "0123456789abcdef"
 #define STATIC_POD_UID_LENGTH 32
 #define POD_LOGS "/var/log/pods"
+#define WHO_LISTS_IDS "`crictl ps` or `docker ps` lists them"
 
 void container_parse_cgroups(const char *text, struct container *container) {
     *container = (struct container){0};
@@ -128,8 +129,7 @@ int container_find_pod(const char *name_or_uid, pid_list *pids, struct error *er
     if (search.saw_unnamed_pod && strchr(name_or_uid, '/') && !search.pod_names.count)
         return error_set(err,
                          "no process on this node is known to be of pod %s, as " POD_LOGS
-                         " does not name every "
-                         "pod here; mount it, or give the pod's uid",
+                         " does not name every pod here; mount it, or give the pod's uid",
                          name_or_uid);
     return error_set(
         err, "no process on this node is of pod %s%s", name_or_uid,
@@ -141,9 +141,7 @@ int container_find_by_id(const char *id_prefix, pid_list *pids, struct error *er
     const char *runtime_end = strstr(id_prefix, "://");
     struct search search = {.wanted = runtime_end ? runtime_end + strlen("://") : id_prefix};
     if (!*search.wanted || search.wanted[strspn(search.wanted, HEX_DIGITS)])
-        return error_set(err,
-                         "'%s' is no container id, which has hexadecimal digits only; `crictl ps` or `docker "
-                         "ps` lists them",
+        return error_set(err, "'%s' is no container id, which has hexadecimal digits only; " WHO_LISTS_IDS,
                          id_prefix);
     search_node(&search, pids);
     if (*search.rival)
@@ -151,8 +149,7 @@ int container_find_by_id(const char *id_prefix, pid_list *pids, struct error *er
                          search.wanted, search.found, search.rival);
     if (!*search.found)
         return error_set(err,
-                         "no process on this node is in a container whose id begins with %s; `crictl ps` or "
-                         "`docker ps` lists them",
+                         "no process on this node is in a container whose id begins with %s; " WHO_LISTS_IDS,
                          search.wanted);
     return 0;
 }

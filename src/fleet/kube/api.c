@@ -36,8 +36,7 @@ int kube_read_token(const char *path, struct http_client *client, struct error *
                      err->number ? strerror(err->number) : "it holds none");
 }
 
-/* The API server's 401 and 403 are about the server's own account: passed on, they would sign the user out.
- */
+/* Its 401 and 403 are about the server's own account: passed on, they would sign the user out. */
 static void explain_refusal(struct request *request, struct kube_call call, int status, const json_t *reply,
                             struct error *err) {
     AUTO_FREE char *message =
