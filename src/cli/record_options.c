@@ -47,8 +47,20 @@ static int parse_steps(const char *option, const char *text, int64_t least, int6
     return 0;
 }
 
-static int parse_value(int option, const char *text, struct capture_options *capture, struct error *err) {
+static int parse_value(int option, const char *text, struct record_request *request, struct error *err) {
+    struct capture_options *capture = &request->capture;
     switch (option) {
+    case POD:
+        *LIST_APPEND(&request->pods) = text;
+        return 0;
+    case CONTAINER:
+        if (request->container)
+            return error_set(err, GIVE_ONE);
+        request->container = text;
+        return 0;
+    case 'o':
+        capture->profile_path = text;
+        return 0;
     case 'p':
         return cli_parse_pids(text, &capture->pids, err);
     case 'd':
@@ -120,7 +132,7 @@ static int read_options(int argc, char **argv, struct record_request *request, s
     AUTO_FREE char *with = NULL;
     AUTO_FREE char *without = NULL;
     for (int option; (option = cli_next_option(&record_command, argc, argv, "+:hp:o:d:", options)) != -1;) {
-        if (parse_value(option, optarg, capture, err) < 0 ||
+        if (parse_value(option, optarg, request, err) < 0 ||
             (option >= SERVER && take_remote_option(option, optarg, &request->remote, err) < 0))
             return -1;
         if (option == ONLY || option == WITH || option == WITHOUT) {
@@ -128,16 +140,10 @@ static int read_options(int argc, char **argv, struct record_request *request, s
             AUTO_FREE char *earlier = *names;
             *names = must_format("%s,%s", earlier ? earlier : "", optarg);
         }
-        capture->profile_path = option == 'o' ? optarg : capture->profile_path;
         capture->cupti_path = option == CUPTI ? optarg : capture->cupti_path;
         capture->step_at = option == STEP_AT ? optarg : capture->step_at;
         capture->dcgm_url = option == DCGM_URL ? optarg : capture->dcgm_url;
         preset = option == PRESET ? optarg : option == ONLY ? NULL : preset;
-        if (option == CONTAINER && request->container)
-            return error_set(err, GIVE_ONE);
-        if (option == POD)
-            *LIST_APPEND(&request->pods) = optarg;
-        request->container = option == CONTAINER ? optarg : request->container;
         request->all_gpu |= option == ALL_GPU;
         request->json |= option == JSON;
     }

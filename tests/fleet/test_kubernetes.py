@@ -11,6 +11,7 @@ import pytest
 from fleets import make_certificate
 from kube_cluster import CHART, URL, Cluster, Endpoint, own_network
 from kube_node import SYSTEMD, Node, job_pod
+from schemas import assert_fits
 from seaweed import credentials, running_seaweed
 from support.paths import GPUTAP, needs_root
 from support.waiting import wait_for
@@ -118,6 +119,8 @@ def test_pods_are_found_by_name_and_selector_and_an_agent_logs_in(cluster, outsi
 
     pod = pod_of_chart(cluster, "agent", "node-7")
     login = log_in(outside, cluster.pod_token(pod, "gputap"))
+    assert_fits("POST", "/kubernetes/login", login)
+    assert_fits("GET", "/pods", outside.get("/pods", namespace="ml"))
     assert (login["instance"], login["lifetime_s"]) == ("node-7", 3600)
     outside.get(
         "/agent/poll",
@@ -271,6 +274,8 @@ def test_a_second_release_runs_restricted_on_s3_with_the_user_s_secrets(cluster,
             "server.s3.endpoint": f"http://127.0.0.1:{seaweed.port}",
             "server.s3.existingSecret": "own-keys",
             "server.keepBytes": 5 << 40,
+            "agent.capabilities": "{SYS_PTRACE,DAC_OVERRIDE,BPF,PERFMON}",
+            "agent.runtimeClassName": "nvidia",
         }
         cluster.helm(
             "install", "gputap", CHART, "-n", "second", *(f"--set={k}={v}" for k, v in values.items())
@@ -281,6 +286,9 @@ def test_a_second_release_runs_restricted_on_s3_with_the_user_s_secrets(cluster,
         node.run(pod).wait_for_line("https")
         storage = Endpoint(7471, certificate, token).get("/storage")
     assert (storage["kind"], storage["keep_bytes"]) == ("s3", 5 << 40)
+    agents = cluster.api("GET", "/apis/apps/v1/namespaces/second/daemonsets/gputap-agent")["spec"]["template"]
+    assert agents["spec"]["runtimeClassName"] == "nvidia"
+    assert agents["spec"]["containers"][0]["securityContext"]["seccompProfile"]["type"] == "RuntimeDefault"
     everywhere = {("create", "tokenreviews"), ("list", "pods")}
     wait_for(lambda: extra_rights(cluster, "second", "gputap-server", "private") == everywhere, "the role")
 
