@@ -122,7 +122,7 @@ setup_python() {
 setup_test() {
     install_apt libcmocka-dev python3-pytest python3-pytest-xdist g++ musl-tools runc:runc libjemalloc2 util-linux strace clang \
         libclang-rt-dev zstd:zstd golang-go libdevel-nytprof-perl iproute2 nftables libibverbs-dev procps \
-        chromium:chromium openssl:openssl python3-jsonschema
+        chromium:chromium openssl:openssl python3-jsonschema systemd:systemd-analyze
     install_promtool
     local version
     for version in 3.8 3.9 3.10 3.11 3.12 3.13 3.14; do
