@@ -75,7 +75,13 @@ class Depot:
         for instance in instances:
             self.fleet.get("/agent/poll", method="POST", body={}, token=token_of(instance))
         targets = [{"instance": instance, "all_gpu": True} for instance in instances]
-        body = {"name": name, "targets": targets, "settings": {"duration_ms": 100}}
+        # These nodes do not poll, so they would soon count as lost.
+        body = {
+            "name": name,
+            "targets": targets,
+            "settings": {"duration_ms": 100},
+            "node_timeout_ms": 600_000,
+        }
         return self.fleet.get("/captures", method="POST", body=body)["id"]
 
     def announce(self, capture, instance, content):
