@@ -7,7 +7,7 @@
 
 #define MANIFEST_FILE "manifest.json"
 #define MANIFEST_DRAFT_FILE "manifest.new"
-#define MAX_MANIFEST_BYTES (64 << 20)
+#define MAX_MANIFEST_BYTES (128 << 20)
 #define MAX_MANIFEST_PROCESSES 65536
 
 enum profile_state {

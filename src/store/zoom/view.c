@@ -64,16 +64,15 @@ static const struct zoom_page_row *find_pages(const struct indexed_source *sourc
                                               const struct zoom_view *view, uint32_t level,
                                               page_choice *found) {
     page_choice chosen = choose_pages(source, level);
-    AUTO_FREE void *owned = chosen.items;
     size_t left = chosen.count;
     while (left > 1 && chosen.items[left - 1]->last_start_ns < view->from_ns)
         left--;
-    if (!left)
-        return NULL;
-    const struct zoom_page_row *first = &source->blocks.items[chosen.items[left - 1]->first_block];
+    const struct zoom_page_row *first =
+        left ? &source->blocks.items[chosen.items[left - 1]->first_block] : NULL;
     while (left--)
         if (chosen.items[left]->first_start_ns < view->to_ns)
             *LIST_APPEND(found) = chosen.items[left];
+    free(chosen.items);
     return first;
 }
 
@@ -97,20 +96,19 @@ int zoom_merge(struct zoom_process *process, const struct zoom_view *view, struc
     struct zoom_view wide = widen(*view, merger->level);
     page_choice pages = {0};
     const struct zoom_page_row *first = find_pages(source, &wide, merger->level, &pages);
-    AUTO_FREE void *owned = pages.items;
-    if (!first)
-        return 0;
     const struct zoom_slice_row *open;
-    if (pages_read_open(process, first, &open, err) < 0)
-        return -1;
-    merge_slices(&wide, open, first->slices, merger);
-    LIST_EACH (row, &pages) {
-        const struct held_page *page = pages_read(process, *row, err);
-        if (!page)
-            return -1;
-        merge_page(&wide, page, merger);
+    int status = first ? pages_read_open(process, first, &open, err) : 0;
+    if (first && status == 0)
+        merge_slices(&wide, open, first->slices, merger);
+    for (size_t i = 0; status == 0 && i < pages.count; i++) {
+        const struct held_page *page = pages_read(process, pages.items[i], err);
+        if (page)
+            merge_page(&wide, page, merger);
+        else
+            status = -1;
     }
-    return 0;
+    free(pages.items);
+    return status;
 }
 
 /* Shares a slice's busy time among the columns that it touches. */
