@@ -111,6 +111,8 @@ def test_the_start_is_the_latest_first_step_of_those_that_have_not_failed(fleet)
 def test_nodes_that_never_answer_vanish_or_stall_are_given_up(fleet):
     silent, also_silent, vanishing, stalling = nodes = [Node(fleet) for _ in range(4)]
     failures = metric(fleet, "gputap_capture_node_failures_total")
+    for node in nodes:
+        node.poll()
     capture = begin(*nodes, node_timeout_ms=2000)
     vanishing.tell(capture, "armed")
     wait_for(lambda: stalling.tell(capture, "attaching") == 409, "the deadline for attaching")

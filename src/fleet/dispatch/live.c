@@ -36,8 +36,7 @@ static struct checkpoint take_checkpoint(struct live_capture *capture, const cha
                                members_json(capture)};
 }
 
-/* Whether the capture goes on. If the catalogue has it as cancelled, the route is about to say so here too.
- */
+/* Whether the capture goes on. The catalogue decides between this and a cancel. */
 static bool store(struct live_capture *capture, const char *state, int64_t start_unix_ns) {
     for (;;) {
         struct checkpoint checkpoint = take_checkpoint(capture, state);
