@@ -355,6 +355,9 @@ int capture_run(const struct capture_options *options, struct error *err) {
                      .runs_command = options->command},
         .began_ns = clock_now_ns(),
     };
+    /* The very first step may begin only at its forward pass, past the middle of that step on other nodes. */
+    if (options->rendezvous && !options->steps.skip)
+        capture.iterations.request.skip = 1;
     begin_manifest(&capture);
     int result = run(&capture, &named, err);
     if (result < 0) {

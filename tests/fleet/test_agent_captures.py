@@ -77,6 +77,7 @@ def test_by_steps_every_rank_holds_the_same_iterations_under_the_same_numbers(fl
     _, report = capture_with_a_late_node(fleet, steps=4)
     first, second = report["processes"]
     assert [(each["host"], each["rank"]) for each in report["processes"]] == [("a", 0), ("b", 1)]
+    assert not any("common start" in warning for warning in report["warnings"])
     numbers = step_numbers(fleet, first)
     assert numbers == step_numbers(fleet, second) == list(range(numbers[0], numbers[0] + 4))
     assert [step["index"] for step in first["steps"]] == [step["index"] for step in second["steps"]]

@@ -26,6 +26,8 @@ def test_it_lists_the_cards_and_records_their_users_by_inferred_steps(
     while capture.look()["state"] not in ENDED:
         for _ in range(5):
             job.do(ITERATION)
-    [process] = capture.report()["processes"]
+    report = capture.report()
+    [process] = report["processes"]
+    assert report["warnings"] == []
     assert [step["gpu_events"] for step in process["inferred_steps"]] == [12] * 3
     job.assert_as_before()

@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
 int clock_gettime(clockid_t clock, struct timespec *time) {
     int result = (int)syscall(SYS_clock_gettime, clock, time);
     const char *ahead = clock == CLOCK_REALTIME ? getenv("WALL_CLOCK_AHEAD_S") : NULL;

@@ -52,5 +52,5 @@ int line_read_clock(struct line *line, struct clock_reading *reading, struct err
 int64_t back_off_ns(int failures);
 
 /* The other two threads. Each takes a line, and returns once the agent stops. */
-void *errands_run(void *line);
-void *inventory_run(void *line);
+void *errands_run(void *argument);
+void *inventory_run(void *argument);

@@ -33,22 +33,19 @@ static void take_steps_from(const struct target *target, int64_t common_start_ns
 struct step_choice *steps_choose(const struct roster *roster, const struct iteration_request *request) {
     struct step_choice *choices = must_calloc(roster->targets.count, sizeof *choices);
     const struct rendezvous *rendezvous = roster->settings->rendezvous;
-    /* The very first step may begin only at its forward pass, past the middle of that step on other nodes. */
-    size_t skip = rendezvous ? MAX(request->skip, 1) : request->skip;
-    int64_t common_start_ns = 0;
+    /* A fleet's start is the latest of each node's own, so it lies past what is skipped. */
+    int64_t fleet_start_ns = rendezvous ? rendezvous->start_ns : 0, common_start_ns = 0;
     LIST_EACH (target, &roster->targets)
         pthread_mutex_lock(&(*target)->info_lock);
     for (size_t i = 0; i < roster->targets.count; i++) {
         const struct target *target = roster->targets.items[i];
         choices[i].takes_part = target->steps.count || target->expects_steps;
-        choices[i].first = first_whole_step(target, skip);
+        choices[i].first = first_whole_step(target, fleet_start_ns ? 0 : request->skip);
         if (choices[i].first < target->steps.count)
             choices[i].whole_from_ns = target->steps.items[choices[i].first].start_ns;
         common_start_ns = MAX(common_start_ns, choices[i].whole_from_ns);
     }
-    /* A fleet's start is the latest of each node's own. */
-    if (rendezvous && rendezvous->start_ns)
-        common_start_ns = rendezvous->start_ns;
+    common_start_ns = fleet_start_ns ? fleet_start_ns : common_start_ns;
     for (size_t i = 0; i < roster->targets.count; i++) {
         const struct target *target = roster->targets.items[i];
         bool ended_before = target->program_ended && target->steps.count &&

@@ -215,10 +215,11 @@ static void explain_doubts(const struct iterations *iterations, const struct ste
         const struct stretch *first = &target->steps.items[choices[i].first];
         int64_t length_ns = first->end_ns - first->start_ns;
         shortest_ns = MIN(shortest_ns, length_ns);
-        if (choices[i].whole_from_ns - rendezvous->start_ns > length_ns / 2)
+        if (target->info.rank != UNKNOWN_NUMBER &&
+            choices[i].whole_from_ns - rendezvous->start_ns > length_ns / 2)
             warn(iterations,
                  must_format("process %d had no whole step until after the common start, so its steps "
-                             "are later ones than the other ranks'; record again",
+                             "may be later ones than the other ranks'; record again",
                              target->process.pid));
     }
     /* Two nodes can each be out by as much, and must agree within half a step. */
