@@ -17,15 +17,21 @@
 #define CONNECT_LIMIT_S 10L
 #define STALL_LIMIT_S 30L
 
-#define CURL_FUNCTIONS(X)                                                                         \
-    X(global_init)                                                                                \
-    X(easy_init)                                                                                  \
-    X(easy_reset) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) X(easy_cleanup) \
-        X(slist_append) X(slist_free_all)
+#define CURL_FUNCTIONS(X) \
+    X(global_init);       \
+    X(easy_init);         \
+    X(easy_reset);        \
+    X(easy_setopt);       \
+    X(easy_perform);      \
+    X(easy_getinfo);      \
+    X(easy_strerror);     \
+    X(easy_cleanup);      \
+    X(slist_append);      \
+    X(slist_free_all)
 
 static struct {
-#define DECLARE(name) __typeof__(curl_##name) *name;
-    CURL_FUNCTIONS(DECLARE)
+#define DECLARE(name) __typeof__(curl_##name) *name
+    CURL_FUNCTIONS(DECLARE);
 } curl;
 
 struct transfer {
@@ -40,8 +46,8 @@ static void load_curl(void) {
     void *library = dlopen("libcurl.so.4", RTLD_LAZY);
     if (!library)
         return;
-#define LOAD(name) curl.name = dlsym(library, "curl_" #name);
-    CURL_FUNCTIONS(LOAD)
+#define LOAD(name) curl.name = dlsym(library, "curl_" #name)
+    CURL_FUNCTIONS(LOAD);
     curl.global_init(CURL_GLOBAL_DEFAULT);
 }
 

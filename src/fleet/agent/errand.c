@@ -5,12 +5,12 @@
 #include "store/folder.h"
 
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #define TELL_INTERVAL_NS (500 * MILLISECOND_NS)
 #define TELL_LIMIT_NS (5 * SECOND_NS)
 #define FAREWELL_LIMIT_NS SECOND_NS
-#define TICK_NS (20 * MILLISECOND_NS)
 
 static const struct progress failed = {.state = "failed"};
 
@@ -43,9 +43,17 @@ bool errand_tell(struct errand *errand, struct progress progress) {
 
 /* False if the order is recalled first. */
 static bool linger(struct errand *errand, struct progress progress, int64_t ns) {
-    for (int64_t began_ns = clock_now_ns(); errand_tell(errand, progress); clock_sleep_ns(TICK_NS))
-        if (clock_now_ns() - began_ns >= ns)
+    struct node *node = errand->line->node;
+    for (int64_t began_ns = clock_now_ns(); errand_tell(errand, progress);) {
+        int64_t now_ns = clock_now_ns(), left_ns = ns - (now_ns - began_ns);
+        if (left_ns <= 0)
             return true;
+        struct timespec next = clock_to_timespec(now_ns + MIN(left_ns, TELL_INTERVAL_NS));
+        pthread_mutex_lock(&node->lock);
+        if (!node->is_recalled && node->reply_count == errand->told_reply_count)
+            pthread_cond_clockwait(&node->changed, &node->lock, CLOCK_MONOTONIC, &next);
+        pthread_mutex_unlock(&node->lock);
+    }
     return false;
 }
 

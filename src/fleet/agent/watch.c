@@ -40,7 +40,7 @@ static int pass_start_on(struct errand *errand, struct rendezvous *rendezvous, s
         return 0;
     if (!start_unix_ns) {
         int64_t limit_ns =
-            ARMED_LIMIT_NS + MIN(settings->step_timeout_ns * (settings->skip + 1), LONGEST_WAIT_FOR_STEPS_NS);
+            ARMED_LIMIT_NS + MIN(settings->step_timeout_ns * (settings->skip + 3), LONGEST_WAIT_FOR_STEPS_NS);
         if (now_ns - rendezvous->armed_ns < limit_ns)
             return 0;
         return error_set(err, "the server chose no start in %s; check the node's network, and record again",
