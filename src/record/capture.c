@@ -342,6 +342,7 @@ int capture_run(const struct capture_options *options, struct error *err) {
     struct capture capture = {
         .options = options,
         .settings = {.sources = options->sources,
+                     .runs_command = options->command,
                      .cupti_path = options->cupti_path,
                      .step_at = options->step_at,
                      .dcgm_url = options->dcgm_url,

@@ -23,6 +23,7 @@ struct target_settings {
     const char *dcgm_url;   /* or NULL */
     bool awaits_exit;       /* so that a program which ends has not ended early */
     bool by_steps;
+    bool runs_command;             /* so that its iterations count from its first */
     struct rendezvous *rendezvous; /* or NULL. With it, or by steps, the streams stay open to be cut. */
     _Atomic int order;
 };

@@ -70,13 +70,13 @@ static bool is_cut_short(const struct step_view *view, const struct step *step, 
     return step->row->gpu_events <= median_of(values, others) / 2;
 }
 
-/* Unless they are all that there is. */
-static void set_untraced_aside(struct step_view *view) {
+/* Steps that lack the GPU's work stay if they are all that there is. */
+static void set_incomplete_aside(struct step_view *view) {
     bool any_is_traced = false;
     LIST_EACH (step, &view->steps)
         any_is_traced |= !step->row->lacks_gpu;
     LIST_EACH (step, &view->steps)
-        step->partial = any_is_traced && step->row->lacks_gpu;
+        step->partial = step->row->lacks_start || (any_is_traced && step->row->lacks_gpu);
 }
 
 static void sum_phases(struct step_view *view) {
@@ -160,7 +160,7 @@ void step_view_build(struct step_view *view, const struct summary *summary, cons
     view->inferred = !first->name;
     view->truncated = last->row->more_follow;
     if (first->row->is_whole) {
-        set_untraced_aside(view);
+        set_incomplete_aside(view);
     } else {
         last->partial = !view->inferred && is_cut_short(view, last, values);
         first->partial = is_cut_short(view, first, values);

@@ -1,10 +1,8 @@
 #include "fleet/agent/node.h"
 
 #include <inttypes.h>
-#include <link.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/random.h>
 
 /* The server holds a poll for up to 50 s. */
@@ -36,19 +34,6 @@ static void take_signals(void) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL); /* ignoring it would discard a child's exit status */
-}
-
-/* Loading DuckDB leaves 10 MiB of its code mapped, which only the agent's children run. */
-static int unmap_database_code(struct dl_phdr_info *library, size_t size, void *context) {
-    (void)size, (void)context;
-    for (const ElfW(Phdr) *segment = library->dlpi_phdr; segment < library->dlpi_phdr + library->dlpi_phnum;
-         segment++)
-        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) &&
-            strstr(library->dlpi_name, "libduckdb")) {
-            uintptr_t start = library->dlpi_addr + segment->p_vaddr, into_page = start % getpagesize();
-            madvise((void *)(start - into_page), segment->p_filesz + into_page, MADV_DONTNEED);
-        }
-    return 0;
 }
 
 static const char *id_of(const json_t *order) {
@@ -170,7 +155,6 @@ int agent_run(const struct agent_options *options, struct error *err) {
     };
     struct line lines[3] = {0};
     take_signals();
-    dl_iterate_phdr(unmap_database_code, NULL);
     int result = open_node(&node, lines, err) < 0 ? -1 : run_threads(&node, lines, err);
     for (size_t i = 0; i < COUNT_OF(lines); i++)
         link_close(&lines[i].client);

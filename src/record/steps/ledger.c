@@ -45,7 +45,8 @@ void ledger_add_step(struct ledger *ledger, const struct found_step *step, struc
     if (phases)
         store_phases(ledger, waiting, phases);
     ledger->target->events[SOURCE_ID_STEPS]++;
-    target_note_step(ledger->target, step->start_ns, step->end_ns);
+    if (!step->lacks_start || ledger->target->settings->runs_command)
+        target_note_step(ledger->target, step->start_ns, step->end_ns);
 }
 
 static void drop_losses(struct ledger *ledger, size_t count) {
@@ -100,6 +101,8 @@ static void store_step(struct ledger *ledger, const struct waiting_step *waiting
         json_object_set_new(args, "loss", isfinite(*loss) ? json_real(*loss) : json_string(loss_word(*loss)));
     if (step->batch_size)
         json_object_set_new(args, "batch_size", json_integer(step->batch_size));
+    if (step->lacks_start)
+        json_object_set_new(args, "lacks_start", json_true());
     for (size_t i = 0; i < PHASE_COUNT; i++) {
         AUTO_FREE char *key = must_format("%s_ns", step_phase_names[i]);
         if (waiting->phase_ns[i])

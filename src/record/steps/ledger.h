@@ -12,6 +12,7 @@ struct found_step {
     enum step_kind kind;
     uint32_t entry_point; /* a name */
     uint32_t batch_size;  /* 0 if it is not known */
+    bool lacks_start;     /* it began notably before `start_ns`, at a time that is not known */
 };
 
 struct waiting_step {

@@ -1,5 +1,16 @@
 #include "record/steps/training.h"
 
+#define NOTABLE_PARTS 20
+#define NOTABLE_NS 1000000
+
+/* The first step begins with its first phase. The second shows how much a step does before that, as in a
+ * loader that is no DataLoader. */
+static bool has_notable_lead_in(const struct phases *phases, const struct found_step *second) {
+    int64_t lead_in_ns =
+        phases->done.items[phases_count_until(phases, second->start_ns)].start_ns - second->start_ns;
+    return lead_in_ns > NOTABLE_NS && lead_in_ns > (second->end_ns - second->start_ns) / NOTABLE_PARTS;
+}
+
 /* The attach may have cut the first iteration. It is whole from the latest phase after which it holds all
  * that the second does, if that phase is also the second's first. Returns its start, or 0. */
 static int64_t find_first_start(const struct phases *phases, int64_t first_end_ns, int64_t second_end_ns) {
@@ -33,8 +44,10 @@ void training_end_step(struct training *training, struct phases *phases, struct 
     }
     if (training->first.end_ns) {
         training->first.start_ns = find_first_start(phases, training->first.end_ns, ending.end_ns);
-        if (training->first.start_ns)
+        if (training->first.start_ns) {
+            training->first.lacks_start = has_notable_lead_in(phases, &ending);
             ledger_add_step(ledger, &training->first, phases);
+        }
         training->first.end_ns = 0;
     }
     ledger_add_step(ledger, &ending, phases);

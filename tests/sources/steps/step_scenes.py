@@ -70,6 +70,16 @@ def plain():
     return iterate
 
 
+def own_loader():
+    rest = plain()
+
+    def iterate(number):
+        time.sleep(0.1)
+        return rest(number)
+
+    return iterate
+
+
 def late_optimizer():
     model, made = marked_model(), []
 

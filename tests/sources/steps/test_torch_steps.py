@@ -85,8 +85,9 @@ def test_each_iteration_is_a_step_with_its_phases_and_loss_in_every_output(scene
     assert job.phases_of_marks() == {*zip(TRAINING_PHASES, TRAINING_PHASES, strict=True), ("outside", None)}
     for step, iteration in zip(job.steps, job.iterations, strict=True):
         assert all(holds(step, ns) for name, ns in iteration["marks"] if name != "outside")
-        assert (step["kind"], list(step["phases"]), step["partial"]) == ("training", TRAINING_PHASES, False)
+        assert (step["kind"], list(step["phases"])) == ("training", TRAINING_PHASES)
         assert step["phases"]["forward"]["gpu_ns"] is None
+    assert not any(step["partial"] for step in job.steps[1:])
     assert all(a["start_ns"] + a["duration_ns"] == b["start_ns"] for a, b in itertools.pairwise(job.steps))
     source = job.report.only["sources"]["steps"]
     assert (source["state"], source["events"], source["dropped"]) == ("on", 7, 0)
@@ -101,8 +102,24 @@ def test_each_iteration_is_a_step_with_its_phases_and_loss_in_every_output(scene
     args = [event["args"] for event in events if event["name"] == "training step"]
     assert [{key: each[key] for key in expected[0]} for each in args] == expected
     text = job.text()
-    assert "Of 7 training steps" in text and "data loading" in text
+    assert f"Of {7 - job.steps[0]['partial']} training steps" in text and "data loading" in text
     assert f"The loss went from {job.steps[0]['loss']:.5g} to {job.steps[-1]['loss']:.5g}." in text
+
+
+def test_a_first_step_is_partial_if_steps_begin_with_work_that_is_in_no_phase(scene):
+    job = scene("own_loader").record(3)
+    job.assert_losses_are_the_job_s()
+    assert [step["partial"] for step in job.steps] == [True, False, False]
+    assert all(step["duration_ns"] > 100_000_000 for step in job.steps[1:])
+    assert "Of 2 training steps" in job.text()
+
+
+def test_a_partial_first_step_is_none_of_the_steps_that_were_asked_for(scene, gputap):
+    job = scene("own_loader")
+    recording = gputap.begin("-p", job.pid, *ONLY_STEPS, "--steps", 1).wait_until_recording()
+    second = job.run(3)[1]
+    (step,) = recording.report().only["steps"]
+    assert (step["loss"], step["partial"]) == (second["value"], False)
 
 
 def test_a_job_that_makes_its_optimizer_after_running_a_module_has_forward_phases(scene):

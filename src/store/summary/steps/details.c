@@ -74,7 +74,7 @@ void details_add_work(struct details *details, int64_t launched_ns, int64_t dura
 struct step_args {
     double loss;
     uint32_t kind, batch_size;
-    bool has_loss;
+    bool has_loss, lacks_start;
 };
 
 static struct step_args parse_args(const char *text) {
@@ -89,6 +89,7 @@ static struct step_args parse_args(const char *text) {
     return (struct step_args){
         .loss = word < COUNT_OF(words) ? values[word] : json_number_value(loss),
         .has_loss = word < COUNT_OF(words) || json_is_number(loss),
+        .lacks_start = json_is_true(json_object_get(json, "lacks_start")),
         .kind = labels_known(&step_kind_labels, kind),
         .batch_size = batch_size > 0 && batch_size <= UINT32_MAX ? batch_size : 0,
     };
@@ -110,6 +111,7 @@ static int read_args(const struct details *details, struct step_summary_row *ste
         steps[i].is_whole = details->args.items[i];
         steps[i].loss = args->loss;
         steps[i].has_loss = args->has_loss;
+        steps[i].lacks_start = args->lacks_start;
         steps[i].kind = args->kind;
         steps[i].batch_size = args->batch_size;
     }
