@@ -161,6 +161,37 @@ void print_steps(const struct page *page, const struct analysis *analysis) {
     }
     const struct step *first = view->steps.items;
     AUTO_FREE char *how = view->inferred          ? must_strdup("inferred from the period of the kernels")
-                          : !first->row->lacks_start ? "not wholly within the recording" : first->row->is_whole ? "not wholly within GPU tracing" : "cut short or marked more than once");
+                          : !first->row->is_whole ? must_strdup("as the program marked them")
+                          : view->kind == STEP_KIND_TRAINING
+                              ? must_strdup("each up to an update of the weights")
+                          : view->kind ? must_strdup("each a batch of inference")
+                                       : must_format("at %s", first->name);
+    AUTO_FREE char *remark = must_format("%s, %s", units_count((int64_t)view->steps.count).text, how);
+    page_heading(page, "Steps", remark);
+    const struct step *outliers[OUTLIER_ROWS];
+    size_t shown = MIN(view->outliers, OUTLIER_ROWS);
+    for (size_t i = 0; i < shown; i++)
+        outliers[i] = next_outlier(view, i ? outliers[i - 1] : NULL);
+    print_step_table(page, view, outliers, shown);
+    if (view->comparable > 1)
+        print_spread(page, view);
+    for (size_t i = 0; i < shown; i++) {
+        AUTO_FREE char *which = describe_step(view, outliers[i]);
+        AUTO_FREE char *excess = describe_excess(view, outliers[i]);
+        if (excess)
+            page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "Step %s had %s.", which, excess);
+    }
+    if (view->truncated)
+        page_paragraph(page, PAGE_INDENT, PAGE_ALERT, "Steps after the first %s are left out.",
+                       units_count(MAX_STEPS).text);
+    size_t cut = view->steps.count;
+    for (size_t kind = 0; kind < STEP_KIND_COUNT; kind++)
+        cut -= view->kinds[kind].steps;
+    if (cut)
+        page_paragraph(page, PAGE_INDENT, PAGE_FAINT, "%s %s, and left out of the median.",
+                       cut > 1 ? "Some are" : "One is",
+                       first->row->lacks_start ? "not wholly within the recording"
+                       : first->row->is_whole  ? "not wholly within GPU tracing"
+                                               : "cut short or marked more than once");
     print_step_parts(page, view);
 }
