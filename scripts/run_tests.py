@@ -100,19 +100,19 @@ def run_pytest(results: Results, build: Path, options: list[str]) -> None:
     count_junit(results, build, "pytest", command, log)
 
 
-def run_browser(results: Results, build: Path) -> None:
+def run_browser(build: Path) -> Results:
+    results = Results()
     log = build / "meson-logs/browser.xml"
     reporters = ["--test-reporter=spec", "--test-reporter-destination=stdout"]
     reporters += ["--test-reporter=junit", f"--test-reporter-destination={log}"]
     count_junit(results, build, "the browser's tests", ["node", *reporters, "web/tests/all.mjs"], log)
+    return results
 
 
 def run_build(build: Path, is_plain: bool) -> Results:
     results = Results()
     run_cmocka(results, build.resolve())
     run_pytest(results, build.resolve(), [] if is_plain else ["-m", "not soak"])
-    if is_plain:
-        run_browser(results, build.resolve())
     return results
 
 
@@ -125,9 +125,12 @@ def main() -> int:
         parser.error("name a build folder")
 
     # Side by side, since the tests spend most of their time waiting for the processes that they start.
+    # The browser's follow whichever ends first.
     plans: list[tuple[Path, bool]] = [(options.plain, True), (options.sanitized, False)]
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(max_workers=sum(bool(build) for build, _ in plans)) as pool:
         runs = [pool.submit(run_build, build, is_plain) for build, is_plain in plans if build]
+        if options.plain:
+            runs.append(pool.submit(run_browser, options.plain.resolve()))
     results = Results()
     for run in runs:
         results.passed += run.result().passed
