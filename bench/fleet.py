@@ -8,7 +8,6 @@ import argparse
 import contextlib
 import json
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -23,7 +22,7 @@ from imports import MIB, ROOT, print_cells
 
 TWO_NODES = ("rank-0", "rank-1")
 PATIENCE_S = 300
-# The kernel gives no process this id, so no recorder of the crowd attaches to anything.
+# The kernel gives no process this id, so the crowd's recorders start and attach to nothing.
 NO_PROCESS = 1 << 22
 
 
@@ -170,9 +169,6 @@ def measure(fleet: Fleet, options: argparse.Namespace) -> None:
     print(f"starting {options.agents} agents", file=sys.stderr)
     names, alone = [f"node-{number}" for number in range(options.agents)], resident_bytes(fleet.server.pid)
     fleet.start_agents(names)
-    # On a fleet each recorder has its node's cores. Here, without a folder, an agent fails the order instead.
-    for name in [] if options.recorders else names:
-        shutil.rmtree(fleet.scratch / name)
     print(f"resting for {options.rest} s", file=sys.stderr)
     server_share = measure_rest(fleet, two_agents, options.rest)
     times, cpu_times = zip(*(time_order(fleet, names) for _ in range(options.rounds)), strict=True)
@@ -194,7 +190,6 @@ def main() -> None:
     add("--agents", type=int, choices=range(1, 4097), default=1000, metavar="N", help="default 1000")
     add("--rounds", type=int, choices=range(1, 100), default=3, metavar="N", help="runs of each (default 3)")
     add("--rest", type=float, default=100, metavar="S", help="idle seconds; a poll takes 50 (default 100)")
-    add("--recorders", action="store_true", help="each of the crowd also starts its recorder, on these cores")
     options = parser.parse_args()
     if not os.access(options.gputap, os.X_OK):
         parser.error(f"{options.gputap} is not an executable; run `make`, or give --gputap")
