@@ -186,6 +186,21 @@ def test_only_a_living_agent_pod_s_token_for_gputap_logs_in(cluster, outside):
 
 
 @pytest.mark.soak
+def test_a_capture_names_the_pods_and_nodes_that_it_cannot_record(cluster, outside, gputap):
+    for name, node in (("lonely", "node-8"), ("unplaced", None)):
+        cluster.add_pod(job_pod(name, labels={"plan": "it"}), node)
+
+    def failure(*targets):
+        link = "record", "--server", outside.url
+        return gputap.run(*link, *targets, status=1, env={"GPUTAP_TOKEN": outside.token}).stderr
+
+    said = failure("--pod", "ml/lonely", "--namespace", "ml", "--selector", "plan=it")
+    assert "node node-8 is missing: no agent has connected" in said
+    assert "pod ml/unplaced is left out, as it is Pending" in said
+    assert "no running pod in ml matches 'unplaced'" in failure("--pod", "ml/unplaced")
+    assert len(outside.get("/captures", q="ml/lonely")["captures"]) == 1
+
+
 def test_logins_are_limited_and_then_allowed_again(outside):
     def status():
         return outside.ask("/kubernetes/login", method="POST", body={}, token=None).status

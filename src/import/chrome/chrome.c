@@ -3,6 +3,7 @@
 #include "import/chrome/chrome.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "import/chrome/event.h"
 #include "import/chrome/header.h"
@@ -115,7 +116,7 @@ static bool is_document(struct reading *reading) {
     const char *at = window_bytes(window), *key = json_skip_space(at + 1);
     size_t size = MIN(window_size(window), LOOK_BYTES);
     for (size_t i = 0; i < COUNT_OF(first_keys) && key - at < LOOK_BYTES / 2; i++)
-        if (strncmp(key, first_keys[i], strlen(first_keys[i])) == 0)
+        if (text_starts_with(key, first_keys[i]))
             return true;
     if (reading->reader.depth)
         return false;
@@ -161,7 +162,7 @@ static bool starts_with_event(struct json_window *window) {
     window_fill(window, LOOK_BYTES);
     const char *at = window_bytes(window), *brace = json_skip_space(at + 1);
     const char *key = *brace == '{' ? json_skip_space(brace + 1) : brace;
-    return key > brace && key - at < LOOK_BYTES / 2 && strncmp(key, PHASE_KEY, strlen(PHASE_KEY)) == 0;
+    return key > brace && key - at < LOOK_BYTES / 2 && text_starts_with(key, PHASE_KEY);
 }
 
 /* Objects are searched too: a trace may be wrapped in one, or lie behind one that lacks its brace. It returns

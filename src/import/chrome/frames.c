@@ -1,6 +1,7 @@
 /* Python frames, from the names that profilers give them. */
 
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "import/chrome/event.h"
 #include "import/json/scan.h"
 
@@ -19,7 +20,7 @@ struct frame {
 };
 
 static bool is_built_in(const char *name) {
-    return strncmp(name, "<built-in ", strlen("<built-in ")) == 0;
+    return text_starts_with(name, "<built-in ");
 }
 
 /* Reads back over the line number that ends at `end`, and returns the mark before it, or NULL. */

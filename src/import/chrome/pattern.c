@@ -1,5 +1,6 @@
 /* What an event means: its phase and category choose the table, and fill the row. */
 
+#include "base/text.h"
 #include "import/chrome/making.h"
 #include "import/collective.h"
 #include "import/vocabulary.h"
@@ -124,7 +125,7 @@ static void make_span(const struct making *making, enum span_kind kind) {
     bool is_on_gpu = kind >= SPAN_GPU_ANNOTATION;
     if (kind <= SPAN_OTHER && is_step_name(name, strlen(name)))
         row->kind = SPAN_STEP;
-    else if (kind == SPAN_PYTHON && strncmp(name, "nn.Module: ", strlen("nn.Module: ")) == 0)
+    else if (kind == SPAN_PYTHON && text_starts_with(name, "nn.Module: "))
         row->kind = SPAN_MODULE;
     else if (kind == SPAN_PYTHON)
         row->stack_id = frames_of_call(making->trace->sink, row->name);
