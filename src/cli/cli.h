@@ -19,6 +19,8 @@ extern const struct subcommand record_command, report_command, ps_command, docto
     query_command, export_command, view_command, server_command, token_command, agent_command,
     inventory_task_command, recorder_task_command, sql_task_command, import_task_command;
 
+extern const struct subcommand compare_command;
+
 /* The tables that SQL has beside the stored ones, as query_options takes them. */
 extern const struct computed_table *const *const query_analyses[];
 

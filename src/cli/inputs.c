@@ -55,9 +55,24 @@ const char *cli_scratch(struct error *err) {
     return scratch_path;
 }
 
+/* Each import after the first gets a folder of its own. The path holds until the next call. */
+static const char *make_import_folder(struct error *err) {
+    static char *path;
+static size_t imports;
+const char *scratch = cli_scratch(err);
+if (!scratch || !imports++) return scratch;
+    free(path);
+    path = must_format("%s/import-XXXXXX", scratch_path);
+    if (mkdtemp(path))
+        return path;
+    error_set(err, "cannot write to %s: %s; set TMPDIR to a folder with more room", scratch_path,
+              strerror(errno));
+    return NULL;
+}
+
 struct profile *cli_open_inputs(char *const *paths, size_t count, struct import_options options,
                                 struct error *err) {
-    options.scratch = cli_scratch;
+    options.scratch = make_import_folder;
     options.progress = cli_terminal_width(STDERR_FILENO) ? progress_show_import : NULL;
     struct profile *profile = import_open(paths, count, &options, err);
     progress_clear();

@@ -14,6 +14,7 @@
 struct view {
     int port;
     bool opens_browser;
+    char *other_input; /* or NULL */
     struct guard guard;
     const struct listener *listener;
 };
@@ -38,11 +39,12 @@ static void open_browser(const char *url) {
 static void announce(void *context) {
     struct view *view = context;
     const struct listener *listener = view->listener;
-    printf("%s/?token=%s\n", listener->origin, view->guard.token.text);
+    const char *page = view->other_input ? "#/compare?b=1" : "";
+    printf("%s/?token=%s%s\n", listener->origin, view->guard.token.text, page);
     fflush(stdout);
     if (view->opens_browser) {
-        AUTO_FREE char *url =
-            must_format("%s" TICKET_PATH "?token=%s", listener->origin, guard_hand_out_ticket(&view->guard));
+        AUTO_FREE char *url = must_format("%s" TICKET_PATH "?token=%s%s", listener->origin,
+                                          guard_hand_out_ticket(&view->guard), page);
         open_browser(url);
     } else if (is_set("SSH_CONNECTION")) {
         fprintf(stderr, "To reach it from your own machine: ssh -L %d:127.0.0.1:%d HOST\n", listener->port,
@@ -65,6 +67,10 @@ static int serve(char *const *inputs, size_t count, struct view *view, struct er
     struct import_options options = {.needs_parquet = true};
     const struct entry *entry =
         view->listener ? library_add(&library, cli_open_inputs(inputs, count, options, err), err) : NULL;
+    if (entry && view->other_input) {
+        cli_print_warnings(entry->profile);
+        entry = library_add(&library, cli_open_inputs(&view->other_input, 1, options, err), err);
+    }
     if (entry) {
         cli_print_warnings(entry->profile);
         server_run(&server, announce, view, SECONDS_TO_END);
@@ -77,6 +83,7 @@ static int serve(char *const *inputs, size_t count, struct view *view, struct er
 static int run(int argc, char **argv) {
     static const struct option options[] = {
         {"port", required_argument, NULL, 'P'},
+        {"compare", required_argument, NULL, 'c'},
         {"no-browser", no_argument, NULL, 'n'},
         {"help", no_argument, NULL, 'h'},
         {0},
@@ -85,6 +92,8 @@ static int run(int argc, char **argv) {
     for (int option; (option = cli_next_option(&view_command, argc, argv, ":h", options)) != -1;) {
         if (option == 'P')
             view.port = cli_parse_port(&view_command, optarg);
+        else if (option == 'c')
+            view.other_input = optarg;
         else
             view.opens_browser = false;
     }
@@ -97,11 +106,12 @@ static int run(int argc, char **argv) {
 const struct subcommand view_command = {
     "view",
     "open the report and the timeline in a browser",
-    "Usage: gputap view INPUT... [--port N] [--no-browser]\n\n"
+    "Usage: gputap view INPUT... [--compare B] [--port N] [--no-browser]\n\n"
     "Serves the web report on 127.0.0.1 until Ctrl-C, and prints its URL. Whoever has that URL and can "
     "reach\n"
     "the port can read the profile. An INPUT is a profile or anything that `gputap import` takes. Several\n"
     "give one report.\n\n"
+    "  --compare B    open this too, and start at the comparison with it\n"
     "  --port N       the default is any free one\n"
     "  --no-browser   only print the URL. Otherwise it runs $BROWSER, or xdg-open where there is a "
     "display.\n\n"

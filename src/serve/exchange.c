@@ -97,6 +97,7 @@ void exchange_close(struct exchange *exchange) {
     free(exchange->disposition);
     cleanup_close(&exchange->file_fd);
     entry_release(exchange->entry);
+    entry_release(exchange->other_entry);
     cleanup_close(&exchange->client_fd);
 }
 

@@ -33,7 +33,7 @@ struct exchange {
     /* What the path leads to. */
     size_t service;
     const struct route *route;
-    const struct entry *entry; /* held */
+    const struct entry *entry, *other_entry; /* held */
     size_t process;
 
     enum http_status status;

@@ -50,6 +50,7 @@ struct route {
     const char *method; /* NULL is GET */
     /* Left out, it is a viewer to GET from a profile, and an operator for all else. */
     enum role needs;
+    const char *other_profile; /* a parameter that may name a second profile, which is opened too */
     bool is_slow;
     bool is_on_loop; /* not for a profile's route. Its `state` is NULL. */
 };
@@ -69,7 +70,8 @@ struct service {
     size_t max_waiting; /* requests that may wait for its threads before the next gets 503; 0 is 64 */
 };
 
-extern const struct service timeline_service, process_service, cluster_service, steps_service, memory_service;
+extern const struct service timeline_service, process_service, cluster_service, steps_service, memory_service,
+    compare_service;
 
 /* A route's path and query as the page asks for it, as in "processes/3/flame?kind=python". The parameters may
  * be in any order. If the route fails, the page gets its error. */

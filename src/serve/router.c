@@ -5,9 +5,9 @@
 #include <stdarg.h>
 #include <string.h>
 
-const struct service *const services[] = {&library_service, &report_service,   &sql_service,
-                                          &upload_service,  &timeline_service, &process_service,
-                                          &cluster_service, &steps_service,    &memory_service};
+const struct service *const services[] = {
+    &library_service, &report_service,  &sql_service,   &upload_service, &timeline_service,
+    &process_service, &cluster_service, &steps_service, &memory_service, &compare_service};
 
 const char *route_method(const struct route *route) {
     return route->method ?: "GET";
@@ -50,22 +50,33 @@ static bool matches(const char *pattern, const char *path, struct exchange *exch
     return !*pattern && !*path;
 }
 
-int router_find_subject(struct exchange *exchange, bool may_wait) {
-    if (*exchange->route->path == '/')
-        return 0;
-    const char *id = exchange_parameter(exchange, "profile");
-    exchange->entry = library_find(exchange->library, id);
-    if (!exchange->entry && !exchange->library->shelf.fetch)
+/* As router_find_subject, for one profile. */
+static int hold_entry(struct exchange *exchange, const char *id, bool may_wait, const struct entry **entry) {
+    *entry = *entry ?: library_find(exchange->library, id);
+    if (!*entry && !exchange->library->shelf.fetch)
         return exchange_fail(exchange, STATUS_NOT_FOUND,
                              "there is no profile '%.40s'; " API_ROOT "/profiles lists those that are open",
                              id);
-    if (!exchange->entry && !may_wait)
+    if (!*entry && !may_wait)
         return 1;
     struct error err = {0};
-    exchange->entry = exchange->entry ?: library_fetch(exchange->library, id, &err);
-    if (!exchange->entry)
+    *entry = *entry ?: library_fetch(exchange->library, id, &err);
+    if (!*entry)
         return exchange_fail(exchange, err.number == ENOENT ? STATUS_NOT_FOUND : STATUS_FAILED, "%s",
                              err.message);
+    return 0;
+}
+
+int router_find_subject(struct exchange *exchange, bool may_wait) {
+    if (*exchange->route->path == '/')
+        return 0;
+    const char *name = exchange->route->other_profile,
+               *other = name ? exchange_parameter(exchange, name) : NULL;
+    int status = hold_entry(exchange, exchange_parameter(exchange, "profile"), may_wait, &exchange->entry);
+    if (status == 0 && other)
+        status = hold_entry(exchange, other, may_wait, &exchange->other_entry);
+    if (status != 0)
+        return status;
     if (!strstr(exchange->route->path, "{process}"))
         return 0;
     const char *text = exchange_parameter(exchange, "process");

@@ -4,7 +4,7 @@
 
 #include "serve/exchange.h"
 
-enum { SERVICE_COUNT = 9 };
+enum { SERVICE_COUNT = 10 };
 
 extern const struct service *const services[SERVICE_COUNT];
 extern const struct service library_service, report_service, sql_service, upload_service;

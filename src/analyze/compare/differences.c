@@ -4,6 +4,18 @@
 #include <string.h>
 #include <sys/param.h>
 
+const char *const work_kind_keys[WORK_ALL_KINDS] = {
+    [WORK_KERNEL] = "kernels",
+    [WORK_OPERATOR] = "operators",
+    [WORK_ANNOTATION] = "annotations",
+    [WORK_CUDA_CALL] = "cuda_calls",
+    [WORK_PYTHON_CALL] = "python_calls",
+    [WORK_PYTHON_SAMPLE] = "python_samples",
+    [WORK_STAGE] = "stages",
+    [WORK_KERNEL_FAMILY] = "kernel_families",
+    [WORK_OPERATOR_FAMILY] = "operator_families",
+};
+
 void work_amount_add(struct work_amount *sum, const struct work_amount *part) {
     sum->count += part->count;
     sum->self_ns += part->self_ns;

@@ -3,16 +3,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-struct entry_key {
-    uint32_t step;
-    struct work_key work;
-};
-
-struct ledger_entry {
-    struct entry_key key;
-    struct work_amount amount;
-};
-
 void ledger_start(struct step_ledger *ledger, const struct analysis *analysis, bool *holds) {
     *ledger = (struct step_ledger){.analysis = analysis};
     ledger->holds = holds;
@@ -28,7 +18,7 @@ void ledger_start(struct step_ledger *ledger, const struct analysis *analysis, b
 }
 
 struct work_amount *ledger_amount(struct step_ledger *ledger, uint32_t step, const struct work_key *key) {
-    struct entry_key whole = {step, *key};
+    struct ledger_key whole = {ledger->groups ? ledger->groups[step] : step, *key};
     struct ledger_entry *entry = TALLY_ROW(&ledger->entries, struct ledger_entry, whole);
     entry->key = whole;
     return &entry->amount;
@@ -69,18 +59,19 @@ void ledger_add_at(struct step_ledger *ledger, const struct work_key *key, int64
             work_amount_add(ledger_amount(ledger, windows[i].step, key), amount);
 }
 
-work_list ledger_work(const struct step_ledger *ledger, size_t step) {
+struct work_name ledger_name(const struct step_ledger *ledger, const struct work_key *key) {
     const struct names *names = &ledger->analysis->names;
+    const char *text =
+        key->kind == WORK_KERNEL ? names_text(names, key->name) : names_text_or_null(names, key->name);
+    return (struct work_name){key->kind, key->class, text, names_text_or_null(names, key->file),
+                              .line = key->line};
+}
+
+work_list ledger_work(const struct step_ledger *ledger, size_t step) {
     work_list list = {0};
-    for (EACH_ROW(const struct ledger_entry, entry, &ledger->entries.rows)) {
-        const struct work_key *key = &entry->key.work;
-        if (entry->key.step != step)
-            continue;
-        const char *text =
-            key->kind == WORK_KERNEL ? names_text(names, key->name) : names_text_or_null(names, key->name);
-        *LIST_APPEND(&list) = (struct work){
-            {key->kind, key->class, text, names_text_or_null(names, key->file), key->line}, entry->amount};
-    }
+    for (EACH_ROW(const struct ledger_entry, entry, &ledger->entries.rows))
+        if (entry->key.step == step)
+            *LIST_APPEND(&list) = (struct work){ledger_name(ledger, &entry->key.work), entry->amount};
     return list;
 }
 

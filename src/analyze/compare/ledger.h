@@ -11,6 +11,24 @@ struct work_key {
     int32_t line;
 };
 
+struct ledger_entry {
+    struct ledger_key {
+        uint32_t step; /* or its group */
+        struct work_key work;
+    } key;
+    struct work_amount amount;
+};
+
+struct gpu_work;
+struct span_row;
+
+/* Sees what ledger_fill reads: all spans, and the GPU work of the steps that are held. */
+struct ledger_watcher {
+    void (*see_span)(void *context, const struct span_row *span);
+    void (*see_work)(void *context, uint32_t step, const struct gpu_work *work, enum gpu_class class);
+    void *context;
+};
+
 struct step_window {
     int64_t start_ns, end_ns;
     int64_t reach_ns; /* the latest end of this one and those before it */
@@ -21,7 +39,12 @@ struct step_ledger {
     const struct analysis *analysis;
     bool *holds; /* by step */
     LIST(struct step_window) windows;
-    struct tally entries;
+    struct tally entries; /* ledger_entry */
+
+    /* These may be set before it is filled. */
+    const uint8_t *groups; /* by step: those of one group share their entries */
+    bool is_one_step;      /* all GPU work is the first step's */
+    struct ledger_watcher watcher;
 };
 
 /* Takes over `holds`, which marks the steps to keep. */
@@ -34,7 +57,8 @@ void ledger_spread(struct step_ledger *ledger, const struct work_key *key, int64
 /* Gives the amount to the steps that hold this instant. */
 void ledger_add_at(struct step_ledger *ledger, const struct work_key *key, int64_t time_ns,
                    const struct work_amount *amount);
-/* Its texts are the analysis's. */
+/* The texts of these two are the analysis's. */
+struct work_name ledger_name(const struct step_ledger *ledger, const struct work_key *key);
 work_list ledger_work(const struct step_ledger *ledger, size_t step);
 void ledger_free(struct step_ledger *ledger);
 

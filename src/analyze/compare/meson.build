@@ -1,1 +1,3 @@
-compare_sources = files('differences.c', 'host_work.c', 'ledger.c', 'step_work.c', 'typical.c')
+compare_sources = files(
+  'comparison.c', 'differences.c', 'host_work.c', 'ledger.c', 'meanings.c', 'noise.c', 'side_events.c', 'side_steps.c',
+  'step_work.c', 'stretches.c', 'typical.c')

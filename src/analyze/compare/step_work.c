@@ -23,6 +23,9 @@ static void take_span(void *context, const struct span_row *span) {
     if (span->kind == SPAN_STEP)
         marks_add(&filling->marks, span, &filling->marked_steps);
     host_work_add_span(&filling->host, span);
+    const struct ledger_watcher *watcher = &filling->host.ledger->watcher;
+    if (watcher->see_span)
+        watcher->see_span(watcher->context, span);
 }
 
 static size_t find_marked_step(struct filling *filling, const struct gpu_work *work) {
@@ -63,7 +66,7 @@ static void add_work(struct filling *filling, uint32_t step, const struct gpu_wo
     const struct call_node *python = &nodes[work->place.python];
     const struct work_key keys[] = {
         {WORK_KERNEL, class_of(filling, event), .name = event->name},
-        {WORK_OPERATOR, .name = nodes[work->place.operator_node].name},
+        {WORK_OPERATOR, .name = nodes[work->place.operator_node].name ?: event->operator_name},
         {WORK_ANNOTATION, .name = nodes[work->place.annotation].name},
         {WORK_CUDA_CALL, .name = work->launch ? work->launch->name : 0},
         range_key(ledger->analysis, WORK_PYTHON_CALL, python->name, python->frame),
@@ -73,6 +76,8 @@ static void add_work(struct filling *filling, uint32_t step, const struct gpu_wo
                         &(struct work_amount){.count = keys[i].kind == WORK_KERNEL,
                                               .gpu_events = 1,
                                               .gpu_ns = event->end_ns - event->start_ns});
+    if (ledger->watcher.see_work)
+        ledger->watcher.see_work(ledger->watcher.context, step, work, keys[0].class);
 }
 
 int ledger_fill(struct step_ledger *ledger, struct error *err) {
@@ -85,8 +90,9 @@ int ledger_fill(struct step_ledger *ledger, struct error *err) {
     int status = sweep_open(&sweep, analysis->profile, analysis->process_index, &analysis->names,
                             &(struct sweep_options){.see_span = take_span, .context = &filling}, err);
     for (const struct gpu_work *work; status == 0 && (work = sweep_next(&sweep));) {
-        size_t step =
-            is_marked ? find_marked_step(&filling, work) : find_inferred_step(&filling, view, work->event);
+        size_t step = ledger->is_one_step ? 0
+                      : is_marked         ? find_marked_step(&filling, work)
+                                          : find_inferred_step(&filling, view, work->event);
         if (step < view->steps.count && ledger->holds[step] && !view->steps.items[step].row->lacks_gpu)
             add_work(&filling, step, work, sweep.host.tree.nodes.items);
     }

@@ -11,7 +11,7 @@ static int compare_fitness(const struct step_view *view, const struct step *step
     double b_ns = fabs((double)b->row->duration_ns - median_ns);
     return compare_numbers(a->partial || a->row->marks > 1, b->partial || b->row->marks > 1)
                ?: compare_numbers(a->row->kind != step->row->kind, b->row->kind != step->row->kind)
-               ?: (a_ns > b_ns) - (a_ns < b_ns) ?: compare_numbers(labs(a - step), labs(b - step));
+               ?: compare_numbers(a == view->steps.items, b == view->steps.items) ?: (a_ns > b_ns) - (a_ns < b_ns) ?: compare_numbers(labs(a - step), labs(b - step));
 }
 
 const struct step *step_find_typical(const struct step_view *view, const struct step *step) {

@@ -12,7 +12,13 @@ enum work_kind {
     WORK_CUDA_CALL,
     WORK_PYTHON_CALL,
     WORK_PYTHON_SAMPLE,
-    WORK_KINDS,
+    WORK_KINDS, /* of those above, which go by a name that was recorded */
+
+    /* What two runs have in common whatever their frameworks. */
+    WORK_STAGE = WORK_KINDS,
+    WORK_KERNEL_FAMILY,
+    WORK_OPERATOR_FAMILY,
+    WORK_ALL_KINDS,
 };
 
 struct work_amount {
@@ -27,6 +33,7 @@ struct work_name {
     const char *text;     /* NULL for the GPU work that no range of this kind launched */
     const char *file;     /* of a Python function, or NULL */
     int line;
+    uint32_t value; /* of a stage or a family: its enum */
 };
 
 struct work {
@@ -42,6 +49,9 @@ struct difference {
 };
 
 typedef LIST(struct difference) difference_list;
+
+/* As in JSON. */
+extern const char *const work_kind_keys[WORK_ALL_KINDS];
 
 void work_amount_add(struct work_amount *sum, const struct work_amount *part);
 /* Names match by their text, so the sides may be of different processes or profiles. The rows go by kind, and

@@ -10,12 +10,6 @@
 /* A ledger's entry takes about 150 bytes. */
 #define MAX_ENTRIES 400000
 
-static const char *const kind_keys[WORK_KINDS] = {
-    [WORK_KERNEL] = "kernels",           [WORK_OPERATOR] = "operators",
-    [WORK_ANNOTATION] = "annotations",   [WORK_CUDA_CALL] = "cuda_calls",
-    [WORK_PYTHON_CALL] = "python_calls", [WORK_PYTHON_SAMPLE] = "python_samples",
-};
-
 /* Reading the events takes long, so the steps that may be asked for next are kept too: outliers, and those
  * around each of the two. */
 static bool *choose_held(const struct analysis *analysis, const size_t chosen[2]) {
@@ -95,7 +89,7 @@ static json_t *differences_json(const struct step_ledger *ledger, const size_t c
     difference_list rows = differences_find(sides);
     json_t *json = json_object();
     for (enum work_kind kind = 0; kind < WORK_KINDS; kind++)
-        json_object_set_new(json, kind_keys[kind], kind_json(&rows, kind, steps, limit));
+        json_object_set_new(json, work_kind_keys[kind], kind_json(&rows, kind, steps, limit));
     free(rows.items);
     free(sides[0].items);
     free(sides[1].items);

@@ -1,0 +1,110 @@
+#include "analyze/compare/meanings.h"
+
+#include "base/cleanup.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <ctype.h>
+
+/* Patterns are parted by '|', and the first row that has one of its own in a name gives the meaning. */
+struct meaning {
+    int value;
+    const char *patterns;
+};
+
+static const struct meaning stages[] = {
+    {PHASE_DATA_LOADING,
+     " data loader | dataloader | data load| load data | get batch | next batch | iterator get next"},
+    {PHASE_OPTIMIZER, " optimizer | optim step | opt step | apply gradients | apply updates "},
+    {PHASE_BACKWARD, " backward | bwd | backprop "},
+    {PHASE_PREFILL, " prefill "},
+    {PHASE_DECODE, " decode "},
+    {PHASE_FORWARD, " forward | fwd "},
+};
+
+static const struct meaning operators[] = {
+    {FAMILY_COLLECTIVE, " all reduce | allreduce| all gather | allgather| reduce scatter | all to all | "
+                        "alltoall| nccl | gloo | param comms "},
+    {FAMILY_ATTENTION, " attention | attn | sdpa | fmha "},
+    {FAMILY_CONVOLUTION, " conv | convolution "},
+    {FAMILY_GEMM,
+     " mm | addmm | bmm | baddbmm | mv | addmv | matmul | mat mul | linear | dot | gemm | einsum | dense "},
+    {FAMILY_NORMALIZATION,
+     " layer norm| layernorm | batch norm| group norm| instance norm| rms norm| rmsnorm "},
+    {FAMILY_SOFTMAX, " softmax | cross entropy | nll loss "},
+    {FAMILY_POOLING, " pool | pooling | reduce window "},
+    {FAMILY_OPTIMIZER, " foreach | adam | adamw | sgd "},
+    {FAMILY_EMBEDDING, " embedding "},
+    {FAMILY_INDEXING, " index | gather | scatter "},
+    {FAMILY_SORT, " sort | argsort | topk | top k "},
+    {FAMILY_REDUCTION, " sum | mean | reduce | argmax | amax | max | min | cumsum | norm "},
+    {FAMILY_COPY, " copy | cat | concat| stack | clone | contiguous | cast | convert | transpose fusion "},
+    {FAMILY_ELEMENTWISE,
+     " add | sub | subtract | mul | multiply | div | divide | relu | gelu | silu | tanh | sigmoid | exp | "
+     "pow | sqrt | rsqrt | clamp | threshold | dropout | where | fill "},
+};
+
+/* Narrow types come first, as a kernel's name also has the wider one in which it sums. */
+static const struct meaning number_types[] = {
+    {NUMBER_FLOAT8, "e4m3|e5m2|fp8|float8|nvjet_qq|_f8"},
+    {NUMBER_INT8, "int8|i8i8|_s8|igemm"},
+    {NUMBER_BFLOAT16, "bf16|bfloat16|nvjet_t|_bbs_"},
+    {NUMBER_FLOAT16, "fp16|f16|half|hgemm|h884|h1688|h16816|nvjet_h|_hhs_"},
+    {NUMBER_TF32, "tf32|tensorop_s1688gemm"},
+    {NUMBER_FLOAT64, "dgemm|f64|double"},
+    {NUMBER_FLOAT32, "sgemm|scudnn|f32|<float"},
+};
+
+static int look_up(const char *text, const struct meaning *rows, size_t count, int otherwise) {
+    for (const struct meaning *row = rows; row < rows + count; row++)
+        for (const char *pattern = row->patterns; *pattern; pattern += *pattern == '|') {
+            size_t length = strcspn(pattern, "|");
+            if (memmem(text, strlen(text), pattern, length))
+                return row->value;
+            pattern += length;
+        }
+    return otherwise;
+}
+
+/* " fused mat mul v " for "FusedMatMul_v2". */
+static char *words_of(const char *name) {
+    char *words = must_calloc(2 * strlen(name) + 3, 1), *end = words;
+    *end++ = ' ';
+    for (unsigned char last = 0, letter; (letter = *name++); last = letter) {
+        if (end[-1] != ' ' && (!isalpha(letter) || (isupper(letter) && islower(last))))
+            *end++ = ' ';
+        if (isalpha(letter))
+            *end++ = (char)tolower(letter);
+    }
+    *end = ' ';
+    return words;
+}
+
+enum step_phase stage_of_annotation(const char *name) {
+    AUTO_FREE char *words = words_of(name);
+    /* A range around both passes is neither. */
+    if (strstr(words, " forward ") && strstr(words, " backward "))
+        return PHASE_COUNT;
+    return look_up(words, stages, COUNT_OF(stages), PHASE_COUNT);
+}
+
+enum step_phase stage_of_operator(const char *name) {
+    /* Older versions of PyTorch record these two ranges as operators. */
+    if (text_starts_with(name, "enumerate(DataLoader)") || text_starts_with(name, "Optimizer."))
+        return stage_of_annotation(name);
+    return text_starts_with(name, "autograd::engine::") ? PHASE_BACKWARD : PHASE_COUNT;
+}
+
+enum kernel_family family_of_operator(const char *name) {
+    /* XLA's name is a path, of which the last part is the operator. */
+    const char *last = strrchr(name, '/');
+    AUTO_FREE char *words = words_of(last ?: name);
+    return look_up(words, operators, COUNT_OF(operators), FAMILY_OTHER);
+}
+
+enum number_type number_type_of_kernel(const char *name) {
+    AUTO_FREE char *lower = must_strdup(name);
+    for (char *letter = lower; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return look_up(lower, number_types, COUNT_OF(number_types), NUMBER_OTHER);
+}

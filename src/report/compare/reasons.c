@@ -1,0 +1,361 @@
+/* Why the slower side is slower. A reason needs both its evidence and a part of the step that grew. */
+
+#include "base/cleanup.h"
+#include "report/compare/account.h"
+#include "report/wording.h"
+#include "store/summary/families.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#define LEAST_SHARE 0.1 /* of the difference */
+/* Work that comes this many times as often, in calls this much shorter, was split up. */
+#define SPLIT_CALLS 1.9
+#define SPLIT_LENGTH 0.8
+/* Where the arithmetic is known to be the same, fewer extra calls tell. */
+#define SPLIT_CALLS_OF_SAME_WORK 1.4
+#define ABOUT_SAME 1.2
+#define MORE_REPLAYED 0.3 /* of all kernels */
+
+struct inquiry {
+    const struct comparison *comparison;
+    size_t slow, fast;
+    const char *slower, *faster, *per;
+    int64_t difference_ns;
+    bool is_explained[PART_COUNT];
+    remark_list *reasons;
+};
+
+static double figure_of(const struct inquiry *inquiry, size_t side, enum figure figure) {
+    return inquiry->comparison->sides[side].figures[figure].mean;
+}
+
+/* 0 if unknown. A graph's replay runs no operators, so its arithmetic is not counted. */
+static double flops_of(const struct inquiry *inquiry, size_t side) {
+    return figure_of(inquiry, side, FIGURE_GRAPH_KERNELS) > 0 ? 0 : figure_of(inquiry, side, FIGURE_FLOPS);
+}
+
+static struct units_text describe_ns(double ns) {
+    return units_duration(llround(ns));
+}
+
+static bool is_about_same(double a, double b) {
+    return a <= ABOUT_SAME * b && b <= ABOUT_SAME * a;
+}
+
+static bool matters(const struct inquiry *inquiry, double ns) {
+    return ns > 0 && ns >= LEAST_SHARE * (double)inquiry->difference_ns;
+}
+
+/* How much longer it is on the slower side; 0 if that is little, or chance. */
+static int64_t growth_of(const struct inquiry *inquiry, const struct change *change) {
+    int64_t ns = inquiry->slow ? change_difference(change) : -change_difference(change);
+    return change->verdict != VERDICT_WITHIN_NOISE && matters(inquiry, (double)ns) ? ns : 0;
+}
+
+static int64_t part_growth(const struct inquiry *inquiry, enum part part) {
+    return growth_of(inquiry, &inquiry->comparison->parts[part]);
+}
+
+static const struct change *time_of(const struct pairing *pairing, bool on_gpu) {
+    return on_gpu ? &pairing->gpu : &pairing->host;
+}
+
+/* NULL if none grew. A name that the faster side lacks may only have replaced another, so it counts only if
+ * its kind grew as a whole. */
+static const struct pairing *most_grown(const struct inquiry *inquiry, enum work_kind kind,
+                                        enum gpu_class class, bool on_gpu) {
+    const struct pairing *best[2] = {0}; /* of all, and of those on both sides */
+    int64_t most_ns[2] = {0}, net_ns = 0;
+    for (EACH_ROW(const struct pairing, row, &inquiry->comparison->pairings.rows)) {
+        if (row->name.kind != kind || row->name.class != class || pairing_only_surrounds(row) ||
+            (kind == WORK_KERNEL_FAMILY && row->name.value == FAMILY_COLLECTIVE))
+            continue;
+        const struct change *time = time_of(row, on_gpu);
+        int64_t ns = growth_of(inquiry, time);
+        net_ns += (inquiry->slow ? 1 : -1) * change_difference(time);
+        for (size_t i = 0; i < 1u + (time->ns[inquiry->fast] > 0); i++) {
+            best[i] = ns > most_ns[i] ? row : best[i];
+            most_ns[i] = MAX(ns, most_ns[i]);
+        }
+    }
+    return best[2 * net_ns < most_ns[0]];
+}
+
+/* A sentence to follow another, or an empty text. */
+static char *tell_most_grown(const struct inquiry *inquiry, const char *noun, enum work_kind kind,
+                             enum gpu_class class, bool on_gpu) {
+    const struct pairing *row = most_grown(inquiry, kind, class, on_gpu);
+    if (!row)
+        return must_strdup("");
+    AUTO_FREE char *name = describe_work(&row->name);
+    const int64_t *ns = time_of(row, on_gpu)->ns;
+    bool has_counts = kind != WORK_PYTHON_SAMPLE && !isnan(row->counts[0] + row->counts[1]);
+    AUTO_FREE char *counts = has_counts ? must_format(", and its count is %s against %s",
+                                                      describe_mean(row->counts[inquiry->slow]).text,
+                                                      describe_mean(row->counts[inquiry->fast]).text)
+                                        : NULL;
+    return must_format(" The %s that grew most is %s: %s against %s%s.", noun, name,
+                       units_duration(ns[inquiry->slow]).text, units_duration(ns[inquiry->fast]).text,
+                       counts ?: "");
+}
+
+static void give(struct inquiry *inquiry, const char *kind, enum part part, int64_t ns, char *text) {
+    inquiry->is_explained[part] |= 2 * ns >= part_growth(inquiry, part);
+    remark_add(inquiry->reasons, kind, ns, text);
+}
+
+/* The engine's own count of its batch. This holds even where the steps take equally long. */
+static void tell_items(struct inquiry *inquiry) {
+    const struct comparison *comparison = inquiry->comparison;
+    double items[] = {figure_of(inquiry, 0, FIGURE_ITEMS), figure_of(inquiry, 1, FIGURE_ITEMS)};
+    if (comparison->sides[0].lacks_items || comparison->sides[1].lacks_items ||
+        is_about_same(items[0], items[1]))
+        return;
+    size_t few = items[1] < items[0];
+    remark_add(
+        inquiry->reasons, "batch_size", inquiry->difference_ns,
+        must_format(
+            "%s's batches are smaller: %s per step against %s. So an item takes %s in %s, and %s in %s.",
+            side_letter(few), describe_mean(items[few]).text, describe_mean(items[!few]).text,
+            describe_ns((double)comparison->total.ns[few] / items[few]).text, side_letter(few),
+            describe_ns((double)comparison->total.ns[!few] / items[!few]).text, side_letter(!few)));
+}
+
+struct calls_of_sides {
+    double count[2], ns[2];
+};
+
+static void add_calls(struct calls_of_sides *sum, const struct pairing *row, bool on_gpu) {
+    for (size_t side = 0; side < 2; side++) {
+        sum->count[side] += row->counts[side];
+        sum->ns[side] += (double)time_of(row, on_gpu)->ns[side];
+    }
+}
+
+static bool tell_if_split(struct inquiry *inquiry, const struct calls_of_sides *calls, const char *what) {
+    size_t slow = inquiry->slow, fast = inquiry->fast;
+    double flops = flops_of(inquiry, slow), other_flops = flops_of(inquiry, fast);
+    bool has_flops = flops > 0 && other_flops > 0;
+    if (!(calls->count[fast] > 0 && calls->ns[fast] > 0 && calls->ns[slow] > 0))
+        return false;
+    double times = calls->count[slow] / calls->count[fast];
+    double each_ns = calls->ns[slow] / calls->count[slow], other_ns = calls->ns[fast] / calls->count[fast];
+    bool is_split = has_flops ? is_about_same(flops, other_flops) && times >= SPLIT_CALLS_OF_SAME_WORK
+                              : times >= SPLIT_CALLS && each_ns <= SPLIT_LENGTH * other_ns;
+    enum part rest = inquiry->comparison->rest;
+    int64_t ns = MIN(inquiry->difference_ns, part_growth(inquiry, PART_KERNELS) + part_growth(inquiry, rest));
+    if (!is_split || !ns)
+        return false;
+    inquiry->is_explained[PART_KERNELS] = true;
+    give(inquiry, "batching", rest, ns,
+         must_format("%s %s items singly or in small groups where %s batches them. It runs %s %s times %s "
+                     "against %s, each for %s against %s%s.",
+                     inquiry->slower, has_flops ? "handles" : "seems to handle", inquiry->faster, what,
+                     describe_mean(calls->count[slow]).text, inquiry->per,
+                     describe_mean(calls->count[fast]).text, describe_ns(each_ns).text,
+                     describe_ns(other_ns).text,
+                     has_flops ? ", for the same arithmetic"
+                               : ". Record both with `--with shapes` to be sure that the work is the same"));
+    return true;
+}
+
+/* All matrix work, since a library picks other kernels for other sizes; or else one range of the program's.
+ */
+static void tell_batching(struct inquiry *inquiry) {
+    const struct row_list *rows = &inquiry->comparison->pairings.rows;
+    bool on_gpu = inquiry->comparison->rest == PART_LAUNCH_GAPS;
+    struct calls_of_sides matrices = {0};
+    for (EACH_ROW(const struct pairing, row, rows))
+        if (row->name.kind == (on_gpu ? WORK_KERNEL_FAMILY : WORK_OPERATOR_FAMILY) &&
+            family_multiplies_matrices(row->name.value))
+            add_calls(&matrices, row, on_gpu);
+    if (tell_if_split(inquiry, &matrices, "a matrix operation"))
+        return;
+    for (EACH_ROW(const struct pairing, row, rows)) {
+        if (row->name.kind != WORK_ANNOTATION ||
+            2 * growth_of(inquiry, pairing_change(row)) < inquiry->difference_ns)
+            continue;
+        struct calls_of_sides range = {0};
+        add_calls(&range, row, change_is_known(&row->gpu) && row->gpu.ns[inquiry->fast] > 0);
+        if (tell_if_split(inquiry, &range, row->name.text))
+            return;
+    }
+}
+
+static void tell_more_work(struct inquiry *inquiry) {
+    double times = flops_of(inquiry, inquiry->slow) / flops_of(inquiry, inquiry->fast);
+    enum part part = inquiry->comparison->rest == PART_HOST ? PART_HOST : PART_KERNELS;
+    double ns = fmin((double)part_growth(inquiry, part),
+                     (times - 1) * (double)inquiry->comparison->parts[part].ns[inquiry->fast]);
+    if (isfinite(times) && times > ABOUT_SAME && matters(inquiry, ns))
+        remark_add(inquiry->reasons, "more_work", llround(ns),
+                   must_format("%s does more work: its operators do %.1f times the arithmetic of %s's.",
+                               inquiry->slower, times, inquiry->faster));
+}
+
+static double kernels_of(const struct inquiry *inquiry, size_t side) {
+    return figure_of(inquiry, side, FIGURE_EAGER_KERNELS) + figure_of(inquiry, side, FIGURE_GRAPH_KERNELS);
+}
+
+static void tell_graphs(struct inquiry *inquiry) {
+    double shares[2];
+    for (size_t side = 0; side < 2; side++)
+        shares[side] = figure_of(inquiry, side, FIGURE_GRAPH_KERNELS) / kernels_of(inquiry, side);
+    int64_t ns = part_growth(inquiry, PART_LAUNCH_GAPS);
+    if (ns && shares[inquiry->fast] - shares[inquiry->slow] >= MORE_REPLAYED)
+        give(inquiry, "eager_launches", PART_LAUNCH_GAPS, ns,
+             must_format("%s launches eagerly where %s replays graphs. It launches %s kernels %s one by one "
+                         "against %s, and its GPU waits %s longer for them.",
+                         inquiry->slower, inquiry->faster,
+                         describe_mean(figure_of(inquiry, inquiry->slow, FIGURE_EAGER_KERNELS)).text,
+                         inquiry->per,
+                         describe_mean(figure_of(inquiry, inquiry->fast, FIGURE_EAGER_KERNELS)).text,
+                         units_duration(ns).text));
+}
+
+static void tell_types(struct inquiry *inquiry) {
+    const struct comparison *comparison = inquiry->comparison;
+    const char *type = side_number_type(&comparison->sides[inquiry->slow]),
+               *other = side_number_type(&comparison->sides[inquiry->fast]);
+    bool on_gpu = comparison->rest == PART_LAUNCH_GAPS;
+    int64_t ns = 0;
+    for (EACH_ROW(const struct pairing, row, &comparison->pairings.rows))
+        if (row->name.kind == (on_gpu ? WORK_KERNEL_FAMILY : WORK_OPERATOR_FAMILY) &&
+            family_multiplies_matrices(row->name.value))
+            ns += growth_of(inquiry, time_of(row, on_gpu));
+    enum part part = on_gpu ? PART_KERNELS : PART_HOST;
+    if (type && other && type != other && ns && part_growth(inquiry, part))
+        give(inquiry, "data_type", part, MIN(ns, part_growth(inquiry, part)),
+             must_format("%s multiplies matrices in %s where %s uses %s, and that work takes %s longer.",
+                         inquiry->slower, type, inquiry->faster, other, units_duration(ns).text));
+}
+
+static void tell_syncs(struct inquiry *inquiry) {
+    double syncs = figure_of(inquiry, inquiry->slow, FIGURE_SYNCS),
+           other = figure_of(inquiry, inquiry->fast, FIGURE_SYNCS);
+    double idle_ns = figure_of(inquiry, inquiry->slow, FIGURE_SYNC_IDLE) -
+                     figure_of(inquiry, inquiry->fast, FIGURE_SYNC_IDLE);
+    int64_t ns = MIN(llround(idle_ns), part_growth(inquiry, PART_LAUNCH_GAPS));
+    if (!inquiry->comparison->sides[inquiry->fast].lacks_launches && syncs > ABOUT_SAME * other &&
+        matters(inquiry, (double)ns))
+        give(inquiry, "synchronisation", PART_LAUNCH_GAPS, ns,
+             must_format("%s synchronises with the GPU more often: %s times %s against %s. The GPU runs dry "
+                         "after these waits for %s longer.",
+                         inquiry->slower, describe_mean(syncs).text, inquiry->per, describe_mean(other).text,
+                         describe_ns(idle_ns).text));
+}
+
+/* The details of a part that no reason above has explained. */
+
+static char *detail_kernels(const struct inquiry *inquiry) {
+    AUTO_FREE char *family = tell_most_grown(inquiry, "family", WORK_KERNEL_FAMILY, 0, true);
+    AUTO_FREE char *kernel = tell_most_grown(inquiry, "kernel", WORK_KERNEL, GPU_CLASS_COMPUTE, true);
+    return must_format("%s%s", family, kernel);
+}
+
+static char *detail_copies(const struct inquiry *inquiry) {
+    AUTO_FREE char *copy = tell_most_grown(inquiry, "kind", WORK_KERNEL, GPU_CLASS_MEMCPY, true);
+    double bytes = figure_of(inquiry, inquiry->slow, FIGURE_COPY_BYTES),
+           other = figure_of(inquiry, inquiry->fast, FIGURE_COPY_BYTES);
+    return bytes > 0 ? must_format(" It copies %s against %s.%s", units_bytes(llround(bytes)).text,
+                                   units_bytes(llround(other)).text, copy)
+                     : must_strdup(copy);
+}
+
+/* How far the process with most kernel time lies above the median one. */
+static double lead_of(const struct side *side) {
+    return side->members.items[side->members.count - 1].kernel_ns -
+           side->members.items[(side->members.count - 1) / 2].kernel_ns;
+}
+
+static char *detail_communication(const struct inquiry *inquiry) {
+    const struct side *slow = &inquiry->comparison->sides[inquiry->slow];
+    double all_ns = figure_of(inquiry, inquiry->slow, FIGURE_ALL_COMM),
+           other_ns = figure_of(inquiry, inquiry->fast, FIGURE_ALL_COMM);
+    if (2 * (lead_of(slow) - lead_of(&inquiry->comparison->sides[inquiry->fast])) >=
+        (double)part_growth(inquiry, PART_COMMUNICATION)) {
+        AUTO_FREE char *who = describe_process(side_process(slow, slow->members.count - 1));
+        return must_format(
+            " That may be a wait for %s, whose kernels take %s longer than the median process's.", who,
+            describe_ns(lead_of(slow)).text);
+    }
+    if (!(all_ns > 0))
+        return must_strdup("");
+    return must_format(" Hidden or not, it communicates for %s against %s%s.", describe_ns(all_ns).text,
+                       describe_ns(other_ns).text,
+                       is_about_same(all_ns, other_ns) ? ", so it overlaps less of that with kernels" : "");
+}
+
+static char *detail_host(const struct inquiry *inquiry) {
+    static const struct {
+        enum work_kind kind;
+        const char *noun;
+    } places[] = {{WORK_STAGE, "stage"},          {WORK_OPERATOR, "operator"},
+                  {WORK_PYTHON_CALL, "function"}, {WORK_PYTHON_SAMPLE, "sampled function"},
+                  {WORK_ANNOTATION, "range"},     {WORK_CUDA_CALL, "call"}};
+    double kernels = kernels_of(inquiry, inquiry->slow), other = kernels_of(inquiry, inquiry->fast);
+    char *text = other > 0 && kernels > ABOUT_SAME * other
+                     ? must_format(" It runs %s kernels against %s.", describe_mean(kernels).text,
+                                   describe_mean(other).text)
+                     : must_strdup("");
+    for (size_t i = 0, told = 0; i < COUNT_OF(places) && told < 2; i++) {
+        AUTO_FREE char *before = text,
+                       *more = tell_most_grown(inquiry, places[i].noun, places[i].kind, 0, false);
+        text = must_format("%s%s", before, more);
+        told += *more != '\0';
+    }
+    return text;
+}
+
+static void tell_parts(struct inquiry *inquiry) {
+    static const struct {
+        const char *how;
+        char *(*detail)(const struct inquiry *inquiry);
+    } parts[PART_COUNT] = {
+        [PART_KERNELS] = {"in kernels", detail_kernels},
+        [PART_COPIES] = {"in copies that no kernel hides", detail_copies},
+        [PART_COMMUNICATION] = {"in communication that no other work hides", detail_communication},
+        [PART_OS_DELAY] = {"waiting for a CPU, as other threads or a cgroup's quota keep it from running",
+                           NULL},
+        [PART_BETWEEN] = {"between one step's end and the next one's start", NULL},
+        [PART_LAUNCH_GAPS] = {"with its GPU idle", detail_host},
+        [PART_HOST] = {"on the host", detail_host},
+    };
+    for (enum part part = 0; part < PART_COUNT; part++) {
+        int64_t ns = part_growth(inquiry, part);
+        if (!ns || inquiry->is_explained[part])
+            continue;
+        AUTO_FREE char *detail = parts[part].detail ? parts[part].detail(inquiry) : NULL;
+        remark_add(inquiry->reasons, part_words[part].key, ns,
+                   must_format("%s spends %s more %s.%s", inquiry->slower, units_duration(ns).text,
+                               parts[part].how, detail ?: ""));
+    }
+}
+
+void find_reasons(const struct comparison *comparison, remark_list *reasons) {
+    int64_t difference = change_difference(&comparison->total);
+    size_t slow = difference > 0;
+    struct inquiry inquiry = {comparison,
+                              slow,
+                              !slow,
+                              side_letter(slow),
+                              side_letter(!slow),
+                              per_step(comparison),
+                              llabs(difference),
+                              .reasons = reasons};
+    tell_items(&inquiry);
+    if (!difference || comparison->total.verdict == VERDICT_WITHIN_NOISE)
+        return;
+    static void (*const rules[])(struct inquiry *) = {tell_batching, tell_more_work, tell_graphs,
+                                                      tell_types,    tell_syncs,     tell_parts};
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        rules[i](&inquiry);
+    /* Of equals, the earlier says more. */
+    for (size_t sorted = 1; sorted < reasons->count; sorted++)
+        for (struct remark *at = reasons->items + sorted; at > reasons->items && at[-1].ns < at->ns; at--) {
+            struct remark larger = *at;
+            *at = at[-1];
+            at[-1] = larger;
+        }
+}
