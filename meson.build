@@ -28,7 +28,7 @@ subdir('web')
 subdir('src')
 subdir('deploy')
 
-gputap = executable('gputap', cli_sources, dependencies: [record, serve, fleet], install: true)
+gputap = executable('gputap', cli_sources, dependencies: [record, serve, fleet, assist], install: true)
 install_data(duckdb_dir / 'libduckdb.so', install_dir: 'lib/gputap')
 install_data('LICENSE', install_dir: 'share/doc/gputap')
 install_data(duckdb_dir / 'LICENSE', install_dir: 'share/doc/gputap', rename: 'LICENSE.duckdb')

@@ -18,6 +18,7 @@ struct subcommand {
 extern const struct subcommand record_command, report_command, ps_command, doctor_command, import_command,
     query_command, export_command, view_command, server_command, token_command, agent_command,
     inventory_task_command, recorder_task_command, sql_task_command, import_task_command;
+extern const struct subcommand explain_command, mcp_command, tool_task_command;
 
 extern const struct subcommand compare_command;
 

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 static const struct subcommand *const subcommands[] = {
-    &ps_command,       &doctor_command,      &record_command,         &import_command,
-    &report_command,   &compare_command,     &view_command,           &query_command,
-    &export_command,   &server_command,      &agent_command,          &token_command,
+    &ps_command,       &doctor_command,      &record_command,         &import_command,       &report_command,
+    &compare_command,  &view_command,        &query_command,          &export_command,       &explain_command,
+    &mcp_command,      &tool_task_command,   &server_command,         &agent_command,        &token_command,
     &sql_task_command, &import_task_command, &inventory_task_command, &recorder_task_command};
 
 static void print_help(FILE *out) {

@@ -1,0 +1,120 @@
+/* Lines around a frame. A profile may name any path, so the path only chooses among the Python files that lie
+ * below the user's roots. */
+
+#include "assist/tool.h"
+#include "base/secrets.h"
+#include "base/text.h"
+#include "store/cpu/tree.h"
+#include "store/folder.h"
+
+#include <fcntl.h>
+
+#define MAX_FILE_BYTES (8 << 20)
+#define MAX_LINE_WIDTH 400
+#define USUAL_CONTEXT 15
+
+static bool is_at(const struct code_line *code, const char *file, int64_t line) {
+    return code->file && code->line == line && strcmp(code->file, file) == 0;
+}
+
+/* 1 if a frame of the process is at that line, or is of a function that begins there. */
+static int names_place(struct profile *profile, size_t process, const char *file, int64_t line,
+                       struct error *err) {
+    AUTO(names_free) struct names names = {0};
+    AUTO(native_tree_free) struct native_tree merged = {0};
+    struct stack_tree python = {0};
+    int status = names_load(profile, process, &names, err)
+                     ?: stack_tree_load(&python, profile, process, &names, err)
+                     ?: native_tree_load(&merged, profile, process, &names, err);
+    bool is_named = false;
+    LIST_EACH (node, &python.nodes)
+        is_named |= is_at(&node->code, file, node->first_line == line ? node->code.line : line);
+    LIST_EACH (node, &merged.nodes)
+        is_named |= is_at(&node->code, file, line);
+    free(python.nodes.items);
+    return status < 0 ? -1 : is_named;
+}
+
+/* The job's folder is seldom the root's, so the longest end of the path that lies below a root is taken. A
+ * library's file keeps its package, or torch/optim/adam.py would be taken for the user's adam.py. */
+static char *read_below_roots(const struct grants *grants, const char *file, char **path_ret,
+                              size_t *size_ret) {
+    const char *shortest = library_relative_path(file) ?: file + strlen(file);
+    for (const char *end = file; *end && end <= shortest; end += strcspn(end, "/")) {
+        end += strspn(end, "/");
+        if (*end == '.' || strstr(end, "/."))
+            continue;
+        for (const char *const *root = grants->source_roots; *root; root++) {
+            AUTO_CLOSE int root_fd = open(*root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+            char *text = folder_read(root_fd, end, MAX_FILE_BYTES, size_ret);
+            if (text) {
+                *path_ret = must_format("%s/%s", *root, end);
+                return text;
+            }
+        }
+    }
+    return NULL;
+}
+
+static int64_t print_lines(FILE *out, char *text, int64_t wanted, int64_t context) {
+    int64_t number = 0;
+    for (char *line; number < wanted + context && text && *text && (line = strsep(&text, "\n"));) {
+        if (++number < wanted - context)
+            continue;
+        line[strcspn(line, "\r")] = '\0';
+        AUTO_FREE char *hidden = secrets_hide(&(struct secrets){0}, line);
+        const char *code = hidden ?: line;
+        int tabs = (int)strspn(code, "\t");
+        AUTO_FREE char *shown = text_fit(code + tabs, MAX_LINE_WIDTH, TEXT_CUT_END);
+        fprintf(out, "%c%5jd  %.*s%s\n", number == wanted ? '>' : ' ', number, tabs, code, shown);
+    }
+    return number;
+}
+
+static int print_source(const struct tool_call *call, struct error *err) {
+    const char *file = argument_text(call->arguments, "file");
+    int64_t line = argument_integer(call->arguments, "line", 0);
+    struct process_range range;
+    int is_named = tool_processes(call, &range, err);
+    for (size_t i = 0; !is_named && i < range.count; i++)
+        is_named = names_place(call->profile, range.first + i, file, line, err);
+    if (is_named <= 0)
+        return is_named
+                   ?: error_set(err,
+                                "no stack of the profile names %.400s:%jd; give a frame's file and "
+                                "line exactly as `stacks` or `findings` has them",
+                                file, line);
+    AUTO_FREE char *path = NULL;
+    size_t size;
+    AUTO_FREE char *text =
+        text_ends_with(file, ".py") ? read_below_roots(call->grants, file, &path, &size) : NULL;
+    if (!text || strlen(text) < size)
+        return error_set(err,
+                         "%.400s is no Python file below a --source-root that the user named. Links and "
+                         "hidden names are not followed",
+                         file);
+    AUTO_FREE char *shown = text_printable(path);
+    fprintf(call->out, "%s as it is now, which may not be what ran:\n", shown);
+    if (print_lines(call->out, text, line, argument_integer(call->arguments, "context", USUAL_CONTEXT)) <
+        line)
+        return error_set(err, "%.400s has no line %jd, so it is not the file that ran", path, line);
+    return 0;
+}
+
+const struct tool source_tool = {
+    "source",
+    "Shows the Python source around a frame of the profile's stacks, with > at its line. It reads no other "
+    "place, and only below the folders that the user granted. Read it before you propose a change.",
+    (const struct field[]){
+        PROFILE_FIELD,
+        PROCESS_FIELD("By default any may have the frame."),
+        {"file", FIELD_TEXT, "Exactly as `findings`, `stacks` or `sql` gave it.", .most = 4096,
+         .is_required = true},
+        {"line", FIELD_INTEGER, "That frame's line.", .least = 1, .most = INT32_MAX, .is_required = true},
+        {"context", FIELD_INTEGER, "Lines before and after it. The default is 15.", .most = 60},
+        OFFSET_FIELD,
+        {0}},
+    .run = print_source,
+    .needs = NEEDS_SOURCE_ROOT,
+    .is_apart = true,
+};
