@@ -1,9 +1,10 @@
+import subprocess
 import sys
 
 import pytest
 
 from assisting import Mcp
-from support.paths import ROOT
+from support.paths import GPUTAP, ROOT
 
 sys.path.append(str(ROOT / "tests/memory"))
 
@@ -26,7 +27,14 @@ def mcp(gputap):
 
 
 @pytest.fixture(scope="session")
-def leak(tmp_path_factory):
-    """A snapshot with one finding: a leak at /job/train.py:48."""
-    snapshot = allocator_scenes.leaking(layers=1).snapshot()
-    return save(tmp_path_factory.mktemp("leak") / "leak.pickle", snapshot)
+def snapshot(tmp_path_factory):
+    """It has one finding: a leak at /job/train.py:48."""
+    heap = allocator_scenes.leaking(layers=1)
+    return save(tmp_path_factory.mktemp("leak") / "leak.pickle", heap.snapshot())
+
+
+@pytest.fixture(scope="session")
+def leak(snapshot):
+    """Its profile."""
+    subprocess.run([GPUTAP, "import", snapshot, "-o", snapshot.with_suffix("")], check=True)
+    return snapshot.with_suffix("")

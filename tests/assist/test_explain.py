@@ -81,7 +81,7 @@ def test_each_bad_call_is_answered_with_its_fault(explain, model):
     del turn[1]["choices"][0]["message"]["tool_calls"][5]["id"]
     explain([turn, says(ANSWER)])
     faults = ["one JSON object", "one JSON object", "give `sql`", "no tool", "no tool"]
-    for reply, words in zip(model.tool_replies(), [*faults, *["leak.pickle"] * 3, "only 8"], strict=True):
+    for reply, words in zip(model.tool_replies(), [*faults, *["process_count"] * 3, "only 8"], strict=True):
         assert words in reply
 
 

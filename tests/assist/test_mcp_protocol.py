@@ -106,8 +106,8 @@ def test_a_cancelled_call_ends_and_gets_no_answer(mcp):
     assert set(proc.descendants(server.child.pid)) == before
 
 
-def test_calls_before_the_end_of_input_are_answered_and_nothing_is_left(mcp, leak, tmp_path):
-    server = mcp(leak, env={"TMPDIR": tmp_path})
+def test_calls_before_the_end_of_input_are_answered_and_nothing_is_left(mcp, snapshot, tmp_path):
+    server = mcp(snapshot, env={"TMPDIR": tmp_path})
     number = server.begin("findings")
     server.close()
     assert not server.answer_to(number)["result"]["isError"]

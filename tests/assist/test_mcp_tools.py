@@ -27,7 +27,7 @@ def read_pages(server, name, **arguments):
 
 def test_findings_and_details_are_the_reports(mcp, gputap, leak):
     server = mcp(leak, FULL)
-    assert [row["name"] for row in server.rows("profiles") if "profile" in row] == ["leak.pickle", FULL.name]
+    assert [row["name"] for row in server.rows("profiles") if "profile" in row] == ["leak", FULL.name]
     assert server.rows("findings") == [{"id": "F1", **gputap.report(leak)["findings"][0]}]
     assert server.call("summary").startswith("GPU memory leaks")
     process = gputap.report(FULL).only
@@ -94,8 +94,8 @@ def test_compare_takes_two_profiles_ranks_or_steps(mcp, tmp_path):
         trace.save(tmp_path / f"rank{rank}.json")
     server = mcp(tmp_path, tmp_path / "rank0.json", tmp_path / "rank1.json")
     for sides in [{"ranks": [0, 1]}, {"profile": 1, "other": 2}, {"ranks": [0, 1], "steps": [2, 3]}]:
-        opening = server.call("compare", **sides).split("\n\n")[0]
-        assert all(words in opening for words in ["slower", "500 µs", "900 µs"])
+        opening = server.call("compare", **sides).splitlines()[0]
+        assert "than A: 900 µs per step against 500 µs" in opening
     assert "two sides" in server.failure("compare")
     assert "no rank 5" in server.failure("compare", ranks=[0, 5])
     assert "decode" in server.failure("compare", other=1, kind="decode")
@@ -136,17 +136,17 @@ def test_source_shows_only_named_places_in_python_files_below_a_root(mcp, leak, 
     assert lines[1:] == ["    47  line_47", ">   48  line_48", "    49  line_49"]
 
 
-def test_open_stays_below_its_folder(mcp, leak, tmp_path):
+def test_open_stays_below_its_folder(mcp, snapshot, tmp_path):
     folder = tmp_path / "runs"
     (folder / "night").mkdir(parents=True)
     (tmp_path / "runs2").mkdir()
-    shutil.copy(leak, folder / "night")
-    shutil.copy(leak, tmp_path / "runs2")
-    (folder / "link").symlink_to(leak)
+    shutil.copy(snapshot, folder / "night")
+    shutil.copy(snapshot, tmp_path / "runs2")
+    (folder / "link").symlink_to(snapshot)
     (folder / "notes").write_text("no trace")
     server = mcp(cwd=folder)
     assert "`open` adds one" in server.failure("findings")
-    for path in [str(leak), "../runs2/leak.pickle", "link", "absent"]:
+    for path in [str(snapshot), "../runs2/leak.pickle", "link", "absent"]:
         assert "below" in server.failure("open", path=path)
     assert "not a trace" in server.failure("open", path="notes")
     assert server.rows("open", path="night/leak.pickle")[0]["profile"] == 0
