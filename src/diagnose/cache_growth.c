@@ -8,6 +8,7 @@
 
 #define MIN_BYTES (64 * MIB)
 #define MIN_STEPS 4
+#define MIN_LIVE_BYTES MIB
 
 static int64_t cached_growth(const struct memory_summary_row *row) {
     return row->reserved_growth_bytes - MAX(row->floor_growth_bytes, 0);
@@ -40,8 +41,12 @@ static char *advise(const struct memory_view *view, const struct heap_view *heap
                   option)
             : NULL;
     return must_format(
-        "This is caching, not a leak.%s%s PyTorch gives its cache back before it fails, but not to "
+        "%s%s%s PyTorch gives its cache back before it fails, but not to "
         "other libraries or processes: for them, call `torch.cuda.empty_cache()` between requests.",
+        row->floor_growth_bytes < MIN_LIVE_BYTES
+            ? "This is caching, not a leak."
+            : "Most of this is caching, but the tensors that outlive a step grew too, which no setting "
+              "cures: look for one that is kept or extended in each step.",
         reuse ?: "", headroom ?: "");
 }
 

@@ -88,6 +88,14 @@ def one_forward_pass():
     return heap
 
 
+def loading(*frames):
+    """Each tensor of a checkpoint comes from the same line, and stays."""
+    heap = Allocator()
+    for _ in range(40):
+        heap.malloc(16 * MIB, in_loop(20, *frames))
+    return heap
+
+
 def in_server(line):
     return stack("/job/serve.py:70:<module>", f"/job/serve.py:{line}:handle")
 

@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 import allocator_scenes as scenes
-from allocator import GIB, MIB, Allocator, as_of_torch_2_0, save
+from allocator import GIB, MIB, TORCH, Allocator, as_of_torch_2_0, save
 from support.api import Api
 
 HEALTHY = {
@@ -17,6 +17,9 @@ HEALTHY = {
     "a queue that replaces tensors of another line": scenes.replacing,
     "a full queue": lambda: scenes.with_queue(5, steps=30),
     "activations that do not fit": scenes.one_forward_pass,
+    "torch.load": lambda: scenes.loading(f"{TORCH}serialization.py:1500:load", f"{TORCH}_utils.py:80:_to"),
+    "safetensors": lambda: scenes.loading("/env/site-packages/safetensors/torch.py:315:load_file"),
+    "a copy of the model": lambda: scenes.loading("/usr/lib/python3.12/copy.py:143:deepcopy"),
     "a KV cache by torch.cat": lambda: scenes.decoding([60], appends=False, finishes=False),
     "a KV cache by blocks": lambda: scenes.decoding([80], appends=True),
     "a long last request": lambda: scenes.decoding([10, 20, 15, 90], appends=True, finishes=False),
@@ -104,8 +107,20 @@ def test_ever_longer_requests_grow_the_cache(report_on, requests, expandable):
     heap = scenes.serving([(100 + 20 * i) * MIB for i in range(requests)], expandable=expandable)
     finding = only_finding(report_on(heap.snapshot()), "cache_growth", 24)
     assert (values(finding)["live_growth_bytes"], values(finding).get("retries", 0)) == (0, heap.retries)
+    assert "not a leak" in finding["advice"]
     assert "headroom" in finding["advice"] and "empty_cache" in finding["advice"]
     assert ("`PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`" in finding["advice"]) != expandable
+
+
+def test_a_cache_that_grows_with_a_kept_tensor_is_not_called_harmless(report_on):
+    heap = Allocator()
+    history = heap.malloc(MIB, scenes.in_loop(20))
+    for step in range(2, 40):
+        heap.free(heap.malloc(MIB, scenes.in_loop(41)))
+        older, history = history, heap.malloc(4 * step * MIB, scenes.in_loop(48))
+        heap.free(older)
+    advice = only_finding(report_on(heap.snapshot()), "cache_growth", 48)["advice"]
+    assert "grew too" in advice and "not a leak" not in advice
 
 
 @pytest.mark.parametrize(("capacity", "harm"), [(2 * GIB, "failed"), (80 * GIB, "took a new segment")])

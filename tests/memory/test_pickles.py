@@ -40,6 +40,11 @@ def shared_lists():
     return pickle.dumps({"segments": [segment] * 20_000})
 
 
+def vast_blocks():
+    events = [{"action": "alloc", "addr": 512 * number, "size": 2**46} for number in range(1, 2**14 + 2)]
+    return pickle.dumps({"segments": [], "device_traces": [events]})
+
+
 REFUSED = {
     "class": (pickle.dumps(collections.OrderedDict(segments=[])), "never runs code"),
     "other data": (pickle.dumps({"weights": [1.5]}), "no memory snapshot"),
@@ -52,6 +57,7 @@ REFUSED = {
     "many values": (b"\x80\x02" + b"]" * 3_000_000, "more than 8 times"),
     "unsaved memo": (b"\x80\x02h\x07.", "never saved"),
     "shared lists": (shared_lists(), "repeats its lists"),
+    "vast blocks": (vast_blocks(), "more than 1 EiB"),
     "many devices": (pickle.dumps({"segments": [], "device_traces": [[]] * 300}), "more than 256 devices"),
 }
 

@@ -6,9 +6,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define MAX_HEAPS 1024
 #define MAX_EVENTS 100000000
+/* Of the sizes of all events together, so that no sum of them overflows. */
+#define MAX_TOTAL_BYTES (INT64_C(1) << 60)
 
 static int compare_heaps(const void *left, const void *right) {
     const struct memory_heap *a = left, *b = right;
@@ -18,7 +21,7 @@ static int compare_heaps(const void *left, const void *right) {
 static int replay_events(struct tally *replays, struct span_stacks *stacks, struct error *err) {
     struct cursor *cursor =
         cursor_open(stacks->profile, stacks->process, TABLE_MEMORY_EVENTS, CURSOR_BY_TIME);
-    int64_t count = 0;
+    int64_t count = 0, total_bytes = 0;
     bool fits = true;
     for (const struct memory_event_row *row; fits && (row = cursor_next(cursor));) {
         struct memory_event_row event = *row;
@@ -29,10 +32,14 @@ static int replay_events(struct tally *replays, struct span_stacks *stacks, stru
         if (!event.stack_id && event.tid && event.action != MEMORY_FREE)
             event.stack_id = span_stacks_find(stacks, event.tid, event.time_ns);
         replay_add(replay, &event);
-        fits = ++count <= MAX_EVENTS && replays->rows.count <= MAX_HEAPS;
+        total_bytes += MIN(MAX(MAX(event.bytes, event.requested_bytes), 0), MAX_MEMORY_BYTES);
+        fits = ++count <= MAX_EVENTS && replays->rows.count <= MAX_HEAPS && total_bytes <= MAX_TOTAL_BYTES;
     }
     if (cursor_close(cursor, err) < 0)
         return -1;
+    if (total_bytes > MAX_TOTAL_BYTES)
+        return error_set(err, "the sizes of a process's memory events add up to more than 1 EiB, which is "
+                              "the limit; record less, or save the file again if it is damaged");
     return fits ? 0
                 : error_set(err,
                             "a process has more than %d memory events, or has them on more than %d devices; "

@@ -1,8 +1,8 @@
 #include "store/memory/steps.h"
 
-#include "base/cleanup.h"
 #include "store/summary/steps/rows.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* An allocation can begin the steps if it recurs so often, over this share of all, and evenly: the deviation
@@ -23,28 +23,32 @@ struct site {
     double gap_squares;
 };
 
-/* Layers and parameters repeat too, within one pass over the model. */
-static bool begins_one_pass(const struct native_node *node, int outer) {
-    static const char *const functions[] = {"_apply", "__init__", "from_pretrained", "load_state_dict",
-                                            "backward"};
-    const char *function = node->code.function;
+/* Layers and parameters repeat too, within one pass over the model or its checkpoint. */
+static bool begins_one_pass(const struct code_line *code) {
+    static const char *const functions[] = {
+        "_apply",     "__init__",     "from_pretrained",     "load_state_dict",
+        "load_model", "load_weights", "initialize_kv_cache", "deepcopy",
+        "backward"};
+    static const char *const files[] = {"torch/optim/", "torch/serialization.py",
+                                        "torch/distributed/checkpoint/", "/safetensors/"};
     for (size_t i = 0; i < COUNT_OF(functions); i++)
-        if (strcmp(function, functions[i]) == 0)
+        if (strcmp(code->function, functions[i]) == 0)
             return true;
-    return (node->code.file && strstr(node->code.file, "torch/optim/")) ||
-           (outer & IN_FORWARD && (strcmp(function, "_call_impl") == 0 || strcmp(function, "forward") == 0));
+    for (size_t i = 0; code->file && i < COUNT_OF(files); i++)
+        if (strstr(code->file, files[i]))
+            return true;
+    return false;
 }
 
-/* By node. */
-static uint8_t *mark_nodes(const struct native_tree *stacks) {
-    uint8_t *marks = must_calloc(stacks->nodes.count, 1);
-    LIST_EACH (node, &stacks->nodes) {
-        int outer = node->parent ? marks[node->parent - stacks->nodes.items] : 0;
-        marks[node - stacks->nodes.items] =
-            node->row.kind != NATIVE_FRAME_PYTHON
-                ? outer
-                : outer | IN_PYTHON | (strcmp(node->code.function, "forward") == 0 ? IN_FORWARD : 0) |
-                      (begins_one_pass(node, outer) ? IN_ONE_PASS : 0);
+static int mark_stack(const struct native_node *node) {
+    int marks = 0;
+    for (bool calls_module = false; node; node = node->parent) {
+        if (node->row.kind != NATIVE_FRAME_PYTHON)
+            continue;
+        bool is_forward = strcmp(node->code.function, "forward") == 0;
+        marks |= IN_PYTHON | (is_forward ? IN_FORWARD : 0);
+        marks |= begins_one_pass(&node->code) || (is_forward && calls_module) ? IN_ONE_PASS : 0;
+        calls_module |= is_forward || strcmp(node->code.function, "_call_impl") == 0;
     }
     return marks;
 }
@@ -95,22 +99,18 @@ static const struct native_node *find_loop(const struct row_list *sites, const s
 /* The regular site that recurs least often, and of those the earliest; or NULL. */
 static const struct site *choose_anchor(const struct row_list *sites, size_t allocations,
                                         const struct native_tree *stacks) {
-    AUTO_FREE uint8_t *marks = mark_nodes(stacks);
     size_t most = 0;
-    for (EACH_ROW(const struct site, site, sites)) {
-        const struct native_node *node = native_tree_find(stacks, site->stack_id);
-        if (node && marks[node - stacks->nodes.items] == IN_PYTHON && site->count > most &&
-            is_regular(site, allocations))
+    for (EACH_ROW(const struct site, site, sites))
+        if (site->count > most && is_regular(site, allocations) &&
+            mark_stack(native_tree_find(stacks, site->stack_id)) == IN_PYTHON)
             most = site->count;
-    }
     const struct site *anchor = NULL;
     for (EACH_ROW(const struct site, site, sites))
         /* The recording may begin or end within a step. */
         if (site->count * RARE_FACTOR >= most && is_regular(site, allocations) &&
             (!anchor || site->count + 1 < anchor->count))
             anchor = site;
-    const struct native_node *loop = anchor ? find_loop(sites, anchor, stacks) : NULL;
-    return loop && marks[loop - stacks->nodes.items] & IN_ONE_PASS ? NULL : anchor;
+    return anchor && mark_stack(find_loop(sites, anchor, stacks)) & IN_ONE_PASS ? NULL : anchor;
 }
 
 static struct memory_steps cut_by_allocations(const struct memory_heap *heap,
