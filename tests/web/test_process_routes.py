@@ -105,6 +105,16 @@ def test_calls_with_the_same_shapes_are_one_row(made):
     assert inputs["unlisted_calls"] == 1
 
 
+def test_the_inputs_of_all_operators_are_those_of_each(view):
+    operators = view(FULL).get("processes/0/inputs")["operators"]
+    ranges = view(FULL).get("processes/0/ranges")["operator"]["rows"]
+    calls = {name: one["unlisted_calls"] + sum(row["count"] for row in one["rows"]) for name, one in operators.items()}
+    assert calls == {row["name"]: row["count"] for row in ranges}
+    for name in ("aten::copy_", "aten::mm"):
+        own = view(FULL).get("processes/0/inputs", operator=name)
+        assert (operators[name]["count"], operators[name]["rows"]) == (own["count"], own["rows"][:20])
+
+
 def test_a_counter_keeps_its_spike(made):
     [queue] = made.get("processes/0/counters")["rows"]
     assert (queue["samples"], len(queue["points"]), queue["max"]) == (1000, 100, 900)
@@ -165,7 +175,6 @@ def test_phases_are_summed_over_whole_steps(view, report):
         ("flame", {"kind": "fire"}, 400, "off-cpu"),
         ("flame", {"limit": 0}, 400, "limit"),
         ("durations", {"of": ""}, 400, "operators"),
-        ("inputs", {}, 400, "operator"),
         ("inputs", {"operator": "outer"}, 404, "no such operator"),
     ],
 )

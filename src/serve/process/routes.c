@@ -57,6 +57,7 @@ static void list_exported(struct exported *exported) {
         "kernels",
         "ranges",
         "counters",
+        "inputs",
         "durations?of=gpu",
         "durations?of=calls",
         "durations?of=operators",

@@ -1,3 +1,4 @@
+import { isExported, type Loaded } from "../api";
 import {
   Await,
   Card,
@@ -14,7 +15,7 @@ import { Arithmetic } from "./Arithmetic";
 import { blankIfZero, columnsOf, Footnote, Listing, leftOut, sum, Why } from "./columns";
 import { Histogram, spreadColumn, useHistograms } from "./Histogram";
 import type { Inputs, List, Range, RangeKind, Ranges } from "./replies";
-import { type TabProps, useReply } from "./subject";
+import { type Subject, type TabProps, useReply } from "./subject";
 
 const KINDS: { value: RangeKind; label: string }[] = [
   { value: "operator", label: "Operators" },
@@ -36,10 +37,21 @@ function describeInputs({ dims, types }: Inputs): string {
   return each.filter(Boolean).join(", ") || "none";
 }
 
+type InputList = List<Inputs> & { unlisted_calls: number };
+
+/** An exported file has those of all operators in one reply, and fewer of each. */
+function useInputs(subject: Subject, operator: string): Loaded<InputList> {
+  const params = { operator: isExported ? null : operator };
+  const { data, error } = useReply<InputList | { operators: Record<string, InputList> }>(
+    subject,
+    "inputs",
+    params,
+  );
+  return { data: data && "operators" in data ? data.operators[operator] : data, error };
+}
+
 function InputTable({ subject, operator }: TabProps & { operator: Range }) {
-  const loaded = useReply<List<Inputs> & { unlisted_calls: number }>(subject, "inputs", {
-    operator: operator.name,
-  });
+  const loaded = useInputs(subject, operator.name);
   const { name, count, time } = columnsOf<Inputs>();
   const none = subject.report.origin
     ? "The trace does not give them; PyTorch's profiler does with `record_shapes=True`."
