@@ -9,8 +9,10 @@ import { App } from "./shell/App";
 async function isConsole(): Promise<boolean> {
   if (isExported) return false;
   if (!new URLSearchParams(location.search).has("token")) return true;
-  const error = await fetchJson("/me").catch((failure) => failure);
-  return !(error instanceof ApiError && [0, 404].includes(error.status));
+  return fetchJson<{ routes: { path: string }[] }>("/routes").then(
+    ({ routes }) => routes.some(({ path }) => path === "/api/v1/me"),
+    (error) => !(error instanceof ApiError && error.status === 0),
+  );
 }
 
 isConsole().then((isIt) => {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { browserTest, gputap, report, scratch, serve, trace } from "./harness.mjs";
-import { assertShows, card, rowsOf } from "./shown.mjs";
+import { browserTest, gputap, PATIENCE_MS, report, scratch, serve, trace } from "./harness.mjs";
+import { assertShows, card, overflowing, rowsOf } from "./shown.mjs";
 import { HOSTILE, paramsAt, RANKS, SLOW_RANK, SLOW_STEP, slowJob } from "./slow-job.mjs";
 
 const grid = (page, name) => page.getByRole("application", { name });
@@ -16,12 +16,18 @@ const colorsAcross = (area, share) =>
 /** Again and again, since a card that loads late moves the target from under the pointer. */
 async function hoverUntilTold(page, target, position, text) {
   const told = page.getByRole("tooltip").getByText(text);
-  for (let tries = 0; tries < 100 && !(await told.isVisible()); tries++) {
+  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; ) {
     await page.mouse.move(0, 0);
     await target.hover({ position });
-    await page.waitForTimeout(100);
+    if (
+      await told.waitFor({ timeout: 1000 }).then(
+        () => true,
+        () => false,
+      )
+    )
+      return;
   }
-  assert.ok(await told.isVisible(), `no tooltip says ${text}`);
+  assert.fail(`no tooltip says ${text}`);
 }
 
 browserTest("the ranks of a real job show the report's numbers", async (page) => {
@@ -56,6 +62,8 @@ browserTest("the ranks of a real job show the report's numbers", async (page) =>
     assertShows(row.wait, collectives.operations[at].wait_ns);
   }
   await card(page, "Kernel timeline").locator("canvas").first().waitFor();
+  await page.setViewportSize({ width: 1280, height: 900 });
+  assert.deepEqual(await overflowing(page, ".table-scroll"), []);
 });
 
 browserTest("the slow rank stands out, and its cells lead to it", async (page) => {
@@ -121,5 +129,6 @@ browserTest("an exported file holds both views", async (page) => {
     .getByRole("link", { name: `rank ${SLOW_RANK}` })
     .click();
   await page.locator('[data-side="step"]').getByText(`Step ${SLOW_STEP}`).waitFor();
+  await page.waitForFunction(() => !document.querySelector(".loading"));
   assert.equal(await page.locator(".state").count(), 0);
 });

@@ -16,7 +16,7 @@ export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const GPUTAP = resolve(ROOT, process.env.GPUTAP_BUILD ?? "build/test", "gputap");
 const SHARED = process.env.GPUTAP_SHARED ?? join(ROOT, "../shared");
 // Only a broken run waits this long.
-const PATIENCE_MS = 60_000;
+export const PATIENCE_MS = 60_000;
 
 export const scratch = mkdtempSync(join(tmpdir(), "gputap-web-"));
 export const fixture = (name) => join(ROOT, "tests/fixtures", name);

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { browserTest, fixture, gputap, report, scratch, serve, trace } from "./harness.mjs";
 import { liveCapture } from "./live.mjs";
-import { assertShows, assertTable, card, openTab, rowsOf, stat } from "./shown.mjs";
+import { assertShows, assertTable, card, openTab, overflowing, rowsOf, stat } from "./shown.mjs";
 
 const FULL = fixture("format-1-h100-full");
 
@@ -185,19 +185,26 @@ browserTest("a flame graph zooms, searches and follows the keys", async (page) =
   assertShows(await timeOf(chosen.locator(".muted")), blocked_ns + queued_ns);
 });
 
-browserTest("each tab of a trace without a GPU has content or says why not", async (page) => {
-  const process = await open(page, trace("viztracer_multithread.json"));
+/** None may fail to load. */
+async function visitTabs(page, check) {
   await card(page, "Headline").waitFor();
   for (const title of await page.locator(".process-head a").allTextContents()) {
     await openTab(page, title.trim());
     await page.waitForFunction(() => document.querySelector(".card") && !document.querySelector(".loading"));
     assert.equal(await page.locator(".failed").count(), 0, title);
+    await check(title);
+  }
+}
+
+browserTest("each tab of a trace without a GPU has content or says why not", async (page) => {
+  const process = await open(page, trace("viztracer_multithread.json"));
+  await visitTabs(page, async (title) => {
     const cards = await page
       .locator(".card")
       .evaluateAll((all) => all.map((one) => one.lastElementChild.tagName));
     assert.ok(!cards.includes("HEADER"), title);
     assert.doesNotMatch(await page.locator("main").innerText(), /NaN|undefined|null|Infinity/, title);
-  }
+  });
   await openTab(page, "Kernels");
   assert.match(await page.locator(".empty").textContent(), /trace/);
   await openTab(page, "Python");
@@ -222,4 +229,32 @@ browserTest("an exported file has the tables, histograms and flame graphs", asyn
   await page.locator(".flame").getByText("train_step").first().waitFor();
   await page.getByRole("link", { name: "Show in the timeline" }).click();
   await page.getByText("not in the exported file").waitFor();
+});
+
+browserTest(
+  "each tab of an exported file is whole, and fits a narrow window",
+  async (page) => {
+    const file = join(scratch, "full.html");
+    await gputap("export", FULL, "--format", "html", "-o", file);
+    await page.goto(`${pathToFileURL(file)}`);
+    await visitTabs(page, async (title) => {
+      assert.deepEqual(await overflowing(page, "main, .card, .stat"), [], title);
+      if (title.startsWith("Operators"))
+        assert.match((await rowsOf(page, "inputs"))[0].inputs, /^BFloat16\[/);
+    });
+  },
+  { viewport: { width: 480, height: 800 } },
+);
+
+browserTest("the page logs no error, and the keys reach a histogram's bars", async (page) => {
+  const errors = [];
+  page.on("console", (said) => said.type() === "error" && errors.push(said.text()));
+  await open(page, FULL, "#/process?tab=kernels");
+  await page.locator(".histogram").waitFor();
+  await page.locator("[data-table=kernels] > .table-scroll [data-row]").first().press("Tab");
+  const focused = () => page.locator(".histogram :focus").getAttribute("href");
+  const tallest = await focused();
+  await page.keyboard.press("ArrowRight");
+  assert.notEqual(await focused(), tallest);
+  assert.deepEqual(errors, []);
 });

@@ -57,3 +57,11 @@ export async function openTab(page, title) {
   await page.locator(".process-head a", { hasText: title }).dispatchEvent("click");
   await page.locator(".process-head [aria-current]", { hasText: title }).waitFor();
 }
+
+/** The beginnings of those elements whose content is wider than they are. */
+export const overflowing = (page, selector) =>
+  page
+    .locator(selector)
+    .evaluateAll((all) =>
+      all.filter((one) => one.scrollWidth > one.clientWidth).map((one) => one.textContent.slice(0, 60)),
+    );

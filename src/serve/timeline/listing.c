@@ -1,5 +1,7 @@
 /* A process's tracks, in groups. */
 
+#include "base/cleanup.h"
+#include "report/metrics/series.h"
 #include "serve/timeline/routes.h"
 #include "serve/timeline/scene.h"
 #include "store/rows.h"
@@ -57,14 +59,19 @@ static void listing_free(struct listing *listing) {
     tally_free(&listing->threads);
 }
 
-static char *label_track(const struct names *names, const struct track_key *key) {
+static char *label_track(const struct listing *listing, const struct track_key *key) {
+    const struct names *names = &listing->scene.texts->names;
+    /* CUPTI's number for a wait that is for an event or a whole context. */
+    if (key->kind == TRACK_GPU_SYNCS && key->numbers[1] == UINT32_MAX)
+        return must_strdup("Other waits");
     if (kinds[key->kind].group == GROUP_DEVICE)
         return must_format("Stream %u%s", key->numbers[1], kinds[key->kind].label);
     if (key->kind != TRACK_COUNTER)
         return must_strdup(kinds[key->kind].label);
     const char *name = names_text(names, key->numbers[0]);
-    return key->numbers[1] ? must_format("%s (%s)", name, names_text(names, key->numbers[1]))
-                           : must_strdup(name);
+    AUTO_FREE char *series =
+        key->numbers[1] ? series_describe_label(listing->info, names_text(names, key->numbers[1])) : NULL;
+    return series ? must_format("%s (%s)", name, series) : must_strdup(name);
 }
 
 /* A sampled track has as many rows as its deepest stack has frames. */
@@ -92,7 +99,7 @@ static int add_source(struct listing *listing, enum zoom_source source, struct e
         enum group_kind group = kinds[track->key.kind].group;
         *LIST_APPEND(&listing->tracks) = (struct listed){
             *track, group, group == GROUP_DEVICE || group == GROUP_THREAD ? track->key.numbers[0] : 0,
-            .label = label_track(&listing->scene.texts->names, &track->key)};
+            .label = label_track(listing, &track->key)};
     }
     return source_is_sampled(source) && tracks->rows.count ? count_frame_rows(listing, source, first, err)
                                                            : 0;

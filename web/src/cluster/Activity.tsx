@@ -1,5 +1,7 @@
 import { useCallback } from "preact/hooks";
 import type { Loaded, ProcessEntry } from "../api";
+import { ticksOf } from "../timeline/ruler";
+import { formatInstant } from "../timeline/words";
 import { Await, Card, Empty, formatDuration, formatPercent, timelineLink } from "../ui";
 import { type Replies, shortName } from "./api";
 import { highest, inBands, median, mergingNote } from "./bands";
@@ -11,7 +13,11 @@ const MOST_HEIGHT_PX = 384;
 const LEAST_ROW_PX = 3;
 const MOST_ROW_PX = 19;
 
-function layOutActivity(processes: ProcessEntry[], { from_ns, column_ns, busy_ns }: Reply): Sheet {
+function layOutActivity(
+  processes: ProcessEntry[],
+  { from_ns, column_ns, busy_ns }: Reply,
+  width: number,
+): Sheet {
   const workers = processes.filter(({ index }) => busy_ns[index]);
   const bands = inBands(workers, MOST_HEIGHT_PX / LEAST_ROW_PX);
   const startOf = (column: number) => from_ns + column * column_ns;
@@ -24,14 +30,17 @@ function layOutActivity(processes: ProcessEntry[], { from_ns, column_ns, busy_ns
   );
   const shownAt = (row: number, column: number) =>
     highest(bands[row], (process) => Math.abs(busyOf(process, column) - usual[column]));
+  const view = { from: from_ns, to: startOf(usual.length) };
+  const { ticks, stepNs } = ticksOf({ view, pxPerNs: Math.max(width, 1) / (view.to - view.from) }, view.to);
   return {
     rows: bands.length,
     columns: usual.length,
     rowPx: Math.min(MOST_ROW_PX, Math.floor(MOST_HEIGHT_PX / bands.length)),
     note: mergingNote(bands, "row"),
-    labelsEdges: true,
     rowLabel: (row) => shortName(bands[row][0]),
-    columnLabel: (column) => (column ? formatDuration(startOf(column)) : "0"),
+    columnLabel: ticks
+      .filter((ns) => ns >= from_ns)
+      .map((ns) => [(ns - from_ns) / column_ns, formatInstant(ns, stepNs, view.to)]),
     fill(row, column, palette) {
       const process = shownAt(row, column);
       return isRecorded(process, column)
@@ -49,7 +58,10 @@ function layOutActivity(processes: ProcessEntry[], { from_ns, column_ns, busy_ns
 }
 
 export function Activity({ processes, loaded }: { processes: ProcessEntry[]; loaded: Loaded<Reply> }) {
-  const layOut = useCallback(() => layOutActivity(processes, loaded.data as Reply), [processes, loaded.data]);
+  const layOut = useCallback(
+    (width: number) => layOutActivity(processes, loaded.data as Reply, width),
+    [processes, loaded.data],
+  );
   const hasWork = loaded.data?.busy_ns.some(Boolean);
   return (
     <Card

@@ -17,14 +17,16 @@ export interface Fill {
   text?: string; // shown where it fits
 }
 
+type Tick = [place: number, label: string];
+
 /** What a grid shows at one width. */
 export interface Sheet {
   rows: number;
   columns: number;
   rowPx: number;
   rowLabel: (row: number) => ComponentChildren;
-  columnLabel: (column: number) => string;
-  labelsEdges?: boolean; // a column's label tells of its left edge
+  /** A label for each column, or else those of a continuous axis, whose places count columns. */
+  columnLabel: ((column: number) => string) | Tick[];
   fill: (row: number, column: number, palette: Palette) => Fill | null;
   describe: (row: number, column: number) => string;
   link: (row: number, column: number) => string;
@@ -58,6 +60,14 @@ const within = (value: number, count: number) => Math.min(Math.max(Math.floor(va
 const everyNth = (count: number, stride: number) =>
   Array.from({ length: Math.ceil(count / stride) }, (_, at) => at * stride);
 
+const ticksOf = ({ columns, columnLabel }: Sheet, columnPx: number): Tick[] =>
+  Array.isArray(columnLabel)
+    ? columnLabel
+    : everyNth(columns, Math.ceil(COLUMN_LABEL_PX / columnPx)).map((column) => [
+        column + 0.5,
+        columnLabel(column),
+      ]);
+
 function paint(canvas: HTMLCanvasElement, sheet: Sheet, width: number, palette: Palette) {
   const { rows, columns, rowPx } = sheet;
   const scale = devicePixelRatio;
@@ -67,7 +77,8 @@ function paint(canvas: HTMLCanvasElement, sheet: Sheet, width: number, palette: 
   pen.font = `${11 * scale}px ${palette.font}`;
   pen.textAlign = "center";
   pen.textBaseline = "middle";
-  const gapX = Math.round(scale) * Number(width / columns >= LEAST_SPACED_PX && !sheet.labelsEdges);
+  const gapX =
+    Math.round(scale) * Number(width / columns >= LEAST_SPACED_PX && !Array.isArray(sheet.columnLabel));
   const gapY = Math.round(scale) * Math.floor(rowPx / 20 + Number(rowPx >= LEAST_SPACED_PX));
   const leftOf = (column: number) => Math.round((column * canvas.width) / columns);
   const topOf = (row: number) => Math.round((row * canvas.height) / rows);
@@ -161,9 +172,9 @@ export function Grid({ label, labelPx, layOut }: Props) {
       </div>
       <div class="grid-columns">
         {width > 0 &&
-          everyNth(columns, Math.ceil(COLUMN_LABEL_PX / columnPx)).map((column) => (
-            <span key={column} style={{ left: `${(column + (sheet.labelsEdges ? 0 : 0.5)) * columnPx}px` }}>
-              {sheet.columnLabel(column)}
+          ticksOf(sheet, columnPx).map(([place, text]) => (
+            <span key={place} style={{ left: `${place * columnPx}px` }}>
+              {text}
             </span>
           ))}
       </div>

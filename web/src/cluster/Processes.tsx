@@ -75,20 +75,21 @@ const COLUMNS: Column<Row>[] = [
   {
     key: "process",
     title: "Process",
-    width: 156,
+    width: 150,
     value: shortName,
     render: (row) => (
       <ProcessName process={row} href={processLink(row.index)} isWaitedFor={row.isWaitedFor} />
     ),
   },
   { key: "pid", title: "PID", width: 76, value: (row) => row.pid, format: (pid) => `${pid ?? UNKNOWN}` },
-  { key: "host", title: "Host", width: 130, value: (row) => row.host },
+  { key: "host", title: "Host", width: 110, value: (row) => row.host },
   { key: "card", title: "Card", value: cardNames },
   memoryColumn("GPU used", "memory_used_bytes", "Memory in use on its cards, by any process"),
   memoryColumn("GPU total", "memory_total_bytes", "The memory of its cards"),
   {
     key: "busy",
     title: "GPU time",
+    width: 136,
     value: ({ time }) => (time?.span_ns ? time.busy_ns / time.span_ns : null),
     render: ({ time }) =>
       time &&
@@ -98,7 +99,7 @@ const COLUMNS: Column<Row>[] = [
     key: name,
     title: label,
     hint,
-    width: 80,
+    width: 76,
     value: ({ time }: Row) => (time?.span_ns ? time[key] / time.span_ns : null),
     format: formatPercent,
   })),

@@ -51,14 +51,12 @@ const MEASURES = [
 const time = (column: Omit<Column<Row>, "format">): Column<Row> => ({
   ...column,
   format: formatDuration,
-  width: 126,
 });
 const count = (key: string, title: string, value: (row: Row) => Known): Column<Row> => ({
   key,
   title,
   value,
   format: formatCount,
-  width: 100,
 });
 
 const COLUMNS: Column<Row>[] = [

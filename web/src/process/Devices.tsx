@@ -36,8 +36,11 @@ export function Devices({ subject }: TabProps) {
       hint: "The card's own figure: time with a kernel of any process running",
     }),
     percent("sms", "SMs active", { hint: "The mean share of the card's multiprocessors that were busy" }),
-    bytes("own", "Its memory", { width: 100, hint: "What this process holds on the card" }),
-    bytes("used", "Card used", { hint: "What all processes hold on the card" }),
+    bytes("own", "Its memory", {
+      width: 100,
+      hint: "What this process held on the card after the capture, without gputap's own buffers",
+    }),
+    bytes("used", "Card used", { hint: "What all processes held on the card after the capture" }),
     bytes("total", "Card total"),
   ];
   const busy = ratio(

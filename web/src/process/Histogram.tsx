@@ -1,6 +1,16 @@
 import { useMemo } from "preact/hooks";
 import type { Loaded } from "../api";
-import { Await, type Column, colorOf, counted, Empty, formatCount, formatDuration, tip } from "../ui";
+import {
+  Await,
+  type Column,
+  colorOf,
+  counted,
+  Empty,
+  formatCount,
+  formatDuration,
+  tip,
+  useKeys,
+} from "../ui";
 import type { Durations } from "./replies";
 import { type Subject, useReply } from "./subject";
 
@@ -55,8 +65,20 @@ interface HistogramProps {
   title?: string;
 }
 
+const KEYS = [{ keys: ["ArrowLeft", "ArrowRight"], label: "Previous and next bar" }];
+
+function focusNeighbour(event: KeyboardEvent) {
+  const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  if (!move) return;
+  const bar = event.currentTarget as HTMLElement;
+  const bars = [...(bar.parentElement as HTMLElement).querySelectorAll<HTMLElement>("[href]")];
+  bars[bars.indexOf(bar) + move]?.focus();
+  event.preventDefault();
+}
+
 function Bars({ subject, durations, color }: { subject: Subject; durations: Durations; color: string }) {
   const { name, counts, edges_ns, longest } = durations;
+  useKeys("Histograms", KEYS);
   const most = Math.max(...counts);
   const [start_ns, max_ns] = longest.at(-1) as [number, number];
   const bars = counts.map((count, at) => {
@@ -66,7 +88,8 @@ function Bars({ subject, durations, color }: { subject: Subject; durations: Dura
       <a
         key={edges_ns[at]}
         href={example ? subject.linkToTime(...example, name) : undefined}
-        tabIndex={-1}
+        tabIndex={at === counts.indexOf(most) ? 0 : -1}
+        onKeyDown={focusNeighbour}
         aria-label={text}
         data-count={count}
         {...tip(text)}

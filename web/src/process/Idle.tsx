@@ -11,7 +11,17 @@ import {
   shortKernelName,
   Table,
 } from "../ui";
-import { columnsOf, describeActivity, Footnote, innerFrame, Listing, ownFrame, sum, Why } from "./columns";
+import {
+  columnsOf,
+  describeActivity,
+  Footnote,
+  innerFrame,
+  Listing,
+  overDevices,
+  ownFrame,
+  sum,
+  Why,
+} from "./columns";
 import type { Activity } from "./replies";
 import type { Causes, Report } from "./report";
 import type { TabProps } from "./subject";
@@ -84,7 +94,7 @@ function CauseTable({ subject }: TabProps) {
   return (
     <Card
       title="Why the GPU was idle"
-      note={`${formatDuration(gpu_time.idle_ns)} in all gaps, ${formatPercent(gpu_time.idle_ns, gpu_time.span_ns)} of its time`}
+      note={`${formatDuration(gpu_time.idle_ns)} in all gaps, ${formatPercent(gpu_time.idle_ns, gpu_time.span_ns)} of its time${overDevices(subject.report)}`}
     >
       {last?.stalled && (
         <p class="state failed">

@@ -16,7 +16,7 @@ import {
   Stats,
   stepsLink,
 } from "../ui";
-import { Footnote, sum, Why } from "./columns";
+import { Footnote, overDevices, sum, Why } from "./columns";
 import { Devices } from "./Devices";
 import { causeParts, NO_GPU_WORK } from "./Idle";
 import { describeTensorShare } from "./KernelFamilies";
@@ -41,7 +41,7 @@ function Figures({ report, phases }: { report: Report; phases?: Phases }) {
       <Stat
         label="GPU busy"
         value={formatPercent(gpu_time.busy_ns, gpu_time.span_ns)}
-        note={`${formatDuration(gpu_time.busy_ns)} of ${formatDuration(gpu_time.span_ns)}`}
+        note={`${formatDuration(gpu_time.busy_ns)} of ${formatDuration(gpu_time.span_ns)}${overDevices(report)}`}
       />
     ),
     phases?.steps && (
@@ -72,7 +72,7 @@ function Figures({ report, phases }: { report: Report; phases?: Phases }) {
       <Stat
         label="GPU memory"
         value={formatBytes(memory.process_bytes)}
-        note={capacity > 0 && `of ${formatBytes(capacity)}`}
+        note={capacity > 0 && `of ${formatBytes(capacity)}, at the end`}
       />
     ),
     cores !== null && (
@@ -104,7 +104,7 @@ function GpuShares({ subject }: TabProps) {
   return (
     <Card
       title="GPU time"
-      note="from the first GPU event to the last"
+      note={`from the first GPU event to the last${overDevices(subject.report)}`}
       actions={<More subject={subject} tab="idle" text="Idle time" />}
     >
       <ShareBar legend parts={gpuParts(gpu_time)} />

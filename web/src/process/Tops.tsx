@@ -118,12 +118,15 @@ export function Tops({ subject }: TabProps) {
 export function TopAnnotations({ subject }: TabProps) {
   const all = subject.report.top_annotations;
   const onGpu = all[0].gpu_total_ns > 0;
-  const rows = all.slice(0, TOP_ROWS).map(({ name, gpu_total_ns, total_ns }) => ({
-    name,
-    short: name,
-    color: "annotation",
-    ns: onGpu ? gpu_total_ns : total_ns,
-  }));
+  const rows = all
+    .filter((row) => !onGpu || row.gpu_total_ns > 0)
+    .slice(0, TOP_ROWS)
+    .map(({ name, gpu_total_ns, total_ns }) => ({
+      name,
+      short: name,
+      color: "annotation",
+      ns: onGpu ? gpu_total_ns : total_ns,
+    }));
   const note = `by ${onGpu ? "GPU work" : "time"} within them, as no phases are known`;
   return (
     <TopCard

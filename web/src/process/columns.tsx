@@ -22,6 +22,7 @@ import {
   UNKNOWN,
 } from "../ui";
 import type { Activity, List } from "./replies";
+import type { Report } from "./report";
 
 type KeyOf<Row, Value> = { [Key in keyof Row]: Row[Key] extends Value ? Key : never }[keyof Row] & string;
 type More<Row> = Partial<Column<Row>>;
@@ -174,4 +175,10 @@ export function Listing<Row>({ empty, cap, ...table }: ListingProps<Row>) {
       )}
     </>
   );
+}
+
+/** A sum over several GPUs may be longer than the capture. */
+export function overDevices({ devices }: Report): string {
+  const count = Object.keys(devices).length;
+  return count > 1 ? `, summed over ${count} GPUs` : "";
 }

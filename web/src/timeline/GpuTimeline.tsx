@@ -16,7 +16,7 @@ const CLASSES = [
   { name: "compute", label: "Compute" },
   { name: "comm", label: "Communication" },
   { name: "memcpy", label: "Copies" },
-  { name: "memset", label: "Sets" },
+  { name: "memset", label: "Memsets" },
 ];
 
 function OpenLink({ scene }: { scene: Scene }) {

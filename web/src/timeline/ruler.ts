@@ -13,7 +13,10 @@ const TAG_PX = 16;
 const TAG_Y = 5;
 export const FLAG_PX = 18;
 
-export function ticksOf({ view, pxPerNs }: Scale, endNs: number): { ticks: number[]; stepNs: number } {
+export function ticksOf(
+  { view, pxPerNs }: Pick<Scale, "view" | "pxPerNs">,
+  endNs: number,
+): { ticks: number[]; stepNs: number } {
   const leastNs = Math.max(TICK_PX / pxPerNs, 1);
   const decade = 10 ** Math.floor(Math.log10(leastNs));
   const stepNs = decade * ([1, 2, 5].find((times) => times * decade >= leastNs) ?? 10);

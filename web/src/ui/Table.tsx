@@ -30,7 +30,7 @@ export interface TableProps<Row> {
 
 const ROW_PX = 28;
 const NUMBER_PX = 88;
-const LEAST_TEXT_PX = 200;
+const LEAST_TEXT_PX = 180;
 const LINK_PX = 32;
 const SPARE_ROWS = 10;
 const KEYS = [
