@@ -96,10 +96,10 @@ export class Picture {
   /** The bands that show in a column, from the floor up. */
   stackAt(column: number): { band: Band; bottom: number; top: number }[] {
     const stack = [];
-    for (let bottom = 0, top = 1; top <= this.rows; top++) {
-      const band = this.bandAt(column, bottom);
-      if (band === this.bandAt(column, top)) continue;
-      if (band) stack.push({ band, bottom, top });
+    const owners = this.owners.subarray(column * this.rows, (column + 1) * this.rows);
+    for (let bottom = 0, top = 1; top <= owners.length; top++) {
+      if (top < owners.length && owners[top] === owners[bottom]) continue;
+      if (owners[bottom] !== NOTHING) stack.push({ band: this.reply.bands[owners[bottom]], bottom, top });
       bottom = top;
     }
     return stack;
