@@ -206,6 +206,8 @@ def test_lines_and_stacks_at_an_instant(case):
         expected = by_line(case, at)
         rows = case.get("lines", at=at)["rows"]
         assert {name_of(row): (row["bytes"], row["blocks"]) for row in rows} == expected
+        latest = {line_of(block): block.born for block in case.blocks if block.born and block.lives_at(at)}
+        assert {name_of(row): row["latest"]["moment"] for row in rows if row["latest"]} == latest
         assert flame_by_line(case.get("flame", at=at)) == {line: size for line, (size, _) in expected.items()}
 
 
@@ -342,4 +344,4 @@ def test_steps_and_the_cards_use_lie_on_both_axes(view, gputap, tmp_path):
 def test_a_process_without_memory_events_has_no_heap(view):
     server = view(TRAINING)
     assert server.get(ROOT) == {"heaps": []}
-    assert "--with memory" in server.refusal(f"{ROOT}/bands", status=404)
+    assert "no memory events" in server.refusal(f"{ROOT}/bands", status=404)

@@ -79,6 +79,10 @@ browserTest(
     await page.goto(`${await serve(input)}#/memory?tab=segments`);
     await assertAccount(page, heap);
     await card(page, "Live memory").getByText("No segment is known").waitFor();
+    await card(page, "Findings").getByText("fragmentation cannot be measured").waitFor();
+    await card(page, "Live memory").getByRole("button", { name: "Lines" }).click();
+    const [, line] = await rowsOf(page, "lines");
+    assert.ok(Number(line.link.from) > 0);
     await drawn(page).press("ArrowUp");
     await page.locator(".memory-stack").getByText("modeling_qwen2.py").first().waitFor();
     const shown = await fact(page, "Allocated").textContent();
@@ -194,7 +198,7 @@ browserTest(
 
 browserTest("the view says why it is empty, and when it fails", async (page) => {
   await page.goto(`${await serve(fixture("format-1-h100-train"))}#/memory`);
-  await card(page, "Memory").getByText("gputap record --with memory").waitFor();
+  await card(page, "Memory").getByText("no events of GPU memory").waitFor();
   await page.route("**/memory/bands?*", (asked) => asked.abort());
   await page.goto(await serve(trace("torch_memory_training.pickle")));
   await card(page, "Active memory").getByText("The server does not answer").waitFor();

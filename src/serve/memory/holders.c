@@ -28,6 +28,7 @@ static int change_of(const struct memory_block *block, struct moments moments) {
 
 struct line {
     int64_t site, bytes, blocks, since_bytes, since_blocks;
+    uint32_t latest; /* the moment of its newest block; 0 if all are older than the recording */
 };
 
 static int compare_lines(const void *left, const void *right) {
@@ -47,8 +48,12 @@ json_t *lines_reply(struct request *request, const struct heap_inventory *invent
             continue;
         uint32_t site = inventory->site_of[block - inventory->heap->blocks.items];
         struct line *line = &lines[site];
-        *line = (struct line){site, line->bytes + is_live * block->bytes, line->blocks + is_live,
-                              line->since_bytes + was_live * block->bytes, line->since_blocks + was_live};
+        *line = (struct line){site,
+                              line->bytes + is_live * block->bytes,
+                              line->blocks + is_live,
+                              line->since_bytes + was_live * block->bytes,
+                              line->since_blocks + was_live,
+                              block->born};
     }
     size_t count = 0;
     for (const struct line *line = lines; line < lines + inventory->sites.count; line++)
@@ -61,6 +66,8 @@ json_t *lines_reply(struct request *request, const struct heap_inventory *invent
         json_object_update_new(row, json_pack("{sI sI sI sI}", "bytes", line->bytes, "blocks", line->blocks,
                                               "since_bytes", line->since_bytes, "since_blocks",
                                               line->since_blocks));
+        json_object_set_new(row, "latest",
+                            line->latest ? instant_json(inventory, line->latest) : json_null());
         json_array_append_new(rows, row);
     }
     return json_pack("{so so sI so}", "at", instant_json(inventory, moments.at), "since",

@@ -178,8 +178,9 @@ const struct heap_inventory *inventory_of_heap(struct request *request, struct e
     const struct memory_inventory *all = inventory_of_process(request, err);
     int64_t index = 0;
     if (all && !all->heaps.count)
-        request_refuse(request, STATUS_NOT_FOUND, err,
-                       "this process has no memory events; `gputap record --with memory` records them");
+        request_refuse(
+            request, STATUS_NOT_FOUND, err,
+            "this process has no memory events; open a memory snapshot, or a trace with profile_memory=True");
     else if (all && request_integer(request, "heap", 0, (int64_t)all->heaps.count - 1, &index, err) == 0)
         return &all->heaps.items[index];
     return NULL;

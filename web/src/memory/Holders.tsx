@@ -118,6 +118,7 @@ function Blocks({ scope, lines, row }: Scoped & { lines: Lines; row: Line }) {
               height={6}
               search={false}
               onOpen={open}
+              link={({ born, freed }) => scope.linkTo(born ?? freed ?? lines.at)}
             />
             {leftOut(list) && <Footnote>{leftOut(list)}</Footnote>}
           </>
@@ -143,6 +144,7 @@ function LineTable({ scope, lines }: Scoped & { lines: Lines }) {
         columns={columns}
         sort={lines.since ? "-change" : "-bytes"}
         height={10}
+        link={({ latest }) => scope.linkTo(latest ?? lines.at)}
         details={isExported ? undefined : (row) => <Blocks scope={scope} lines={lines} row={row} />}
       />
       {leftOut(lines) && <Footnote>{leftOut(lines)}</Footnote>}

@@ -26,11 +26,29 @@ import "./memory.css";
 type Props = PageProps & { process: number };
 
 const RULES = ["memory_leak", "cache_growth", "fragmentation"];
-const NO_FINDING = "No leak, growing cache or fragmentation was found.";
-const TOO_SHORT =
-  "No fragmentation was found. It takes more steps than were recorded to tell a leak or a growing cache.";
-const NONE_IN_TRACE =
-  "This file has no events of GPU memory. PyTorch's profiler records them with `profile_memory=True`, and `torch.cuda.memory._dump_snapshot` writes a snapshot that gputap opens.";
+const NO_EVENTS =
+  "This process has no events of GPU memory. PyTorch's profiler records them with `profile_memory=True`, and `torch.cuda.memory._dump_snapshot` writes a snapshot that gputap opens.";
+
+/** Only what the data could have shown is ruled out. */
+function describeNoFinding(heaps: HeapReport[]): string {
+  const stepped = heaps.filter(({ growth }) => growth);
+  const hasTotals = stepped.some(({ reserved_bytes }) => reserved_bytes != null);
+  const hasSegments = heaps.some(({ end }) => end.largest_free_bytes != null);
+  const absent = [
+    stepped.length && "leak",
+    hasTotals && "growing cache",
+    hasSegments && "fragmentation",
+  ].filter(Boolean);
+  return [
+    absent.length &&
+      `No ${new Intl.ListFormat("en-GB", { type: "disjunction" }).format(absent as string[])} was found.`,
+    !stepped.length && "It takes more steps than were recorded to tell a leak or a growing cache.",
+    stepped.length && !hasTotals && "Without reserved bytes, a growing cache cannot be told.",
+    !hasSegments && "Without segments, fragmentation cannot be measured.",
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
 
 function describeHeap({ device, space }: HeapReport): string {
   if (space === "pinned") return "Pinned host memory";
@@ -60,7 +78,7 @@ function Findings({ profile, process, heaps }: Props & { heaps: HeapReport[] }) 
           return [
             ...heaps.map(tellOom),
             <p key="none" class="faint">
-              {heaps.some(({ growth }) => growth) ? NO_FINDING : TOO_SHORT}
+              {describeNoFinding(heaps)}
             </p>,
           ];
         }}
@@ -123,8 +141,8 @@ export function Memory(props: Props) {
   );
   if (loaded.data?.memory.devices.length) return <Heaps {...props} heaps={loaded.data.memory.devices} />;
   const whyEmpty = (report: Report) =>
-    report.origin
-      ? NONE_IN_TRACE
+    report.origin || !report.sources.memory
+      ? NO_EVENTS
       : new Subject(profile, info.processes[process], report).whyEmpty(
           "memory",
           "The process held no GPU memory.",

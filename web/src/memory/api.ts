@@ -85,6 +85,7 @@ export interface Line extends Site {
   blocks: number;
   since_bytes: number;
   since_blocks: number;
+  latest: Instant | null; // when its newest block was allocated
 }
 
 export interface Lines extends List<Line> {
