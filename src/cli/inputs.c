@@ -58,9 +58,10 @@ const char *cli_scratch(struct error *err) {
 /* Each import after the first gets a folder of its own. The path holds until the next call. */
 static const char *make_import_folder(struct error *err) {
     static char *path;
-static size_t imports;
-const char *scratch = cli_scratch(err);
-if (!scratch || !imports++) return scratch;
+    static size_t imports;
+    const char *scratch = cli_scratch(err);
+    if (!scratch || !imports++)
+        return scratch;
     free(path);
     path = must_format("%s/import-XXXXXX", scratch_path);
     if (mkdtemp(path))

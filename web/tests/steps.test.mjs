@@ -58,7 +58,7 @@ browserTest("two steps are chosen by keyboard, and the URL keeps them", async (p
   await side(page, "against", SLOW_STEP);
   assert.equal(await stat(page, "Duration"), "-900 µs");
   await page.getByRole("button", { name: "Use the typical step" }).click();
-  await side(page, "against", 0);
+  await side(page, "against", 2);
 });
 
 browserTest("the steps of a real GPU job show the report's numbers", async (page) => {
@@ -68,7 +68,7 @@ browserTest("the steps of a real GPU job show the report's numbers", async (page
   const { index, gpu_events } = steps.findLast((step) => step.gpu_events);
   await page.goto(`${url}#/steps?process=0&step=${index}&by=kernels`);
   await page
-    .locator(".step-sum")
+    .locator(".work-note")
     .getByText(`(${gpu_events.toLocaleString("en-US")} events) in step ${index}`)
     .waitFor();
   assertShows(await stat(page, "Steps"), steps.length);
@@ -96,7 +96,7 @@ browserTest("one slow step of thousands shows, and zooming reaches its neighbour
   writeFileSync(file, JSON.stringify({ traceEvents }));
   await page.goto(`${await serve(file)}#/steps`);
   await page.locator(`[data-mark="outlier"][data-step="${SLOW}"]`).waitFor();
-  await page.getByText("No kernel, operator or Python function was recorded in either step.").waitFor();
+  await page.getByText("No kernel, operator or Python function was recorded on either side.").waitFor();
   await chart(page).focus();
   await page.keyboard.press("+");
   await page.getByText("Each column shows the slowest of 2 steps").waitFor();

@@ -184,6 +184,9 @@ int comparison_build(struct comparison *comparison, const struct subject subject
         for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
             series_average(&sides[i].figures[figure],
                            figure < FIRST_FIGURE_OF_EVENTS ? &sides[i].sizes : &sides[i].sizes_read);
+        /* A graph's replay runs no operators. */
+        sides[i].lacks_flops |=
+            sides[i].figures[FIGURE_GRAPH_KERNELS].mean > 0 || !(sides[i].figures[FIGURE_FLOPS].mean > 0);
     }
     split(comparison);
     judge_pairings(comparison);

@@ -55,10 +55,12 @@ struct side {
     size_t members_read;
     struct block_sizes sizes, sizes_read;
     struct series figures[FIGURE_COUNT];
-    double type_ns[NUMBER_TYPE_COUNT]; /* of matrix work; only their shares mean anything */
+    /* Of matrix work, by kernels' names and by operators' arguments. Only their shares mean anything. */
+    double kernel_type_ns[NUMBER_TYPE_COUNT], operator_type_ns[NUMBER_TYPE_COUNT];
     size_t steps, steps_of_kind[STEP_KIND_COUNT];
     bool is_inferred, is_partial, is_gpu_behind;
     bool lacks_gpu, lacks_pauses, lacks_items, lacks_scheduler, lacks_operators, lacks_launches;
+    bool lacks_flops;             /* some of its arithmetic is not counted */
     struct step_view around_step; /* of a single step: the figures of its process, without their list */
 };
 

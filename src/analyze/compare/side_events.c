@@ -135,7 +135,7 @@ static void see_work(void *context, uint32_t step, const struct gpu_work *work, 
     add_figure(reading, is_replayed ? FIGURE_GRAPH_KERNELS : FIGURE_EAGER_KERNELS, block, 1);
     const struct name_meaning *meaning = meaning_of(reading, event->name);
     if (family_multiplies_matrices(meaning->kernel_family))
-        reading->side->type_ns[meaning->type] += (double)(event->end_ns - event->start_ns);
+        reading->side->kernel_type_ns[meaning->type] += (double)(event->end_ns - event->start_ns);
 }
 
 /* Two checkouts have other folders and line numbers, so a function goes by its file's own name. */
@@ -197,13 +197,12 @@ static void add_step(struct reading *reading, const struct step_window *window) 
                    tid ? *tid : (uint32_t)reading->analysis.process->pid, 1);
 }
 
-/* The shapes of operators tell their type where no kernel's name does. */
 static void add_arithmetic(struct reading *reading) {
     const struct row_list *tables = reading->analysis.summary.tables;
     for (EACH_ROW(const struct operator_flops_row, row, &tables[TABLE_OPERATOR_FLOPS])) {
-        if (reading->side->lacks_gpu)
-            reading->side->type_ns[labels_known(&number_type_labels, row->key.data_type)] +=
-                (double)row->time_ns;
+        reading->side->lacks_flops |= !row->key.is_counted;
+        reading->side->operator_type_ns[labels_known(&number_type_labels, row->key.data_type)] +=
+            (double)row->time_ns;
         if (reading->comparison->is_whole)
             add_figure(reading, FIGURE_FLOPS, 0, (double)row->flops);
     }

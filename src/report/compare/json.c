@@ -43,8 +43,7 @@ static json_t *side_json(const struct comparison *comparison, size_t index) {
         figure_json(side, FIGURE_COPY_BYTES,
                     has_gpu && (side->figures[FIGURE_COPY_BYTES].mean > 0 ||
                                 side->figures[FIGURE_COPY_COUNT].mean == 0)),
-        "flops", figure_json(side, FIGURE_FLOPS, side->figures[FIGURE_FLOPS].mean > 0), "data_type",
-        side_number_type(side));
+        "flops", figure_json(side, FIGURE_FLOPS, !side->lacks_flops), "data_type", side_number_type(side));
 }
 
 static json_t *parts_json(const struct account *account) {

@@ -30,9 +30,9 @@ static double figure_of(const struct inquiry *inquiry, size_t side, enum figure 
     return inquiry->comparison->sides[side].figures[figure].mean;
 }
 
-/* 0 if unknown. A graph's replay runs no operators, so its arithmetic is not counted. */
+/* 0 if unknown. */
 static double flops_of(const struct inquiry *inquiry, size_t side) {
-    return figure_of(inquiry, side, FIGURE_GRAPH_KERNELS) > 0 ? 0 : figure_of(inquiry, side, FIGURE_FLOPS);
+    return inquiry->comparison->sides[side].lacks_flops ? 0 : figure_of(inquiry, side, FIGURE_FLOPS);
 }
 
 static struct units_text describe_ns(double ns) {

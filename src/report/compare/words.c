@@ -83,12 +83,17 @@ struct units_text describe_mean(double count) {
     return text;
 }
 
-const char *side_number_type(const struct side *side) {
+static const char *usual_type(const double type_ns[NUMBER_TYPE_COUNT]) {
     double all_ns = 0;
     for (enum number_type type = 0; type < NUMBER_TYPE_COUNT; type++)
-        all_ns += side->type_ns[type];
+        all_ns += type_ns[type];
     for (enum number_type type = NUMBER_OTHER + 1; type < NUMBER_TYPE_COUNT; type++)
-        if (side->type_ns[type] > all_ns / 2)
+        if (type_ns[type] > all_ns / 2)
             return labels_text(&number_type_labels, type);
     return NULL;
+}
+
+const char *side_number_type(const struct side *side) {
+    bool replays = side->figures[FIGURE_GRAPH_KERNELS].mean > 0;
+    return usual_type(side->kernel_type_ns) ?: replays ? NULL : usual_type(side->operator_type_ns);
 }

@@ -9,6 +9,7 @@ import {
   useApi,
 } from "../api";
 import { Cluster } from "../cluster/Cluster";
+import { Compare } from "../compare/Compare";
 import { Memory } from "../memory/Memory";
 import { Process } from "../process/Process";
 import { Console } from "../sql/Console";
@@ -44,9 +45,10 @@ function SqlPage({ profile }: PageProps) {
 function Page({ view, process, ...page }: PageProps & { view: View; process: number }) {
   const [error] = useErrorBoundary(reportError);
   if (error) return <Failed error={error} />;
-  if (isExported && (view === "timeline" || view === "sql"))
+  if (isExported && (view === "timeline" || view === "sql" || view === "compare"))
     return <Failed error={new ApiError(NEEDS_SERVER, 0)} />;
   if (view === "cluster") return <Cluster {...page} />;
+  if (view === "compare") return <Compare {...page} />;
   if (view === "timeline") return <Timeline {...page} />;
   if (view === "sql") return <SqlPage {...page} />;
   if (!page.info.processes[process]) return <Empty>This profile has no process number {process}.</Empty>;

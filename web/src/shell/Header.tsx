@@ -14,6 +14,7 @@ export const VIEWS: Record<View, string> = {
   timeline: "Timeline",
   memory: "Memory",
   sql: "SQL",
+  compare: "Compare",
 };
 
 const openProfile = (profile: string) => navigate(`#/?${new URLSearchParams({ profile })}`);
@@ -79,7 +80,8 @@ interface HeaderProps {
 export function Header({ info, view, process, frame }: HeaderProps) {
   const hasMany = (info?.processes.length ?? 0) > 1;
   const views = (Object.keys(VIEWS) as View[]).filter((one) => info && (hasMany || one !== "cluster"));
-  const linkTo = (to: View) => link(to, { process: hasMany && to !== "sql" ? process : null });
+  const linkTo = (to: View) =>
+    link(to, { process: hasMany && to !== "sql" && to !== "compare" ? process : null });
   const tabs = views.map((one) => ({ title: VIEWS[one], href: linkTo(one), isCurrent: one === view }));
   return (
     <TopBar subject={frame ? frame.subject : info && <ProfileName key={info.id} info={info} />} tabs={tabs}>

@@ -1,4 +1,6 @@
-import type { Loaded } from "../api";
+import { isExported, type Loaded } from "../api";
+import { SideBars, StepInput } from "../compare/changes";
+import { formatChange } from "../compare/work";
 import {
   Await,
   Card,
@@ -6,43 +8,14 @@ import {
   formatDuration,
   formatPercent,
   Loading,
-  ShareBar,
+  link,
   Stat,
   Stats,
   setParams,
 } from "../ui";
 import type { Comparison, Step } from "./api";
 import { Differences } from "./Differences";
-import { formatChange, indexIn, partsOf, partsSeen, type Stacking, stepLink, stepName, sumOf } from "./parts";
-
-function StepInput({
-  name,
-  label,
-  value,
-  count,
-}: {
-  name: string;
-  label: string;
-  value: number | null;
-  count: number;
-}) {
-  return (
-    <label>
-      {label}{" "}
-      <input
-        class="step-input"
-        type="number"
-        min={0}
-        max={count - 1}
-        placeholder="typical"
-        value={value ?? ""}
-        onChange={({ currentTarget }) =>
-          currentTarget.reportValidity() && setParams({ [name]: indexIn(currentTarget.value, count) })
-        }
-      />
-    </label>
-  );
-}
+import { partsOf, partsSeen, type Stacking, stepLink, stepName } from "./parts";
 
 function Balance({
   process,
@@ -56,8 +29,6 @@ function Balance({
   isTypical: boolean;
 }) {
   const { step, against } = comparison;
-  const sizeOf = (one: Step) => sumOf(partsOf(one, stacking));
-  const longest = Math.max(sizeOf(step), sizeOf(against), 1);
   const partOf = (one: Step, name: string) =>
     partsOf(one, stacking).find((part) => part.name === name)?.value ?? 0;
   const isKnown = stacking === "host" || (step.gpu_time && against.gpu_time);
@@ -85,32 +56,26 @@ function Balance({
           />
         ))}
       </Stats>
-      <div class="step-sides">
-        {(["step", "against"] as const).map((side) => {
+      <SideBars
+        bars={(["step", "against"] as const).map((side) => {
           const one = comparison[side];
-          return (
-            <div key={side} data-side={side}>
-              <span>
+          return {
+            side,
+            name: (
+              <>
                 <a href={stepLink(process, one)}>{stepName(one)}</a>{" "}
                 {side === "against" && isTypical && <span class="badge">typical</span>}
                 {one.outlier && <span class="badge alert">slow</span>}
                 {one.partial && <span class="badge">partial</span>}
-              </span>
-              <span class="num">{formatDuration(one.duration_ns)}</span>
-              <span class="muted">
-                {stacking === "gpu" && `GPU span ${formatDuration(one.gpu_time?.span_ns)}`}
-              </span>
-              {stacking === "gpu" && !one.gpu_time ? (
-                <span class="muted">GPU tracing did not cover it</span>
-              ) : (
-                <div style={{ width: `${(100 * sizeOf(one)) / longest}%` }}>
-                  <ShareBar parts={partsOf(one, stacking)} />
-                </div>
-              )}
-            </div>
-          );
+              </>
+            ),
+            duration_ns: one.duration_ns,
+            note: stacking === "gpu" && `GPU span ${formatDuration(one.gpu_time?.span_ns)}`,
+            parts: partsOf(one, stacking),
+            lacks: stacking === "gpu" && !one.gpu_time && "GPU tracing did not cover it",
+          };
         })}
-      </div>
+      />
     </>
   );
 }
@@ -133,11 +98,23 @@ export function Compare({ process, count, step, against, stacking, loaded }: Pro
     );
   const actions = (
     <>
-      <StepInput name="step" label="Step" value={step} count={count} />
-      <StepInput name="against" label="against" value={against} count={count} />
+      <StepInput placeholder="typical" name="step" label="Step" value={step} count={count} />
+      <StepInput placeholder="typical" name="against" label="against" value={against} count={count} />
       <button type="button" disabled={against === null} onClick={() => setParams({ against: null })}>
-        Use the typical step
+        Use the typical step{" "}
       </button>
+      {loaded.data && !isExported && (
+        <a
+          href={link("compare", {
+            a_process: process,
+            b_process: process,
+            a_step: loaded.data.against.index,
+            b_step: loaded.data.step.index,
+          })}
+        >
+          Explain it
+        </a>
+      )}
     </>
   );
   return (

@@ -1,8 +1,9 @@
 // The picture of the steps: the loss above, and their times as stacked columns below.
 
+import { sumOf } from "../compare/changes";
 import { colorOf, formatCount, formatDuration } from "../ui";
 import type { StepColumn, StepColumns } from "./api";
-import { formatLoss, partsOf, partsSeen, type Stacking, sumOf } from "./parts";
+import { formatLoss, partsOf, partsSeen, type Stacking } from "./parts";
 
 const AXIS_PX = 64;
 const LOSS_PX = 76;

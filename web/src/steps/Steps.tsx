@@ -1,5 +1,6 @@
 import { useRef } from "preact/hooks";
 import { profilePath, useApi } from "../api";
+import { indexIn, MAX_STEPS } from "../compare/changes";
 import {
   Await,
   Card,
@@ -20,13 +21,12 @@ import {
 import type { Comparison, StepColumns } from "./api";
 import { Chart } from "./Chart";
 import { Compare } from "./Compare";
-import { hasGpuWork, hasPhases, indexIn, type Stacking } from "./parts";
+import { hasGpuWork, hasPhases, type Stacking } from "./parts";
 import { StepTable } from "./StepTable";
 import "./steps.css";
 
 type Props = PageProps & { process: number };
 
-const MAX_STEPS = 1_000_000;
 const STACKINGS: { value: Stacking; label: string }[] = [
   { value: "gpu", label: "By GPU work" },
   { value: "host", label: "By host phase" },

@@ -1,6 +1,7 @@
 // The replies of processes/{process}/steps and steps/compare.
 
-import type { GpuClass, GpuTime, Nullable, Step as ReportStep } from "../api";
+import type { GpuTime, Nullable, Step as ReportStep } from "../api";
+import type { Amount, Difference, RecordedKind, Sides } from "../compare/work";
 
 export type Step = Omit<ReportStep, "gpu_time" | "gpu_events"> &
   Nullable<{ gpu_time: GpuTime; gpu_events: number }>;
@@ -37,29 +38,12 @@ export interface StepColumns extends StepFigures {
   columns: StepColumn[];
 }
 
-export type Amount = Nullable<Record<"count" | "self_ns" | "total_ns" | "gpu_events" | "gpu_ns", number>>;
-
-export interface Sides<Side> {
-  step: Side;
-  against: Side;
-}
-
-export interface Difference extends Sides<Amount> {
-  name: string | null;
-  file: string | null;
-  line: number | null;
-  class: GpuClass | null;
-}
-
-export interface Differences {
+interface Differences {
   row_count: number;
-  sum: Sides<Amount>;
+  sum: Sides<Amount & { gpu_events: number | null }>;
   rows: Difference[];
 }
 
-export type WorkKind =
-  "kernels" | "operators" | "annotations" | "cuda_calls" | "python_calls" | "python_samples";
-
 export interface Comparison extends Sides<Step> {
-  differences: Record<WorkKind, Differences>;
+  differences: Record<RecordedKind, Differences>;
 }

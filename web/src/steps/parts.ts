@@ -1,6 +1,7 @@
 // What a step is made of, and how it is named.
 
-import { formatDuration, gpuParts, type Known, labelOf, type Part, timelineLink, UNKNOWN } from "../ui";
+import { sumOf } from "../compare/changes";
+import { gpuParts, type Known, labelOf, type Part, timelineLink, UNKNOWN } from "../ui";
 import type { Step } from "./api";
 
 export type Stacking = "gpu" | "host";
@@ -27,8 +28,6 @@ export function partsOf(step: Step, stacking: Stacking): Part[] {
   ];
 }
 
-export const sumOf = (parts: Part[]) => parts.reduce((sum, part) => sum + part.value, 0);
-
 /** Those that any of the steps has, in the order of the stack. */
 export function partsSeen(steps: Step[], stacking: Stacking): Part[] {
   const seen = new Map(steps.flatMap((step) => partsOf(step, stacking)).map((part) => [part.name, part]));
@@ -44,10 +43,3 @@ export const stepLink = (process: number, { start_ns, duration_ns }: Step) =>
 
 export const formatLoss = (loss: Known) => (loss == null ? UNKNOWN : String(Number(loss.toPrecision(5))));
 export const lossOf = (step: Step) => step.loss_not_finite ?? formatLoss(step.loss);
-
-export const formatChange = (ns: Known) =>
-  ns === 0 ? "0" : (ns != null && ns > 0 ? "+" : "") + formatDuration(ns);
-
-/** A whole number of the URL below `end`, or null. */
-export const indexIn = (text: string | null, end: number) =>
-  text !== null && /^\d{1,9}$/.test(text) && Number(text) < end ? Number(text) : null;

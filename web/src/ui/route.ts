@@ -3,7 +3,7 @@
 import type { Params, ProfileInfo } from "../api";
 import { Store, useStore } from "./store";
 
-export type View = "cluster" | "process" | "steps" | "timeline" | "memory" | "sql";
+export type View = "cluster" | "process" | "steps" | "timeline" | "memory" | "sql" | "compare";
 
 export interface PageProps {
   profile: string;

@@ -1,0 +1,26 @@
+"""Runs `gputap compare --json`."""
+
+import json
+
+
+class Comparison(dict):
+    def __init__(self, child):
+        super().__init__(json.loads(child.stdout))
+        self.stderr = child.stderr
+        self.reasons = [reason["kind"] for reason in self["reasons"]]
+        self.cautions = [caution["kind"] for caution in self["cautions"]]
+
+    def part(self, name):
+        return next(part for part in self["parts"] if part["name"] == name)
+
+    def row(self, kind, name):
+        return next(row for row in self["differences"][kind]["rows"] if row["name"] == name)
+
+
+def compare(gputap, *arguments, status=0):
+    """Whatever is compared, the parts must add up."""
+    result = Comparison(gputap.run("compare", "--json", *arguments, status=status))
+    for key in "a_ns", "b_ns", "difference_ns":
+        assert sum(part[key] or 0 for part in result["parts"]) == result["total"][key]
+    assert all((part["difference_ns"] is None) == bool(part["unknown_because"]) for part in result["parts"])
+    return result
