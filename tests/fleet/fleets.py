@@ -8,6 +8,7 @@ import ssl
 import subprocess
 from urllib.parse import parse_qs, urlsplit
 
+from ports import reserve_port
 from support.api import Api
 from support.child import Child
 from support.gputap import finish
@@ -44,7 +45,8 @@ class Fleet(Api):
         options["env"] = {"KUBERNETES_SERVICE_HOST": "", **options.get("env", {})}
         self._wrapper, self._options = wrapper, options
         self._children, self._numbers = [], itertools.count()
-        self.port, self.token = 0, None
+        self._reservation = reserve_port()
+        self.port, self.token = self._reservation.getsockname()[1], None
 
     def run(self, *command, **options):
         """A Child that ends with the fleet."""
@@ -58,11 +60,7 @@ class Fleet(Api):
         command = GPUTAP, "server", "--state", self.state, "--port", self.port, *self.arguments
         self.child = self.run(*self._wrapper, *command, **self._options)
         printed = urlsplit("http" + self.child.wait_for_line("http"))
-        self.url, self.host, self.port = (
-            f"{printed.scheme}://{printed.netloc}",
-            printed.hostname,
-            printed.port,
-        )
+        self.url, self.host = f"{printed.scheme}://{printed.netloc}", printed.hostname
         self.token = parse_qs(printed.query).get("token", [self.token])[0]
         return self
 
@@ -78,6 +76,7 @@ class Fleet(Api):
     def end(self):
         for child in self._children:
             child.end()
+        self._reservation.close()
 
     def tokens(self, *arguments, status=0):
         """`gputap token`, finished."""

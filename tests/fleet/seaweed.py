@@ -7,16 +7,11 @@ import socket
 import subprocess
 from pathlib import Path
 
+from ports import reserve_port
 from support.child import Child
 from support.paths import dependency, tool
 
 KEYS = {"writer": ["Admin", "Read", "Write", "List"], "reader": ["Read", "List"]}
-
-
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in sockets]
 
 
 def credentials(name):
@@ -63,7 +58,8 @@ def running_seaweed(folder):
     ]
     (folder / "s3.json").write_text(json.dumps({"identities": identities}))
     names = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
-    ports = free_ports(len(names))
+    reservations = [reserve_port() for _ in names]
+    ports = [each.getsockname()[1] for each in reservations]
     command = [
         *(dependency("servers/bin/weed"), "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"),
         *("-master.telemetry=false", "-master.volumeSizeLimitMB=256", "-master.peers=none"),
@@ -86,3 +82,5 @@ def running_seaweed(folder):
         for port in ports:
             for left in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
                 left.unlink()
+        for each in reservations:
+            each.close()

@@ -3,19 +3,35 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { request } from "node:http";
+import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { json } from "node:stream/consumers";
 import { GPUTAP, gputap, scratch } from "./harness.mjs";
 
+/**
+ * A port that stays ours between a server's kill and its next start. An idle connection holds it: Linux then
+ * gives it to no one who asks for a free one, but a server may listen there.
+ */
+async function reservePort() {
+  const listener = createServer((accepted) => accepted.unref()).listen(0, "127.0.0.1");
+  await once(listener, "listening");
+  const { port } = listener.address();
+  connect(port, "127.0.0.1").unref();
+  await once(listener, "connection");
+  listener.close();
+  return port;
+}
+
 export class Server {
   /** `run` starts a command, as a Machine's `spawn` does. */
   constructor(name, options = [], run = ([program, ...words], how) => spawn(program, words, how)) {
-    Object.assign(this, { state: join(scratch, `fleet-${name}`), options, run, port: 0 });
+    Object.assign(this, { state: join(scratch, `fleet-${name}`), options, run });
   }
 
   /** Again on the same port, after a kill. */
   async start() {
+    this.port ??= await reservePort();
     const words = [
       "server",
       "--state",
@@ -31,8 +47,8 @@ export class Server {
     let said = "";
     this.child.stderr.on("data", (text) => (said += text));
     for await (const line of createInterface(this.child.stdout)) {
-      const { origin, port, searchParams } = new URL(line);
-      return Object.assign(this, { origin, port, token: searchParams.get("token") ?? this.token });
+      const { origin, searchParams } = new URL(line);
+      return Object.assign(this, { origin, token: searchParams.get("token") ?? this.token });
     }
     throw new Error(`gputap server printed no URL: ${said}`);
   }
