@@ -6,10 +6,9 @@ import socket
 import sys
 from pathlib import Path
 
-from fleets import running
+from fleets import preloading, running
 from support import proc
 from support.gputap import SANITIZER_REPORT
-from support.paths import BUILD
 from support.waiting import wait_for
 
 NODES = ("a", "b")
@@ -54,11 +53,7 @@ class Capture:
 
 
 def snag_environment(folder, name):
-    return {
-        "LD_PRELOAD": BUILD / "tests/fleet/libsnag.so",
-        "ASAN_OPTIONS": "verify_asan_link_order=0",
-        "SNAG": folder / f"snag-{name}",
-    }
+    return {**preloading("snag"), "SNAG": folder / f"snag-{name}"}
 
 
 class Cluster:

@@ -12,7 +12,7 @@ from ports import reserve_port
 from support.api import Api
 from support.child import Child
 from support.gputap import finish
-from support.paths import GPUTAP
+from support.paths import BUILD, GPUTAP
 from support.waiting import PATIENCE_S
 
 
@@ -29,6 +29,11 @@ def make_certificate(folder, *names):
         capture_output=True,
     )
     return certificate, key
+
+
+def preloading(name):
+    """The variables that load tests/fleet/NAME.c into gputap."""
+    return {"LD_PRELOAD": BUILD / f"tests/fleet/lib{name}.so", "ASAN_OPTIONS": "verify_asan_link_order=0"}
 
 
 class Fleet(Api):

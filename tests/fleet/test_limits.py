@@ -8,7 +8,7 @@ import socket
 
 import pytest
 
-from fleets import running
+from fleets import preloading, running
 from support.waiting import PATIENCE_S, wait_for
 
 # The server's hard limit on open files, and what it makes of that.
@@ -106,25 +106,25 @@ def test_tokens_have_room_for_only_so_many_connections(fleet, connect):
     assert statuses == [200] * (MEMBERS - 256) + [429]
 
 
-def count_until_refused(connect, token, source):
-    """On many connections at once, so as to be faster than the limit on a busy machine too."""
-    links, count = [connect(source=source) for _ in range(50)], 0
-    while count < 100_000:
-        for link in links:
-            link.sendall(request("/me", token).encode())
-        replies = [link.recv(65536) for link in links]
-        for link, reply in zip(links, replies):
-            if not reply.endswith(b"}"):
-                link.recv(65536)
-        count += sum(not reply.startswith(b"HTTP/1.1 429") for reply in replies)
-        if any(b"Retry-After: 1" in reply for reply in replies):
-            return count
+def count_until_refused(fleet, token, source):
+    with contextlib.closing(
+        http.client.HTTPConnection(fleet.host, fleet.port, PATIENCE_S, (source, 0))
+    ) as link:
+        for count in range(10_000):
+            link.request("GET", "/api/v1/me", headers={"Authorization": f"Bearer {token}"})
+            with link.getresponse() as reply:
+                reply.read()
+            if reply.status == 429:
+                assert reply.headers["Retry-After"] == "1"
+                return count
     pytest.fail("there is no limit")
 
 
-def test_too_many_requests_slow_down_only_their_sender(fleet, connect):
-    assert count_until_refused(connect, "wrong", "127.0.0.3") >= 500
-    assert reply_on(connect(request("/me", fleet.token), "127.0.0.3"))[0] == 200
-    assert reply_on(connect(request("/health"), "127.0.0.4"))[0] == 200
-    assert count_until_refused(connect, fleet.mint("viewer", "hasty"), "127.0.0.1") >= 5000
+def test_too_many_requests_slow_down_only_their_sender(start_fleet):
+    # With its clock all but stopped, a busy machine too sends faster than the limit.
+    fleet = start_fleet(env={**preloading("wrong_clock"), "MONOTONIC_CLOCK_SLOWER_BY": 10**6})
+    assert count_until_refused(fleet, "wrong", "127.0.0.1") == 500
+    assert fleet.get("/me")["role"] == "operator"
+    assert count_until_refused(fleet, "wrong", "127.0.0.3") == 500
+    assert count_until_refused(fleet, fleet.mint("viewer", "hasty"), "127.0.0.1") == 5000
     assert fleet.get("/me")["role"] == "operator"

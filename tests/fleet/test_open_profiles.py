@@ -31,8 +31,8 @@ def profiles(fleet):
     return ids
 
 
-def ask_kernel(fleet, profile):
-    reply = fleet.ask(f"/profiles/{profile}/processes/0/kernels")
+def ask_kernel(fleet, profile, **options):
+    reply = fleet.ask(f"/profiles/{profile}/processes/0/kernels", **options)
     return reply.json["rows"][0]["name"] if reply.status == 200 else reply.status
 
 
@@ -57,10 +57,12 @@ def test_there_is_no_profile_but_the_stored_ones(fleet, profiles, profile):
 
 
 def test_profiles_are_closed_when_they_are_deleted_while_being_read(fleet, profiles):
+    reader = fleet.mint("viewer")
+
     def read_until_gone(number):
-        while (answer := ask_kernel(fleet, profiles[number])) != 404:
-            # A request that was at work may find the files gone.
-            assert answer in (f"kernel{number}", 500)
+        while (answer := ask_kernel(fleet, profiles[number], token=reader)) != 404:
+            # A request that was at work may find the files gone. If deleting is slow, these pass their rate.
+            assert answer in (f"kernel{number}", 500, 429)
 
     with ThreadPoolExecutor(len(profiles)) as pool:
         readers = pool.map(read_until_gone, range(len(profiles)))
