@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 
+from clusters import Capture
 from kube_node import CGROUPFS, SYSTEMD, Node, job_pod
 from support.paths import needs_root
 
@@ -21,7 +22,8 @@ def node(tmp_path_factory):
         node.first = node.run(node.trainer, SYSTEMD, FIRST_ID)
         node.second = node.run(node.trainer, SYSTEMD, SECOND_ID)
         node.namesake = node.run(job_pod("trainer-0", "other", UNDER_A_SHELL), CGROUPFS, "e" * 64)
-        node.sleeper = node.run(job_pod("sleeper", command=("sleep", "1000")), CGROUPFS, SLEEPER_ID)
+        node.idle = job_pod("sleeper", command=("sleep", "1000"))
+        node.sleeper = node.run(node.idle, CGROUPFS, SLEEPER_ID)
         for job in (node.first, node.second, node.namesake):
             job.wait_for_line("ready")
         yield node
@@ -80,6 +82,23 @@ def test_of_two_pods_with_one_name_the_uid_chooses(node, record, refusal):
     assert "/var/log/pods does not name every pod" in refusal("--pod", "ml/forced")
     for job in jobs:
         node.stop(job)
+
+
+def test_an_agent_leaves_out_a_pod_with_nothing_to_record_unless_that_is_all(node, start_fleet):
+    fleet = start_fleet()
+    agent = fleet.start_agent("a", wrapper=(*node.enter, "setpriv", "--pdeathsig=KILL"))
+    agent.wait_until(lambda: "connected" in agent.stderr, "it connected")
+    idle, trainer, gone = node.idle["metadata"]["uid"], node.trainer["metadata"]["uid"], "0" * 32
+
+    def begin(*pods):
+        settings = {"sources": ["python"], "duration_ms": 50}
+        return Capture(fleet, [{"instance": "a", "pods": pods}], settings=settings)
+
+    report = begin(idle, trainer, gone).report()
+    assert [process["pod"] for process in report["processes"]] == ["ml/trainer-0"] * 2
+    for warning, uid in zip(report["warnings"], (idle, gone), strict=True):
+        assert "left out" in warning and uid in warning
+    assert "records no other" in begin(idle).wait_for_state("failed")["error"]
 
 
 def test_ps_names_the_pods(node, gputap):

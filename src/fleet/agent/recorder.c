@@ -107,6 +107,17 @@ static int check_room(struct error *err) {
                      board->rendezvous.host, units_bytes(max_spool_bytes).text);
 }
 
+static int add_warnings(const json_t *warnings, struct error *err) {
+    AUTO_CLOSE int fd = open(PART_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO(manifest_free) struct manifest manifest = {0};
+    enum profile_state state;
+    if (manifest_load(fd, &manifest, &state, err) < 0)
+        return -1;
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        *LIST_APPEND(&manifest.warnings) = must_strdup(json_string_value(json_array_get(warnings, i)));
+    return manifest_save(fd, &manifest, state, err);
+}
+
 static int record(const json_t *order_json, const char *dcgm_url, struct error *err) {
     struct order order;
     if (order_from_json(order_json, &order, err) < 0)
@@ -128,7 +139,11 @@ static int record(const json_t *order_json, const char *dcgm_url, struct error *
         .show_progress = show_progress,
         .warn = warn,
     };
-    int result = targets_resolve(&order.targets, &options.pids, err) < 0 ? -1 : capture_run(&options, err);
+    json_auto_t *warnings = json_array();
+    int result =
+        targets_resolve(&order.targets, &options.pids, warnings, err) < 0 ? -1 : capture_run(&options, err);
+    if (result == 0 && json_array_size(warnings))
+        result = add_warnings(warnings, err);
     order_targets_free(&order.targets);
     free(options.pids.items);
     return result;

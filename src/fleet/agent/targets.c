@@ -58,7 +58,8 @@ static int take_pod(const char *uid, pid_list *pids, struct error *err) {
     return result;
 }
 
-int targets_resolve(const struct order_targets *targets, pid_list *pids, struct error *err) {
+int targets_resolve(const struct order_targets *targets, pid_list *pids, json_t *warnings,
+                    struct error *err) {
     if (targets->all_gpu && candidates_find_gpu_users(pids, err) < 0)
         return -1;
     LIST_EACH (pid, &targets->pids)
@@ -66,6 +67,6 @@ int targets_resolve(const struct order_targets *targets, pid_list *pids, struct 
             return -1;
     LIST_EACH (pod, &targets->pods)
         if (take_pod(pod->text, pids, err) < 0)
-            return -1;
-    return 0;
+            json_array_append_new(warnings, json_sprintf("a pod is left out: %s", err->message));
+    return pids->count ? 0 : -1;
 }
