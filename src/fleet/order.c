@@ -7,7 +7,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define MAX_TARGETS 1024
 #define MAX_PID (1 << 22) /* the kernel's PID_MAX_LIMIT */
 #define MAX_TIME_MS (INT64_C(3600) * 1000)
 #define MAX_INSTANCE_LENGTH 253

@@ -8,6 +8,7 @@
 
 #define CAPTURE_ID_SIZE 33 /* hexadecimal digits, and a NUL */
 #define POD_UID_SIZE 37
+#define MAX_TARGETS 1024 /* of each kind, on one node */
 
 struct pod_uid {
     char text[POD_UID_SIZE];

@@ -1,7 +1,6 @@
 """The routes of nodes and captures. The tests speak for the agents here, to say what no real one would."""
 
 import itertools
-import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -49,10 +48,6 @@ class Node:
 
 def begin(*nodes, **body):
     return Capture(nodes[0].fleet, [node.target for node in nodes], **body)
-
-
-def metric(fleet, name):
-    return float(re.search(rf"^{re.escape(name)} (\S+)$", fleet.ask("/metrics").body.decode(), re.M)[1])
 
 
 def test_an_order_ends_a_held_poll_and_holds_all_that_was_asked_of_the_node(fleet):
@@ -110,7 +105,7 @@ def test_the_start_is_the_latest_first_step_of_those_that_have_not_failed(fleet)
 
 def test_nodes_that_never_answer_vanish_or_stall_are_given_up(fleet):
     silent, also_silent, vanishing, stalling = nodes = [Node(fleet) for _ in range(4)]
-    failures = metric(fleet, "gputap_capture_node_failures_total")
+    failures = fleet.measure("gputap_capture_node_failures_total")
     for node in nodes:
         node.poll()
     capture = begin(*nodes, node_timeout_ms=2000)
@@ -128,7 +123,7 @@ def test_nodes_that_never_answer_vanish_or_stall_are_given_up(fleet):
         strict=True,
     ):
         assert warning.startswith(names) and cause in warning
-    assert metric(fleet, "gputap_capture_node_failures_total") >= failures + 4
+    assert fleet.measure("gputap_capture_node_failures_total") >= failures + 4
 
 
 def test_a_node_takes_one_capture_at_a_time(fleet):
@@ -168,7 +163,7 @@ def test_a_second_agent_is_refused_until_the_first_stops_polling(fleet):
 
 
 def test_the_history_is_searched_paged_and_audited(fleet):
-    node, cancelled = Node(fleet), metric(fleet, 'gputap_captures_total{state="cancelled"}')
+    node, cancelled = Node(fleet), fleet.measure('gputap_captures_total{state="cancelled"}')
     ids = []
     for name in ["100% 'odd' ü"] + ["plain"] * 4:
         capture = begin(node, name=name)
@@ -187,7 +182,7 @@ def test_the_history_is_searched_paged_and_audited(fleet):
     fleet.refusal("/captures", before="yesterday")
     fleet.refusal("/captures", limit=0)
 
-    wait_for(lambda: metric(fleet, 'gputap_captures_total{state="cancelled"}') >= cancelled + 5, "the count")
+    wait_for(lambda: fleet.measure('gputap_captures_total{state="cancelled"}') >= cancelled + 5, "the count")
     entries = [
         entry for entry in fleet.get("/audit")["entries"] if entry["details"].get("capture") == first[1]
     ]
@@ -221,6 +216,11 @@ def test_a_bad_request_is_refused_and_leaves_nothing(fleet, idle_node, change, s
     assert [capture["id"] for capture in fleet.get("/captures", limit=1)["captures"]] == [
         capture["id"] for capture in latest
     ]
+
+
+def test_targets_that_only_together_are_too_many_for_a_node_are_refused(fleet, idle_node):
+    targets = [{**idle_node.target, "pids": list(range(first, first + 513))} for first in (1, 1000)]
+    assert "at most 1024" in fleet.refusal("/captures", method="POST", body={"targets": targets})
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,7 @@
 
 #include <assert.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define MAX_NODES 4096
 /* Each is a call to the API server. */
@@ -35,6 +36,12 @@ static int add_targets(struct request *request, struct plan *plan, const char *i
     if (all) {
         json_array_extend(json_object_get(all, "pids"), json_object_get(added, "pids"));
         json_array_extend(json_object_get(all, "pods"), json_object_get(added, "pods"));
+        if (MAX(json_array_size(json_object_get(all, "pids")),
+                json_array_size(json_object_get(all, "pods"))) > MAX_TARGETS)
+            return request_refuse(
+                request, STATUS_BAD_REQUEST, err,
+                "a node takes at most %d pids and as many pods; choose fewer on %s, or their launcher",
+                MAX_TARGETS, instance);
         return targets.all_gpu ? json_object_set_new(all, "all_gpu", json_true()) : 0;
     }
     if (json_object_size(plan->nodes) == MAX_NODES)
