@@ -177,18 +177,20 @@ static void count_nodes(FILE *out, const json_t *nodes) {
 
 void progress_show_nodes(const json_t *capture) {
     static char shown_state[16];
-    const char *state = text_at(capture, "state");
+    static bool has_shown_delay;
+    const char *state = text_at(capture, "state"), *delay = text_at(capture, "error");
     const json_t *nodes = json_object_get(capture, "nodes");
     int width = cli_terminal_width(STDERR_FILENO);
     char line[LINE_BYTES] = "";
     AUTO_FCLOSE FILE *out = fmemopen(line, sizeof line - 1, "w");
-    if (!out || !*state || (!width && strcmp(state, shown_state) == 0))
+    if (!out || !*state || (!width && strcmp(state, shown_state) == 0 && (has_shown_delay || !*delay)))
         return;
+    has_shown_delay = *delay;
     snprintf(shown_state, sizeof shown_state, "%s", state);
     fprintf(out, "%c%s", toupper((unsigned char)*state), state + 1);
     count_nodes(out, nodes);
-    if (*text_at(capture, "error"))
-        fprintf(out, "; %s", text_at(capture, "error"));
+    if (*delay)
+        fprintf(out, "; %s", delay);
     fflush(out);
     progress_clear();
     if (width)

@@ -158,10 +158,6 @@ class Depot:
         """Files may go while it looks."""
         return sorted(name for _, _, names in os.walk(self.fleet.state / below) for name in names)
 
-    def metric(self, name):
-        lines = self.fleet.ask("/metrics").body.decode().splitlines()
-        return sum(float(line.split()[1]) for line in lines if line.startswith(name + " "))
-
 
 @contextlib.contextmanager
 def depot_in(folder, *arguments, nodes="abc", **options):

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from clusters import Capture
-from fleets import running
+from fleets import preloading, running
 from support.gputap import finish
-from support.paths import BUILD, dependency, needs_root
+from support.paths import dependency, needs_root
 from support.waiting import wait_for
 
 SECOND_NS = 10**9
@@ -21,11 +21,7 @@ pytestmark = needs_root
 
 def start_skewed_agent(fleet, node):
     wall_s, monotonic_s = SKEWS_S[node]
-    env = {
-        "LD_PRELOAD": BUILD / "tests/fleet/libwrong_clock.so",
-        "WALL_CLOCK_AHEAD_S": wall_s,
-        "ASAN_OPTIONS": "verify_asan_link_order=0",
-    }
+    env = {**preloading("wrong_clock"), "WALL_CLOCK_AHEAD_S": wall_s}
     return fleet.start_agent(node, wrapper=("unshare", "--time", f"--monotonic={monotonic_s}"), env=env)
 
 
@@ -111,7 +107,7 @@ def test_by_time_both_hold_the_same_window_on_clocks_that_are_set_right(fleet):
         "are lined up with the server's to within ±"
         in fleet.ask(f"/profiles/{capture.id}/report.txt").body.decode()
     )
-    wait_for(lambda: not list(fleet.folder.glob("agent-*/captures/*/")), "the agents to clean up")
+    wait_for(lambda: not list(fleet.folder.glob("agent-*/agent-captures/*/")), "the agents to clean up")
 
 
 def test_a_capture_that_fills_its_share_of_the_disk_ends_early_and_is_kept(fleet):

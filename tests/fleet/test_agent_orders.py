@@ -100,7 +100,7 @@ class Script(http.server.ThreadingHTTPServer):
         assert proc.has_probe_thread(job.pid)
 
     def capture_folders(self):
-        return [path for path in (self.state / "captures").iterdir() if path.is_dir()]
+        return [path for path in (self.state / "agent-captures").iterdir() if path.is_dir()]
 
 
 @pytest.fixture
@@ -139,7 +139,7 @@ def test_an_order_that_is_not_typed_and_bounded_is_refused(script, start_job):
     script.wait_to_hear("poll", lambda body: body["revision"] == script.reply["revision"])
     stop(agent)
     assert not proc.has_probe_library(job.pid)
-    assert [path.name for path in script.state.rglob("*")] == ["captures"]
+    assert [path.name for path in script.state.rglob("*")] == ["agent-captures"]
 
 
 @needs_root

@@ -57,6 +57,15 @@ def test_a_folder_and_a_port_have_one_server(start_fleet, gputap, tmp_path):
     assert fleet.get("/me")["role"] == "operator"
 
 
+@pytest.mark.parametrize("name", ["cache", "incoming"])
+def test_a_folder_with_files_that_it_would_remove_is_refused_each_time(gputap, tmp_path, name):
+    theirs = tmp_path / name / "weights"
+    theirs.mkdir(parents=True)
+    for _ in range(2):
+        assert "name a new folder" in gputap.run("server", "--data", tmp_path, *ALONE, status=1).stderr
+    assert theirs.exists()
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "words"),
     [

@@ -81,7 +81,7 @@ def test_deleting_removes_every_file_even_across_a_kill(depot):
     size = (captures / kept / "part-1.tar").stat().st_size
     totals = {"kind": "folder", "profile_count": 1, "bytes": size, "keep_days": None, "keep_bytes": None}
     assert depot.fleet.get("/storage") == totals
-    assert depot.metric("gputap_stored_bytes") == size
+    assert depot.fleet.measure("gputap_stored_bytes") == size
 
 
 def test_retention_takes_the_oldest_by_age_and_by_size_but_never_the_newest_by_size(depot):
@@ -93,9 +93,7 @@ def test_retention_takes_the_oldest_by_age_and_by_size_but_never_the_newest_by_s
 
     def await_only(kept):
         folder = depot.fleet.state / "captures"
-        wait_for(
-            lambda: {path.name for path in folder.iterdir()} - {"drafts"} == set(kept), "the others to go"
-        )
+        wait_for(lambda: {path.name for path in folder.glob("?" * 32)} == set(kept), "the others to go")
         assert set(depot.history()) == set(kept)
 
     restart(depot.fleet, "--keep-days", "2")
@@ -111,7 +109,9 @@ def test_retention_takes_the_oldest_by_age_and_by_size_but_never_the_newest_by_s
 def test_the_cache_keeps_to_its_size_and_a_changed_object_is_not_shown(tmp_path):
     with depot_in(tmp_path, "--cache-bytes", "1") as depot:
         first, second, third = (depot.store(TRAINING) for _ in range(3))
-        assert [path.parent.name for path in depot.fleet.state.glob("cache/*/*/manifest.json")] == [third]
+        # The others, and what joining has left, are removed in the background.
+        wait_for(lambda: depot.files("cache").count("manifest.json") == 1, "only one profile to be unpacked")
+        assert next(depot.fleet.state.glob(f"cache/*/{third}/manifest.json"))
         depot.assert_holds(first, TRAINING)
         changed = depot.fleet.state / f"captures/{second}/part-1.tar"
         changed.write_bytes(changed.read_bytes().replace(b"python", b"pythoN"))
@@ -129,8 +129,12 @@ def test_a_cache_that_was_emptied_by_hand_is_filled_again(depot):
 def test_leftovers_go_at_the_start_and_strange_files_stay(depot):
     capture = depot.store(TRAINING)
     state = depot.fleet.state
-    leftovers = [state / "captures/drafts/1", state / f"incoming/{capture}/2", state / "cache/old/file"]
-    strange = [state / "captures/notes.txt", state / f"captures/{'f' * 32}/part-1.tar"]
+    leftovers = [
+        state / "captures/gputap-drafts/1",
+        state / f"incoming/{capture}/2",
+        state / "cache/old/file",
+    ]
+    strange = [state / "captures/drafts/1", state / f"captures/{'f' * 32}/part-1.tar"]
     for path in leftovers + strange:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("x")
@@ -138,6 +142,36 @@ def test_leftovers_go_at_the_start_and_strange_files_stay(depot):
     depot.fleet.child.wait_until(lambda: "cannot be recovered" in depot.fleet.child.stderr, "it saw the junk")
     assert [path.exists() for path in leftovers + strange] == [False] * 3 + [True] * 2
     assert depot.history() == [capture]
+
+
+def test_an_agent_that_is_given_the_servers_folder_leaves_the_profiles(depot):
+    capture, fleet = depot.store(TRAINING), depot.fleet
+    left_over = fleet.state / "agent-captures" / ("0" * 32)
+    left_over.mkdir(parents=True)
+    agent = fleet.start_agent("b", "--state", fleet.state, token=token_of("b"))
+    agent.wait_until(lambda: not left_over.exists(), "it had cleared its folder")
+    restart(fleet)
+    depot.assert_holds(capture, TRAINING)
+
+
+@pytest.mark.parametrize("senders_before", ["", "a"])
+def test_a_backup_from_the_midst_of_a_capture_does_not_undo_its_profile(depot, tmp_path, senders_before):
+    fleet, parts = depot.fleet, {name: make_part(tmp_path / name, rank) for rank, name in enumerate("ab")}
+    capture = depot.begin(*parts)
+    for name in senders_before:
+        depot.send(capture, name, pack(files_of(parts[name])))
+    with contextlib.closing(sqlite3.connect(fleet.state / "catalogue.sqlite")) as catalogue:
+        catalogue.execute("VACUUM INTO ?", [str(tmp_path / "backup")])
+    for name, folder in parts.items():
+        depot.send(capture, name, pack(files_of(folder)))
+    depot.assert_holds(capture, *parts.values())
+    fleet.stop()
+    shutil.copyfile(tmp_path / "backup", fleet.state / "catalogue.sqlite")
+    # The nodes have long dropped the order, and never answer to it.
+    change_catalogue(fleet, "UPDATE captures SET node_timeout_ms = 1000")
+    fleet.start()
+    wait_for(lambda: depot.history() == [capture], "the capture to be listed")
+    depot.assert_holds(capture, *parts.values())
 
 
 class SmallDisk:
@@ -174,6 +208,10 @@ def test_a_full_disk_on_the_server_delays_a_capture_at_each_stage(holder, tmp_pa
     with depot_in(tmp_path, "--data", tmp_path / "data", wrapper=disk.wrapper) as depot:
         earlier = depot.store(TRAINING)
         capture = depot.begin("a", "b", "c")
+
+        def delay():
+            return depot.fleet.get(f"/captures/{capture}")["error"]
+
         with Relay(depot.fleet.port) as relay:
             is_cut = relay.cut_from(lambda _: relay.sent_bytes > 2.5 * PIECE_BYTES)
             senders = [depot.start_sending(capture, "a", first, relay.port)]
@@ -185,13 +223,16 @@ def test_a_full_disk_on_the_server_delays_a_capture_at_each_stage(holder, tmp_pa
                 sender.wait_until(
                     lambda s=sender: "No space" in s.stderr or "no room" in s.stderr, "it waited"
                 )
+            assert re.search("space|room", wait_for(delay, "the capture to say why it waits"))
             disk.free()
             for sender in senders:
                 finish(sender)
+        assert delay() is None
         disk.fill(with_bytes=False)
-        failures = depot.metric("gputap_storage_failures_total")
+        failures = depot.fleet.measure("gputap_storage_failures_total")
         depot.fail(capture, "c")
-        wait_for(lambda: depot.metric("gputap_storage_failures_total") > failures, "publishing to fail")
+        wait_for(delay, "publishing to fail")
+        assert depot.fleet.measure("gputap_storage_failures_total") > failures
         assert depot.fleet.ask(f"/profiles/{capture}/info").status == 404
         disk.free()
         depot.assert_holds(capture, first, second)

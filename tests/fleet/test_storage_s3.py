@@ -81,7 +81,7 @@ def test_a_large_part_survives_a_kill_in_the_midst_of_its_multipart_upload(
     depot.fleet.start()
     finish(sender)
     depot.outcome(capture)
-    assert depot.metric("gputap_received_bytes_total") == 0
+    assert depot.fleet.measure("gputap_received_bytes_total") == 0
     assert not seaweed.unfinished_uploads(prefix)
     keys = [f"{prefix}/deep/captures/{capture}/{name}" for name in ("part-1.tar", "record.json")]
     assert seaweed.objects(prefix) == keys
@@ -116,7 +116,7 @@ def test_a_short_outage_is_retried_unseen(depot, relay):
     failures = iter([True, True])
     relay.meddle = lambda data: None if data.startswith(b"PUT") and next(failures, False) else data
     depot.store(TRAINING)
-    assert next(failures, None) is None and depot.metric("gputap_storage_failures_total") == 0
+    assert next(failures, None) is None and depot.fleet.measure("gputap_storage_failures_total") == 0
 
 
 def test_a_server_that_lost_its_disk_finds_what_it_had_acknowledged(depot):

@@ -9,8 +9,9 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-/* A folder of its own, since the one that it is given may be open to all, as a pod's emptyDir is. */
-#define OWN_FOLDER "captures"
+/* A folder of its own, since the one that it is given may be open to all, as a pod's emptyDir is. The agent
+ * clears it, so its name is not that of a server's profiles. */
+#define OWN_FOLDER "agent-captures"
 /* The newest ids, one a line. */
 #define RECORDED_FILE "recorded"
 #define RECORDED_BYTES (100 * CAPTURE_ID_SIZE)

@@ -46,6 +46,16 @@ const struct service dispatch_service = {
             {0}},
 };
 
+/* Run again from a backup's row, a capture that has since been published would fail, and lose its parts. */
+static int resume(struct fleet *fleet, const json_t *row, struct error *err) {
+    const char *id = json_string_value(json_object_get(row, "id"));
+    int is_past =
+        json_is_true(json_object_get(row, "is_collecting")) ? storage_yield_to_record(fleet, id, err) : 0;
+    if (is_past)
+        return is_past < 0 ? -1 : dispatch_forget(fleet, id, err);
+    return live_capture_begin(fleet, id, json_is_true(json_object_get(row, "is_stale")), err);
+}
+
 int dispatch_open(struct fleet *fleet, struct error *err) {
     fleet->dispatch = must_calloc(1, sizeof *fleet->dispatch);
     pthread_mutex_init(&fleet->dispatch->lock, NULL);
@@ -55,11 +65,8 @@ int dispatch_open(struct fleet *fleet, struct error *err) {
         metric_add(fleet, &captures_metric, member_state_names[state], 0);
     json_auto_t *rows = history_unsettled(fleet, err);
     int status = rows ? 0 : -1;
-    for (size_t i = 0; status == 0 && i < json_array_size(rows); i++) {
-        const json_t *row = json_array_get(rows, i);
-        status = live_capture_begin(fleet, json_string_value(json_object_get(row, "id")),
-                                    json_is_true(json_object_get(row, "is_stale")), err);
-    }
+    for (size_t i = 0; status == 0 && i < json_array_size(rows); i++)
+        status = resume(fleet, json_array_get(rows, i), err);
     if (status < 0)
         dispatch_close(fleet);
     return status;

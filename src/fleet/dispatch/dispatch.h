@@ -23,6 +23,8 @@ bool dispatch_awaits_part(struct fleet *fleet, const char *capture, const char *
  * it must be refused. Saying it twice is harmless. */
 bool dispatch_take_part(struct fleet *fleet, const char *capture, const char *instance);
 
+/* Shows why the capture waits for storage, until that next takes a part or the profile. */
+void dispatch_note_delay(struct fleet *fleet, const char *id, const struct error *cause);
 /* Lists a stored profile in the history, unless it is there. `kind` is "upload" or "capture". */
 int dispatch_add_upload(struct fleet *fleet, const char *id, const char *name, const char *created_by,
                         const char *kind, int64_t created_s, const struct manifest *manifest, int64_t bytes,

@@ -141,10 +141,12 @@ json_t *history_load(struct fleet *fleet, const char *id, struct error *err) {
 }
 
 json_t *history_unsettled(struct fleet *fleet, struct error *err) {
-    return catalogue_rows(fleet->catalogue, err,
-                          "SELECT id, state = 'starting' AND created_s < unixepoch() - ? AS is_stale "
-                          "FROM captures WHERE NOT is_settled ORDER BY number",
-                          "i", STALE_AFTER_S);
+    return catalogue_rows(
+        fleet->catalogue, err,
+        "SELECT id, state = 'starting' AND created_s < unixepoch() - ? AS is_stale, " CAN_BE_CANCELLED
+        " AS is_collecting "
+        "FROM captures WHERE NOT is_settled ORDER BY number",
+        "i", STALE_AFTER_S);
 }
 
 int64_t history_store(struct fleet *fleet, const char *id, struct checkpoint checkpoint, struct error *err) {
@@ -154,12 +156,6 @@ int64_t history_store(struct fleet *fleet, const char *id, struct checkpoint che
                          "nodes_json = ? WHERE id = ? AND NOT " HAS_ENDED,
                          "sIijs", checkpoint.state, checkpoint.start_unix_ns, (int)checkpoint.failed_count,
                          nodes, id);
-}
-
-void history_note_delay(struct fleet *fleet, const char *id, const char *cause) {
-    AUTO_FREE char *valid = text_valid_utf8(cause);
-    catalogue_run(fleet->catalogue, &(struct error){0},
-                  "UPDATE captures SET error = ?1 WHERE id = ?2 AND error IS NOT ?1", "ss", valid, id);
 }
 
 static int64_t store_profile(struct fleet *fleet, const char *id, const struct outcome *outcome,
@@ -203,22 +199,23 @@ static json_t *load_or_refuse(struct request *request, const char *id, struct er
     return row;
 }
 
-/* NULL unless it runs. */
-static json_t *live_nodes(struct fleet *fleet, const char *id, size_t *failed_count_ret) {
+/* What a running capture keeps in memory alone. */
+static void add_progress(struct fleet *fleet, const char *id, json_t *row) {
     LOCK_DISPATCH(fleet);
     const struct live_capture *capture = live_capture_find(dispatch, id);
-    *failed_count_ret = capture ? capture->in_state[MEMBER_FAILED] : 0;
-    return capture ? members_json(capture) : NULL;
+    if (!capture)
+        return;
+    json_object_update_new(row, json_pack("{so si}", "nodes", members_json(capture), "failed_count",
+                                          (int)capture->in_state[MEMBER_FAILED]));
+    if (*capture->delay.message)
+        json_object_set_new(row, "error", json_text_or_null(capture->delay.message));
 }
 
 int reply_capture(struct request *request, const char *id, struct error *err) {
     json_t *row = load_or_refuse(request, id, err);
     if (!row)
         return -1;
-    size_t failed_count;
-    json_t *nodes = live_nodes(request->fleet, id, &failed_count);
-    if (nodes)
-        json_object_update_new(row, json_pack("{so si}", "nodes", nodes, "failed_count", (int)failed_count));
+    add_progress(request->fleet, id, row);
     return reply_json(request, row, err);
 }
 

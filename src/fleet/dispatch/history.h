@@ -32,12 +32,11 @@ struct plan {
 int history_add_plan(struct request *request, const char *id, const struct plan *plan, struct error *err);
 /* As the API shows it. The error's number is ENOENT if there is none. */
 json_t *history_load(struct fleet *fleet, const char *id, struct error *err);
-/* Those that have work left, oldest first: [{id, is_stale}]. A stale one should have started long ago. */
+/* Those that have work left, oldest first: [{id, is_stale, is_collecting}]. A stale one should have started
+ * long ago, and one that collects has not begun to merge. */
 json_t *history_unsettled(struct fleet *fleet, struct error *err);
 /* Gives 1, or 0 if the capture has been cancelled, or -1. */
 int64_t history_store(struct fleet *fleet, const char *id, struct checkpoint checkpoint, struct error *err);
-/* Shows why the merge waits, if the catalogue has room for that. */
-void history_note_delay(struct fleet *fleet, const char *id, const char *cause);
 int history_settle(struct fleet *fleet, const char *id, struct checkpoint checkpoint,
                    const struct outcome *outcome, struct error *err);
 

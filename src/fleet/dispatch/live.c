@@ -1,5 +1,6 @@
 #include "fleet/dispatch/live.h"
 
+#include "fleet/dispatch/dispatch.h"
 #include "fleet/dispatch/history.h"
 #include "fleet/dispatch/members.h"
 #include "fleet/dispatch/nodes.h"
@@ -38,10 +39,13 @@ static struct checkpoint take_checkpoint(struct live_capture *capture, const cha
 
 /* Whether the capture goes on. The catalogue decides between this and a cancel. */
 static bool store(struct live_capture *capture, const char *state, int64_t start_unix_ns) {
-    for (;;) {
+    for (bool has_waited = false;; has_waited = true) {
         struct checkpoint checkpoint = take_checkpoint(capture, state);
         checkpoint.start_unix_ns = start_unix_ns;
-        int64_t changed = history_store(capture->fleet, capture->id, checkpoint, &(struct error){0});
+        struct error cause = {0};
+        int64_t changed = history_store(capture->fleet, capture->id, checkpoint, &cause);
+        if (changed < 0 || has_waited)
+            dispatch_note_delay(capture->fleet, capture->id, &cause);
         if (changed > 0)
             return true;
         if (changed == 0) {
@@ -170,14 +174,17 @@ static int conclude(struct live_capture *capture) {
         state = "done";
         outcome.manifest = &manifest;
     } else if (cause.number == EAGAIN) {
-        history_note_delay(fleet, capture->id, cause.message);
+        dispatch_note_delay(fleet, capture->id, &cause);
         return -1;
     } else {
         outcome.error = cause.message;
         outcome.keeps_parts = true;
     }
-    if (history_settle(fleet, capture->id, take_checkpoint(capture, state), &outcome, &err) < 0)
+    dispatch_note_delay(fleet, capture->id, &(struct error){0});
+    if (history_settle(fleet, capture->id, take_checkpoint(capture, state), &outcome, &err) < 0) {
+        dispatch_note_delay(fleet, capture->id, &err);
         return -1;
+    }
     metric_add(fleet, &captures_metric, state, 1);
     return 0;
 }
@@ -203,6 +210,13 @@ struct live_capture *live_capture_find(const struct dispatch *dispatch, const ch
         if (strcmp((*capture)->id, id) == 0 && !(*capture)->has_ended)
             return *capture;
     return NULL;
+}
+
+void dispatch_note_delay(struct fleet *fleet, const char *id, const struct error *cause) {
+    LOCK_DISPATCH(fleet);
+    struct live_capture *capture = live_capture_find(dispatch, id);
+    if (capture)
+        capture->delay = *cause;
 }
 
 void live_capture_cancel(struct live_capture *capture) {

@@ -133,8 +133,10 @@ bool dispatch_awaits_part(struct fleet *fleet, const char *capture, const char *
 bool dispatch_take_part(struct fleet *fleet, const char *capture, const char *instance) {
     LOCK_DISPATCH(fleet);
     struct member *member = member_find(dispatch, capture, instance);
-    if (member)
+    if (member) {
+        member->capture->delay = (struct error){0};
         member_enter(member, MEMBER_DONE);
+    }
     const struct node *node = node_find(dispatch, instance);
     return node && strcmp(node->last_part, capture) == 0;
 }

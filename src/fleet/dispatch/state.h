@@ -59,6 +59,7 @@ struct live_capture {
     int64_t start_unix_ns;       /* 0 until it is chosen and stored */
     LIST(struct member) members; /* they never move */
     size_t in_state[MEMBER_STATE_COUNT];
+    struct error delay; /* why parts or the merge wait for storage; or empty */
     bool is_cancelled, has_ended;
     pthread_t thread;
     pthread_cond_t changed;

@@ -33,8 +33,24 @@ int state_folder_make(const char *path, struct error *err) {
     return 0;
 }
 
+/* Storage clears these, and other programs use such names too. */
+static int check_unused(const char *path, struct error *err) {
+    static const char *const cleared[] = {CACHE_FOLDER, INCOMING_FOLDER};
+    for (size_t i = 0; i < COUNT_OF(cleared); i++) {
+        AUTO_FREE char *below = must_format("%s/%s", path, cleared[i]);
+        if (lstat(below, &(struct stat){0}) == 0)
+            return error_set(err,
+                             "%s is not a gputap server's, and the server would empty it; name a new folder "
+                             "with --data or --state, such as %s/gputap",
+                             below, path);
+    }
+    return 0;
+}
+
 int state_folder_lock(const char *path, struct error *err) {
     AUTO_FREE char *file = must_format("%s/" LOCK_FILE, path);
+    if (access(file, F_OK) < 0 && check_unused(path, err) < 0)
+        return -1;
     AUTO_CLOSE int fd = open(file, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     /* Unlike flock's, this lock is not held on by a child between its fork and its exec. */
     struct flock lock = {.l_type = F_WRLCK};

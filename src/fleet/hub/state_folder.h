@@ -9,5 +9,6 @@
 char *state_folder_choose(struct fleet_options *options, struct error *err);
 /* With the folders on the way, for its owner alone. */
 int state_folder_make(const char *path, struct error *err);
-/* A descriptor that keeps other servers out until it is closed. */
+/* A descriptor that keeps other servers out until it is closed. It refuses a folder that no server has used,
+ * if that holds what a server would remove. */
 int state_folder_lock(const char *path, struct error *err);

@@ -12,7 +12,6 @@
 #include <fcntl.h>
 #include <string.h>
 
-#define CACHE_FOLDER "cache"
 #define MAX_FETCHES_AT_ONCE 16
 /* A block for its folder, and the rest of its own last one. */
 #define OVERHEAD_BYTES_PER_FILE 6144

@@ -10,7 +10,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#define DRAFTS_FOLDER "drafts"
+#define DRAFTS_FOLDER "gputap-drafts"
 
 struct folder_store {
     const char *place;

@@ -13,7 +13,6 @@
 #include "fleet/storage/digest.h"
 #include "fleet/storage/storage.h"
 
-#define INCOMING_FOLDER "incoming"
 #define RECORD_FILE "record.json"
 #define MAX_PART_FILES 262144
 #define MAX_PART_MANIFEST_BYTES (32 << 20)

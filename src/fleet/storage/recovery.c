@@ -6,6 +6,7 @@
 #include "store/manifest_file.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 #define MAX_RECORD_BYTES (32 << 20)
 #define MAX_PART_BYTES (INT64_C(1) << 40)
@@ -71,4 +72,17 @@ int recovery_run(struct storage *storage, const char *capture, struct error *err
         (void)LIST_APPEND(&outline.processes);
     record_add_warnings(record, &outline);
     return profiles_list(storage, capture, record, &outline, NULL, err);
+}
+
+int storage_yield_to_record(struct fleet *fleet, const char *capture, struct error *err) {
+    folder_names names = {0};
+    int status = fleet->storage->backend->list(fleet->storage->store, capture, &names, err);
+    bool has_record = false;
+    LIST_EACH (name, &names)
+        has_record |= strcmp(name->text, RECORD_FILE) == 0;
+    free(names.items);
+    if (status < 0 || !has_record)
+        return status;
+    return catalogue_run(fleet->catalogue, err, "DELETE FROM parts WHERE capture = ?", "s", capture) < 0 ? -1
+                                                                                                         : 1;
 }

@@ -49,6 +49,9 @@ static int refuse_for(struct request *request, struct error *err) {
     for (size_t i = 0; i < COUNT_OF(statuses); i++)
         if (statuses[i].number == err->number)
             status = statuses[i].status;
+    /* The agent will wait, and so will whoever watches the capture. */
+    if (status >= STATUS_FAILED && request->caller.role == ROLE_AGENT)
+        dispatch_note_delay(request->fleet, request_text(request, "capture"), err);
     return request_refuse(request, status, err, "%s", err->message);
 }
 

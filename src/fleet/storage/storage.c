@@ -85,9 +85,12 @@ static int remove_leftovers(struct storage *storage, struct error *err) {
         storage->fleet->catalogue, err,
         "SELECT capture FROM parts WHERE instance = ? AND capture NOT IN (SELECT id FROM profiles)", "s",
         UPLOAD_INSTANCE);
-    for (size_t i = 0; i < json_array_size(uploads); i++)
-        if (storage_remove(storage->fleet, text_in(json_array_get(uploads, i), "capture"), err) < 0)
+    for (size_t i = 0; i < json_array_size(uploads); i++) {
+        const char *capture = text_in(json_array_get(uploads, i), "capture");
+        if ((storage_yield_to_record(storage->fleet, capture, err)
+                 ?: storage_remove(storage->fleet, capture, err)) < 0)
             storage_note_failure(storage, err);
+    }
     folder_names names = {0};
     folder_list(storage->state_fd, INCOMING_FOLDER, &names);
     LIST_EACH (name, &names) {

@@ -6,6 +6,10 @@
 
 struct fleet;
 
+/* In the state folder. Whatever storage does not know in them, it removes. */
+#define CACHE_FOLDER "cache"
+#define INCOMING_FOLDER "incoming"
+
 /* Each is 0 for its default. */
 struct storage_limits {
     int64_t cache_bytes, part_bytes, capture_bytes, agent_bytes_per_second;
@@ -24,6 +28,10 @@ void storage_measure(struct fleet *fleet);
 
 /* Whether the node's part is durable. */
 bool storage_has_part(struct fleet *fleet, const char *capture, const char *instance);
+
+/* For a capture that the catalogue has as not yet published. If the store has its record all the same, the
+ * catalogue is an older backup. Then this forgets its parts, leaves it to be recovered whole, and gives 1. */
+int storage_yield_to_record(struct fleet *fleet, const char *capture, struct error *err);
 
 /* Joins the stored parts of `instances` into the capture's profile, and makes it visible. It may take
  * seconds. description: {name, created_by, instances: [ids], warnings: [texts, such as for each missing
