@@ -145,7 +145,8 @@ def test_an_order_that_is_not_typed_and_bounded_is_refused(script, start_job):
 @needs_root
 def test_it_lists_and_records_only_what_is_worth_profiling(script, start_job, inside):
     sleeper = start_job(*inside, "sh", "-c", "echo ready $$; exec cat").lines("ready")[0]
-    launch = f"echo launcher $$; RANK=3 {sys.executable} {WORKER[1]} --token=hush; true"
+    no_width = "\N{COMBINING ACUTE ACCENT}" * 9000
+    launch = f"echo launcher $$; RANK=3 {sys.executable} {WORKER[1]} --token=hush a{no_width}; true"
     job = start_job(*inside, "sh", "-c", launch)
     launcher, worker = int(job.lines("launcher")[0]), int(job.lines("ready")[0])
     entering = script.start_agent(wrapper=inside)
@@ -153,7 +154,7 @@ def test_it_lists_and_records_only_what_is_worth_profiling(script, start_job, in
     script.say(wants_processes=True)
     [listed] = script.wait_to_hear("inventory", lambda body: "processes" in body)["processes"]
     assert (listed["pid"], listed["parent"], listed["rank"], listed["user"]) == (worker, launcher, 3, "root")
-    assert listed["command"].endswith("worker.py --token=***")
+    assert "worker.py --token=*** a" in listed["command"] and len(listed["command"].encode()) < 2010
 
     agent = int(proc.status(proc.children(entering.pid)[0])["NSpid"].split()[-1])
     assert "whole node" in script.refusal({"pids": [1]})

@@ -12,6 +12,8 @@
 #define TICK_NS (10 * MILLISECOND_NS)
 #define MAX_PROCESSES 512
 #define MAX_COMMAND_COLUMNS 1000
+/* Some characters take no column, and the whole list must fit one request. */
+#define MAX_COMMAND_BYTES 2000
 
 static json_t *unless_empty(const char *text) {
     return json_text_or_null(*text ? text : NULL);
@@ -23,7 +25,8 @@ static json_t *process_json(const struct cards *cards, const struct candidate *c
         if (card_find_user(card, candidate->pid))
             json_array_append_new(numbers, json_integer(card - cards->list.items));
     AUTO_FREE char *user = candidate_user(candidate);
-    AUTO_FREE char *command = text_fit(candidate->command, MAX_COMMAND_COLUMNS, TEXT_CUT_END);
+    AUTO_FREE char *start = must_format("%.*s", MAX_COMMAND_BYTES, candidate->command);
+    AUTO_FREE char *command = text_fit(start, MAX_COMMAND_COLUMNS, TEXT_CUT_END);
     const struct container *container = &candidate->container;
     return json_pack("{si si so so ss sb so so so so so so}", "pid", candidate->pid, "parent",
                      candidate->parent_pid, "user", json_text_or_null(user), "rank",

@@ -155,9 +155,10 @@ int access_make_own_token(struct fleet *fleet, struct grant grant, struct secret
 int access_has_operator(struct fleet *fleet, struct error *err) {
     const char *hash;
     json_t *token;
-    json_object_foreach(fleet->access->of_file, hash,
-                        token) if (access_parse_role(json_string_value(json_object_get(token, "role"))) ==
-                                   ROLE_OPERATOR) return 1;
+    json_object_foreach(fleet->access->of_file, hash, token) {
+        if (access_parse_role(json_string_value(json_object_get(token, "role"))) == ROLE_OPERATOR)
+            return 1;
+    }
     json_auto_t *rows = catalogue_rows(
         fleet->catalogue, err, "SELECT 1 FROM tokens WHERE role = 'operator' AND " IS_VALID " LIMIT 1", "");
     return rows ? (int)json_array_size(rows) : -1;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "fleet/link.h"
 
 #include <event2/event.h>
 #include <signal.h>
@@ -11,7 +12,6 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#define TOKEN_VARIABLE "GPUTAP_TOKEN="
 #define LONGEST_PAUSE_S 60
 #define PATIENCE_NS (2 * SECOND_NS)
 
@@ -41,7 +41,7 @@ static void start(evutil_socket_t fd, short what, void *context) {
     LIST(char *) settings = {0};
     *LIST_APPEND(&settings) = agent->token_setting;
     for (char **setting = environ; *setting; setting++)
-        if (!text_starts_with(*setting, TOKEN_VARIABLE))
+        if (!text_starts_with(*setting, TOKEN_VARIABLE "="))
             *LIST_APPEND(&settings) = *setting;
     *LIST_APPEND(&settings) = NULL;
     pid_t server = getpid();
@@ -83,7 +83,7 @@ struct local_agent *local_agent_open(struct fleet *fleet, const char *server_url
     }
     agent->url = must_strdup(server_url);
     agent->state = must_format("%s/agent", fleet->options.state);
-    agent->token_setting = must_format(TOKEN_VARIABLE "%s", token.text);
+    agent->token_setting = must_format(TOKEN_VARIABLE "=%s", token.text);
     agent->start = evtimer_new(fleet->events, start, agent);
     agent->child_ended = evsignal_new(fleet->events, SIGCHLD, see_if_ended, agent);
     event_add(agent->child_ended, NULL);
