@@ -110,67 +110,84 @@ static void run_calls(struct inquiry *inquiry, json_t *calls, int64_t deadline_n
     }
 }
 
+/* The rest of the time is for the answer. */
+static int64_t tools_deadline_ns(const struct inquiry *inquiry, int64_t deadline_ns) {
+    return deadline_ns - inquiry->time_ns / 5;
+}
+
 /* Whether this must be the last request, for there to be an answer within the limits. */
 static bool must_conclude(const struct inquiry *inquiry, const struct chat *chat, int64_t deadline_ns) {
     int64_t size = (int64_t)json_dumpb(inquiry->request, NULL, 0, JSON_COMPACT);
     return inquiry->answer.turns + 1 >= inquiry->max_turns ||
-           deadline_ns - clock_now_ns() < inquiry->time_ns / 5 ||
+           clock_now_ns() >= tools_deadline_ns(inquiry, deadline_ns) ||
            chat->sent_bytes + 2 * size + (int64_t)inquiry->toolbox->page_bytes > chat->max_bytes;
 }
 
-static int check_ending(const json_t *message, const char *reason, struct error *err) {
-    const char *refusal = json_string_value(json_object_get(message, "refusal"));
-    if (refusal && *refusal)
-        return error_set(err, "the model refused (%.400s); try another --model", refusal);
-    if (strcmp(reason, "content_filter") == 0)
-        return error_set(err, "the server's content filter withheld the answer; try another --model");
-    return 0;
+static const char *text_of(const json_t *json, const char *key) {
+    return json_string_value(json_object_get(json, key)) ?: "";
+}
+
+/* The model's next choice, whose message is now in the conversation. */
+static json_t *take_turn(struct inquiry *inquiry, struct chat *chat, int64_t deadline_ns, struct error *err) {
+    if ((inquiry->answer.was_hurried = must_conclude(inquiry, chat, deadline_ns))) {
+        add_message(inquiry, "user", CONCLUDE);
+        json_object_set_new(inquiry->request, "tool_choice", json_string("none"));
+    }
+    json_t *choice;
+    do
+        choice = chat_complete(chat, inquiry->request, deadline_ns, err);
+    while (!choice && err->number == EMSGSIZE && drop_replies(inquiry));
+    inquiry->answer.sent_bytes = chat->sent_bytes;
+    if (!choice)
+        return NULL;
+    inquiry->answer.turns++;
+    json_t *message = json_object_get(choice, "message");
+    json_object_set_new(message, "role", json_string("assistant"));
+    if (!json_array_size(json_object_get(message, "tool_calls")))
+        json_object_del(message, "tool_calls"); /* an empty list is refused in a request */
+    json_array_append(messages_of(inquiry), message);
+    return choice;
+}
+
+/* Until the model writes an answer. */
+static int converse(struct inquiry *inquiry, struct chat *chat, int64_t deadline_ns, struct error *err) {
+    for (;;) {
+        json_auto_t *choice = take_turn(inquiry, chat, deadline_ns, err);
+        if (!choice)
+            return -1;
+        json_t *message = json_object_get(choice, "message"), *calls = json_object_get(message, "tool_calls");
+        const char *reason = text_of(choice, "finish_reason"), *text = text_of(message, "content");
+        bool is_last = inquiry->answer.was_hurried;
+        if (*text_of(message, "refusal"))
+            return error_set(err, "the model refused (%.400s); try another --model",
+                             text_of(message, "refusal"));
+        if (strcmp(reason, "content_filter") == 0)
+            return error_set(err, "the server's content filter withheld the answer; try another --model");
+        if (!calls && text[strspn(text, " \t\r\n")]) {
+            answer_take(&inquiry->answer, text, strcmp(reason, "length") == 0);
+            return 0;
+        }
+        if (!calls || is_last)
+            return error_set(err, "the model wrote no answer, and its finish_reason is %.40s; %s",
+                             *reason ? reason : "missing",
+                             is_last ? "raise --max-turns, --max-bytes or --timeout" : "try another --model");
+        run_calls(inquiry, calls, tools_deadline_ns(inquiry, deadline_ns));
+    }
 }
 
 int inquiry_run(struct inquiry *inquiry, struct chat *chat, struct error *err) {
-    struct answer *answer = &inquiry->answer;
     int64_t deadline_ns = clock_now_ns() + inquiry->time_ns;
-    for (bool was_corrected = false;;) {
-        if ((answer->was_hurried = must_conclude(inquiry, chat, deadline_ns))) {
-            add_message(inquiry, "user", CONCLUDE);
-            json_object_set_new(inquiry->request, "tool_choice", json_string("none"));
-        }
-        json_auto_t *choice = NULL;
-        while (!(choice = chat_complete(chat, inquiry->request, deadline_ns, err)))
-            if (err->number != EMSGSIZE || !drop_replies(inquiry))
-                break;
-        answer->sent_bytes = chat->sent_bytes;
-        answer->turns += choice != NULL;
-        json_t *message = json_object_get(choice, "message"), *calls = json_object_get(message, "tool_calls");
-        const char *reason = json_string_value(json_object_get(choice, "finish_reason")) ?: "none";
-        const char *text = json_string_value(json_object_get(message, "content")) ?: "";
-        if (!choice || check_ending(message, reason, err) < 0)
-            break;
-        json_object_set_new(message, "role", json_string("assistant"));
-        json_array_append(messages_of(inquiry), message);
-        if (json_array_size(calls) && !answer->was_hurried) {
-            run_calls(inquiry, calls, deadline_ns);
-            continue;
-        }
-        if (json_array_size(calls) || !text[strspn(text, " \t\r\n")]) {
-            error_set(err, "the model wrote no answer, and its finish_reason is %.40s; %s", reason,
-                      answer->was_hurried ? "raise --max-turns, --max-bytes or --timeout"
-                                          : "try another --model");
-            break;
-        }
-        answer_take(answer, text, strcmp(reason, "length") == 0);
-        AUTO_FREE char *objection = answer_objection(answer);
-        if (!objection || was_corrected || answer->was_hurried)
-            return 0;
-        was_corrected = true;
-        json_object_del(message, "tool_calls"); /* an empty list is refused in a request */
-        log_line("asking the model to mend its citations");
-        add_message(inquiry, "user", objection);
-    }
-    /* An answer with faulty citations, which are marked, is better than none. */
-    if (answer->text)
+    if (converse(inquiry, chat, deadline_ns, err) < 0)
+        return -1;
+    AUTO_FREE char *objection = answer_objection(&inquiry->answer);
+    if (!objection || inquiry->answer.was_hurried)
+        return 0;
+    log_line("asking the model to mend its citations");
+    add_message(inquiry, "user", objection);
+    /* The first answer, with its faults marked, is better than none. */
+    if (converse(inquiry, chat, deadline_ns, err) < 0)
         log_line("warning: %s", err->message);
-    return answer->text ? 0 : -1;
+    return 0;
 }
 
 void inquiry_free(struct inquiry *inquiry) {

@@ -181,7 +181,7 @@ json_t *tool_ask_route(const struct tool_call *call, size_t profile, const char 
     exchange.client_fd = call->patience.cancel_fd ?: -1;
     int64_t left_ms = (call->patience.deadline_ns - clock_now_ns()) / MILLISECOND_NS;
     AUTO_FREE char *limit = call->patience.deadline_ns && left_ms < LONGEST_ROUTE_MS
-                                ? must_format("limit_ms=%jd", MAX(left_ms, 1))
+                                ? must_format("limit_ms=%jd", MAX(left_ms + 1, 1))
                                 : NULL;
     AUTO_FREE char *path = must_format(API_ROOT "/profiles/%zu/%s", profile, route);
     if (exchange_take_query(&exchange, limit) == 0 && router_find(&exchange, method, path) == 0)

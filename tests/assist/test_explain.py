@@ -91,9 +91,12 @@ def test_citations_are_checked(explain, model):
     assert (mended["model_text"], mended["unknown_citations"], mended["warnings"]) == (ANSWER, [], [])
     assert (mended["turns"], mended["sent_bytes"]) == (2, sum(model.sizes))
     assert mended["cited"]["F1"]["rule"] == "memory_leak"
-    stubborn = explain([says("No citation."), says("It is the link [F2].")]).stdout
+    stubborn = explain(
+        [completion("stop", content="No citation.", tool_calls=[]), says("A link [F2].")]
+    ).stdout
     assert "cites findings that do not exist: F2." in stubborn
     assert "No finding of gputap's rules backs this text." in stubborn
+    assert "| First [F3]." in explain([says("First [F3]."), fails(400, "No.")]).stdout
 
 
 def test_its_text_cannot_steer_the_terminal_or_pass_for_gputaps(explain):
