@@ -6,13 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from results import compare
+from support.comparing import QUEUED, compare
 from support.paths import ROOT, dependency, needs_root, shared
 
 HERE = Path(__file__).parent
 LIGHT, FULL = (ROOT / "tests/fixtures" / f"format-1-h100-{name}" for name in ("train", "full"))
-QUEUED = """(SELECT tid, end_ns, CASE WHEN kind = 'preempted' THEN start_ns
-                ELSE greatest(start_ns, end_ns - greatest(coalesce(queued_ns, 0), 0)) END AS start_ns FROM cpu_waits)"""
 
 
 def test_fuller_tracing_of_one_job_shows_as_gaps_and_not_as_kernel_time(gputap):
@@ -92,7 +90,8 @@ def test_the_operating_systems_delay_is_the_stepping_threads_time_in_the_run_que
     folder = gputap.record("-p", job.pid, *options, duration=None).folder
     (expected,) = gputap.query(
         folder,
-        f"""SELECT sum(greatest(0, least(w.end_ns, s.start_ns + s.duration_ns) - greatest(w.start_ns, s.start_ns)))
+        f"""SELECT sum(greatest(0, least(w.end_ns, s.start_ns + s.duration_ns)
+                                   - greatest(w.start_ns, s.start_ns)))
                 / (SELECT count(*) FROM steps) AS ns FROM steps s, {QUEUED} w WHERE tid = {job.pid}""",
     )
     assert compare(gputap, folder, folder).part("os_delay")["a_ns"] == pytest.approx(expected["ns"], abs=1)

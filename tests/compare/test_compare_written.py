@@ -2,8 +2,8 @@
 
 import pytest
 
-from engines import ALL_REDUCE, GEMM, GEMM_FP32, HOSTILE, NORM, layers, training, write
-from results import compare
+from engines import ALL_REDUCE, GEMM, GEMM_FP32, HOSTILE, NORM, Engine, layers, training, write
+from support.comparing import compare
 from support.traces import US
 
 
@@ -93,8 +93,12 @@ def test_two_steps_are_never_certain(gputap, tmp_path):
     trace = write(tmp_path / "t.json", lasting(1000, 1000, 1000, 4000, 1000, 1000), pause=70)
     result = compare(gputap, trace, "--steps", "1,3")
     assert result["total"] == {
-        "a_ns": 1000 * US, "b_ns": 4000 * US, "difference_ns": 3000 * US, "noise_ns": None, "verdict": "unknown",
-    }  # fmt: skip
+        "a_ns": 1000 * US,
+        "b_ns": 4000 * US,
+        "difference_ns": 3000 * US,
+        "noise_ns": None,
+        "verdict": "unknown",
+    }
     assert "One step cannot show the noise" in result["certainty"]
     assert result.row("kernel_families", "gemm")["gpu"]["difference_ns"] == 3000 * US
 
@@ -160,6 +164,23 @@ def test_the_first_reason_is_what_was_written_on_either_side(pair, fast, slow, k
         first = pair(*sides)["reasons"][0]
         assert (first["kind"], first["text"][0]) == (kind, slower)
         assert evidence.format(faster) in first["text"]
+
+
+def test_an_engines_own_batch_size_gives_the_time_per_item_of_one_kind_of_step(gputap, tmp_path):
+    def serve(name, steps):
+        engine = Engine()
+        for index, (kind, size, us) in enumerate(steps):
+            arguments = {"kind": kind, "batch_size": size}
+            engine.span("step", f"ProfilerStep#{index}", engine.now, us, args=arguments)
+            engine.run(GEMM, us - 10)
+        return engine.save(tmp_path / name)
+
+    singly = serve("a.json", [("decode", 1, 1000)] * 4 + [("prefill", 1, 5000)] * 2)
+    batched = serve("b.json", [("decode", 16, 1600)] * 4)
+    assert compare(gputap, singly, batched).cautions == ["step_kinds"]
+    decoding = compare(gputap, singly, batched, "--kind", "decode")
+    assert (decoding.cautions, decoding["total"]["difference_ns"]) == ([], 600 * US)
+    assert "an item takes 1.00 ms in A, and 100 µs in B" in decoding["reasons"][0]["text"]
 
 
 def test_two_frameworks_line_up_by_stage_and_family(pair):
@@ -230,7 +251,8 @@ def test_every_rank_counts_in_the_parts_though_few_are_read(gputap, tmp_path):
     assert "a wait for rank 7" in result["reasons"][0]["text"] and "sampled" in result.cautions
 
     ranks = compare(gputap, *sorted((tmp_path / "uneven").glob("[567].json")), "--ranks", "6,7")
-    assert ranks["total"]["difference_ns"] == 0
+    assert (ranks["total"]["difference_ns"], ranks.reasons) == (0, ["kernels"])
+    assert "But B's own work, without communication and pauses, takes 500 µs longer" in ranks["answer"]
     assert ranks.row("kernels", ALL_REDUCE)["gpu"]["difference_ns"] == -500 * US
 
 

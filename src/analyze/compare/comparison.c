@@ -52,6 +52,7 @@ static void split(struct comparison *comparison) {
         }
     comparison->floor_ns = NOISE_FLOOR * rest[0].mean;
     comparison->total = judge_part(comparison, rest, true);
+    struct series own[] = {rest[0], rest[1]};
     int64_t left_ns[] = {comparison->total.ns[0], comparison->total.ns[1]};
     comparison->rest = sides[0].lacks_gpu || sides[1].lacks_gpu ? PART_HOST : PART_LAUNCH_GAPS;
     for (enum part part = 0; part < PART_COUNT; part++) {
@@ -63,8 +64,11 @@ static void split(struct comparison *comparison) {
             change->ns[i] = MIN(change->ns[i], left_ns[i]);
             left_ns[i] -= change->ns[i];
             series_add(&rest[i], &parts[part][i], -1);
+            if (part == PART_COMMUNICATION || part == PART_BETWEEN)
+                series_add(&own[i], &parts[part][i], -1);
         }
     }
+    comparison->own_work = judge_part(comparison, own, true);
     comparison->parts[comparison->rest] = judge_part(comparison, rest, true);
     /* It takes what rounding left over, so that the parts add up exactly. */
     memcpy(comparison->parts[comparison->rest].ns, left_ns, sizeof left_ns);

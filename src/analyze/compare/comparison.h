@@ -90,6 +90,8 @@ struct comparison {
     bool lacks_steps[2];
     bool is_whole; /* a side has no steps, so each recording counts as one */
     struct change total;
+    struct change
+        own_work;    /* the total less the waits for others: communication, and the pause between steps */
     double floor_ns; /* of any noise */
     /* On each side, the known ones add up to the total. One that a side lacks is unknown on both, and its
      * time is in `rest`. */

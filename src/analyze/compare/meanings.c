@@ -46,8 +46,8 @@ static const struct meaning operators[] = {
 
 /* Narrow types come first, as a kernel's name also has the wider one in which it sums. */
 static const struct meaning number_types[] = {
-    {NUMBER_FLOAT8, "e4m3|e5m2|fp8|float8|_f8"},
-    {NUMBER_INT8, "int8|i8i8|_s8|igemm"},
+    {NUMBER_FLOAT8, "e4m3|e5m2|fp8|float8|f8f8"},
+    {NUMBER_INT8, "int8|i8i8|s8s8|_s8_"},
     {NUMBER_BFLOAT16, "bf16|bfloat16|_tst_|_tss_|_bbs_"},
     {NUMBER_FLOAT16, "fp16|f16|half|hgemm|h884|h1688|h16816|_hsh_|_hss_|_hhs_"},
     {NUMBER_TF32, "tf32|tensorop_s1688gemm"},

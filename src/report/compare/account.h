@@ -26,6 +26,8 @@ struct account {
     char *gate_text;
 };
 
+/* The total; or the own work, where only that differs, as between a slow rank and one that waits for it. */
+const struct change *change_to_explain(const struct comparison *comparison);
 void find_reasons(const struct comparison *comparison, remark_list *reasons);
 void find_cautions(const struct comparison *comparison, remark_list *cautions);
 void account_print_text(const struct account *account, FILE *out);

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <sys/param.h>
 
-static char *state_answer(const struct comparison *comparison) {
+static char *state_total(const struct comparison *comparison) {
     const struct change *total = &comparison->total;
     int64_t difference = change_difference(total);
     AUTO_FREE char *times = must_format("%s %s against %s", units_duration(total->ns[1]).text,
@@ -24,12 +24,21 @@ static char *state_answer(const struct comparison *comparison) {
                        word, times);
 }
 
+static char *state_answer(const struct comparison *comparison) {
+    AUTO_FREE char *total = state_total(comparison);
+    if (change_to_explain(comparison) == &comparison->total)
+        return must_strdup(total);
+    int64_t ns = change_difference(&comparison->own_work);
+    return must_format("%s But %s's own work, without communication and pauses, takes %s longer.", total,
+                       side_letter(ns > 0), units_duration(llabs(ns)).text);
+}
+
 static char *state_certainty(const struct comparison *comparison) {
     const struct change *total = &comparison->total;
     const struct side *sides = comparison->sides;
     const struct step_view *around = &sides[0].around_step;
     if (total->verdict != VERDICT_UNKNOWN)
-        return must_format("The difference of %s is %s the noise of ±%s.",
+        return must_format("The total's difference of %s is %s the noise of ±%s.",
                            describe_difference(change_difference(total)).text,
                            total->verdict == VERDICT_BEYOND_NOISE ? "beyond" : "within",
                            units_duration(total->noise_ns).text);

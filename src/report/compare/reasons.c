@@ -15,7 +15,8 @@
 /* Where the arithmetic is known to be the same, fewer extra calls tell. */
 #define SPLIT_CALLS_OF_SAME_WORK 1.4
 #define ABOUT_SAME 1.2
-#define MORE_REPLAYED 0.3 /* of all kernels */
+#define LEAST_OWN_WORK 0.05 /* of a step */
+#define MORE_REPLAYED 0.3   /* of all kernels */
 
 struct inquiry {
     const struct comparison *comparison;
@@ -333,8 +334,18 @@ static void tell_parts(struct inquiry *inquiry) {
     }
 }
 
+const struct change *change_to_explain(const struct comparison *comparison) {
+    const struct change *total = &comparison->total, *own = &comparison->own_work;
+    bool is_level = total->verdict == VERDICT_WITHIN_NOISE ||
+                    (double)llabs(change_difference(total)) <= comparison->floor_ns;
+    bool own_differs = own->verdict != VERDICT_WITHIN_NOISE &&
+                       (double)llabs(change_difference(own)) > LEAST_OWN_WORK * (double)total->ns[0];
+    return is_level && own_differs ? own : total;
+}
+
 void find_reasons(const struct comparison *comparison, remark_list *reasons) {
-    int64_t difference = change_difference(&comparison->total);
+    const struct change *change = change_to_explain(comparison);
+    int64_t difference = change_difference(change);
     size_t slow = difference > 0;
     struct inquiry inquiry = {comparison,
                               slow,
@@ -345,7 +356,7 @@ void find_reasons(const struct comparison *comparison, remark_list *reasons) {
                               llabs(difference),
                               .reasons = reasons};
     tell_items(&inquiry);
-    if (!difference || comparison->total.verdict == VERDICT_WITHIN_NOISE)
+    if (!difference || change->verdict == VERDICT_WITHIN_NOISE)
         return;
     static void (*const rules[])(struct inquiry *) = {tell_batching, tell_more_work, tell_graphs,
                                                       tell_types,    tell_syncs,     tell_parts};

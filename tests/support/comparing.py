@@ -2,6 +2,11 @@
 
 import json
 
+# When threads could have run, and had no CPU.
+QUEUED = """(SELECT tid, end_ns, CASE WHEN kind = 'preempted' THEN start_ns
+                ELSE greatest(start_ns, end_ns - greatest(coalesce(queued_ns, 0), 0)) END AS start_ns
+             FROM cpu_waits)"""
+
 
 class Comparison(dict):
     def __init__(self, child):
