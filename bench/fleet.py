@@ -18,7 +18,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
-from imports import MIB, ROOT, print_cells
+from imports import MIB, print_cells
+from options import ROOT, make_parser
 
 TWO_NODES = ("rank-0", "rank-1")
 PATIENCE_S = 300
@@ -184,20 +185,16 @@ def measure(fleet: Fleet, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = make_parser(__doc__, rounds=True)
     add = parser.add_argument
-    add("--gputap", type=Path, default=ROOT / "build/gputap", metavar="PATH")
     add("--agents", type=int, choices=range(1, 4097), default=1000, metavar="N", help="default 1000")
-    add("--rounds", type=int, choices=range(1, 100), default=3, metavar="N", help="runs of each (default 3)")
     add("--rest", type=float, default=100, metavar="S", help="idle seconds; a poll takes 50 (default 100)")
     options = parser.parse_args()
-    if not os.access(options.gputap, os.X_OK):
-        parser.error(f"{options.gputap} is not an executable; run `make`, or give --gputap")
     print(f"{len(os.sched_getaffinity(0))} CPU cores for all; median of {options.rounds}.\n")
     print_cells("measure", "target", "gputap", "result")
     print_cells(*["---"] * 4)
     with tempfile.TemporaryDirectory(prefix="gputap-bench-") as scratch, contextlib.ExitStack() as stack:
-        measure(Fleet(options.gputap.resolve(), Path(scratch), stack), options)
+        measure(Fleet(options.gputap, Path(scratch), stack), options)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ The table goes to standard output and progress to standard error. A missed targe
 status is 1 only if a measurement could not be made. It needs about 5 GB in TMPDIR.
 """
 
-import argparse
 import json
 import os
 import statistics
@@ -16,7 +15,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-ROOT = Path(__file__).resolve().parent.parent
+from options import ROOT, make_parser, skip_without_corpus
+
 MIB = 1 << 20
 SOURCE = "hta_nccl_metadata.json.gz"
 LARGE_COPIES, HUGE_COPIES = 35, 345
@@ -157,26 +157,14 @@ class Bench(NamedTuple):
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add = parser.add_argument
-    add("--gputap", type=Path, default=ROOT / "build/gputap", metavar="PATH")
-    add("--traces", type=Path, default=ROOT.parent / "shared/traces", metavar="DIR", help="the trace corpus")
-    add("--rounds", type=int, choices=range(1, 100), default=3, metavar="N", help="runs of each (default 3)")
-    options = parser.parse_args()
-    if not os.access(options.gputap, os.X_OK):
-        parser.error(f"{options.gputap} is not an executable; run `make`, or give --gputap")
-    if not (options.traces / "enlarge.py").exists():
-        print(
-            f"skipped: the trace corpus is not at {options.traces}; --traces names another place",
-            file=sys.stderr,
-        )
-        return 0
+    options = make_parser(__doc__, rounds=True, traces=True).parse_args()
+    skip_without_corpus(options.traces)
     cores = len(os.sched_getaffinity(0))
     print(f"{cores} CPU cores; Python {sys.version.split()[0]}; median of {options.rounds}.\n")
     print_cells("measure", "target", "gputap", "result", "json.load")
     print_cells(*["---"] * 5)
     with tempfile.TemporaryDirectory(prefix="gputap-bench-") as scratch:
-        bench = Bench(options.gputap.resolve(), options.traces, Path(scratch), options.rounds)
+        bench = Bench(options.gputap, options.traces, Path(scratch), options.rounds)
         bench.huge(bench.large())
         bench.snapshot()
     return 0

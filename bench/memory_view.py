@@ -4,7 +4,6 @@ The table goes to standard output and progress to standard error. A missed targe
 status is 1 only if a measurement could not be made.
 """
 
-import argparse
 import json
 import os
 import subprocess
@@ -12,7 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from imports import MIB, ROOT, print_cells, print_row, run_once
+from imports import MIB, print_cells, print_row, run_once
+from options import ROOT, make_parser
 from web import percentile_95
 
 ALLOCATIONS = 1_000_000
@@ -44,11 +44,7 @@ def drive(gputap: Path, scratch: Path, allocations: int) -> dict[str, float]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gputap", type=Path, default=ROOT / "build/gputap", metavar="PATH")
-    gputap = parser.parse_args().gputap.resolve()
-    if not os.access(gputap, os.X_OK):
-        parser.error(f"{gputap} is not an executable; run `make`, or give --gputap")
+    gputap = make_parser(__doc__).parse_args().gputap
     try:
         with tempfile.TemporaryDirectory(prefix="gputap-bench-") as scratch:
             results = [drive(gputap, Path(scratch), count) for count in (ALLOCATIONS, ALLOCATIONS // 10)]

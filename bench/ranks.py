@@ -21,7 +21,8 @@ from typing import NamedTuple
 
 from fleet import Fleet, cpu_seconds, print_row, wait_for
 from harness.large_job import write_parts
-from imports import MIB, ROOT, print_cells
+from imports import MIB, print_cells
+from options import make_parser, skip_without_corpus
 
 FEW, MANY = 128, 1024
 PIECE_BYTES = 512 << 10
@@ -63,21 +64,25 @@ def time_report(fleet: Fleet, parts: dict[str, bytes], slow_rank: int) -> Cost:
     tokens = fleet.make_agent_tokens(list(parts))
     for token in tokens:
         fleet.ask("/agent/poll", {}, token=token)
-    capture = fleet.ask("/captures", {"targets": [{"instance": node, "all_gpu": True} for node in parts]})["id"]
+    capture = fleet.ask("/captures", {"targets": [{"instance": node, "all_gpu": True} for node in parts]})[
+        "id"
+    ]
     for token, part in zip(tokens, parts.values(), strict=True):
         started = time.perf_counter()
         send(fleet, capture, token, part)
     wait_for(lambda: fleet.ask("/captures?limit=1")["captures"][0]["state"] == "done", "the profile", 0.02)
     headline = fleet.ask(f"/profiles/{capture}/headline")
     seconds = time.perf_counter() - started
-    if not any(re.match(rf"Rank {slow_rank} .* last to arrive", said["text"]) for said in headline["sentences"]):
+    if not any(
+        re.match(rf"Rank {slow_rank} .* last to arrive", said["text"]) for said in headline["sentences"]
+    ):
         sys.exit(f"the report does not name rank {slow_rank}: {headline}")
     return Cost(seconds, peak_bytes(fleet.server.pid), cpu_seconds(fleet.server.pid))
 
 
 def measure(options: argparse.Namespace, scratch: Path, ranks: int) -> Cost:
     print(f"writing the parts of {ranks} ranks", file=sys.stderr)
-    gputap, slow_rank = options.gputap.resolve(), ranks * 2 // 3
+    gputap, slow_rank = options.gputap, ranks * 2 // 3
     folders = write_parts(gputap, options.traces, scratch / f"{ranks}", ranks, slow_rank)
     parts = {folder.name: pack(folder) for folder in folders}
     costs = []
@@ -90,15 +95,8 @@ def measure(options: argparse.Namespace, scratch: Path, ranks: int) -> Cost:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add = parser.add_argument
-    add("--gputap", type=Path, default=ROOT / "build/gputap", metavar="PATH")
-    add("--traces", type=Path, default=ROOT.parent / "shared/traces", metavar="DIR", help="the trace corpus")
-    add("--rounds", type=int, choices=range(1, 100), default=3, metavar="N", help="runs of each (default 3)")
-    options = parser.parse_args()
-    if not (options.traces / "files").exists():
-        print(f"skipped: the trace corpus is not at {options.traces}; --traces names another", file=sys.stderr)
-        return
+    options = make_parser(__doc__, rounds=True, traces=True).parse_args()
+    skip_without_corpus(options.traces)
     with tempfile.TemporaryDirectory(prefix="gputap-bench-") as scratch:
         few, many = (measure(options, Path(scratch), ranks) for ranks in (FEW, MANY))
     print(f"{len(os.sched_getaffinity(0))} CPU cores; median of {options.rounds}.\n")
@@ -117,7 +115,9 @@ def main() -> None:
         f"{growth:.1f} ×",
         growth <= MANY / FEW,
     )
-    print_cells("server's CPU time, with receiving", "", f"{many.cpu_seconds:.1f} s; {few.cpu_seconds:.1f} s", "")
+    print_cells(
+        "server's CPU time, with receiving", "", f"{many.cpu_seconds:.1f} s; {few.cpu_seconds:.1f} s", ""
+    )
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ The table goes to standard output and progress to standard error. A missed targe
 status is 1 only if a measurement could not be made. It needs about 5 GB in TMPDIR.
 """
 
-import argparse
 import json
 import os
 import statistics
@@ -15,7 +14,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from imports import MIB, ROOT, Bench, print_cells, print_row, run_once
+from imports import MIB, Bench, print_cells, print_row, run_once
+from options import ROOT, make_parser, skip_without_corpus
 
 COPIES = 430
 PIECE_BYTES = 32 * MIB
@@ -117,27 +117,16 @@ def measure(bench: Bench, profiles: list[Path] | None) -> None:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add = parser.add_argument
-    add("--gputap", type=Path, default=ROOT / "build/gputap", metavar="PATH")
-    add("--traces", type=Path, default=ROOT.parent / "shared/traces", metavar="DIR", help="the trace corpus")
-    add(
+    parser = make_parser(__doc__, traces=True)
+    parser.add_argument(
         "--profiles", type=Path, nargs=2, metavar=("LARGE", "TENTH"), help="use these, and leave Perfetto out"
     )
     options = parser.parse_args()
-    if not os.access(options.gputap, os.X_OK):
-        parser.error(f"{options.gputap} is not an executable; run `make`, or give --gputap")
-    if not options.profiles and not (options.traces / "enlarge.py").exists():
-        print(
-            f"skipped: the trace corpus is not at {options.traces}; --traces names another place",
-            file=sys.stderr,
-        )
-        return 0
+    if not options.profiles:
+        skip_without_corpus(options.traces)
     try:
         with tempfile.TemporaryDirectory(prefix="gputap-bench-") as scratch:
-            measure(
-                Bench(options.gputap.resolve(), options.traces, Path(scratch), rounds=1), options.profiles
-            )
+            measure(Bench(options.gputap, options.traces, Path(scratch), rounds=1), options.profiles)
     except subprocess.CalledProcessError as error:
         sys.exit(str(error))
     return 0

@@ -1,4 +1,4 @@
-"""A large job's parts, made from the real traces of an eight-rank job, with one slow rank and skewed clocks."""
+"""A large job's parts, made from real traces of eight ranks, with one slow rank and skewed clocks."""
 
 import gzip
 import json
@@ -14,11 +14,12 @@ DELAY_US = 4000
 MOST_SKEW_NS = 50_000_000
 
 
-def read_rank(traces: Path, rank: int) -> Any:
-    return json.loads(gzip.decompress((traces / f"files/param_dlrm_set_8of8_rank{rank}.json.gz").read_bytes()))
+def read_rank(traces: Path, rank: int) -> dict[str, Any]:
+    with gzip.open(traces / f"files/param_dlrm_set_8of8_rank{rank}.json.gz") as file:
+        return dict(json.load(file))
 
 
-def delay_collectives(trace: Any, is_slow: bool) -> None:
+def delay_collectives(trace: dict[str, Any], is_slow: bool) -> None:
     """The slow rank loses the time just before each collective, and the others wait within it."""
     events = [event for event in trace["traceEvents"] if "ts" in event]
     collectives = [event for event in events if event.get("cat") == "kernel" and "nccl" in event["name"]]

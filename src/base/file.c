@@ -54,3 +54,11 @@ int file_copy(int from_fd, off_t offset, size_t size, int to_fd) {
     }
     return 0;
 }
+
+int file_open_temporary(const char *folder) {
+    AUTO_FREE char *path = must_format("%s/temporary-XXXXXX", folder);
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd >= 0)
+        unlink(path);
+    return fd;
+}

@@ -1,6 +1,7 @@
 #include "export/arguments.h"
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "store/cursor.h"
 
@@ -13,12 +14,8 @@ struct extent {
 };
 
 static FILE *open_temporary(const char *folder) {
-    AUTO_FREE char *path = must_format("%s/args-XXXXXX", folder);
-    int fd = mkostemp(path, O_CLOEXEC);
-    if (fd < 0)
-        return NULL;
-    unlink(path);
-    return fdopen(fd, "w");
+    int fd = file_open_temporary(folder);
+    return fd < 0 ? NULL : fdopen(fd, "w");
 }
 
 static int fill(struct arguments *arguments, const char *folder, struct cursor *cursor,

@@ -1,6 +1,7 @@
 #include "import/input.h"
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/units.h"
 #include "import/unpack.h"
@@ -162,17 +163,14 @@ static int cannot_copy(const struct input *input, struct error *err) {
 int input_as_file(struct input *input, struct error *err) {
     if (!input->top->unpacker && S_ISREG(input->status.st_mode))
         return input->fd;
-    AUTO_FREE char *path = must_format("%s/unpacked-XXXXXX", input->options.scratch);
-    input->copy_fd = mkostemp(path, O_CLOEXEC);
+    input->copy_fd = file_open_temporary(input->options.scratch);
     if (input->copy_fd < 0)
         return cannot_copy(input, err);
-    unlink(path);
     AUTO_FREE char *buffer = must_resize(NULL, COPY_BYTES, 1);
     ssize_t got;
     while ((got = input_read(input, buffer, COPY_BYTES, err)) > 0)
-        for (ssize_t done = 0, wrote; done < got; done += wrote)
-            if ((wrote = write(input->copy_fd, buffer + done, got - done)) < 0)
-                return cannot_copy(input, err);
+        if (file_write(input->copy_fd, buffer, got) < 0)
+            return cannot_copy(input, err);
     return got < 0 ? -1 : input->copy_fd;
 }
 

@@ -3,6 +3,7 @@
 /* One event, fully parsed, on its way to a pattern. */
 
 #include "import/chrome/trace.h"
+#include "import/xla_details.h"
 
 enum field { FIELD_PH, FIELD_CAT, FIELD_NAME, FIELD_PID, FIELD_TID, FIELD_ARGS, FIELD_COUNT };
 
@@ -43,5 +44,3 @@ enum xla_lane { XLA_LANE_NONE, XLA_LANE_STREAM, XLA_LANE_DERIVED };
 void xla_note_name(struct trace *trace, uint32_t pid, uint32_t tid, uint32_t name);
 enum xla_lane xla_find_lane(struct trace *trace, uint32_t pid, uint32_t tid, uint32_t *device_ret,
                             uint32_t *stream_ret);
-/* Reads a text such as "regs:16 grid:2,1,1 block:64,1,1". */
-void xla_read_details(const char *details, struct gpu_event_row *row);

@@ -42,24 +42,3 @@ enum xla_lane xla_find_lane(struct trace *trace, uint32_t pid, uint32_t tid, uin
     *stream_ret = stream < 0 ? *stream_ret : stream;
     return stream < 0 ? XLA_LANE_DERIVED : XLA_LANE_STREAM;
 }
-
-static void read_numbers(const char *details, const char *mark, uint32_t *numbers, size_t count) {
-    const char *at = strstr(details, mark);
-    at = at ? at + strlen(mark) : NULL;
-    for (size_t i = 0; at && i < count; i++) {
-        char *end;
-        unsigned long long number = strtoull(at, &end, 10);
-        numbers[i] = number <= UINT32_MAX ? number : 0;
-        at = *end == ',' ? end + 1 : NULL;
-    }
-}
-
-void xla_read_details(const char *details, struct gpu_event_row *row) {
-    read_numbers(details, "regs:", &row->registers, 1);
-    read_numbers(details, "static_shared:", &row->static_shared_bytes, 1);
-    read_numbers(details, "dynamic_shared:", &row->dynamic_shared_bytes, 1);
-    read_numbers(details, "grid:", row->grid, COUNT_OF(row->grid));
-    read_numbers(details, "block:", row->block, COUNT_OF(row->block));
-    int64_t bytes = number_after(details, strstr(details, "num_bytes:") ? "num_bytes:" : "size:");
-    row->bytes = bytes < 0 ? row->bytes : (uint64_t)bytes;
-}

@@ -1,6 +1,7 @@
 # The tests stand in for the import and its sink, and can switch skimming off.
 json_test_sources = json_sources + chrome_sources + files(
-  'fuzz_json.c', 'digest_sink.c', '../../../../src/import/collective.c', '../../../../src/import/vocabulary.c')
+  'fuzz_json.c', 'digest_sink.c', '../../../../src/import/collective.c', '../../../../src/import/vocabulary.c',
+  '../../../../src/import/xla_details.c')
 json_test_link = ['-Wl,--wrap=skim_event_and_spots']
 json_test_needs = [base, jansson, threads, cc.find_library('m')]
 
