@@ -28,13 +28,16 @@ static const char *either(const char *details, const char *key, const char *othe
     return *value ? value : xla_detail(details, other_key);
 }
 
+uint64_t xla_detail_bytes(const char *details) {
+    const char *size = either(details, "size:", "num_bytes:");
+    return isdigit((unsigned char)*size) ? strtoll(size, NULL, 10) : 0;
+}
+
 void xla_read_details(const char *details, struct gpu_event_row *row) {
     read_numbers(xla_detail(details, "regs:"), &row->registers, 1);
     read_numbers(either(details, "static_shared:", "group_mem:"), &row->static_shared_bytes, 1);
     read_numbers(xla_detail(details, "dynamic_shared:"), &row->dynamic_shared_bytes, 1);
     read_numbers(xla_detail(details, "grid:"), row->grid, COUNT_OF(row->grid));
     read_numbers(xla_detail(details, "block:"), row->block, COUNT_OF(row->block));
-    const char *size = either(details, "size:", "num_bytes:");
-    if (isdigit((unsigned char)*size))
-        row->bytes = strtoll(size, NULL, 10);
+    row->bytes = xla_detail_bytes(details) ?: row->bytes;
 }

@@ -7,5 +7,7 @@
 
 /* What follows a key such as "grid:", or "" if it is missing. */
 const char *xla_detail(const char *details, const char *key);
+/* 0 if it has no size. */
+uint64_t xla_detail_bytes(const char *details);
 /* Sets the resources and the size, as far as the text has them. */
 void xla_read_details(const char *details, struct gpu_event_row *row);
