@@ -43,6 +43,8 @@ static inline const char *text_in(const json_t *object, const char *key) {
 
 /* storage.c */
 
+extern const struct metric received_metric;
+
 /* A capture's parts are stored side by side. All else has its files and objects to itself. */
 pthread_rwlock_t *capture_lock(struct storage *storage, const char *capture, bool is_shared);
 void capture_unlock(pthread_rwlock_t **lock);

@@ -16,9 +16,6 @@
 /* What a request costs an agent at least, so that empty ones are limited too. */
 #define LEAST_COST_NS (2 * MILLISECOND_NS)
 
-static const struct metric received = {"gputap_received_bytes_total", "Bytes of parts that agents sent.",
-                                       NULL};
-
 /* The state is a tally of instances, each with the time until which it has used up its rate. */
 static void free_state(void *state) {
     tally_free(state);
@@ -180,7 +177,7 @@ static int take_piece(struct request *request, struct error *err) {
         cache_evict(storage->cache);
         return refuse_for(request, err);
     }
-    metric_add(request->fleet, &received, NULL, (double)size);
+    metric_add(request->fleet, &received_metric, NULL, (double)size);
     return go_on(request, &part, offset + (int64_t)size, err);
 }
 

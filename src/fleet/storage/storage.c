@@ -26,6 +26,8 @@ const char storage_tables[] =
 
 static const struct backend *const backends[] = {&s3_backend, &folder_backend};
 
+const struct metric received_metric = {"gputap_received_bytes_total", "Bytes of parts that agents sent.",
+                                       NULL};
 static const struct metric stored_bytes = {"gputap_stored_bytes", "Bytes of the published profiles.", NULL};
 static const struct metric profiles = {"gputap_stored_profiles", "Published profiles.", NULL};
 static const struct metric cached_bytes = {"gputap_cache_bytes", "Disk space of the unpacked profiles.",
@@ -131,6 +133,7 @@ int storage_open(struct fleet *fleet, struct error *err) {
         return -1;
     }
     metric_add(fleet, &failures, NULL, 0);
+    metric_add(fleet, &received_metric, NULL, 0);
     fleet->library->shelf = profiles_shelf(storage);
     return 0;
 }
