@@ -246,15 +246,20 @@ browserTest(
   { viewport: { width: 480, height: 800 } },
 );
 
-browserTest("the page logs no error, and the keys reach a histogram's bars", async (page) => {
-  const errors = [];
-  page.on("console", (said) => said.type() === "error" && errors.push(said.text()));
-  await open(page, FULL, "#/process?tab=kernels");
-  await page.locator(".histogram").waitFor();
-  await page.locator("[data-table=kernels] > .table-scroll [data-row]").first().press("Tab");
-  const focused = () => page.locator(".histogram :focus").getAttribute("href");
-  const tallest = await focused();
-  await page.keyboard.press("ArrowRight");
-  assert.notEqual(await focused(), tallest);
-  assert.deepEqual(errors, []);
-});
+browserTest(
+  "the kernels' tab logs no error, fits a laptop, and gives the keys its histogram",
+  async (page) => {
+    const errors = [];
+    page.on("console", (said) => said.type() === "error" && errors.push(said.text()));
+    await open(page, FULL, "#/process?tab=kernels");
+    await page.locator(".histogram").waitFor();
+    await page.locator("[data-table=kernels] > .table-scroll [data-row]").first().press("Tab");
+    const focused = () => page.locator(".histogram :focus").getAttribute("href");
+    const tallest = await focused();
+    await page.keyboard.press("ArrowRight");
+    assert.notEqual(await focused(), tallest);
+    assert.deepEqual(errors, []);
+    await page.setViewportSize({ width: 1280, height: 900 });
+    assert.deepEqual(await overflowing(page, ".table-scroll"), []);
+  },
+);

@@ -74,7 +74,7 @@ const COLUMNS: Column<Row>[] = [
   time({ key: "total", title: "In collectives", value: (row) => row.waits?.total_ns }),
   time(MEASURES[1]),
   count("last", "Came last", (row) => row.waits?.last_count),
-  time(MEASURES[2]),
+  time({ ...MEASURES[2], width: 126 }),
 ];
 
 function layOutBars(rows: Row[], width: number): Sheet {

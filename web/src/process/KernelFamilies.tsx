@@ -63,7 +63,7 @@ export function KernelFamilies({ subject, kernels }: TabProps & { kernels: Kerne
               "total_ns",
               kernel_totals.total_ns,
               (row) => (row.family === "collective" ? "comm" : "compute"),
-              { width: 120 },
+              { width: 104 },
             ),
             family.time("total_ns", "Total", { width: 76 }),
             family.count("count", "Count", { width: 76 }),
@@ -95,11 +95,11 @@ export function KernelFamilies({ subject, kernels }: TabProps & { kernels: Kerne
             bucket.count("count", "Count", { width: 76 }),
             bucket.percent("count", "Of launches", {
               key: "launches",
-              width: 140,
+              width: 120,
               render: (row) => <Meter value={row.count} whole={kernel_totals.count} color="launch" />,
             }),
             bucket.time("total_ns", "Total", { ...blankIfZero(formatDuration), width: 76 }),
-            bucket.share("total_ns", kernel_totals.total_ns, "compute", { title: "Of time" }),
+            bucket.share("total_ns", kernel_totals.total_ns, "compute", { title: "Of time", width: 120 }),
           ]}
         />
       </Card>
