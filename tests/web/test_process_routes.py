@@ -108,7 +108,10 @@ def test_calls_with_the_same_shapes_are_one_row(made):
 def test_the_inputs_of_all_operators_are_those_of_each(view):
     operators = view(FULL).get("processes/0/inputs")["operators"]
     ranges = view(FULL).get("processes/0/ranges")["operator"]["rows"]
-    calls = {name: one["unlisted_calls"] + sum(row["count"] for row in one["rows"]) for name, one in operators.items()}
+    calls = {
+        name: one["unlisted_calls"] + sum(row["count"] for row in one["rows"])
+        for name, one in operators.items()
+    }
     assert calls == {row["name"]: row["count"] for row in ranges}
     for name in ("aten::copy_", "aten::mm"):
         own = view(FULL).get("processes/0/inputs", operator=name)
