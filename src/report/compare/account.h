@@ -53,7 +53,7 @@ const char *per_step(const struct comparison *comparison);
 /* NULL for a part that is known. */
 char *why_part_is_unknown(const struct comparison *comparison, enum part part);
 /* "prof, rank 3: 12 marked steps". */
-char *describe_side(const struct comparison *comparison, size_t side);
+char *describe_side(const struct comparison *comparison, size_t index);
 char *describe_work(const struct work_name *name);
 /* "+1.50 ms". */
 struct units_text describe_difference(int64_t ns);
