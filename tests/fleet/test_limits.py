@@ -120,6 +120,7 @@ def count_until_refused(fleet, token, source):
     pytest.fail("there is no limit")
 
 
+@pytest.mark.soak
 def test_too_many_requests_slow_down_only_their_sender(start_fleet):
     # With its clock all but stopped, a busy machine too sends faster than the limit.
     fleet = start_fleet(env={**preloading("wrong_clock"), "MONOTONIC_CLOCK_SLOWER_BY": 10**6})
