@@ -52,7 +52,8 @@ struct route {
     enum role needs;
     const char *other_profile; /* a parameter that may name a second profile, which is opened too */
     bool is_slow;
-    bool is_on_loop; /* not for a profile's route. Its `state` is NULL. */
+    bool stops_with_client; /* its cursors fail once the client has gone */
+    bool is_on_loop;        /* not for a profile's route. Its `state` is NULL. */
 };
 
 /* The replies that `export --format html` embeds. */

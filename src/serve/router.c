@@ -155,6 +155,22 @@ static int take_seat(struct desk *desk, const struct entry *entry, struct reques
     return 0;
 }
 
+static bool has_left(const void *exchange) {
+    return exchange_is_cancelled(exchange);
+}
+
+static int run_route(struct request *request, struct error *err) {
+    const struct route *route = request->exchange->route;
+    if (!route->stops_with_client)
+        return route->answer(request, err);
+    profile_stop_when(request->profile, has_left, request->exchange);
+    int status = route->answer(request, err);
+    profile_stop_when(request->profile, NULL, NULL);
+    return status < 0 && has_left(request->exchange)
+               ? request_refuse(request, STATUS_BAD_REQUEST, err, CANCELLED)
+               : status;
+}
+
 void router_answer(struct desk *desk, struct exchange *exchange) {
     struct request request = {.scratch = exchange->library->scratch,
                               .process = exchange->process,
@@ -162,8 +178,7 @@ void router_answer(struct desk *desk, struct exchange *exchange) {
                               .fleet = exchange->fleet,
                               .exchange = exchange};
     struct error err;
-    if ((desk && take_seat(desk, exchange->entry, &request, &err) < 0) ||
-        exchange->route->answer(&request, &err) < 0)
+    if ((desk && take_seat(desk, exchange->entry, &request, &err) < 0) || run_route(&request, &err) < 0)
         exchange_fail_with(exchange, &err);
     exchange_end_reply(exchange);
 }

@@ -180,7 +180,10 @@ static int check_row_count(struct cursor *cursor) {
 
 static int refill(struct cursor *cursor) {
     const struct segments *segments = &cursor->place->spooled.segments;
+    const struct profile *profile = cursor->profile;
     cursor->at = cursor->count = 0;
+    if (profile->should_stop && profile->should_stop(profile->stop_context))
+        return error_set(&cursor->err, "reading was stopped");
     if (cursor->next_part < cursor->place->parts)
         return read_part(cursor);
     if (table_holds_texts(cursor->table) && cursor->profile->state != PROFILE_COMPLETE)

@@ -132,6 +132,12 @@ void profile_warn(struct profile *profile, char *text) {
         *LIST_APPEND(&profile->manifest.warnings) = text;
 }
 
+void profile_stop_when(struct profile *profile, bool (*should_stop)(const void *context),
+                       const void *context) {
+    profile->should_stop = should_stop;
+    profile->stop_context = context;
+}
+
 void profile_close(struct profile *profile) {
     if (!profile)
         return;

@@ -20,4 +20,8 @@ bool profile_capture_ended(const struct profile *profile);
 bool profile_is_whole(const struct profile *profile);
 /* Adds to the warnings of the open profile, unless it is the last one again. It takes over the text. */
 void profile_warn(struct profile *profile, char *text);
+/* From now on its cursors ask `should_stop` before each batch of rows, from any thread, and fail if it says
+ * so. NULL ends that. */
+void profile_stop_when(struct profile *profile, bool (*should_stop)(const void *context),
+                       const void *context);
 void profile_close(struct profile *profile);

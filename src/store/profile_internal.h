@@ -26,6 +26,8 @@ struct profile {
     struct manifest manifest;
     struct process_places *places; /* one per process */
     duckdb_database database;      /* opened for the first part file */
+    bool (*should_stop)(const void *context);
+    const void *stop_context;
 };
 
 /* Opens the profile in a folder. It takes over the descriptor, and adds nothing to the manifest. */

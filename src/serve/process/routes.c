@@ -1,17 +1,11 @@
 #include "serve/process/routes.h"
 
-#define ROWS_PER_CHECK 65536
-
 int scan_rows(struct request *request, enum table_id table, void (*see)(void *context, const void *row),
               void *context, struct error *err) {
     struct cursor *cursor = cursor_open(request->profile, request->process, table, CURSOR_BY_TIME);
-    bool is_cancelled = false;
-    size_t count = 0;
-    for (const void *row; !is_cancelled && (row = cursor_next(cursor));) {
+    for (const void *row; (row = cursor_next(cursor));)
         see(context, row);
-        is_cancelled = ++count % ROWS_PER_CHECK == 0 && request_is_cancelled(request);
-    }
-    return cursor_close(cursor, err) ?: is_cancelled ? error_set(err, "the client has gone") : 0;
+    return cursor_close(cursor, err);
 }
 
 /* Of the steps that the report compares, which its JSON does not tell from the others. */
@@ -75,15 +69,22 @@ static void list_exported(struct exported *exported) {
 }
 
 const struct service process_service = {
-    .routes =
-        (const struct route[]){
-            {.path = "processes/{process}/phases", .answer = answer_phases},
-            {.path = "processes/{process}/kernels", .answer = answer_kernels},
-            {.path = "processes/{process}/ranges", .answer = answer_ranges},
-            {.path = "processes/{process}/counters", .answer = answer_counters},
-            {.path = "processes/{process}/durations", .answer = answer_durations, .is_slow = true},
-            {.path = "processes/{process}/inputs", .answer = answer_inputs, .is_slow = true},
-            {.path = "processes/{process}/flame", .answer = answer_flame, .is_slow = true},
-            {0}},
+    .routes = (const struct route[]){{.path = "processes/{process}/phases", .answer = answer_phases},
+                                     {.path = "processes/{process}/kernels", .answer = answer_kernels},
+                                     {.path = "processes/{process}/ranges", .answer = answer_ranges},
+                                     {.path = "processes/{process}/counters", .answer = answer_counters},
+                                     {.path = "processes/{process}/durations",
+                                      .answer = answer_durations,
+                                      .is_slow = true,
+                                      .stops_with_client = true},
+                                     {.path = "processes/{process}/inputs",
+                                      .answer = answer_inputs,
+                                      .is_slow = true,
+                                      .stops_with_client = true},
+                                     {.path = "processes/{process}/flame",
+                                      .answer = answer_flame,
+                                      .is_slow = true,
+                                      .stops_with_client = true},
+                                     {0}},
     .list_exported = list_exported,
 };

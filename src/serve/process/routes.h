@@ -18,6 +18,6 @@ json_t *inputs_reply(struct request *request, const struct analysis *analysis, s
 json_t *counters_reply(struct request *request, const struct analysis *analysis, struct error *err);
 json_t *flame_reply(struct request *request, const struct analysis *analysis, struct error *err);
 
-/* Shows each row of one of the process's tables to `see`, in order of time. It fails if the client leaves. */
+/* Shows each row of one of the process's tables to `see`, in order of time. */
 int scan_rows(struct request *request, enum table_id table, void (*see)(void *context, const void *row),
               void *context, struct error *err);

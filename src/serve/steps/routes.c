@@ -76,7 +76,10 @@ static void list_exported(struct exported *exported) {
 
 static const struct route routes[] = {
     {.path = "processes/{process}/steps", .answer = answer_step_columns},
-    {.path = "processes/{process}/steps/compare", .answer = answer_step_comparison, .is_slow = true},
+    {.path = "processes/{process}/steps/compare",
+     .answer = answer_step_comparison,
+     .is_slow = true,
+     .stops_with_client = true},
     {0},
 };
 

@@ -86,6 +86,32 @@ static void every_field_comes_back(void **state) {
     profile_close(profile);
 }
 
+static bool is_set(const void *flag) {
+    return *(const bool *)flag;
+}
+
+static void a_stopped_cursor_fails_and_harms_no_later_one(void **state) {
+    enum { ROWS = 20000 };
+    struct capture *capture = *state;
+    add_numbered_kernels(capture, ROWS);
+    assert_int_equal(capture_finish(capture), 0);
+    struct profile *profile = profile_open(capture->path, &capture->err);
+    bool stops = false;
+    profile_stop_when(profile, is_set, &stops);
+    struct cursor *cursor = cursor_open(profile, 0, TABLE_GPU_EVENTS, CURSOR_BY_TIME);
+    size_t count = 0;
+    for (; cursor_next(cursor); stops = true)
+        count++;
+    assert_int_equal(cursor_close(cursor, &capture->err), -1);
+    assert_in_range(count, 1, ROWS / 2);
+    profile_stop_when(profile, NULL, NULL);
+    struct row_list rows = {0};
+    assert_int_equal(cursor_load(profile, 0, TABLE_GPU_EVENTS, &rows, &capture->err), 0);
+    assert_int_equal(rows.count, ROWS);
+    free(rows.items);
+    profile_close(profile);
+}
+
 static void parts_are_sorted_as_one(void **state) {
     add_numbered_kernels(*state, TWO_PARTS_ROWS);
     assert_int_equal(capture_finish(*state), 0);
@@ -325,6 +351,7 @@ static void a_disk_with_no_room_to_finish_opens_from_the_spool(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         CAPTURE_TEST(every_field_comes_back),
+        CAPTURE_TEST(a_stopped_cursor_fails_and_harms_no_later_one),
         CAPTURE_TEST(parts_are_sorted_as_one),
         CAPTURE_TEST(scattered_rows_are_regrouped_whole),
         CAPTURE_TEST(small_batches_sort_any_order),
