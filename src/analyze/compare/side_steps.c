@@ -134,15 +134,18 @@ static struct step_summary_row whole_step(const struct summary *summary, const s
 
 static int read_process(struct side *side, size_t process, bool is_whole, struct error *err) {
     struct profile *profile = side->subject.profile;
+    const struct process_info *info = &profile_manifest(profile)->processes.items[process];
+    /* Opening a table is most of the time that a thousand ranks take. */
+    bool has_one_card =
+        !is_whole && profile_is_whole(profile) && info->tables[TABLE_DEVICE_SUMMARY].rows == 1;
     AUTO(summary_free) struct summary summary = {0};
     struct row_list *steps = &summary.tables[TABLE_STEP_SUMMARY],
                     *cards = &summary.tables[TABLE_DEVICE_SUMMARY];
-    if (summary_load_table(profile, process, TABLE_DEVICE_SUMMARY, cards, err) < 0 ||
+    if ((!has_one_card && summary_load_table(profile, process, TABLE_DEVICE_SUMMARY, cards, err) < 0) ||
         (!is_whole && summary_load_table(profile, process, TABLE_STEP_SUMMARY, steps, err) < 0))
         return -1;
     if (is_whole) {
-        struct step_summary_row row =
-            whole_step(&summary, &profile_manifest(profile)->processes.items[process]);
+        struct step_summary_row row = whole_step(&summary, info);
         *(struct step_summary_row *)row_list_append(steps, sizeof row) = row;
     }
     AUTO(step_view_free) struct step_view view = {0};
@@ -162,7 +165,9 @@ int side_read_steps(struct side *side, bool is_whole, struct error *err) {
     const struct manifest *manifest = profile_manifest(side->subject.profile);
     struct process_range range =
         side->subject.processes.count ? side->subject.processes : manifest_all_processes(manifest);
-    summary_prefetch(side->subject.profile, range);
+    /* Of stored summaries only two tables are needed, and this would load them all. */
+    if (!profile_is_whole(side->subject.profile))
+        summary_prefetch(side->subject.profile, range);
     int highest = 0;
     for (size_t i = range.first; i < range.first + range.count; i++)
         highest = MAX(highest, standing_of(&manifest->processes.items[i]));
