@@ -36,16 +36,26 @@ static int compare_with(struct request *request, struct subject b, struct error 
     return err->number == EINVAL ? request_refuse(request, STATUS_BAD_REQUEST, err, "%s", err->message) : -1;
 }
 
+static bool has_left(const void *request) {
+    return request_is_cancelled(request);
+}
+
 static int answer(struct request *request, struct error *err) {
     const struct entry *other = request->exchange->other_entry ?: request->exchange->entry;
     struct profile *loan = loan_take(other->profile, err);
-    int status = loan ? compare_with(request, (struct subject){loan, .name = other->name}, err) : -1;
+    if (!loan)
+        return -1;
+    profile_stop_when(loan, has_left, request);
+    int status = compare_with(request, (struct subject){loan, .name = other->name}, err);
     loan_return(loan);
     return status;
 }
 
 const struct service compare_service = {
-    .routes =
-        (const struct route[]){{.path = "compare", .answer = answer, .is_slow = true, .other_profile = "b"},
-                               {0}},
+    .routes = (const struct route[]){{.path = "compare",
+                                      .answer = answer,
+                                      .is_slow = true,
+                                      .stops_with_client = true,
+                                      .other_profile = "b"},
+                                     {0}},
 };
