@@ -2,8 +2,11 @@ PREFIX ?= /usr/local
 # Options for bench/run.py, as in make bench-record BENCH="--jobs graph --only timing".
 BENCH ?=
 
+# Line tables are all that a sanitizer's report needs, and take less time to build than full debug information.
+TEST_BUILD = -Dtests=true -Ddebug=false -Dc_args=-g1
+
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test test-builds lint bench bench-record bench-import bench-web bench-memory-view bench-fleet bench-ranks install clean setup-build setup-python setup-test setup-lint
+.PHONY: all demo test test-plain test-builds lint bench bench-record bench-import bench-web bench-memory-view bench-fleet bench-ranks install clean setup-build setup-python setup-test setup-lint
 .NOTPARALLEL:
 
 all: setup-build build/build.ninja
@@ -18,6 +21,9 @@ test-builds: setup-build setup-test build/test/build.ninja build/sanitize/build.
 
 test: test-builds
 	@/usr/bin/python3 scripts/run_tests.py --plain build/test --sanitized build/sanitize
+
+test-plain: test-builds
+	@/usr/bin/python3 scripts/run_tests.py --plain build/test
 
 # clang-tidy reads the test build's compiler flags and generated files.
 lint: setup-build setup-test setup-lint build/test/build.ninja
@@ -58,7 +64,7 @@ build/build.ninja:
 	meson setup build
 
 build/test/build.ninja:
-	meson setup build/test -Dtests=true
+	meson setup build/test $(TEST_BUILD)
 
 build/sanitize/build.ninja:
-	meson setup build/sanitize -Dtests=true -Db_sanitize=address,undefined -Doptimization=1
+	meson setup build/sanitize $(TEST_BUILD) -Db_sanitize=address,undefined -Doptimization=1

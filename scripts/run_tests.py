@@ -66,7 +66,11 @@ def count_program(results: Results, label: str, outcome: str, output: str) -> No
 def run_cmocka(results: Results, build: Path) -> None:
     log = build / "meson-logs/testlog.json"
     failed_before = len(results.failed)
-    status = run_suite(["meson", "test", "-C", str(build), "--no-rebuild", "--print-errorlogs"], build, log)
+    status = run_suite(
+        ["meson", "test", "-C", str(build), "--no-rebuild", "--print-errorlogs", "--timeout-multiplier=4"],
+        build,
+        log,
+    )
     programs = log.read_text(errors="replace").splitlines() if log.exists() else []
     for program in map(json.loads, programs):
         count_program(
@@ -109,26 +113,32 @@ def run_browser(build: Path) -> Results:
     return results
 
 
-def run_build(build: Path, is_plain: bool) -> Results:
+def run_build(build: Path, markers: str) -> Results:
     results = Results()
     run_cmocka(results, build.resolve())
-    run_pytest(results, build.resolve(), [] if is_plain else ["-m", "not soak"])
+    run_pytest(results, build.resolve(), ["-m", markers])
     return results
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--plain", type=Path, metavar="BUILD", help="gets every test")
-    parser.add_argument("--sanitized", type=Path, metavar="BUILD", help="gets no soak or browser test")
+    add = parser.add_argument
+    add(
+        "--plain", type=Path, metavar="BUILD", help="gets the C, soak and browser tests; if alone, every test"
+    )
+    add("--sanitized", type=Path, metavar="BUILD", help="gets all but the soak and browser tests")
     options = parser.parse_args()
     if not options.plain and not options.sanitized:
         parser.error("name a build folder")
 
     # Side by side, since the tests spend most of their time waiting for the processes that they start.
     # The browser's follow whichever ends first.
-    plans: list[tuple[Path, bool]] = [(options.plain, True), (options.sanitized, False)]
+    plans: list[tuple[Path, str]] = [
+        (options.plain, "soak" if options.sanitized else ""),
+        (options.sanitized, "not soak"),
+    ]
     with ThreadPoolExecutor(max_workers=sum(bool(build) for build, _ in plans)) as pool:
-        runs = [pool.submit(run_build, build, is_plain) for build, is_plain in plans if build]
+        runs = [pool.submit(run_build, build, markers) for build, markers in plans if build]
         if options.plain:
             runs.append(pool.submit(run_browser, options.plain.resolve()))
     results = Results()

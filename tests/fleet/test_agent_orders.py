@@ -182,10 +182,11 @@ def test_a_start_that_is_far_off_lets_go_of_the_job(script, start_job):
 def test_an_order_is_never_recorded_twice(script, start_job):
     job, agent = start_job(*WORKER), script.start_agent()
     script.begin_recording(job)
-    [recorder] = proc.children(agent.pid)
+    children = proc.children(agent.pid)  # one may still be listing the node's cards
+    assert children
     agent.signal(signal.SIGKILL)
     proc.assert_let_go(job.pid)
-    wait_for(lambda: proc.state(recorder) in (None, "Z"), "its recorder to end too")
+    wait_for(lambda: all(proc.state(child) in (None, "Z") for child in children), "its recorder to end too")
     assert script.capture_folders()
     script.order({"pids": [job.pid]}, capture=script.ordered["capture"])
     agent = script.start_agent()

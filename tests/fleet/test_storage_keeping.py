@@ -135,12 +135,14 @@ def test_leftovers_go_at_the_start_and_strange_files_stay(depot):
         state / "cache/old/file",
     ]
     strange = [state / "captures/drafts/1", state / f"captures/{'f' * 32}/part-1.tar"]
+    depot.fleet.kill()
     for path in leftovers + strange:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("x")
-    restart(depot.fleet)
+    depot.fleet.start()
     depot.fleet.child.wait_until(lambda: "cannot be recovered" in depot.fleet.child.stderr, "it saw the junk")
-    assert [path.exists() for path in leftovers + strange] == [False] * 3 + [True] * 2
+    wait_for(lambda: not any(path.exists() for path in leftovers), "the leftovers to go")
+    assert all(path.exists() for path in strange)
     assert depot.history() == [capture]
 
 

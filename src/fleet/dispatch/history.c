@@ -199,24 +199,27 @@ static json_t *load_or_refuse(struct request *request, const char *id, struct er
     return row;
 }
 
-/* What a running capture keeps in memory alone. */
-static void add_progress(struct fleet *fleet, const char *id, json_t *row) {
+/* What a running capture keeps in memory alone. False if it is not running. */
+static bool add_progress(struct fleet *fleet, const char *id, json_t *row) {
     LOCK_DISPATCH(fleet);
     const struct live_capture *capture = live_capture_find(dispatch, id);
     if (!capture)
-        return;
+        return false;
     json_object_update_new(row, json_pack("{so si}", "nodes", members_json(capture), "failed_count",
                                           (int)capture->in_state[MEMBER_FAILED]));
     if (*capture->delay.message)
         json_object_set_new(row, "error", json_text_or_null(capture->delay.message));
+    return true;
 }
 
 int reply_capture(struct request *request, const char *id, struct error *err) {
     json_t *row = load_or_refuse(request, id, err);
-    if (!row)
-        return -1;
-    add_progress(request->fleet, id, row);
-    return reply_json(request, row, err);
+    /* It may have ended just after the row was read, which then has the nodes' older states. */
+    if (row && !add_progress(request->fleet, id, row)) {
+        json_decref(row);
+        row = load_or_refuse(request, id, err);
+    }
+    return row ? reply_json(request, row, err) : -1;
 }
 
 int answer_capture(struct request *request, struct error *err) {

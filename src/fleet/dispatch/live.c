@@ -194,10 +194,15 @@ static bool was_cancelled(struct live_capture *capture) {
     return capture->is_cancelled;
 }
 
+/* The lock makes a new thread wait until the members are loaded. */
+static bool was_merging(struct live_capture *capture) {
+    LOCK_DISPATCH(capture->fleet);
+    return strcmp(json_string_value(json_object_get(capture->row, "state")), "merging") == 0;
+}
+
 static void *run(void *context) {
     struct live_capture *capture = context;
-    bool is_merging = strcmp(json_string_value(json_object_get(capture->row, "state")), "merging") == 0;
-    if (is_merging || collect_parts(capture) || was_cancelled(capture))
+    if (was_merging(capture) || collect_parts(capture) || was_cancelled(capture))
         while (conclude(capture) < 0 && await_retry(capture)) {
         }
     LOCK_DISPATCH(capture->fleet);

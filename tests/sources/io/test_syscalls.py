@@ -2,6 +2,7 @@
 
 import collections
 import ctypes
+import itertools
 import os
 import re
 import signal
@@ -69,7 +70,11 @@ def test_the_calls_are_those_that_strace_saw(run):
     assert len(expected) > 200
     assert [(row["name"], row["error"]) for row in stretch] == expected
     assert run.began_ns < stretch[0]["start_ns"] < stretch[-1]["end_ns"] < run.ended_ns
-    assert sum(row["duration_ns"] >= 1_000_000 for row in stretch if row["name"] == "clock_nanosleep") >= 10
+    # From the call before, since Python fixes a sleep's end before it makes the call.
+    sleeps = [
+        (before, row) for before, row in itertools.pairwise(stretch) if row["name"] == "clock_nanosleep"
+    ]
+    assert sum(row["end_ns"] - before["end_ns"] >= 1_000_000 for before, row in sleeps) >= 10
 
 
 def test_the_summaries_equal_the_rows(run):

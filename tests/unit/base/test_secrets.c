@@ -130,7 +130,11 @@ static void an_option_is_hidden_whatever_comes_before_it(void **state) {
 static void a_long_repetition_ends(void **state) {
     (void)state;
     static const char *const units[] = {"token=", "key-x=", "://a:", "hf_", "\"token\":\"", "sk-", "token\\"};
+#ifdef __SANITIZE_ADDRESS__
+    enum { SIZE = 1 << 14 }; /* its string functions check all that follows their start */
+#else
     enum { SIZE = 1 << 20 };
+#endif
     AUTO_FREE char *command = must_calloc(SIZE + 16, 1);
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         for (char *end = command; end < command + SIZE;)
