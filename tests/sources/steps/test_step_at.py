@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.paths import BUILD, dependency
+from support.waiting import wait_for
 
 JOB = Path(__file__).with_name("chosen_job.py")
 SOLVER = BUILD / "tests/sources/steps/solver"
@@ -52,9 +53,17 @@ def test_each_nvtx_range_of_the_name_is_a_step(gputap, start_job):
     ],
 )
 def test_a_missing_python_function_is_told_with_near_names(gputap, start_job, step_at, reason):
-    process = record(gputap, start_job(sys.executable, JOB), step_at)
-    assert process["sources"]["steps"]["state"] == "unavailable"
-    assert reason in process["sources"]["steps"]["reason"]
+    job = start_job(sys.executable, JOB)
+
+    def source_with_advice():
+        """The probe looks for near names a moment after it has missed the function."""
+        report = gputap.record("-p", job.pid, *ONLY_STEPS, "--step-at", step_at, duration="300ms")
+        source = report.only["sources"]["steps"]
+        return "; " in source["reason"] and source
+
+    source = wait_for(source_with_advice, "the advice")
+    assert source["state"] == "unavailable"
+    assert reason in source["reason"]
 
 
 @pytest.mark.parametrize(
