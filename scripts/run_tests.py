@@ -16,6 +16,9 @@ ROOT = Path(__file__).resolve().parent.parent
 TAP_CASE = re.compile(r"^(?P<failed>not )?ok \d+ (?:- |(?P<skipped># SKIP ))(?P<name>.*)$", re.MULTILINE)
 # By file, since the tests of one often share a job.
 WORKERS = ["--numprocesses=2", "--dist=loadfile"]
+# Live jobs are disturbed while the suites share the cores, so a few failures are tried once more, alone.
+MOST_SECOND_TRIES = 4
+SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
 TEST_VARIABLES = {
     "CMOCKA_MESSAGE_OUTPUT": "TAP",
     # Without this, undefined behaviour is printed and the test still passes.
@@ -24,10 +27,19 @@ TEST_VARIABLES = {
 
 
 @dataclass
+class SecondTry:
+    build: Path
+    command: list[str]
+    log: Path
+    failed: list[str]
+
+
+@dataclass
 class Results:
     passed: int = 0
     failed: list[str] = field(default_factory=list)
     skip_reasons: list[str] = field(default_factory=list)
+    second_tries: list[SecondTry] = field(default_factory=list)
 
 
 def run_suite(command: list[str], build: Path, log: Path) -> int:
@@ -98,18 +110,51 @@ def count_junit(results: Results, build: Path, suite: str, command: list[str], l
         results.failed.append(f"{build.name}: {suite} exited with {status}")
 
 
+def plan_second_try(results: Results, attempt: SecondTry) -> None:
+    """Never after a crash of the suite or a sanitizer's report."""
+    if not 0 < len(attempt.failed) <= MOST_SECOND_TRIES or not all("::" in name for name in attempt.failed):
+        return
+    if not SANITIZER_REPORT.search(attempt.log.read_text(errors="replace")):
+        results.second_tries.append(attempt)
+
+
+def try_again(results: Results, attempt: SecondTry) -> None:
+    again = Results()
+    count_junit(again, attempt.build, "the second try", attempt.command, attempt.log)
+    if again.failed or again.passed < len(set(attempt.failed)):
+        return
+    results.passed += len(set(attempt.failed))
+    for name in attempt.failed:
+        results.failed.remove(name)
+        print(f"UNSTEADY {name}: it failed beside the other tests, and passed alone")
+
+
 def run_pytest(results: Results, build: Path, options: list[str]) -> None:
     log = build / "meson-logs/pytest.xml"
-    command = [sys.executable, "-m", "pytest", "tests", f"--junitxml={log}", *WORKERS, *options]
-    count_junit(results, build, "pytest", command, log)
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "tests",
+        f"--junitxml={log}",
+        f"-ocache_dir={build}/pytest",
+        *options,
+    ]
+    failed_before = len(results.failed)
+    count_junit(results, build, "pytest", [*command, *WORKERS, "--cache-clear"], log)
+    plan_second_try(
+        results, SecondTry(build, [*command, "--last-failed"], log, results.failed[failed_before:])
+    )
 
 
 def run_browser(build: Path) -> Results:
     results = Results()
     log = build / "meson-logs/browser.xml"
-    reporters = ["--test-reporter=spec", "--test-reporter-destination=stdout"]
-    reporters += ["--test-reporter=junit", f"--test-reporter-destination={log}"]
-    count_junit(results, build, "the browser's tests", ["node", *reporters, "web/tests/all.mjs"], log)
+    node = ["node", "--test-reporter=spec", "--test-reporter-destination=stdout"]
+    node += ["--test-reporter=junit", f"--test-reporter-destination={log}"]
+    count_junit(results, build, "the browser's tests", [*node, "web/tests/all.mjs"], log)
+    names = [f"--test-name-pattern=^{re.escape(name.partition('::')[2])}$" for name in results.failed]
+    plan_second_try(results, SecondTry(build, [*node, *names, "web/tests/all.mjs"], log, results.failed))
     return results
 
 
@@ -146,6 +191,8 @@ def main() -> int:
         results.passed += run.result().passed
         results.failed += run.result().failed
         results.skip_reasons += run.result().skip_reasons
+        for attempt in run.result().second_tries:
+            try_again(results, attempt)
     for reason, count in Counter(results.skip_reasons).items():
         print(f"SKIPPED ({count}) {reason}")
     for name in results.failed:

@@ -43,13 +43,13 @@ def test_every_cpython_s_frames_are_those_of_the_sample(gputap, start_job):
 
 TORCH_JOB = """
 import sys, torch
-layer = torch.nn.TransformerEncoderLayer(64, 2, 64)
+layer = torch.nn.TransformerEncoderLayer(64, 2, 1024)  # wide, so that samples do not miss its linear layers
 def step():
     layer(torch.ones(32, 4, 64)).sum().backward()
 step()
 print("ready", flush=True)
 for line in sys.stdin:
-    for _ in range(100):
+    for _ in range(300):
         step()
     print("done", flush=True)
 """
