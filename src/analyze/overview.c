@@ -43,23 +43,21 @@ static const struct process_digest *find_typical(struct overview *overview) {
 }
 
 struct most_python {
-    const struct manifest *manifest;
     size_t process;
     int64_t total_ns, on_cpu_ns;
 };
 
 static void weigh_python(const struct survey_row *row, void *context) {
     struct most_python *most = context;
-    struct python_view view =
-        python_view_totals(&row->summary, most->manifest->processes.items[row->process].pid);
+    struct python_view view = python_view_totals(&row->summary, row->info->pid);
     if (view.on_cpu_ns > most->on_cpu_ns || !most->total_ns)
-        *most = (struct most_python){most->manifest, row->process, view.total_ns, view.on_cpu_ns};
+        *most = (struct most_python){row->process, view.total_ns, view.on_cpu_ns};
 }
 
 /* NULL on failure. */
 static const struct process_digest *find_most_python(const struct overview *overview, struct profile *profile,
                                                      struct process_range range, struct error *err) {
-    struct most_python most = {.manifest = profile_manifest(profile)};
+    struct most_python most = {0};
     struct summary_survey survey = {SURVEY_TABLES(TABLE_PYTHON_SUMMARY, TABLE_API_SUMMARY), NULL,
                                     weigh_python, &most};
     if (summary_survey(profile, range, &survey, err) < 0)
@@ -125,7 +123,7 @@ static int choose_examples(struct overview *overview, struct profile *profile,
 
 static void digest_process(const struct survey_row *row, void *context) {
     struct overview *overview = context;
-    const struct process_info *process = &overview->manifest.processes.items[overview->processes.count];
+    const struct process_info *process = row->info;
     const struct source_info *kernels = process_find_source(process, "kernels");
     struct gpu_time_view gpu = {0};
     gpu_time_view_build(&gpu, &row->summary);

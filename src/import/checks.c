@@ -94,7 +94,7 @@ static void warn_of_stray_times(struct doubts *doubts, const struct process_info
 static void check_process(const struct survey_row *row, void *context) {
     struct doubts *doubts = context;
     const struct manifest *manifest = profile_manifest(doubts->profile);
-    const struct process_info *process = &manifest->processes.items[row->process];
+    const struct process_info *process = row->info;
     if (!process->origin_file || process_is_snapshot(process))
         return;
     warn_of_stray_times(doubts, process);

@@ -27,7 +27,7 @@ static int refuse(struct process_choice choice, const struct manifest *manifest,
 
 int choice_resolve(struct process_choice choice, const struct manifest *manifest,
                    struct process_range *range_ret, struct error *err) {
-    *range_ret = (struct process_range){0, manifest->processes.count};
+    *range_ret = manifest_all_processes(manifest);
     if (choice.by == CHOOSE_ALL)
         return 0;
     const struct process_info *chosen = NULL;

@@ -74,15 +74,7 @@ static int compare_times(const void *left, const void *right) {
 
 static struct group *find_group(const struct regrouping *work, const void *row) {
     int64_t time_ns = table_row_time_ns(work->table, row);
-    size_t low = 0, high = work->groups.count;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        if (work->groups.items[middle].first_ns <= time_ns)
-            low = middle;
-        else
-            high = middle;
-    }
-    return &work->groups.items[low];
+    return &work->groups.items[LIST_LAST_UNTIL(&work->groups, first_ns, time_ns)];
 }
 
 static int count_row(struct regrouping *work, const void *row) {

@@ -4,6 +4,8 @@
 
 #include "base/intern.h"
 
+#include <stddef.h>
+
 /* Rows of one type. Zero is the empty list; free(list.items) releases it. */
 struct row_list {
     void *items;
@@ -40,6 +42,25 @@ void tally_free(struct tally *tally);
 
 /* Unlike qsort, takes an empty list's NULL. */
 void rows_sort(void *items, size_t count, size_t row_size, int (*compare)(const void *, const void *));
+
+/* Of rows in order of the time at `offset`, the last that is not after `time_ns`; 0 if there is none. */
+static inline size_t rows_last_until(const void *items, size_t count, size_t row_size, size_t offset,
+                                     int64_t time_ns) {
+    size_t low = 0;
+    for (size_t high = count; high - low > 1;) {
+        size_t middle = low + (high - low) / 2;
+        if (*(const int64_t *)((const char *)items + middle * row_size + offset) <= time_ns)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* The same for a LIST, by the name of the time. */
+#define LIST_LAST_UNTIL(list, member, time_ns)                           \
+    rows_last_until((list)->items, (list)->count, sizeof *(list)->items, \
+                    offsetof(__typeof__(*(list)->items), member), time_ns)
 
 static inline int compare_numbers(int64_t left, int64_t right) {
     return (left > right) - (left < right);

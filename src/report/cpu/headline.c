@@ -37,7 +37,6 @@ static void tell_native_time(const struct page *page, const struct analysis *ana
 }
 
 struct starvation {
-    const struct manifest *manifest;
     const struct process_info *process;
     struct cpu_thread_row thread; /* the one that waited longest */
     size_t processes;
@@ -45,7 +44,6 @@ struct starvation {
 
 static void find_starvation(const struct survey_row *row, void *context) {
     struct starvation *worst = context;
-    const struct process_info *process = &worst->manifest->processes.items[row->process];
     bool is_starved = false;
     for (EACH_ROW(const struct cpu_thread_row, thread, &row->summary.tables[TABLE_CPU_THREADS])) {
         if (thread->is_probe || thread->queued_ns < LEAST_STARVED_NS ||
@@ -53,7 +51,7 @@ static void find_starvation(const struct survey_row *row, void *context) {
             continue;
         is_starved = true;
         if (thread->queued_ns > worst->thread.queued_ns) {
-            worst->process = process;
+            worst->process = row->info;
             worst->thread = *thread;
         }
     }
@@ -61,7 +59,7 @@ static void find_starvation(const struct survey_row *row, void *context) {
 }
 
 static void tell_starvation(const struct page *page, const struct overview *overview) {
-    struct starvation worst = {.manifest = profile_manifest(overview->typical->profile)};
+    struct starvation worst = {0};
     survey_for_headline(
         page, overview,
         &(struct summary_survey){SURVEY_TABLES(TABLE_CPU_THREADS), NULL, find_starvation, &worst});

@@ -101,8 +101,7 @@ static bool has_counters(const struct summary *summary) {
 static void judge_process(const struct survey_row *row, void *context) {
     struct judgement *judgement = context;
     const struct overview *overview = judgement->overview;
-    const struct process_info *process =
-        &overview->manifest.processes.items[row->process - overview->first_process];
+    const struct process_info *process = row->info;
     const struct source_info *source = process_find_source(process, "metrics");
     if (!source || source->state != SOURCE_ON)
         return;

@@ -103,13 +103,5 @@ uint32_t memory_peak_moment(const struct memory_heap *heap) {
 }
 
 uint32_t memory_moment_at(const struct memory_heap *heap, int64_t time_ns) {
-    size_t low = 0, high = heap->levels.count;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        if (heap->levels.items[middle].time_ns <= time_ns)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
+    return LIST_LAST_UNTIL(&heap->levels, time_ns, time_ns);
 }

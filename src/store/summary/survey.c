@@ -48,7 +48,8 @@ static void *survey_each(void *argument) {
     struct progress *progress = argument;
     bool goes_on = true;
     for (size_t process; goes_on && (process = atomic_fetch_add(&progress->next, 1)) < progress->end;) {
-        struct survey_row row = {.process = process};
+        struct survey_row row = {.process = process,
+                                 .info = &progress->profile->manifest.processes.items[process]};
         struct error err;
         goes_on = hand_over(progress, &row, load_row(progress, &row, &err) < 0 ? &err : NULL);
         summary_free(&row.summary);

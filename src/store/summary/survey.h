@@ -7,6 +7,7 @@
 
 struct survey_row {
     size_t process;
+    const struct process_info *info;
     struct summary summary; /* the tables that were asked for */
     struct names names;     /* empty unless they were needed */
 };
