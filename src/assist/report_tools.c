@@ -1,6 +1,7 @@
 /* What `gputap report` prints, in the parts that a model asks for. */
 
 #include "assist/tool.h"
+#include "base/cleanup.h"
 #include "report/findings.h"
 #include "report/json_report.h"
 #include "report/report.h"
@@ -8,10 +9,12 @@
 #include <string.h>
 
 static int print_numbered_findings(const struct tool_call *call, struct error *err) {
-    json_auto_t *findings =
-        findings_json(call->profile, manifest_all_processes(profile_manifest(call->profile)), err);
-    if (!findings)
+    AUTO(overview_free) struct overview overview = {0};
+    AUTO(findings_free) struct findings found = {0};
+    struct process_range all = manifest_all_processes(profile_manifest(call->profile));
+    if (overview_build(&overview, call->profile, all, err) < 0 || diagnose(&found, &overview, err) < 0)
         return -1;
+    json_auto_t *findings = findings_json(&found, &overview);
     if (!json_array_size(findings))
         fputs("No rule found a fault. `summary` says where the time went.\n", call->out);
     for (size_t i = 0; i < json_array_size(findings); i++) {

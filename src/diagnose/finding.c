@@ -1,6 +1,5 @@
 #include "diagnose/rule.h"
-
-#include "base/cleanup.h"
+#include "diagnose/settle.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -15,7 +14,7 @@ static void free_code(struct code_line code) {
     free((char *)code.file);
 }
 
-static void free_finding(struct finding *finding) {
+void finding_free(struct finding *finding) {
     LIST_EACH (evidence, &finding->evidence) {
         free(evidence->text);
         free_code(evidence->code);
@@ -26,6 +25,8 @@ static void free_finding(struct finding *finding) {
     free(finding->steps.items);
     free(finding->evidence.items);
     free(finding->processes.items);
+    free(finding->explains.items);
+    free(finding->cause);
 }
 
 void finding_add_evidence(struct finding *finding, const char *name, int64_t value,
@@ -35,37 +36,65 @@ void finding_add_evidence(struct finding *finding, const char *name, int64_t val
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    *LIST_APPEND(&finding->evidence) =
-        (struct evidence){name, value, must_strdup(text), copy_code(code ? *code : (struct code_line){0})};
+    *LIST_APPEND(&finding->evidence) = (struct evidence){
+        name, value, must_strdup(text), copy_code(code ? *code : (struct code_line){0}), {0}};
 }
 
-void findings_add(struct findings *findings, const struct rule *rule, const struct survey_row *row,
+void finding_link(struct finding *finding, size_t process, int64_t start_ns, int64_t end_ns) {
+    if (finding->evidence.count && end_ns > start_ns)
+        finding->evidence.items[finding->evidence.count - 1].link =
+            (struct timeline_link){process, start_ns, end_ns};
+}
+
+void finding_explain(struct finding *finding, const char *rule, int64_t ns) {
+    if (ns > 0)
+        *LIST_APPEND(&finding->explains) = (struct explanation){rule, ns, false};
+}
+
+void finding_explain_everywhere(struct finding *finding, const char *rule, int64_t ns) {
+    if (ns > 0)
+        *LIST_APPEND(&finding->explains) = (struct explanation){rule, ns, true};
+}
+
+void finding_set_source(struct finding *finding, struct code_line source) {
+    finding->source = copy_code(source);
+}
+
+/* Sampling can blame another line on each rank for one cause, so only an exact source tells causes apart. */
+static char *name_cause(const struct findings *findings, const struct rule *rule,
+                        const struct finding *finding) {
+    const struct code_line *source = &finding->source;
+    if (rule->examine)
+        return must_format("%s %d %s\n%s", rule->name, source->line, source->function ?: "",
+                           source->file ?: "");
+    size_t earlier = 0;
+    LIST_EACH (other, &findings->list)
+        earlier += other->rule == rule->name && (rule->judge || other->process == finding->process);
+    return must_format("%s %zu", rule->name, earlier);
+}
+
+void findings_add(struct findings *findings, const struct rule *rule, size_t process,
                   struct finding *finding) {
     finding->rule = rule->name;
-    finding->process = row->process;
-    finding->source = copy_code(finding->source);
-    const struct code_line *source = &finding->source;
-    AUTO_FREE char *cause =
-        must_format("%s %d %s\n%s", rule->name, source->line, source->function ?: "", source->file ?: "");
-    bool is_new;
-    size_t index = intern_add(&findings->causes, cause, strlen(cause), &is_new) - 1;
-    struct finding *kept = is_new ? LIST_APPEND(&findings->list) : &findings->list.items[index];
-    if (is_new || (compare_numbers(finding->cost_ns, kept->cost_ns)
-                       ?: compare_numbers(finding->weight, kept->weight)) > 0) {
-        struct finding lighter = *kept;
-        *kept = *finding;
-        kept->processes = lighter.processes;
-        lighter.processes.items = NULL;
-        *finding = lighter;
-    }
-    free_finding(finding);
-    if (!kept->processes.count || kept->processes.items[kept->processes.count - 1] != row->process)
-        *LIST_APPEND(&kept->processes) = row->process;
+    finding->process = process;
+    finding->cost_ns = MAX(finding->cost_ns, 0);
+    finding_set_source(finding, finding->source);
+    finding->cause = name_cause(findings, rule, finding);
+    if (!finding->processes.count)
+        *LIST_APPEND(&finding->processes) = process;
+    *LIST_APPEND(&findings->list) = *finding;
+}
+
+const struct finding *findings_costliest(const struct findings *findings, size_t process) {
+    const struct finding *costliest = NULL;
+    LIST_EACH (finding, &findings->list)
+        if (finding->process == process && finding->cost_ns > (costliest ? costliest->cost_ns : 0))
+            costliest = finding;
+    return costliest;
 }
 
 void findings_free(struct findings *findings) {
     LIST_EACH (finding, &findings->list)
-        free_finding(finding);
+        finding_free(finding);
     free(findings->list.items);
-    intern_free(&findings->causes);
 }

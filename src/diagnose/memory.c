@@ -17,7 +17,7 @@ void memory_examine(const struct rule *rule, heap_test *test, heap_describer *de
         if (!test(heap))
             continue;
         struct finding finding = describe(&view, heap);
-        findings_add(findings, rule, row, &finding);
+        findings_add(findings, rule, row->process, &finding);
     }
 }
 

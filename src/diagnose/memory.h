@@ -21,14 +21,15 @@ bool memory_any_heap(const struct summary *summary, heap_test *test);
 void memory_examine(const struct rule *rule, heap_test *test, heap_describer *describe,
                     const struct survey_row *row, struct findings *findings);
 
-#define MEMORY_RULE(name, test, describe)                                          \
-    static bool suspects(const struct summary *summary) {                          \
-        return memory_any_heap(summary, test);                                     \
-    }                                                                              \
-    static void examine(const struct survey_row *row, struct findings *findings) { \
-        memory_examine(&name##_rule, test, describe, row, findings);               \
-    }                                                                              \
-    const struct rule name##_rule = {#name, "memory", SURVEY_TABLES(MEMORY_VIEW_TABLES), suspects, examine}
+#define MEMORY_RULE(name, test, describe)                                                              \
+    static bool suspects(const struct summary *summary) {                                              \
+        return memory_any_heap(summary, test);                                                         \
+    }                                                                                                  \
+    static void examine(const struct survey_row *row, struct findings *findings) {                     \
+        memory_examine(&name##_rule, test, describe, row, findings);                                   \
+    }                                                                                                  \
+    const struct rule name##_rule = {#name, RULE_SOURCES("memory"), SURVEY_TABLES(MEMORY_VIEW_TABLES), \
+                                     suspects, .examine = examine}
 
 /* Makes the first of the lines the finding's source, and tells of the first few as "1.2 GiB `what`". */
 void memory_blame(struct finding *finding, const struct memory_view *view, struct row_list lines,

@@ -1,4 +1,13 @@
-diagnose_sources = files('diagnose.c', 'finding.c', 'cache_growth.c', 'fragmentation.c', 'memory.c', 'memory_leak.c')
+diagnose_sources = files('diagnose.c', 'finding.c', 'settle.c')
+
+# The GPU waits for its host.
+
+# The GPU's work, and iterations.
+
+# The cluster.
+
+# Memory.
+diagnose_sources += files('cache_growth.c', 'fragmentation.c', 'memory.c', 'memory_leak.c')
 
 diagnose = declare_dependency(
   dependencies: analyze,

@@ -1,6 +1,5 @@
 #include "report/findings.h"
 
-#include "diagnose/diagnose.h"
 #include "report/json_parts.h"
 #include "report/wording.h"
 
@@ -22,17 +21,20 @@ static void print_finding(const struct page *page, const struct finding *finding
     fputc('\n', page->out);
 }
 
-int print_findings(const struct page *page, struct profile *profile, struct process_range range,
-                   struct error *err) {
-    AUTO(findings_free) struct findings findings = {0};
-    if (diagnose(&findings, profile, range, err) < 0)
-        return -1;
-    for (size_t i = 0; i < findings.list.count && i < MAX_PRINTED; i++)
-        print_finding(page, &findings.list.items[i], profile_manifest(profile), range.count > 1);
-    if (findings.list.count > MAX_PRINTED)
+void print_findings(const struct page *page, const struct findings *findings,
+                    const struct overview *overview) {
+    for (size_t i = 0; i < findings->list.count && i < MAX_PRINTED; i++)
+        print_finding(page, &findings->list.items[i], profile_manifest(overview->typical->profile),
+                      overview->processes.count > 1);
+    if (findings->list.count > MAX_PRINTED)
         page_paragraph(page, 0, PAGE_ALERT, "--json has %zu more findings.",
-                       findings.list.count - MAX_PRINTED);
-    return 0;
+                       findings->list.count - MAX_PRINTED);
+}
+
+static json_t *link_json(const struct timeline_link *link) {
+    return link->end_ns ? json_pack("{sI sI sI}", "process", (json_int_t)link->process, "start_ns",
+                                    link->start_ns, "end_ns", link->end_ns)
+                        : json_null();
 }
 
 static json_t *finding_json(const struct finding *finding, const struct manifest *manifest) {
@@ -45,20 +47,18 @@ static json_t *finding_json(const struct finding *finding, const struct manifest
     LIST_EACH (step, &finding->steps)
         json_array_append_new(steps, json_integer(*step));
     LIST_EACH (item, &finding->evidence)
-        json_array_append_new(evidence, json_pack("{ss sI ss so}", "name", item->name, "value", item->value,
-                                                  "text", item->text, "source", code_json(&item->code)));
+        json_array_append_new(evidence, json_pack("{ss sI ss so so}", "name", item->name, "value",
+                                                  item->value, "text", item->text, "source",
+                                                  code_json(&item->code), "link", link_json(&item->link)));
     return json_pack("{ss ss so so sI so so ss so sI}", "rule", finding->rule, "title", finding->title,
                      "ranks", ranks, "steps", steps, "cost_ns", finding->cost_ns, "evidence", evidence,
                      "source", code_json(&finding->source), "advice", finding->advice, "processes", processes,
                      "process", (json_int_t)finding->process);
 }
 
-json_t *findings_json(struct profile *profile, struct process_range range, struct error *err) {
-    AUTO(findings_free) struct findings findings = {0};
-    if (diagnose(&findings, profile, range, err) < 0)
-        return NULL;
+json_t *findings_json(const struct findings *findings, const struct overview *overview) {
     json_t *list = json_array();
-    LIST_EACH (finding, &findings.list)
-        json_array_append_new(list, finding_json(finding, profile_manifest(profile)));
+    LIST_EACH (finding, &findings->list)
+        json_array_append_new(list, finding_json(finding, profile_manifest(overview->typical->profile)));
     return list;
 }

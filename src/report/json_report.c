@@ -285,14 +285,12 @@ static int dump_report(struct profile *profile, struct process_range range, FILE
     json_auto_t *hosts = json_hosts(manifest);
     fputs(",\"hosts\":", out);
     json_dumpf(hosts, out, DUMP_FLAGS);
-    struct cluster *cluster = cluster_build(profile, err);
-    if (!cluster)
+    AUTO(overview_free) struct overview overview = {0};
+    AUTO(findings_free) struct findings found = {0};
+    if (overview_build(&overview, profile, range, err) < 0 || diagnose(&found, &overview, err) < 0)
         return -1;
-    json_auto_t *collectives = collectives_json(cluster);
-    cluster_free(cluster);
-    json_auto_t *findings = findings_json(profile, range, err);
-    if (!findings)
-        return -1;
+    json_auto_t *collectives = collectives_json(overview.cluster);
+    json_auto_t *findings = findings_json(&found, &overview);
     fputs(",\"findings\":", out);
     json_dumpf(findings, out, DUMP_FLAGS);
     fputs(",\"collectives\":", out);

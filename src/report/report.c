@@ -26,8 +26,10 @@ static int print_text(struct profile *profile, struct process_range range,
         .width = options->width > 0 ? MAX(MIN_WIDTH, MIN(MAX_WIDTH, options->width)) : DEFAULT_WIDTH,
         .colour = options->colour,
     };
-    if (print_findings(&page, profile, range, err) < 0)
+    AUTO(findings_free) struct findings findings = {0};
+    if (diagnose(&findings, &overview, err) < 0)
         return -1;
+    print_findings(&page, &findings, &overview);
     print_headline(&page, &overview);
     if (!options->warnings)
         print_warnings(&page, &overview.manifest);

@@ -74,11 +74,12 @@ static json_t *sentences_json(const struct overview *overview) {
 static json_t *headline_json(struct profile *profile, struct process_range range,
                              const struct cluster *cluster, struct error *err) {
     AUTO(overview_free) struct overview overview = {0};
-    if (overview_build_on(&overview, profile, range, cluster, err) < 0)
+    AUTO(findings_free) struct findings findings = {0};
+    if (overview_build_on(&overview, profile, range, cluster, err) < 0 ||
+        diagnose(&findings, &overview, err) < 0)
         return NULL;
-    json_t *findings = findings_json(profile, range, err);
-    return findings ? json_pack("{so so}", "findings", findings, "sentences", sentences_json(&overview))
-                    : NULL;
+    return json_pack("{so so}", "findings", findings_json(&findings, &overview), "sentences",
+                     sentences_json(&overview));
 }
 
 /* It reads every process, so the state keeps it. */
