@@ -24,7 +24,8 @@ static const struct patience to_start = {200 * MILLISECOND_NS, 2 * SECOND_NS, fa
 static const struct patience to_stop = {1 * SECOND_NS, 4 * SECOND_NS, true};
 static const struct patience to_retry = {250 * MILLISECOND_NS, 250 * MILLISECOND_NS, true};
 
-static const struct gpu_vendor *const vendors[] = {&nvidia_vendor};
+/* A PPU's job also loads a libcuda. */
+static const struct gpu_vendor *const vendors[] = {&ppu_vendor, &nvidia_vendor};
 
 enum stage { STAGE_OFF, STAGE_NO_DRIVER, STAGE_GATED, STAGE_PREPARED, STAGE_MARKED, STAGE_READY, STAGE_ON };
 
@@ -81,7 +82,7 @@ static void enter_stage(enum stage stage, enum probe_phase phase) {
 
 static void remove_hooks(void) {
     hook_remove_all();
-    if (tracing.vendor)
+    if (tracing.vendor && !tracing.vendor->why_untraced)
         tracing.vendor->release();
     tracing.stage = STAGE_OFF;
 }
@@ -98,28 +99,37 @@ static void begin_recording(void) {
     tracing.next_flush_ns = session->status.start_ns + FLUSH_INTERVAL_NS;
 }
 
+/* The first that is loaded, unless the job uses a later one: a communication library may load several. */
+static const struct gpu_vendor *choose_vendor(void) {
+    const struct gpu_vendor *chosen = NULL;
+    for (size_t i = 0; i < sizeof vendors / sizeof *vendors; i++)
+        if (vendors[i]->is_loaded() && (!chosen || (vendors[i]->cut_off && vendors[i]->is_initialised())))
+            chosen = vendors[i];
+    return chosen;
+}
+
 static void look_for_driver(void) {
-    for (size_t i = 0; i < sizeof vendors / sizeof *vendors; i++) {
-        if (!vendors[i]->is_loaded())
-            continue;
-        tracing.vendor = vendors[i];
-        if (tracing.vendor->install_gate(session->status.gpu_reason))
-            tracing.stage = STAGE_GATED;
-        else
-            give_up();
+    char *why = session->status.gpu_reason;
+    const struct gpu_vendor *vendor = tracing.vendor = choose_vendor();
+    if (!vendor) {
+        channel_explain(why, "the process uses no GPU (it has not loaded the CUDA driver or HIP)");
+        session->phase = PROBE_WATCHING;
+    } else if (vendor->why_untraced) {
+        channel_explain(why, "%s", vendor->why_untraced);
+        give_up();
+    } else if (vendor->cut_off || vendor->install_gate(why)) {
+        tracing.stage = STAGE_GATED;
         tracing.gated_ns = clock_now_ns();
-        return;
+    } else {
+        give_up();
     }
-    channel_explain(session->status.gpu_reason,
-                    "the process uses no GPU (it has not loaded the CUDA driver)");
-    session->phase = PROBE_WATCHING;
 }
 
 static void prepare_once_initialised(void) {
     char *why = session->status.gpu_reason;
     if (!tracing.vendor->is_initialised()) {
-        channel_explain(why,
-                        "the process uses no GPU (it has loaded the CUDA driver, but not initialised it)");
+        channel_explain(why, "the process uses no GPU (it has loaded %s, but not initialised it)",
+                        tracing.vendor->driver_name);
         session->phase = PROBE_WATCHING;
         return;
     }
@@ -211,6 +221,8 @@ bool gpu_tracing_tick(void) {
         look_for_driver();
     if (tracing.stage == STAGE_GATED)
         prepare_once_initialised();
+    if (tracing.stage == STAGE_PREPARED && tracing.vendor->cut_off)
+        tracing.stage = STAGE_READY;
     if (tracing.stage == STAGE_PREPARED && clock_now_ns() >= tracing.gated_ns + GATE_SETTLE_NS)
         mark_work_if_in_doubt();
     if (tracing.stage == STAGE_MARKED)
@@ -223,8 +235,9 @@ bool gpu_tracing_tick(void) {
     if (!tracing.vendor->is_wanted_by_job())
         return true;
     channel_explain(session->status.gpu_reason,
-                    "the job started a profiler of its own, such as torch.profiler, so gputap handed CUPTI "
-                    "over to it; later GPU work is missing here");
+                    "the job started a profiler of its own, such as torch.profiler, so gputap handed %s over "
+                    "to it; later GPU work is missing here",
+                    tracing.vendor->tracer_name);
     return false;
 }
 
@@ -260,8 +273,20 @@ static bool stop_tracer(void) {
     return !obstacle;
 }
 
+/* The job runs on meanwhile, so the capture ends first, and then its work gets a while to be reported. */
+static bool stop_tracer_without_gate(void) {
+    struct session_status *status = &session->status;
+    tracing.vendor->cut_off();
+    status->end_ns = clock_now_ns();
+    while (!tracing.vendor->is_drained() && clock_now_ns() < status->end_ns + to_stop.hold_ns)
+        clock_sleep_ns(MILLISECOND_NS);
+    tracing.vendor->describe_devices(status->devices);
+    tracing.vendor->stop(status->detach_note);
+    return true;
+}
+
 void gpu_tracing_stop(void) {
-    if (tracing.stage != STAGE_ON || stop_tracer())
+    if (tracing.stage != STAGE_ON || (tracing.vendor->cut_off ? stop_tracer_without_gate() : stop_tracer()))
         remove_hooks();
 }
 

@@ -6,10 +6,16 @@
 #include "wire/session.h"
 
 struct gpu_vendor {
+    const char *driver_name, *tracer_name; /* for messages */
     /* Whether the job has this vendor's driver loaded. */
     bool (*is_loaded)(void);
-    /* Routes the job's calls into the driver through the gate. */
+    /* Where gputap cannot trace the vendor at all. It then has none of the functions below. */
+    const char *why_untraced;
+    /* Routes the job's calls into the driver through the gate. A tracer that can come and go while the job
+     * calls the driver needs no gate: it has `cut_off` in place of this and of the three for endless work. */
     bool (*install_gate)(char *why);
+    /* From now on the job's new calls and work are not recorded, and `is_drained` does not wait for them. */
+    void (*cut_off)(void);
     /* Whether the job has begun to use the driver. The probe never does so in its place. */
     bool (*is_initialised)(void);
     /* Does all of starting that can be done while the job runs. */
@@ -39,4 +45,4 @@ struct gpu_vendor {
     void (*describe_devices)(struct session_device *devices);
 };
 
-extern const struct gpu_vendor nvidia_vendor;
+extern const struct gpu_vendor nvidia_vendor, ppu_vendor;

@@ -74,6 +74,11 @@ bool cupti_load(char *why) {
     void *library = find_library(why);
     if (!library)
         return false;
+    if (libraries_symbol(library, "hgptiSubscribe")) {
+        channel_explain(why, "the libcupti that was found is T-Head's, which forwards to HGPTI; name "
+                             "NVIDIA's with --cupti PATH");
+        return false;
+    }
     const char *missing = libraries_bind(library, functions, &cupti);
     if (missing) {
         channel_explain(why, "the job's CUPTI lacks %s; gputap needs that of CUDA 12 or 13", missing);

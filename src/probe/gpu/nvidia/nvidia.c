@@ -6,13 +6,22 @@
 #include "probe/gpu/nvidia/driver.h"
 #include "probe/gpu/nvidia/graphs.h"
 #include "probe/gpu/nvidia/marks.h"
-#include "probe/gpu/nvidia/rivals.h"
+#include "probe/gpu/rivals.h"
 #include "probe/gpu/vendor.h"
 
 static void *subscriber;
 static bool sending_kernels;
 /* A forced flush takes the records of unfinished work, and with them CUPTI's knowledge of it. */
 static enum { WORK_TRACKED, WORK_UNTRACKED, WORK_MARKED } unfinished_work;
+
+/* The calls that claim CUPTI or change its settings. Those that only ask are no conflict. */
+static const char *const claims[] = {"cuptiSubscribe",
+                                     "cuptiFinalize",
+                                     "cuptiActivityRegister",
+                                     "cuptiActivityEnable",
+                                     "cuptiActivityDisable",
+                                     "cuptiActivitySet",
+                                     NULL};
 
 /* It calls nothing of CUPTI that would set CUPTI up: that must happen behind the gate. */
 static bool prepare(char *why) {
@@ -22,7 +31,7 @@ static bool prepare(char *why) {
         graphs_admit_one_at_a_time();
     calls_prepare();
     channel_prefault(&session->call_ring, sizeof session->call_ring);
-    rivals_watch();
+    rivals_watch("cupti", claims);
     return true;
 }
 
@@ -123,6 +132,8 @@ static void release(void) {
 }
 
 const struct gpu_vendor nvidia_vendor = {
+    .driver_name = "the CUDA driver",
+    .tracer_name = "CUPTI",
     .is_loaded = driver_is_loaded,
     .install_gate = driver_install_gate,
     .is_initialised = driver_is_initialised,

@@ -1,4 +1,4 @@
-#include "probe/gpu/nvidia/rivals.h"
+#include "probe/gpu/rivals.h"
 
 #include "base/clock.h"
 #include "probe/hook.h"
@@ -12,8 +12,9 @@
 
 static _Atomic pid_t occupied_pid; /* a forked child has no probe thread to wait for */
 static _Atomic bool wanted;
+static const char *const *watched_claims;
 
-static uint64_t wait_for_cupti(const struct hook_call *call) {
+static uint64_t wait_for_tracer(const struct hook_call *call) {
     wanted = true;
     for (int i = 0; i < PATIENCE_MS && occupied_pid == getpid(); i++)
         clock_sleep_ns(MILLISECOND_NS);
@@ -21,20 +22,17 @@ static uint64_t wait_for_cupti(const struct hook_call *call) {
     return hook_forward(call);
 }
 
-/* The calls that claim CUPTI or change its settings. Those that only ask are no conflict. */
 static void hook_if_claiming(const char *name, void **slot) {
-    static const char *const claims[] = {"cuptiSubscribe",        "cuptiFinalize",
-                                         "cuptiActivityRegister", "cuptiActivityEnable",
-                                         "cuptiActivityDisable",  "cuptiActivitySet"};
-    for (size_t i = 0; i < sizeof claims / sizeof *claims; i++)
-        if (*slot && strncmp(name, claims[i], strlen(claims[i])) == 0)
-            hook_install(slot, wait_for_cupti);
+    for (const char *const *claim = watched_claims; *claim; claim++)
+        if (*slot && strncmp(name, *claim, strlen(*claim)) == 0)
+            hook_install(slot, wait_for_tracer);
 }
 
-void rivals_watch(void) {
+void rivals_watch(const char *prefix, const char *const *claims) {
+    watched_claims = claims;
     wanted = false;
     occupied_pid = getpid();
-    libraries_each_import("cupti", hook_if_claiming);
+    libraries_each_import(prefix, hook_if_claiming);
 }
 
 bool rivals_are_waiting(void) {
