@@ -24,14 +24,16 @@ extern const char *const unmatched_reason_names[UNMATCHED_REASONS];
 struct arrival {
     int64_t start_ns, duration_ns; /* as the process recorded it */
     int64_t aligned_end_ns;        /* on a clock that its group shares */
+    int64_t exposed_ns;            /* as in collective_event_row, as is `stack_id` */
     int64_t in_bytes, out_bytes;
+    uint32_t stack_id;
     uint32_t kind;          /* equal for all the arrivals at one collective */
     uint32_t sizeless_kind; /* what `kind` is where the size was not recorded */
     uint32_t process, lane, group;
     uint32_t collective; /* an index, or NO_COLLECTIVE and then see `reason` */
     uint8_t operation;   /* enum collective_operation */
     uint8_t reason;      /* enum unmatched_reason */
-    bool has_sequence;
+    bool has_sequence, on_host;
 };
 
 /* The processes that run collectives together. */

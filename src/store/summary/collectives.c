@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "store/cursor.h"
 #include "store/summary/collective_rows.h"
+#include "store/summary/exposure.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -60,6 +61,9 @@ struct collectives {
     LIST(struct clues) clues;          /* one for each of those */
     struct tally operations_by_name;   /* uint32_t: the operation, plus 1 */
     struct row_list specs;             /* collective_spec_row, by id */
+    struct tally devices;              /* exposure */
+    struct exposure *last_device;
+    uint32_t last_device_id;
 };
 
 struct collectives *collectives_start(const struct names *names) {
@@ -77,14 +81,28 @@ void collectives_add_span(struct collectives *collectives, const struct span_row
         *TALLY_ROW(&collectives->specs_by_external_id, uint32_t, span->external_id) = span->collective;
 }
 
+static struct exposure *exposure_of(struct collectives *collectives, uint32_t device) {
+    if (!collectives->last_device || collectives->last_device_id != device)
+        collectives->last_device = TALLY_ROW(&collectives->devices, struct exposure, device);
+    collectives->last_device_id = device;
+    return collectives->last_device;
+}
+
+void collectives_add_compute(struct collectives *collectives, const struct gpu_event_row *event) {
+    exposure_add_work(exposure_of(collectives, event->device), event->start_ns, event->end_ns);
+}
+
 void collectives_add_work(struct collectives *collectives, const struct gpu_event_row *event,
-                          const struct launch *launch) {
+                          const struct launch *launch, uint32_t stack_id) {
+    exposure_add_collective(exposure_of(collectives, event->device), collectives->rows.count, event->start_ns,
+                            event->end_ns);
     struct collective_event_row *row = row_list_append(&collectives->rows, sizeof *row);
     row->start_ns = event->start_ns;
     row->end_ns = event->end_ns;
     row->name = event->name;
     row->device = event->device;
     row->stream = event->stream;
+    row->stack_id = stack_id;
     *LIST_APPEND(&collectives->clues) = (struct clues){
         .launch_ns = launch ? launch->start_ns : 0,
         /* Older traces repeat the correlation id here, which may equal any operator's id. */
@@ -212,8 +230,14 @@ int collectives_finish(struct collectives *collectives, struct profile *profile,
     int status = collectives->rows.count || collectives->spans.count
                      ? cursor_load(profile, process, TABLE_COLLECTIVE_SPECS, &collectives->specs, err)
                      : 0;
+    for (EACH_ROW(struct exposure, device, &collectives->devices.rows))
+        exposure_finish(device, &collectives->rows);
+    size_t first_on_host = rows->count + collectives->rows.count;
     if (status == 0)
         list_rows(collectives, rows);
+    if (rows->count > first_on_host)
+        status = exposure_on_host(profile, process, collectives->names, rows, first_on_host, err);
+    tally_free(&collectives->devices);
     free(collectives->spans.items);
     free(collectives->rows.items);
     free(collectives->clues.items);

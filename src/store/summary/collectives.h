@@ -13,7 +13,9 @@ struct collectives *collectives_start(const struct names *names);
 void collectives_add_span(struct collectives *collectives, const struct span_row *span);
 /* A communication kernel. `launch` may be NULL. */
 void collectives_add_work(struct collectives *collectives, const struct gpu_event_row *event,
-                          const struct launch *launch);
+                          const struct launch *launch, uint32_t stack_id);
+/* Any other kernel, which may hide communication. */
+void collectives_add_compute(struct collectives *collectives, const struct gpu_event_row *event);
 /* Frees `collectives`, and appends collective_event_row. */
 int collectives_finish(struct collectives *collectives, struct profile *profile, size_t process,
                        struct row_list *rows, struct error *err);

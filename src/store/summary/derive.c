@@ -75,7 +75,9 @@ static void take_work(struct tallies *tallies, const struct sweep *sweep, const 
     steps_add_work(tallies->steps, work, class);
     counted_calls_add_work(&tallies->flops->calls, work);
     if (class == GPU_CLASS_COMM)
-        collectives_add_work(tallies->collectives, event, launch);
+        collectives_add_work(tallies->collectives, event, launch, origin.frame);
+    else if (class == GPU_CLASS_COMPUTE)
+        collectives_add_compute(tallies->collectives, event);
 }
 
 static int sweep_events(struct profile *profile, size_t process, struct tallies *tallies,
