@@ -6,7 +6,7 @@ BENCH ?=
 TEST_BUILD = -Dtests=true -Ddebug=false -Dc_args=-g1
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test test-plain test-builds lint bench bench-record bench-import bench-web bench-memory-view bench-fleet bench-ranks install clean setup-build setup-python setup-test setup-lint
+.PHONY: all demo test test-plain test-builds lint bench bench-record bench-import bench-web bench-memory-view bench-fleet bench-ranks bench-zoo install clean setup-build setup-python setup-test setup-lint
 .NOTPARALLEL:
 
 all: setup-build build/build.ninja
@@ -30,7 +30,7 @@ lint: setup-build setup-test setup-lint build/test/build.ninja
 	@ninja -C build/test
 	@scripts/lint.sh build/test
 
-bench: bench-record bench-import bench-web bench-memory-view bench-fleet bench-ranks
+bench: bench-record bench-import bench-web bench-memory-view bench-fleet bench-ranks bench-zoo
 
 bench-record: all setup-python
 	@python3 bench/run.py --gputap build/gputap $(BENCH)
@@ -46,6 +46,9 @@ bench-fleet: all setup-test
 
 bench-ranks: all setup-python
 	@python3 bench/ranks.py --gputap build/gputap
+
+bench-zoo: all
+	@python3 bench/fault_zoo.py --gputap build/gputap $(BENCH)
 
 bench-memory-view: all setup-test
 	@python3 bench/memory_view.py --gputap build/gputap

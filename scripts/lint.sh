@@ -42,7 +42,8 @@ check "ruff check" ruff check .
 check "ruff format" ruff format --check .
 check mypy mypy bench/*.py scripts
 # Apart, because the jobs are run as scripts and import each other by their bare names.
-check "mypy with PyTorch" mypy --python-executable .deps/torch/bin/python --python-version 3.12 bench/jobs examples
+check "mypy with PyTorch" mypy --python-executable .deps/torch/bin/python --python-version 3.12 \
+    bench/jobs bench/zoo/jobs examples
 
 if ((${#failed[@]})); then
     printf 'lint failed: %s\n' "${failed[@]}"

@@ -1,0 +1,118 @@
+"""The zoo's jobs. Adding one is a script in jobs/ and a row here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+JOBS_FOLDER = Path(__file__).resolve().parent / "jobs"
+FAULT_MARK = "# fault"
+VARIANTS = ("faulty", "healthy")
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    rule: str
+    fault: str
+    fix: str
+    # What `gputap record` gets, besides the pids and the folder.
+    options: str = "--steps 12"
+    # The steps after which the job's work repeats. It is timed over whole periods.
+    period: int = 1
+    warm_up_steps: int = 5
+    # Several ranks get RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT, and are recorded into one profile.
+    ranks: int = 1
+    # False for a job that must not be forked from a process with PyTorch in it.
+    uses_torch: bool = True
+    # For a fault that the hardware cannot give: changes a copy of the twin's profile, in place.
+    alter: Callable[[Path], None] | None = None
+    # The script's name, where it is not the job's.
+    script: str = ""
+
+    @property
+    def path(self) -> Path:
+        return JOBS_FOLDER / f"{self.script or self.name}.py"
+
+    @property
+    def marked_lines(self) -> list[int]:
+        """A finding's source must be one of these. A fault that has no line has none."""
+        lines = enumerate(self.path.read_text().splitlines(), 1)
+        return [number for number, line in lines if line.endswith(FAULT_MARK)]
+
+
+JOBS = (
+    Job("decode_in_loop", "data_loading", "images are decoded by the training process", "4 loader workers"),
+    Job(
+        "eager_decode",
+        "launch_bound",
+        "a decoder launches each kernel from Python",
+        "replay a CUDA graph",
+        "--steps 16 --step-at __main__:next_token",
+    ),
+    Job(
+        "item_per_sample",
+        "host_sync",
+        "accuracy is counted with one `.item()` a sample",
+        "count on the GPU",
+        "--steps 8",
+    ),
+    Job(
+        "large_heap",
+        "gc_pause",
+        "the collector walks a large index of samples",
+        "`gc.freeze()` and `gc.disable()`",
+        "--steps 20 --preset full",
+        period=20,
+    ),
+    Job("busy_thread", "gil_contention", "a thread counts words in Python", "do that in a process"),
+    Job(
+        "shared_core",
+        "cpu_starved",
+        "the job shares its one core with five busy processes",
+        "a core of its own",
+        "--steps 8 --preset full",
+    ),
+    Job(
+        "scored_samples", "between_steps", "a text metric runs after each step", "run it while the GPU works"
+    ),
+    Job(
+        "static_shapes",
+        "recompile",
+        "each new sequence length is compiled",
+        "`dynamic=True`",
+        "--steps 6",
+    ),
+    Job("unpinned_batches", "pageable_copy", "batches are copied from pageable memory", "pin them"),
+    Job(
+        "single_requests",
+        "unbatched",
+        "an encoder takes its requests one by one",
+        "stack them",
+        "--steps 10 --step-at __main__:serve",
+    ),
+    Job("float32_training", "no_tensor_cores", "a transformer trains in float32", "autocast to bfloat16"),
+    Job(
+        "power_hungry",
+        "gpu_throttled",
+        "dense products drive the card to its power limit",
+        "none: the twin multiplies zeros, which draws less power",
+        "--duration 1500ms",
+    ),
+    Job(
+        "blocking_checkpoint",
+        "slow_step",
+        "every 10th step writes a checkpoint",
+        "write it from a thread",
+        "--steps 20",
+        period=10,
+    ),
+    Job(
+        "corrupt_shard",
+        "loss_spike",
+        "every 18th batch has wrong labels",
+        "skip that shard",
+        "--steps 28",
+        period=18,
+        warm_up_steps=72,
+    ),
+)
