@@ -29,9 +29,9 @@ void gpu_time_view_build(struct gpu_time_view *view, const struct summary *summa
         *time = (struct gpu_time){
             .device = row->device,
             .start_ns = row->start_ns,
-            .span_ns = row->end_ns - row->start_ns,
+            .span_ns = row->end_ns - row->start_ns - row->unrecorded_ns,
             .busy_ns = row->busy_ns,
-            .idle_ns = row->end_ns - row->start_ns - row->busy_ns,
+            .idle_ns = row->end_ns - row->start_ns - row->unrecorded_ns - row->busy_ns,
             .compute_ns = row->compute_ns,
             .comm_ns = row->comm_ns,
             .memory_ns = row->memory_ns,

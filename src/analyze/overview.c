@@ -132,7 +132,9 @@ static void digest_process(const struct survey_row *row, void *context) {
     struct process_digest digest = {
         .process = process,
         .gpu = gpu.total,
-        .gpu_recorded_ns = kernels && kernels->start_ns > 0 ? kernels->end_ns - kernels->start_ns : 0,
+        .gpu_recorded_ns = kernels && kernels->start_ns > 0
+                               ? process_recorded_ns(process, kernels->start_ns, kernels->end_ns)
+                               : 0,
         .stall_ns = gap.stalled ? gap.duration_ns : 0,
         .still = kernels && kernels->state == SOURCE_ON && process->devices.count && !gpu.total.all_events,
         .auxiliary =

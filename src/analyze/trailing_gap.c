@@ -25,8 +25,10 @@ struct trailing_gap trailing_gap_find(const struct process_info *process, bool c
         last_ns = MAX(last_ns, device->end_ns);
     if (!kernels || kernels->start_ns <= 0 || !last_ns || kernels->end_ns <= last_ns)
         return (struct trailing_gap){0};
-    struct trailing_gap gap = {.start_ns = last_ns, .duration_ns = kernels->end_ns - last_ns};
-    gap.stalled = is_stall(gap.duration_ns, kernels->end_ns - kernels->start_ns, summary);
+    struct trailing_gap gap = {.start_ns = last_ns,
+                               .duration_ns = process_recorded_ns(process, last_ns, kernels->end_ns)};
+    gap.stalled =
+        is_stall(gap.duration_ns, process_recorded_ns(process, kernels->start_ns, kernels->end_ns), summary);
     struct line_tally tally = {0};
     for (EACH_ROW(const struct trailing_stack_row, row, &summary->tables[TABLE_TRAILING_STACKS])) {
         gap.tid = row->tid;

@@ -247,6 +247,7 @@ static json_t *process_json(const struct analysis *analysis) {
         detach_json(analysis), "sources", sources_json(process), "cards", json_devices(process));
     json_object_set_new(json, "pod", json_text_or_null(process->pod));
     json_object_set_new(json, "container", json_text_or_null(process->container));
+    json_object_set_new(json, "budget", json_budget(process));
     add_gpu_keys(json, analysis);
     add_origin_keys(json, analysis);
     json_object_set_new(json, "top_python",

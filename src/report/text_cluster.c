@@ -45,9 +45,8 @@ void tell_collectives(const struct page *page, const struct overview *overview) 
     if (!*among)
         *name = (char)toupper((unsigned char)*name);
     /* Collectives that run side by side can add up to more than all the time. */
-    int64_t recorded_ns;
-    bool has_share = !__builtin_sub_overflow(rank->process->end_ns, rank->process->start_ns, &recorded_ns) &&
-                     rank->delay_ns <= recorded_ns;
+    int64_t recorded_ns = process_duration_ns(rank->process);
+    bool has_share = recorded_ns && rank->delay_ns <= recorded_ns;
     AUTO_FREE char *share =
         has_share ? must_format(", %s of the recorded time", units_percent(rank->delay_ns, recorded_ns).text)
                   : must_strdup("");

@@ -117,7 +117,7 @@ void print_processes(const struct page *page, const struct overview *overview) {
         TABLE_ADD_ROW(&table, describe_id(process->rank).text,
                       process->pid == UNKNOWN_NUMBER ? "?" : describe_id(process->pid).text,
                       one_host ? NULL : process->host, process->pod,
-                      unless_zero(process->end_ns - process->start_ns, units_duration).text,
+                      unless_zero(process_duration_ns(process), units_duration).text,
                       shown ? describe_share(shares.compute).text : NULL,
                       shown ? describe_share(shares.comm).text : NULL,
                       shown ? describe_share(shares.memory).text : NULL,

@@ -166,9 +166,8 @@ void tell_host_time(const struct page *page, const struct overview *overview) {
             all_ns += range->times->self_ns;
             top = !top || range->times->self_ns > top->times->self_ns ? range : top;
         }
-        bool is_minor =
-            kinds[i].kind == RANGE_PYTHON ||
-            all_ns / HEADLINE_PERCENT < (analysis->process->end_ns - analysis->process->start_ns) / 100;
+        bool is_minor = kinds[i].kind == RANGE_PYTHON ||
+                        all_ns / HEADLINE_PERCENT < process_duration_ns(analysis->process) / 100;
         if (!top || all_ns <= 0 || (analysis->python.threads.count && is_minor))
             continue;
         AUTO_FREE char *where = describe_where(overview, analysis->process);

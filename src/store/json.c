@@ -54,3 +54,20 @@ json_t *json_devices(const struct process_info *process) {
                       json_nonzero_or_null(device->shared_bytes_per_sm)));
     return devices;
 }
+
+json_t *json_budget(const struct process_info *process) {
+    const struct budget_info *budget = &process->budget;
+    if (!budget->limit_ppm)
+        return json_null();
+    json_t *bursts = json_array();
+    LIST_EACH (burst, &budget->bursts)
+        json_array_append_new(bursts, json_pack("{sI sI sI sI so sI so sI}", "start_ns", burst->start_ns,
+                                                "end_ns", burst->end_ns, "gpu_start_ns", burst->gpu_start_ns,
+                                                "gpu_end_ns", burst->gpu_end_ns, "first_step",
+                                                json_number_or_null(burst->first_step), "steps", burst->steps,
+                                                "usual_step_ns", json_nonzero_or_null(burst->usual_step_ns),
+                                                "lost_ns", burst->lost_ns));
+    return json_pack("{sI sI sb sI sI so}", "limit_ppm", budget->limit_ppm, "lost_ns", budget->lost_ns,
+                     "measured", budget->is_measured, "recorded_ns",
+                     process_recorded_ns(process, 0, INT64_MAX), "steps", budget->steps, "bursts", bursts);
+}

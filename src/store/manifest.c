@@ -1,9 +1,11 @@
 #include "store/manifest.h"
 
 #include "base/text.h"
+#include "store/row_list.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 void process_info_free(struct process_info *process) {
     LIST_EACH (source, &process->sources) {
@@ -14,6 +16,7 @@ void process_info_free(struct process_info *process) {
         free(device->name);
         free(device->uuid);
     }
+    free(process->budget.bursts.items);
     free(process->sources.items);
     free(process->devices.items);
     free(process->host);
@@ -88,6 +91,31 @@ bool process_has_gpu(const struct process_info *process) {
 
 bool process_is_snapshot(const struct process_info *process) {
     return process->origin_format && strcmp(process->origin_format, SNAPSHOT_FORMAT) == 0;
+}
+
+const struct burst_info *process_find_burst(const struct process_info *process, int64_t time_ns) {
+    const struct budget_info *budget = &process->budget;
+    if (!budget->bursts.count || time_ns < budget->bursts.items[0].start_ns)
+        return NULL;
+    return &budget->bursts.items[LIST_LAST_UNTIL(&budget->bursts, start_ns, time_ns)];
+}
+
+int64_t process_recorded_ns(const struct process_info *process, int64_t start_ns, int64_t end_ns) {
+    const struct budget_info *budget = &process->budget;
+    int64_t recorded_ns = 0;
+    if (!budget->limit_ppm)
+        return __builtin_sub_overflow(end_ns, start_ns, &recorded_ns) ? 0 : recorded_ns;
+    for (size_t i = LIST_LAST_UNTIL(&budget->bursts, start_ns, start_ns);
+         i < budget->bursts.count && budget->bursts.items[i].start_ns < end_ns; i++) {
+        const struct burst_info *burst = &budget->bursts.items[i];
+        int64_t from_ns = MAX(start_ns, burst->start_ns), to_ns = MIN(end_ns, burst->end_ns);
+        recorded_ns += to_ns > from_ns ? to_ns - from_ns : 0;
+    }
+    return recorded_ns;
+}
+
+int64_t process_duration_ns(const struct process_info *process) {
+    return process_recorded_ns(process, process->start_ns, process->end_ns);
 }
 
 const struct host_info *process_find_host(const struct manifest *manifest,

@@ -47,6 +47,26 @@ struct table_info {
     int64_t checksum; /* the sum of each part's folder_checksum, or UNKNOWN_NUMBER */
 };
 
+/* A stretch that a capture with a budget recorded. */
+struct burst_info {
+    int64_t start_ns, end_ns;
+    /* The GPU runs behind: when it had finished the earlier work, which the profile lacks, and the burst's.
+     */
+    int64_t gpu_start_ns, gpu_end_ns;
+    /* Its whole steps, counted from the capture's first. The first is UNKNOWN_NUMBER if there are none. */
+    int64_t first_step, steps;
+    int64_t usual_step_ns; /* in the rests around it; 0 if unknown */
+    int64_t lost_ns;       /* what it cost the job, with its start and stop */
+};
+
+struct budget_info {
+    int64_t limit_ppm; /* of the job's time; 0 if the capture had no budget, and so recorded throughout */
+    int64_t steps;     /* that the process ran, recorded or not */
+    int64_t lost_ns;   /* also in bursts of which nothing was kept */
+    bool is_measured;  /* from the job's pace; else `lost_ns` is only the most that it can be */
+    LIST(struct burst_info) bursts; /* in order, and apart */
+};
+
 struct process_info {
     int64_t pid;
     int64_t rank;       /* or UNKNOWN_NUMBER */
@@ -62,6 +82,7 @@ struct process_info {
     /* How long gputap held a thread of the job: to load the probe, to start GPU tracing, and to stop it.
      * The last leaves out the wait for GPU work that was already queued, which is `drain_ns`. */
     int64_t load_pause_ns, start_pause_ns, stop_pause_ns, drain_ns;
+    struct budget_info budget;
     LIST(struct source_info) sources;
     LIST(struct device_info) devices;
     struct table_info tables[TABLE_COUNT];
@@ -105,6 +126,13 @@ bool process_has_events(const struct process_info *process, const char *source);
 bool process_has_gpu(const struct process_info *process);
 /* Whether it was imported from a memory snapshot, which tells of nothing else. */
 bool process_is_snapshot(const struct process_info *process);
+/* How much of that time was recorded: all of it, unless the capture had a budget. A share of time, or a rate,
+ * must be taken over this. */
+int64_t process_recorded_ns(const struct process_info *process, int64_t start_ns, int64_t end_ns);
+/* The same from its start to its end. */
+int64_t process_duration_ns(const struct process_info *process);
+/* The last burst that had begun by then, or NULL. */
+const struct burst_info *process_find_burst(const struct process_info *process, int64_t time_ns);
 /* NULL for an import. */
 const struct host_info *process_find_host(const struct manifest *manifest,
                                           const struct process_info *process);

@@ -41,15 +41,16 @@ static json_t *process_to_json(const struct process_info *process) {
                                json_text_or_null(process->detach_note), "load_pause_ns",
                                process->load_pause_ns, "start_pause_ns", process->start_pause_ns,
                                "stop_pause_ns", process->stop_pause_ns, "drain_ns", process->drain_ns);
-    return json_pack(
-        "{so so so so so so so sI sI so so so so so so so}", "pid", json_number_or_null(process->pid),
-        "world_size", json_nonzero_or_null(process->world_size), "origin", json_origin(process), "rank",
-        json_number_or_null(process->rank), "host", json_text_or_null(process->host), "command",
-        json_text_or_null(process->command), "python_version", json_text_or_null(process->python_version),
-        "start_ns", process->start_ns, "end_ns", process->end_ns, "end_reason",
-        json_text_or_null(process->end_reason), "detach", detach, "sources", sources_to_json(process),
-        "devices", json_devices(process), "tables", tables_to_json(process), "pod",
-        json_text_or_null(process->pod), "container", json_text_or_null(process->container));
+    return json_pack("{so so so so so so so sI sI so so so so so so so so}", "pid",
+                     json_number_or_null(process->pid), "world_size",
+                     json_nonzero_or_null(process->world_size), "origin", json_origin(process), "rank",
+                     json_number_or_null(process->rank), "host", json_text_or_null(process->host), "command",
+                     json_text_or_null(process->command), "python_version",
+                     json_text_or_null(process->python_version), "start_ns", process->start_ns, "end_ns",
+                     process->end_ns, "end_reason", json_text_or_null(process->end_reason), "detach", detach,
+                     "sources", sources_to_json(process), "devices", json_devices(process), "tables",
+                     tables_to_json(process), "pod", json_text_or_null(process->pod), "container",
+                     json_text_or_null(process->container), "budget", json_budget(process));
 }
 
 static json_t *manifest_to_json(const struct manifest *manifest, enum profile_state state) {
@@ -164,6 +165,30 @@ static void read_detach(struct reader *reader, const json_t *json, struct proces
     process->drain_ns = read_number(reader, json, "drain_ns", 0);
 }
 
+static void read_budget(struct reader *reader, const json_t *json, struct budget_info *budget) {
+    budget->limit_ppm = read_number(reader, json, "limit_ppm", 0);
+    budget->steps = read_number(reader, json, "steps", 0);
+    budget->lost_ns = read_number(reader, json, "lost_ns", 0);
+    budget->is_measured = json_is_true(json_object_get(json, "measured"));
+    int64_t last_end_ns = 0;
+    for (const json_t *item; (item = read_item(reader, json, "bursts", budget->bursts.count));) {
+        struct burst_info *burst = LIST_APPEND(&budget->bursts);
+        burst->start_ns = read_number(reader, item, "start_ns", 0);
+        burst->end_ns = read_number(reader, item, "end_ns", 0);
+        burst->gpu_start_ns = read_number(reader, item, "gpu_start_ns", burst->start_ns);
+        burst->gpu_end_ns = read_number(reader, item, "gpu_end_ns", burst->end_ns);
+        burst->first_step = read_number(reader, item, "first_step", UNKNOWN_NUMBER);
+        burst->steps = read_number(reader, item, "steps", 0);
+        burst->usual_step_ns = read_number(reader, item, "usual_step_ns", 0);
+        burst->lost_ns = read_number(reader, item, "lost_ns", 0);
+        if (burst->start_ns < last_end_ns || burst->end_ns < burst->start_ns ||
+            burst->gpu_start_ns < burst->start_ns || burst->gpu_end_ns < burst->end_ns || burst->steps < 0 ||
+            burst->steps > UINT32_MAX || burst->first_step > INT64_MAX / 2)
+            reader->bad_key = "bursts";
+        last_end_ns = burst->end_ns;
+    }
+}
+
 static void read_tables(struct reader *reader, const json_t *json, struct process_info *process) {
     for (size_t id = 0; id < TABLE_COUNT; id++) {
         const json_t *table = read_field(reader, json, schema[id].name, JSON_OBJECT);
@@ -194,6 +219,7 @@ static void read_process(struct reader *reader, const json_t *json, struct proce
     process->end_ns = read_number(reader, json, "end_ns", 0);
     process->end_reason = read_text(reader, json, "end_reason");
     read_detach(reader, read_field(reader, json, "detach", JSON_OBJECT), process);
+    read_budget(reader, read_field(reader, json, "budget", JSON_OBJECT), &process->budget);
     read_tables(reader, read_field(reader, json, "tables", JSON_OBJECT), process);
     for (const json_t *item; (item = read_item(reader, json, "sources", process->sources.count));)
         read_source(reader, item, LIST_APPEND(&process->sources));

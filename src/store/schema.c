@@ -121,7 +121,7 @@ static const struct column device_summary[] = {
     COLUMN(exposed_comm_ns), COLUMN(exposed_memory_ns), COLUMN(overlap_ns), COLUMN(queued_idle_ns),
     NAMED("compute_events", events[GPU_CLASS_COMPUTE]), NAMED("comm_events", events[GPU_CLASS_COMM]),
     NAMED("memcpy_events", events[GPU_CLASS_MEMCPY]), NAMED("memset_events", events[GPU_CLASS_MEMSET]),
-    COLUMN(linked_events), COLUMN(unlaunched_kernels), COLUMN(early_kernels),
+    COLUMN(linked_events), COLUMN(unlaunched_kernels), COLUMN(early_kernels), COLUMN(unrecorded_ns),
 };
 #undef ROW
 

@@ -13,6 +13,7 @@ struct device_summary_row {
     int64_t start_ns, end_ns;
     int64_t busy_ns, compute_ns, comm_ns, memory_ns, exposed_comm_ns, exposed_memory_ns, overlap_ns;
     int64_t queued_idle_ns; /* idle although the call that launched the next work had returned */
+    int64_t unrecorded_ns;  /* between the bursts of a capture with a budget, so neither busy nor idle */
     int64_t events[GPU_CLASS_COUNT];
     int64_t linked_events;
     int64_t unlaunched_kernels; /* with no call, although calls were being recorded by then */

@@ -106,7 +106,7 @@ static const struct rank_totals *find_straggler(const struct cluster *cluster) {
         return NULL;
     AUTO_FREE const struct rank_totals **ranks = cluster_ranks_by_blame(cluster);
     const struct rank_totals *worst = ranks[0];
-    double recorded_ns = (double)worst->process->end_ns - (double)worst->process->start_ns;
+    double recorded_ns = (double)process_duration_ns(worst->process);
     double blame = MAX(MIN_BLAME, MIN(MAX_BLAME, EVEN_SHARES / (double)cluster->active_ranks));
     return (double)worst->delay_ns >= NOTABLE_DELAY * recorded_ns &&
                    (double)worst->caused_wait_ns >= blame * (double)cluster->wait_ns

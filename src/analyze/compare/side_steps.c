@@ -29,7 +29,8 @@ uint8_t *side_choose_steps(const struct subject *subject, const struct step_view
 
 /* Until the next step begins; negative if that is not known. */
 static double pause_after(const struct side *side, const struct step_view *view, size_t index) {
-    if (side->subject.is_one_step || view->inferred || index + 1 == view->steps.count)
+    if (side->subject.is_one_step || view->inferred || index + 1 == view->steps.count ||
+        view->steps.items[index + 1].row->follows_rest)
         return -1;
     const struct step_summary_row *row = view->steps.items[index].row;
     return (double)MAX(0, view->steps.items[index + 1].row->start_ns - row->start_ns - row->duration_ns);
@@ -121,7 +122,7 @@ static struct step_summary_row whole_step(const struct summary *summary, const s
     const struct gpu_time *gpu = &view.total;
     return (struct step_summary_row){
         .duration_ns = gpu->all_events ? gpu->span_ns / (int64_t)MAX(view.devices.count, 1)
-                                       : process->end_ns - process->start_ns,
+                                       : process_duration_ns(process),
         .gpu_events = gpu->all_events,
         .compute_ns = gpu->compute_ns,
         .exposed_comm_ns = gpu->exposed_comm_ns,

@@ -130,11 +130,14 @@ static void print_kinds(const struct page *page, const struct step_view *view) {
 }
 
 static void print_time_between(const struct page *page, const struct step_view *view) {
-    const struct step_summary_row *first = view->steps.items[0].row,
-                                  *last = view->steps.items[view->steps.count - 1].row;
-    int64_t all_ns = last->start_ns + last->duration_ns - first->start_ns, between_ns = all_ns;
-    LIST_EACH (step, &view->steps)
-        between_ns -= step->row->duration_ns;
+    const struct step_summary_row *first = view->steps.items[0].row;
+    int64_t all_ns = 0, between_ns = 0, end_ns = first->start_ns;
+    LIST_EACH (step, &view->steps) {
+        int64_t pause_ns = step->row->follows_rest ? 0 : step->row->start_ns - end_ns;
+        between_ns += pause_ns;
+        all_ns += pause_ns + step->row->duration_ns;
+        end_ns = step->row->start_ns + step->row->duration_ns;
+    }
     if (first->is_whole && between_ns > all_ns / 20)
         page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "%s, or %s of the time, passed between steps.",
                        units_duration(between_ns).text, units_percent(between_ns, all_ns).text);

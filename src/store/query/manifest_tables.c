@@ -6,7 +6,7 @@
 
 struct process_row {
     uint32_t process;
-    int64_t rank, world_size, pid, start_ns, end_ns, clock_offset_ns;
+    int64_t rank, world_size, pid, start_ns, end_ns, clock_offset_ns, recorded_ns;
     const char *host, *command, *python_version, *end_reason, *origin_file, *origin_format, *pod, *container;
 };
 
@@ -21,6 +21,11 @@ struct source_row {
     int64_t events, dropped, start_ns, end_ns;
 };
 
+struct burst_row {
+    uint32_t process, index;
+    struct burst_info burst;
+};
+
 struct warning_row {
     const char *text;
 };
@@ -30,7 +35,7 @@ struct warning_row {
 static const struct column processes[] = {
     COLUMN(process), COLUMN(rank), COLUMN(world_size), COLUMN(pid), COLUMN(host), COLUMN(command),
     COLUMN(python_version), COLUMN(start_ns), COLUMN(end_ns), COLUMN(clock_offset_ns), COLUMN(end_reason),
-    COLUMN(origin_file), COLUMN(origin_format), COLUMN(pod), COLUMN(container),
+    COLUMN(origin_file), COLUMN(origin_format), COLUMN(pod), COLUMN(container), COLUMN(recorded_ns),
 };
 #undef ROW
 
@@ -48,6 +53,14 @@ static const struct column cards[] = {
 static const struct column sources[] = {
     COLUMN(process), COLUMN(name), COLUMN(state), COLUMN(reason), COLUMN(events), COLUMN(dropped),
     COLUMN(start_ns), COLUMN(end_ns),
+};
+#undef ROW
+
+#define ROW struct burst_row
+#define BURST(member) NAMED(#member, burst.member)
+static const struct column bursts[] = {
+    COLUMN(process), COLUMN(index), BURST(start_ns), BURST(end_ns), BURST(gpu_start_ns), BURST(gpu_end_ns),
+    BURST(first_step), BURST(steps), BURST(usual_step_ns), BURST(lost_ns),
 };
 #undef ROW
 
@@ -72,6 +85,7 @@ static int give_processes(struct profile *profile, const struct row_output *outp
             .start_ns = process->start_ns,
             .end_ns = process->end_ns,
             .clock_offset_ns = unless(process_clock_offset_ns(manifest, process), 0),
+            .recorded_ns = process_duration_ns(process),
             .host = process->host,
             .command = process->command,
             .python_version = process->python_version,
@@ -130,6 +144,20 @@ static int give_sources(struct profile *profile, const struct row_output *output
     return 0;
 }
 
+static int give_bursts(struct profile *profile, const struct row_output *output,
+                       __attribute__((unused)) struct error *err) {
+    const struct manifest *manifest = profile_manifest(profile);
+    LIST_EACH (process, &manifest->processes)
+        LIST_EACH (burst, &process->budget.bursts) {
+            struct burst_row row = {process - manifest->processes.items, burst - process->budget.bursts.items,
+                                    *burst};
+            row.burst.first_step = unless(burst->first_step, UNKNOWN_NUMBER);
+            row.burst.usual_step_ns = unless(burst->usual_step_ns, 0);
+            output->add(output->context, &row);
+        }
+    return 0;
+}
+
 static int give_warnings(struct profile *profile, const struct row_output *output,
                          __attribute__((unused)) struct error *err) {
     LIST_EACH (warning, &profile_manifest(profile)->warnings)
@@ -141,6 +169,7 @@ const struct computed_table *const manifest_tables[] = {
     &(const struct computed_table){.table = TABLE(processes, process_row), .compute = give_processes},
     &(const struct computed_table){.table = TABLE(cards, card_row), .compute = give_cards},
     &(const struct computed_table){.table = TABLE(sources, source_row), .compute = give_sources},
+    &(const struct computed_table){.table = TABLE(bursts, burst_row), .compute = give_bursts},
     &(const struct computed_table){.table = TABLE(warnings, warning_row), .compute = give_warnings},
     NULL,
 };

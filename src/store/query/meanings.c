@@ -23,6 +23,7 @@ static const char *const meanings[][2] = {
     {"processes", "One process. What the profile does not say is NULL."},
     {"cards", "One GPU of one process. What the profile does not say is NULL."},
     {"sources", "One source of events of one process. Its times are NULL unless it was on."},
+    {"bursts", "One stretch that a capture with a budget recorded. Time outside them is unknown, not idle."},
     {"warnings", "One thing that went wrong in the capture or the import."},
 
     {"names", "As stored: one distinct text."},

@@ -46,7 +46,8 @@ static const struct view views[] = {
      " FROM threads e" NAME TEXT_OF("names", "p", "file_pid_id") TEXT_OF("names", "t", "file_tid_id")
      TEXT_OF("names", "o", "process_name_id")},
     {"gpu_time", "One device that ran anything, with its time by class. No column is NULL.",
-     "SELECT process, device, start_ns, end_ns - start_ns AS span_ns, busy_ns, span_ns - busy_ns AS idle_ns, "
+     "SELECT process, device, start_ns, end_ns - start_ns - unrecorded_ns AS span_ns, busy_ns, "
+     "span_ns - busy_ns AS idle_ns, "
      "compute_ns, comm_ns, memory_ns, exposed_comm_ns, exposed_memory_ns, overlap_ns FROM device_summary"},
     /* clang-format on */
     {0},

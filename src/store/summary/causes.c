@@ -58,6 +58,32 @@ static bool waited_for_stream(const struct lane *device, const struct lane *stre
     return event->start_ns - ready_ns >= SHORT_GAP_NS && other_end_ns > event->start_ns - SHORT_GAP_NS;
 }
 
+struct resumption resumption_find(const struct process_info *process, int64_t start_ns) {
+    if (!process->budget.limit_ppm)
+        return (struct resumption){0};
+    const struct burst_info *burst = process_find_burst(process, start_ns);
+    /* An unfinished capture has rows that its manifest has yet to tell of. */
+    if (!burst || start_ns > burst->gpu_end_ns)
+        return (struct resumption){process, start_ns, start_ns};
+    return (struct resumption){process, burst->start_ns, MIN(start_ns, burst->gpu_start_ns)};
+}
+
+static void count_gap(struct lane *lane, enum gap_cause cause, int64_t duration_ns) {
+    lane->gaps[cause].count += duration_ns > 0;
+    lane->gaps[cause].total_ns += duration_ns;
+    lane->gaps[cause].max_ns = MAX(lane->gaps[cause].max_ns, duration_ns);
+}
+
+/* The launch that ended the last wait of an earlier burst was not recorded. */
+static void skip_rest(struct lane *lane, const struct resumption *resumption) {
+    if (!lane->started || lane->end_ns >= resumption->burst_start_ns)
+        return;
+    count_gap(lane, GAP_UNKNOWN,
+              process_recorded_ns(resumption->process, lane->end_ns, resumption->burst_start_ns));
+    lane->end_ns = resumption->gpu_start_ns;
+    lane->last_name = 0;
+}
+
 static struct found_gap close_gap(struct lane *lane, const struct gpu_event_row *event,
                                   const struct launch *launch, bool waited) {
     if (!lane->started || event->start_ns <= lane->end_ns)
@@ -65,9 +91,7 @@ static struct found_gap close_gap(struct lane *lane, const struct gpu_event_row 
     struct found_gap gap = {
         .start_ns = lane->end_ns, .end_ns = event->start_ns, .previous_name = lane->last_name};
     gap.cause = find_cause(&gap, launch, waited);
-    lane->gaps[gap.cause].count++;
-    lane->gaps[gap.cause].total_ns += gap.end_ns - gap.start_ns;
-    lane->gaps[gap.cause].max_ns = MAX(lane->gaps[gap.cause].max_ns, gap.end_ns - gap.start_ns);
+    count_gap(lane, gap.cause, gap.end_ns - gap.start_ns);
     return gap;
 }
 
@@ -135,11 +159,13 @@ static void move_horizon(struct causes *causes, struct host *host) {
 }
 
 void causes_add(struct causes *causes, struct host *host, const struct gpu_event_row *event,
-                const struct launch *launch, int64_t launched_by_ns, struct found_gap *device_gap_ret,
-                struct found_gap *stream_gap_ret) {
+                const struct launch *launch, int64_t launched_by_ns, const struct resumption *resumption,
+                struct found_gap *device_gap_ret, struct found_gap *stream_gap_ret) {
     uint32_t stream_key[] = {event->device, event->stream};
     struct lane *device = TALLY_ROW(&causes->devices, struct lane, event->device);
     struct lane *stream = TALLY_ROW(&causes->streams, struct lane, stream_key);
+    skip_rest(device, resumption);
+    skip_rest(stream, resumption);
     /* For a gap that begins later, that is as good as the call. */
     const struct launch early = {.start_ns = launched_by_ns, .end_ns = launched_by_ns};
     const struct launch *known =

@@ -12,6 +12,15 @@ struct found_gap {
     struct host_activity activity; /* of a device's gap for which the host was late: the longest */
 };
 
+/* In a capture with a budget, a gap reaches back no further than its burst. */
+struct resumption {
+    const struct process_info *process;
+    int64_t burst_start_ns, gpu_start_ns; /* both 0 without a budget */
+};
+
+/* Of the work that starts then. */
+struct resumption resumption_find(const struct process_info *process, int64_t start_ns);
+
 struct causes {
     struct tally devices, streams;
     struct tally activities;
@@ -21,8 +30,8 @@ struct causes {
 
 /* `launch` may be NULL; the work was then launched by `launched_by_ns`, which may be INT64_MAX. */
 void causes_add(struct causes *causes, struct host *host, const struct gpu_event_row *event,
-                const struct launch *launch, int64_t launched_by_ns, struct found_gap *device_gap_ret,
-                struct found_gap *stream_gap_ret);
+                const struct launch *launch, int64_t launched_by_ns, const struct resumption *resumption,
+                struct found_gap *device_gap_ret, struct found_gap *stream_gap_ret);
 /* Appends gap_summary_row and late_host_row. */
 void causes_sum(const struct causes *causes, struct row_list *gap_rows, struct row_list *late_rows);
 void causes_free(struct causes *causes);

@@ -55,9 +55,24 @@ static void take_samples(struct tallies *tallies, int64_t before_ns) {
         gaps_add_sample(&tallies->gaps, &tallies->devices, tallies->next_sample);
 }
 
+static void skip_rest(struct tallies *tallies, const struct gpu_event_row *event,
+                      const struct resumption *resumption) {
+    take_samples(tallies, resumption->gpu_start_ns);
+    struct device_sweep *device = devices_find(&tallies->devices, event);
+    struct device_summary_row *row = &device->row;
+    if (row->end_ns >= resumption->burst_start_ns)
+        return;
+    row->unrecorded_ns += resumption->gpu_start_ns - row->end_ns -
+                          process_recorded_ns(resumption->process, row->end_ns, resumption->burst_start_ns);
+    row->end_ns = resumption->gpu_start_ns;
+    gaps_forget_samples(&tallies->gaps, &tallies->devices, device);
+}
+
 static void take_work(struct tallies *tallies, const struct sweep *sweep, const struct gpu_work *work) {
     const struct gpu_event_row *event = work->event;
     const struct launch *launch = work->launch;
+    if (work->resumption.process)
+        skip_rest(tallies, event, &work->resumption);
     take_samples(tallies, event->start_ns);
     if (launch)
         tallies->last_launcher = launch->tid;

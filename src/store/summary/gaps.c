@@ -75,6 +75,13 @@ void gaps_add_sample(struct gaps *gaps, const struct devices *devices,
     }
 }
 
+void gaps_forget_samples(struct gaps *gaps, const struct devices *devices,
+                         const struct device_sweep *device) {
+    struct device_gaps *state = find_device(gaps, devices, device);
+    if (state)
+        tally_free(&state->open_samples);
+}
+
 /* Whether the thread is in Python code for most of the capture, unlike the autograd engine's, say. */
 static bool lives_in_python(const struct gaps *gaps, uint32_t tid) {
     const struct python_summary_row *thread = TALLY_FIND(&gaps->threads, struct python_summary_row, tid);

@@ -21,6 +21,7 @@ int sweep_open(struct sweep *sweep, struct profile *profile, size_t process, con
                  .watcher = options->watcher,
                  .labeller = options->labeller,
                  .horizon_ns = INT64_MAX},
+        .process = &profile_manifest(profile)->processes.items[process],
         .options = *options,
         .events = cursor_open(profile, process, TABLE_GPU_EVENTS, CURSOR_BY_TIME),
     };
@@ -102,8 +103,9 @@ const struct gpu_work *sweep_next(struct sweep *sweep) {
     const struct api_call_row *first = &sweep->first_call;
     work->launched_early =
         !work->launch && event->correlation_id && event->correlation_id < first->correlation_id;
+    work->resumption = resumption_find(sweep->process, event->start_ns);
     causes_add(&sweep->causes, host, event, work->launch, work->launched_early ? first->start_ns : INT64_MAX,
-               &work->device_gap, &work->stream_gap);
+               &work->resumption, &work->device_gap, &work->stream_gap);
     return work;
 }
 

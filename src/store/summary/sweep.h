@@ -10,6 +10,7 @@ struct gpu_work {
     const struct launch *launch; /* or NULL */
     bool launched_early; /* it has no launch, and its id says that this came before the first recorded call */
     struct host_place place;
+    struct resumption resumption;
     struct found_gap device_gap, stream_gap;
 };
 
@@ -35,6 +36,7 @@ struct sweep {
     struct causes causes;
     struct api_call_row first_call; /* zero if there is none */
 
+    const struct process_info *process;
     struct sweep_options options;
     struct cursor *events;
     struct feed feeds[FEED_COUNT];

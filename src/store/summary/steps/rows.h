@@ -50,10 +50,11 @@ struct step_summary_row {
     uint32_t kind;       /* enum step_kind */
     uint32_t batch_size; /* 0 if it is not known */
     uint32_t name;
-    uint32_t marks;   /* how many separate stretches of time bear its name; 0 if it is inferred */
-    bool is_whole;    /* known to be, as the source `steps` saw both of its ends */
-    bool lacks_gpu;   /* GPU tracing was on, but not for all of it; its GPU figures are 0 */
-    bool lacks_start; /* it began notably before `start_ns` */
+    uint32_t marks;    /* how many separate stretches of time bear its name; 0 if it is inferred */
+    bool is_whole;     /* known to be, as the source `steps` saw both of its ends */
+    bool lacks_gpu;    /* GPU tracing was on, but not for all of it; its GPU figures are 0 */
+    bool lacks_start;  /* it began notably before `start_ns` */
+    bool follows_rest; /* a capture with a budget left out the time, and the steps, since the row before */
     bool has_loss;
     bool has_launches; /* some of its GPU work is linked to a launch, and so to a phase */
     bool more_follow;  /* in the last row: later steps were left out */
@@ -70,8 +71,8 @@ struct step_summary_row {
         COLUMN(compute_ns), COLUMN(exposed_comm_ns), COLUMN(exposed_memory_ns), COLUMN(idle_ns),      \
         COLUMN(comm_ns), COLUMN(memory_ns), COLUMN(more_follow), LABELLED(kind, step_kind_labels),    \
         COLUMN(is_whole), COLUMN(lacks_gpu), COLUMN(batch_size), COLUMN(has_loss), COLUMN(loss),      \
-        COLUMN(has_launches), COLUMN(lacks_start), STEP_PHASE_COLUMNS("_ns", phase_ns),               \
-        STEP_PHASE_COLUMNS("_gpu_ns", phase_gpu_ns)
+        COLUMN(has_launches), COLUMN(lacks_start), COLUMN(follows_rest),                              \
+        STEP_PHASE_COLUMNS("_ns", phase_ns), STEP_PHASE_COLUMNS("_gpu_ns", phase_gpu_ns)
 
 /* Later marks or inferred steps are left out, which bounds memory. */
 #define MAX_STEPS 1000000
