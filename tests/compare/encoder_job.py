@@ -1,4 +1,4 @@
-"""Encodes 32 requests a step, in groups of the size that the last line of its input gave."""
+"""Encodes 512 requests a step, in groups of the size that the last line of its input gave."""
 
 import select
 import sys
@@ -6,8 +6,8 @@ import sys
 import torch
 
 torch.set_num_threads(1)
-model = torch.nn.Sequential(torch.nn.Linear(128, 256), torch.nn.GELU(), torch.nn.Linear(256, 128))
-requests = torch.randn(32, 128)
+model = torch.nn.Sequential(torch.nn.Linear(16, 32), torch.nn.GELU(), torch.nn.Linear(32, 16))
+requests = torch.randn(512, 16)
 
 
 def serve(size):
@@ -16,7 +16,7 @@ def serve(size):
             model(group)
 
 
-size = 32
+size = 512
 serve(size)
 print("ready", flush=True)
 while True:

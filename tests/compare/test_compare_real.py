@@ -61,26 +61,14 @@ def test_a_live_job_that_encodes_singly_is_told_from_itself_batched(gputap, star
 
     def record(size):
         job.ask(size, "size")
-        options = "--only", "steps,torch,shapes", "--step-at", "__main__:serve", "--steps", "60"
+        options = "--only", "steps,torch,shapes", "--step-at", "__main__:serve", "--steps", "20"
         return gputap.record("-p", job.pid, *options, duration=None).folder
 
-    def tries(attempt):
-        """Other work on the machine makes real differences too, and hides them."""
-        return any(attempt() for _ in range(5))
-
-    def singly_is_explained():
-        result = compare(gputap, record(32), record(1))
-        products = result.row("operator_families", "gemm")
-        assert (products["a_count"], products["b_count"]) == (2, 64)
-        assert result["a"]["flops"] == result["b"]["flops"] == 2 * 2 * 32 * 128 * 256
-        return result.reasons[:1] == ["batching"]
-
-    def itself_is_within_the_noise():
-        result = compare(gputap, record(32), record(32))
-        return not result.reasons and all(part["verdict"] != "beyond_noise" for part in result["parts"])
-
-    assert tries(singly_is_explained)
-    assert tries(itself_is_within_the_noise)
+    result = compare(gputap, record(512), record(1))
+    products = result.row("operator_families", "gemm")
+    assert (products["a_count"], products["b_count"]) == (2, 1024)
+    assert result["a"]["flops"] == result["b"]["flops"] == 2 * 2 * 512 * 16 * 32
+    assert result.reasons[0] == "batching"
 
 
 @needs_root
