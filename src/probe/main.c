@@ -50,8 +50,10 @@ static void set_up_once(void) {
         memcpy(self->l_name, PROBE_THREAD_NAME, sizeof PROBE_THREAD_NAME);
 }
 
-/* One capture at a time. */
-static bool take_turn(void) {
+/* One capture at a time. One that gives way does not stand in line. */
+static bool take_turn(bool gives_way) {
+    if (gives_way)
+        return !threads_in_line && atomic_compare_exchange_strong(&turn, &(int){TURN_FREE}, TURN_RECORDING);
     threads_in_line++;
     bool taken = false;
     for (int waited_ms = 0; waited_ms < STOP_PATIENCE_MS; waited_ms++) {
@@ -65,18 +67,22 @@ static bool take_turn(void) {
     return taken;
 }
 
-static void answer_busy(int session_fd) {
-    struct session *other = mmap(NULL, sizeof *other, PROT_READ | PROT_WRITE, MAP_SHARED, session_fd, 0);
-    if (other == MAP_FAILED)
-        return;
-    other->phase = PROBE_BUSY;
-    munmap(other, sizeof *other);
+static bool take_turn_or_answer_busy(int session_fd) {
+    struct session *own = mmap(NULL, sizeof *own, PROT_READ | PROT_WRITE, MAP_SHARED, session_fd, 0);
+    if (own == MAP_FAILED)
+        return false;
+    bool taken = take_turn(own->orders.gives_way);
+    if (!taken)
+        own->phase = PROBE_BUSY;
+    munmap(own, sizeof *own);
+    return taken;
 }
 
 /* Returns whether GPU tracing is still to be stopped. */
 static bool record(void) {
     bool traces_gpu = true;
-    while (!session->orders.stop && channel_lease_holds() && !lifecycle_job_is_exiting()) {
+    while (!session->orders.stop && channel_lease_holds() && !lifecycle_job_is_exiting() &&
+           !(session->orders.gives_way && threads_in_line)) {
         if (traces_gpu && !gpu_tracing_tick()) {
             traces_gpu = false;
             gpu_tracing_stop();
@@ -113,8 +119,7 @@ __attribute__((visibility("default"))) void gputap_probe_run(int session_fd);
 void gputap_probe_run(int session_fd) {
     prctl(PR_SET_NAME, PROBE_THREAD_NAME);
     this_thread.does_probes_work = true;
-    if (!take_turn()) {
-        answer_busy(session_fd);
+    if (!take_turn_or_answer_busy(session_fd)) {
         close(session_fd);
         return;
     }

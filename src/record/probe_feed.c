@@ -58,7 +58,7 @@ static void list_saturated_cards(const struct process *process, struct session_o
 
 static int connect_probe(struct probe_state *state, struct error *err) {
     const struct target_settings *settings = state->target->settings;
-    struct session_orders orders = {0};
+    struct session_orders orders = {.gives_way = settings->is_standby};
     list_saturated_cards(&state->target->process, &orders);
     for (int i = 0; i < PROBE_SOURCE_COUNT; i++)
         orders.wanted[i] = is_wanted(settings, i);
@@ -70,6 +70,7 @@ static int connect_probe(struct probe_state *state, struct error *err) {
     if (state->link.session->phase != PROBE_BUSY)
         return 0;
     probe_link_close(&state->link);
+    state->target->probe_has_left = true;
     return error_set(err,
                      "another gputap is recording process %d, or still detaching from it; record again "
                      "once it has finished",
@@ -175,6 +176,7 @@ static int64_t poll_probe(void *context, int64_t now_ns) {
     if (phase != state->phase || state->host_is_starting || now_ns >= state->next_status_ns) {
         relay_status(state);
         state->phase = phase;
+        state->target->probe_has_left = phase == PROBE_DONE;
         state->next_status_ns = now_ns + STATUS_INTERVAL_NS;
     }
     return probe_rows_drain(&state->rows) ? now_ns : now_ns + POLL_NS;

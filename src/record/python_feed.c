@@ -13,6 +13,7 @@
 /* But a job that launches this fast has gaps too short for any beat, and feels being read the most. */
 #define FAST_LAUNCH_EVENTS_PER_MS 50
 #define FAST_LAUNCH_INTERVAL_NS (4 * MILLISECOND_NS)
+#define STANDBY_INTERVAL_NS (40 * MILLISECOND_NS)
 /* A sample stands for the time since the one before, unless the recorder was kept from running. */
 #define LONGEST_WEIGHT_NS (100 * MILLISECOND_NS)
 /* Past this the tree is forgotten and its nodes are written again under new ids, so memory stays flat. */
@@ -90,6 +91,8 @@ static void *open_python(struct target *target) {
 
 static int64_t choose_interval(const struct python_state *state, int64_t now_ns) {
     const struct target *target = state->target;
+    if (target->settings->is_standby)
+        return STANDBY_INTERVAL_NS;
     if (!target->traces_gpu)
         return CPU_INTERVAL_NS;
     int64_t events = target->events[SOURCE_ID_KERNELS] + target->events[SOURCE_ID_CUDA];
@@ -108,7 +111,7 @@ static int64_t poll_python(void *context, int64_t now_ns) {
     }
     int64_t interval_ns = choose_interval(state, now_ns);
     state->weight_ns = now_ns - state->last_ns;
-    if (state->weight_ns > LONGEST_WEIGHT_NS) {
+    if (state->weight_ns > LONGEST_WEIGHT_NS + interval_ns) {
         state->target->dropped[SOURCE_ID_PYTHON] += state->weight_ns / interval_ns;
         state->weight_ns = interval_ns;
     }

@@ -4,11 +4,14 @@
 #include "attach/survey.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/hash.h"
 
 #include <string.h>
 
 #define FLUSH_INTERVAL_NS (100 * MILLISECOND_NS)
 #define LONGEST_NAP_NS (5 * MILLISECOND_NS)
+/* The mean. Naps are uneven, so that samples cannot fall into step with the job. */
+#define STANDBY_NAP_NS (25 * MILLISECOND_NS)
 
 #define NOT_STARTED "the capture or the process ended before it had started"
 
@@ -90,6 +93,8 @@ static int64_t serve_feeds(struct target *target, void *const *states) {
     target->is_starting = starting;
     if (!starting && target->stage == TARGET_ATTACHING)
         begin_recording(target, now);
+    if (target->settings->is_standby && !starting && !stopping && next_ns > clock_now_ns())
+        return now + STANDBY_NAP_NS / 2 + (int64_t)(hash_word(0, now) % STANDBY_NAP_NS);
     return stopped ? 0 : next_ns;
 }
 

@@ -23,7 +23,8 @@ struct target_settings {
     const char *dcgm_url;   /* or NULL */
     bool awaits_exit;       /* so that a program which ends has not ended early */
     bool by_steps;
-    bool runs_command;             /* so that its iterations count from its first */
+    bool is_standby;   /* for `watch`: it reads seldom, and lets any other capture have the probe */
+    bool runs_command; /* so that its iterations count from its first */
     struct rendezvous *rendezvous; /* or NULL. With it, or by steps, the streams stay open to be cut. */
     _Atomic int order;
 };
@@ -46,10 +47,15 @@ struct target {
     _Atomic int stage;
     _Atomic bool attached; /* some feed has reached the process */
     _Atomic bool traces_gpu;
-    _Atomic bool is_starting;   /* some source is being switched on */
-    _Atomic bool expects_steps; /* it has entered something that marks steps */
-    _Atomic bool program_ended; /* by exit or exec, before the capture did */
-    _Atomic bool write_failed;  /* set after write_error */
+    _Atomic bool is_starting;    /* some source is being switched on */
+    _Atomic bool expects_steps;  /* it has entered something that marks steps */
+    _Atomic bool program_ended;  /* by exit or exec, before the capture did */
+    _Atomic bool probe_has_left; /* or was busy with another capture */
+    /* When it last entered or left an entry point of the source `steps`, whether it has trained, and whether
+     * a step of another kind is under way. */
+    _Atomic int64_t last_call_ns;
+    _Atomic bool trains, is_in_step;
+    _Atomic bool write_failed; /* set after write_error */
     _Atomic int64_t events[SOURCE_ID_COUNT], dropped[SOURCE_ID_COUNT];
     struct error write_error;
 

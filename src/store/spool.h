@@ -24,6 +24,12 @@ int spool_save_manifest(struct spool *spool, const struct manifest *manifest, st
  * it. Calls on one stream must not overlap. */
 struct spool_stream *spool_open_stream(struct spool *spool, size_t process_index, struct error *err);
 
+/* Gets a text as a `struct name_row`, before any row that refers to it. The row holds during the call. */
+typedef void row_taker(void *context, enum table_id table, const void *row);
+/* A stream in no spool, for rows that stay in memory: flushing hands them to `take`, and never fails. */
+struct spool_stream *spool_open_tap(row_taker *take, void *context);
+void spool_free_tap(struct spool_stream *stream);
+
 /* From now on, names are stored without these, which must outlive the last that is interned. */
 void spool_hide_secrets(struct spool_stream *stream, const struct secrets *secrets);
 

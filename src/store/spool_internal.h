@@ -25,6 +25,8 @@ struct text_buffer {
 struct spool_stream {
     const struct spool *spool;
     size_t process;
+    row_taker *take; /* of a tap, which has no spool */
+    void *context;
     struct text_buffer names, args;
     const struct secrets *secrets; /* or NULL */
     struct intern_table mangled_names;

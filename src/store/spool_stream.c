@@ -98,8 +98,49 @@ static int write_texts(struct spool_stream *stream, struct text_buffer *buffer, 
                         texts, end - texts);
 }
 
+static void forget_texts(struct text_buffer *buffer) {
+    buffer->forgotten += buffer->texts.keys.count;
+    buffer->written = 0;
+    intern_free(&buffer->texts);
+}
+
+struct spool_stream *spool_open_tap(row_taker *take, void *context) {
+    struct spool_stream *stream = must_calloc(1, sizeof *stream);
+    stream->take = take;
+    stream->context = context;
+    return stream;
+}
+
+void spool_free_tap(struct spool_stream *stream) {
+    stream_free(stream);
+}
+
+static void hand_over_texts(struct spool_stream *stream, struct text_buffer *buffer, enum table_id table) {
+    while (buffer->written < buffer->texts.keys.count) {
+        uint32_t id = ++buffer->written;
+        stream->take(stream->context, table,
+                     &(struct name_row){buffer->forgotten + id, (char *)intern_key(&buffer->texts, id)});
+    }
+}
+
+static void hand_over(struct spool_stream *stream) {
+    hand_over_texts(stream, &stream->names, TABLE_NAMES);
+    hand_over_texts(stream, &stream->args, TABLE_ARGS);
+    forget_texts(&stream->args);
+    for (size_t table = 0; table < COUNT_OF(stream->buffers); table++) {
+        struct table_buffer *buffer = &stream->buffers[table];
+        for (size_t i = 0; i < buffer->count; i++)
+            stream->take(stream->context, table, buffer->rows + i * schema[table].row_size);
+        buffer->count = 0;
+    }
+}
+
 /* In the order of the tables, so that whenever the recorder dies, no row refers to one that is missing. */
 void stream_write(struct spool_stream *stream) {
+    if (stream->take) {
+        hand_over(stream);
+        return;
+    }
     if (!stream->failure && (write_texts(stream, &stream->names, TABLE_NAMES) < 0 ||
                              write_texts(stream, &stream->args, TABLE_ARGS) < 0))
         stream->failure = errno;
@@ -128,9 +169,7 @@ static void forget_if_full(struct spool_stream *stream, struct text_buffer *buff
     if (buffer->texts.bytes_used <= MAX_RECENT_TEXT_BYTES)
         return;
     stream_write(stream);
-    buffer->forgotten += buffer->texts.keys.count;
-    buffer->written = 0;
-    intern_free(&buffer->texts);
+    forget_texts(buffer);
 }
 
 uint32_t spool_add_args(struct spool_stream *stream, const char *json, size_t size) {

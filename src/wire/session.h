@@ -10,6 +10,8 @@
 #include "wire/torch.h"
 
 #define PROBE_ENTRY_NAME "gputap_probe_run"
+/* Of the probe's own threads, and those that a tracer starts from them. They pass the gate freely. */
+#define PROBE_THREAD_NAME "gputap-probe"
 /* The recorder puts a hash of the probe in place of the Xs, so that two releases can share a process. */
 #define PROBE_SONAME_TEMPLATE "gputap-probe-XXXXXXXXXXXXXXXX"
 
@@ -58,6 +60,7 @@ struct session_orders {
     _Atomic uint32_t recorder_tid;
     _Atomic uint32_t heartbeat;
     _Atomic uint32_t stop;
+    uint32_t gives_way; /* it ends as soon as another capture wants the probe */
     uint32_t wanted[PROBE_SOURCE_COUNT];
     char step_at[STEP_AT_SIZE]; /* as the user wrote it; empty for the known entry points */
     /* Cards that were busy without a pause for their only user, by UUID; the rest are zero. */

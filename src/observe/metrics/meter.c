@@ -43,6 +43,11 @@ struct meter {
 /* Guards every meter and subscription. It is never held during a reading. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct meter *meters;
+static _Atomic int64_t least_interval_ns;
+
+void meters_slow_down(int64_t interval_ns) {
+    least_interval_ns = interval_ns;
+}
 
 static void *open_state(const struct meter_kind *kind, const struct process *process) {
     void *state = must_calloc(1, kind->state_size + 1);
@@ -116,7 +121,8 @@ static void *run_meter(void *argument) {
         meter->kind->read(meter->state, meter->key, &meter->readings);
         int64_t cost_ns = clock_now_ns() - meter->readings.now_ns;
         int64_t rest_ns = meter->last_ns ? MIN(cost_ns * REST_PER_READ, LONGEST_REST_NS) : 0;
-        next_ns = MAX(meter->readings.now_ns + meter->kind->interval_ns, clock_now_ns() + rest_ns);
+        int64_t interval_ns = MAX(meter->kind->interval_ns, least_interval_ns);
+        next_ns = MAX(meter->readings.now_ns + interval_ns, clock_now_ns() + rest_ns);
         pthread_mutex_lock(&lock);
         publish(meter);
     }

@@ -20,6 +20,9 @@ struct meter_kind {
 
 struct subscription;
 
+/* From now on no meter of this process is read more often than this. */
+void meters_slow_down(int64_t interval_ns);
+
 /* `key` tells the things of one kind apart. The newest levels are there at once. */
 struct subscription *meter_subscribe(const struct meter_kind *kind, const char *key,
                                      const struct process *process);

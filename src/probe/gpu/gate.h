@@ -4,9 +4,7 @@
  * launch that overlaps the removal runs with tracing memory that is already freed, and kills the job. */
 
 #include "probe/hook.h"
-
-/* Threads of this name pass freely: the probe's own, and those that a tracer starts from it. */
-#define PROBE_THREAD_NAME "gputap-probe"
+#include "wire/session.h"
 
 /* The handler for the driver's functions. */
 hook_handler gate_pass;

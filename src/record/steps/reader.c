@@ -109,6 +109,8 @@ static void see_phase(struct steps_state *state, struct step_thread *thread, con
 static void note_promise(struct steps_state *state, enum step_role role) {
     bool trains = role == ROLE_OPTIMIZER || role == ROLE_ITERATION ||
                   (role == ROLE_BACKWARD && state->rows->session->steps.has_optimizer);
+    if (trains)
+        state->rows->target->trains = true;
     if (state->step_at ? role != ROLE_CHOSEN : !trains && role < ROLE_REQUEST)
         return;
     state->rows->target->expects_steps = state->saw_entry_point = true;
@@ -173,6 +175,20 @@ static void take_turns(struct steps_state *state, int64_t ended_by_ns) {
             see_inference(state, thread, &step);
 }
 
+/* A turn without a batch may be a server's wait for requests. */
+static void show_pulse(const struct steps_state *state) {
+    struct target *target = state->rows->target;
+    bool is_in_step = false;
+    LIST_EACH (thread, &state->threads) {
+        const struct serving *serving = &thread->serving;
+        is_in_step |= thread->chosen_start_ns || serving->in_request || serving->in_tail ||
+                      (serving->in_turn && serving->has_batch);
+        if (thread->last_ns > target->last_call_ns)
+            target->last_call_ns = thread->last_ns;
+    }
+    target->is_in_step = is_in_step;
+}
+
 static bool drain(void *context) {
     struct steps_state *state = context;
     struct probe_rows *rows = state->rows;
@@ -194,6 +210,8 @@ static bool drain(void *context) {
         state->held.count = state->step_at ? 0 : state->held.count;
     }
     ledger_flush(&state->ledger);
+    if (count)
+        show_pulse(state);
     return count == BATCH;
 }
 

@@ -59,6 +59,8 @@ static bool see_turn(struct serving *serving, const struct step_record *record, 
 }
 
 bool serving_see(struct serving *serving, const struct step_record *record, struct found_step *step_ret) {
+    if (record->role == ROLE_REQUEST)
+        serving->in_request = record->event == STEP_ENTER;
     if (record->event == STEP_BATCH) {
         see_batch(serving, record);
     } else if (record->role == ROLE_TURN) {

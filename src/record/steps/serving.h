@@ -6,7 +6,7 @@
 
 struct serving {
     struct found_step step; /* under way, or ended but open to a tail; its start is 0 if that was not seen */
-    bool has_batch, in_turn, in_tail;
+    bool has_batch, in_turn, in_tail, in_request;
     bool is_first_token;
     uint32_t turns;
 };
