@@ -1,13 +1,15 @@
 /* Lines around a frame. A profile may name any path, so the path only chooses among the Python files that lie
- * below the user's roots. */
+ * below the user's roots, and the lines that the capture kept. */
 
 #include "assist/tool.h"
 #include "base/secrets.h"
 #include "base/text.h"
 #include "store/cpu/tree.h"
 #include "store/folder.h"
+#include "store/source_lines.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 
 #define MAX_FILE_BYTES (8 << 20)
 #define MAX_LINE_WIDTH 400
@@ -56,19 +58,39 @@ static char *read_below_roots(const struct grants *grants, const char *file, cha
     return NULL;
 }
 
-static int64_t print_lines(FILE *out, char *text, int64_t wanted, int64_t context) {
+static void print_line(FILE *out, const char *line, int64_t number, int64_t wanted) {
+    AUTO_FREE char *hidden = secrets_hide(&(struct secrets){0}, line);
+    const char *code = hidden ?: line;
+    int tabs = (int)strspn(code, "\t");
+    AUTO_FREE char *shown = text_fit(code + tabs, MAX_LINE_WIDTH, TEXT_CUT_END);
+    fprintf(out, "%c%5jd  %.*s%s\n", number == wanted ? '>' : ' ', number, tabs, code, shown);
+}
+
+static int64_t print_lines(FILE *out, const char *file_text, int64_t wanted, int64_t context) {
+    AUTO_FREE char *hidden = secrets_hide_in_code(file_text);
     int64_t number = 0;
-    for (char *line; number < wanted + context && text && *text && (line = strsep(&text, "\n"));) {
-        if (++number < wanted - context)
-            continue;
+    for (char *rest = hidden, *line;
+         number < wanted + context && rest && *rest && (line = strsep(&rest, "\n"));) {
         line[strcspn(line, "\r")] = '\0';
-        AUTO_FREE char *hidden = secrets_hide(&(struct secrets){0}, line);
-        const char *code = hidden ?: line;
-        int tabs = (int)strspn(code, "\t");
-        AUTO_FREE char *shown = text_fit(code + tabs, MAX_LINE_WIDTH, TEXT_CUT_END);
-        fprintf(out, "%c%5jd  %.*s%s\n", number == wanted ? '>' : ' ', number, tabs, code, shown);
+        if (++number >= wanted - context)
+            print_line(out, line, number, wanted);
     }
     return number;
+}
+
+/* 1 if the capture kept that line. */
+static int print_kept(const struct tool_call *call, size_t process, const struct code_line *code, int context,
+                      struct error *err) {
+    AUTO(excerpt_free) struct excerpt excerpt = {0};
+    if (excerpt_load(&excerpt, call->profile, process, code, context, err) < 0)
+        return -1;
+    if (!excerpt.lines.count)
+        return 0;
+    fprintf(call->out, "The lines that the capture kept%s:\n",
+            excerpt.is_newer ? ", of a file that was written after the job began" : "");
+    for (size_t i = 0; i < excerpt.lines.count; i++)
+        print_line(call->out, excerpt.lines.items[i], excerpt.first_line + (int64_t)i, code->line);
+    return 1;
 }
 
 static int print_source(const struct tool_call *call, struct error *err) {
@@ -76,8 +98,9 @@ static int print_source(const struct tool_call *call, struct error *err) {
     int64_t line = argument_integer(call->arguments, "line", 0);
     struct process_range range;
     int is_named = tool_processes(call, &range, err);
+    size_t process = 0;
     for (size_t i = 0; !is_named && i < range.count; i++)
-        is_named = names_place(call->profile, range.first + i, file, line, err);
+        is_named = names_place(call->profile, process = range.first + i, file, line, err);
     if (is_named <= 0)
         return is_named
                    ?: error_set(err,
@@ -88,15 +111,19 @@ static int print_source(const struct tool_call *call, struct error *err) {
     size_t size;
     AUTO_FREE char *text =
         text_ends_with(file, ".py") ? read_below_roots(call->grants, file, &path, &size) : NULL;
-    if (!text || strlen(text) < size)
-        return error_set(err,
-                         "%.400s is no Python file below a --source-root that the user named. Links and "
-                         "hidden names are not followed",
-                         file);
+    int context = (int)argument_integer(call->arguments, "context", USUAL_CONTEXT);
+    if (!text || strlen(text) < size) {
+        int is_kept = print_kept(call, process, &(struct code_line){"", file, (int)line}, context, err);
+        return is_kept
+                   ? MIN(is_kept, 0)
+                   : error_set(err,
+                               "the capture did not keep that line, and %.400s is no Python file below a "
+                               "--source-root that the user named. Links and hidden names are not followed",
+                               file);
+    }
     AUTO_FREE char *shown = text_printable(path);
     fprintf(call->out, "%s as it is now, which may not be what ran:\n", shown);
-    if (print_lines(call->out, text, line, argument_integer(call->arguments, "context", USUAL_CONTEXT)) <
-        line)
+    if (print_lines(call->out, text, line, context) < line)
         return error_set(err, "%.400s has no line %jd, so it is not the file that ran", path, line);
     return 0;
 }
@@ -104,7 +131,8 @@ static int print_source(const struct tool_call *call, struct error *err) {
 const struct tool source_tool = {
     "source",
     "Shows the Python source around a frame of the profile's stacks, with > at its line. It reads no other "
-    "place, and only below the folders that the user granted. Read it before you propose a change.",
+    "place, and only what the capture kept or lies below the folders that the user granted. Read it before "
+    "you propose a change.",
     (const struct field[]){
         PROFILE_FIELD,
         PROCESS_FIELD("By default any may have the frame."),
@@ -115,6 +143,6 @@ const struct tool source_tool = {
         OFFSET_FIELD,
         {0}},
     .run = print_source,
-    .needs = NEEDS_SOURCE_ROOT,
+    .needs = NEEDS_SOURCE,
     .is_apart = true,
 };

@@ -25,7 +25,7 @@ struct tool {
     const struct field *fields;
     /* Prints the whole reply, which the toolbox cuts into pages. */
     int (*run)(const struct tool_call *call, struct error *err);
-    enum { NEEDS_NOTHING, NEEDS_FOLDER, NEEDS_SOURCE_ROOT, NEEDS_RECORDING } needs;
+    enum { NEEDS_NOTHING, NEEDS_FOLDER, NEEDS_SOURCE, NEEDS_RECORDING } needs;
     bool is_apart; /* it runs in a child, which can be ended */
     bool acts;     /* on a job, so that no two calls are the same */
 };

@@ -28,22 +28,31 @@ const struct tool *tool_find(const char *name) {
     return NULL;
 }
 
-static bool is_granted(const struct grants *grants, const struct tool *tool) {
+static bool holds_source(const struct library *library) {
+    LIST_EACH (entry, &library->entries)
+        LIST_EACH (process, &profile_manifest((*entry)->profile)->processes)
+            if (process_has_events(process, "code"))
+                return true;
+    return false;
+}
+
+static bool is_granted(const struct toolbox *toolbox, const struct tool *tool) {
+    const struct grants *grants = &toolbox->grants;
     const bool has[] = {[NEEDS_NOTHING] = true,
                         [NEEDS_FOLDER] = grants->folder,
-                        [NEEDS_SOURCE_ROOT] = grants->source_roots[0],
+                        [NEEDS_SOURCE] = grants->source_roots[0] || holds_source(&toolbox->library),
                         [NEEDS_RECORDING] = grants->may_record};
     return tool && has[tool->needs];
 }
 
 bool toolbox_has(const struct toolbox *toolbox, const char *name) {
-    return is_granted(&toolbox->grants, tool_find(name));
+    return is_granted(toolbox, tool_find(name));
 }
 
 json_t *toolbox_describe(const struct toolbox *toolbox) {
     json_t *list = json_array();
     for (size_t i = 0; i < COUNT_OF(tools); i++)
-        if (is_granted(&toolbox->grants, tools[i]))
+        if (is_granted(toolbox, tools[i]))
             json_array_append_new(list, json_pack("{ss ss so s{sb sb}}", "name", tools[i]->name,
                                                   "description", tools[i]->description, "inputSchema",
                                                   fields_schema(tools[i]->fields), "annotations",

@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define MAX_VALUES 1024
 /* A shorter value would be found in names that have nothing to do with it. */
@@ -12,6 +13,7 @@
 /* So much of a value gives it away, wherever the rest is. */
 #define TELLING_LENGTH 32
 #define LONGEST_CREDENTIALS 4096
+#define LONGEST_ANNOTATION 64
 
 #define DIGITS "0123456789"
 #define ALPHANUMERIC DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -46,6 +48,7 @@ struct scan {
     bool *hidden;            /* for each of its bytes */
     struct secrets *learner; /* or NULL */
     bool has_found;
+    bool is_code;
 };
 
 static bool is_one_of(char letter, const char *letters) {
@@ -165,9 +168,30 @@ static const char *judge_doubtful(struct scan *scan, const char *value) {
     return hide(scan, value, strcspn(value, BLANKS QUOTES "\\"));
 }
 
+/* In `key = self.project(x)` the value is no secret. An annotation or a bracket may come before a string. */
+static const char *take_code_value(struct scan *scan, enum name_secrecy secrecy, const char *value) {
+    const char *typed = value;
+    while (typed < value + LONGEST_ANNOTATION && is_one_of(*typed, NAME_LETTERS "[]| "))
+        typed++;
+    const char *at = *typed == '=' ? typed + 1 : value;
+    at += strspn(at, BLANKS "(\\");
+    at += is_one_of(*at, "bfr") && is_one_of(at[1], QUOTES);
+    if (secrecy == NAME_DOUBTFUL || !is_one_of(*at, QUOTES)) {
+        size_t length = strspn(value, ALPHANUMERIC "_-+");
+        bool is_name = is_one_of(value[length], "(.[") || memchr(value, '_', length);
+        return is_name ? value : judge_doubtful(scan, value);
+    }
+    if (at[1] != *at || at[2] != *at)
+        return judge_value(scan, at + 1, MIN(quoted_length(at + 1, *at, 0), strcspn(at + 1, "\n")));
+    const char *end = strstr(at + 3, (char[]){*at, *at, *at, '\0'}) ?: at + strlen(at);
+    return hide(scan, at + 3, end - (at + 3));
+}
+
 /* A value within a script, a JSON text or a URL. */
 static const char *take_value(struct scan *scan, enum name_secrecy secrecy, const char *value,
                               const char *ends) {
+    if (scan->is_code)
+        return take_code_value(scan, secrecy, value);
     if (secrecy == NAME_DOUBTFUL)
         return judge_doubtful(scan, value);
     value += is_one_of(*value, "bfr") && is_one_of(value[1], QUOTES);
@@ -296,6 +320,18 @@ char *secrets_hide(const struct secrets *secrets, const char *text) {
     find_shapes(&scan);
     find_learnt_values(&scan, secrets);
     return scan.has_found ? replace_hidden(text, size, hidden) : NULL;
+}
+
+char *secrets_hide_in_code(const char *text) {
+    size_t size = strlen(text);
+    AUTO_FREE bool *hidden = must_calloc(size + 1, sizeof *hidden);
+    struct scan scan = {text, .hidden = hidden, .is_code = true};
+    find_named_values(&scan);
+    find_url_credentials(&scan);
+    find_shapes(&scan);
+    for (size_t i = 0; i < size; i++)
+        hidden[i] &= text[i] != '\n';
+    return replace_hidden(text, size, hidden);
 }
 
 void secrets_free(struct secrets *secrets) {

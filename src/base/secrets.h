@@ -19,4 +19,7 @@ char *secrets_hide_in_command(struct secrets *secrets, const char *words, size_t
 /* Hides the values that were learnt, and whatever has a secret's shape. It looks at no name, so that a range
  * called "token=5" stays. NULL if there is nothing to hide; else the caller frees. */
 char *secrets_hide(const struct secrets *secrets, const char *text);
+/* Hides what has a secret's shape in Python source, and the string that a secret's name is given. Each line
+ * keeps its number. The caller frees. */
+char *secrets_hide_in_code(const char *text);
 void secrets_free(struct secrets *secrets);

@@ -7,10 +7,11 @@
 #define URL_VARIABLE "GPUTAP_MODEL_URL"
 #define MODEL_VARIABLE "GPUTAP_MODEL"
 
-#define WHAT_IS_SENT                                                                               \
-    "That server gets the findings and whatever the model asks of the profile: names of kernels, " \
-    "functions\n"                                                                                  \
-    "and files, hosts, command lines, labels and times. It gets source lines only with --source-root.\n"
+#define WHAT_IS_SENT                                                                                 \
+    "That server gets the findings and whatever the model asks of the profile: names of kernels, "   \
+    "functions\n"                                                                                    \
+    "and files, hosts, command lines, labels and times. It gets the source lines that the profile\n" \
+    "holds (`record --without code` keeps none), and others only with --source-root.\n"
 
 struct explain {
     struct toolbox toolbox;

@@ -93,7 +93,7 @@ const struct subcommand record_command = {
     "                           nvtx:NAME or symbol:NAME\n"
     "      --step-timeout TIME  how long to wait for a step (default: 30s; for a command, 10m)\n\n"
     "What:\n"
-    "      --preset NAME        light: kernels, python, steps, metrics\n"
+    "      --preset NAME        light: kernels, python, steps, metrics, code (lines of your source)\n"
     "                           default: those, and cuda, torch, nvtx\n"
     "                           full: those, and shapes, pycalls, cpu, syscalls, net\n"
     "      --only A,B           these sources, in place of a preset\n"

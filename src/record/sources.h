@@ -20,6 +20,7 @@ enum source_id {
     SOURCE_ID_CPU,
     SOURCE_ID_SYSCALLS,
     SOURCE_ID_NET,
+    SOURCE_ID_CODE,
     SOURCE_ID_COUNT,
 };
 

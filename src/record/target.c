@@ -18,7 +18,7 @@
 /* Those that take a moment to open come first: it would be a hole in the samples, or fill the probe's rings.
  */
 const struct feed *const feeds[] = {&io_feed,     &cpu_feed,    &metrics_feed, &probe_feed,
-                                    &symbol_feed, &python_feed, NULL};
+                                    &symbol_feed, &python_feed, &code_feed,    NULL};
 #define FEED_COUNT (COUNT_OF(feeds) - 1)
 
 void target_set_source(struct target *target, enum source_id id, enum source_state state, const char *reason,
@@ -46,6 +46,7 @@ void target_name_thread(struct target *target, pid_t tid, const char *name) {
 uint32_t target_add_frame(struct target *target, struct python_stack_row frame) {
     frame.id = ++target->last_frame_id;
     spool_add_python_stack(target->stream, &frame);
+    code_note_frame(target->code, &frame);
     return frame.id;
 }
 

@@ -67,7 +67,8 @@ struct target {
     /* For the target's thread alone. */
     struct intern_table named_threads;
     uint32_t last_frame_id;
-    int64_t suspended_ns; /* read once the thread is joined */
+    struct code_state *code; /* or NULL */
+    int64_t suspended_ns;    /* read once the thread is joined */
 };
 
 /* One way of getting rows out of a process. Each runs on the target's thread. */
@@ -87,7 +88,7 @@ struct feed {
 };
 
 /* `io` serves `syscalls` and `net`, and `symbol` the steps of `--step-at symbol:NAME`. */
-extern const struct feed probe_feed, python_feed, cpu_feed, io_feed, metrics_feed, symbol_feed;
+extern const struct feed probe_feed, python_feed, cpu_feed, io_feed, metrics_feed, symbol_feed, code_feed;
 /* It ends with NULL. */
 extern const struct feed *const feeds[];
 
@@ -102,6 +103,8 @@ void target_set_source(struct target *target, enum source_id id, enum source_sta
                        int64_t start_ns, int64_t end_ns);
 /* Stores a Python frame under the next id, which it returns. */
 uint32_t target_add_frame(struct target *target, struct python_stack_row frame);
+/* Keeps the source around it. Takes a NULL state too. */
+void code_note_frame(struct code_state *state, const struct python_stack_row *frame);
 /* Tells of a step that the source `steps` has stored, whole. Steps come in order, and do not overlap. */
 void target_note_step(struct target *target, int64_t start_ns, int64_t end_ns);
 /* Stores a thread's name, the first time that it is seen. */

@@ -10,7 +10,7 @@ store_sources = step_summary_sources + query_sources + files(
   'segments.c', 'sorter.c', 'spool.c', 'spool_filter.c', 'spool_folder.c', 'spool_stream.c',
   'summary/calls.c', 'summary/devices.c', 'summary/gaps.c', 'summary/kernels.c', 'summary/quantiles.c',
   'summary/call_tree.c', 'summary/causes.c', 'summary/collectives.c', 'summary/exposure.c', 'summary/derive.c', 'summary/history.c',
-  'summary/host.c', 'summary/origins.c', 'summary/ranges.c', 'summary/sweep.c', 'stack_tree.c',
+  'summary/host.c', 'summary/origins.c', 'summary/ranges.c', 'summary/sweep.c', 'source_lines.c', 'stack_tree.c',
   'summary/families.c', 'summary/summary.c', 'summary/survey.c')
 foreach folder : ['cpu', 'flops', 'io', 'memory', 'metrics', 'nvtx', 'pycalls', 'zoom']
   subdir(folder)

@@ -9,6 +9,7 @@
 #include "store/nvtx/rows.h"
 #include "store/pycalls/rows.h"
 #include "store/rows.h"
+#include "store/source_lines.h"
 #include "store/summary/collective_rows.h"
 #include "store/summary/kernel_rows.h"
 #include "store/summary/steps/rows.h"
@@ -55,6 +56,10 @@ static const struct column python_stacks[] = {
     COLUMN(id), COLUMN(parent_id), NAMED("function_id", function), NAMED("file_id", file),
     COLUMN(first_line), COLUMN(line),
 };
+#undef ROW
+
+#define ROW struct source_line_row
+static const struct column source_lines[] = {SOURCE_LINE_COLUMNS};
 #undef ROW
 
 #define ROW struct python_sample_row
@@ -327,6 +332,7 @@ const struct table schema[TABLE_COUNT] = {
     [TABLE_ARGS] = TABLE(args, name_row),
     [TABLE_THREADS] = TABLE(threads, thread_row),
     [TABLE_PYTHON_STACKS] = TABLE(python_stacks, python_stack_row),
+    [TABLE_SOURCE_LINES] = TABLE(source_lines, source_line_row),
     [TABLE_PYTHON_SAMPLES] = TIMED_TABLE(python_samples, python_sample_row, "python"),
     [TABLE_COLLECTIVE_SPECS] = TABLE(collective_specs, collective_spec_row),
     [TABLE_SPANS] = TIMED_TABLE(spans, span_row, NULL),

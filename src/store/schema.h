@@ -27,6 +27,7 @@ enum table_id {
     TABLE_CONNECTION_SAMPLES,
     TABLE_MEMORY_SETTINGS,
     TABLE_MEMORY_EVENTS,
+    TABLE_SOURCE_LINES,
     /* What is derived from it. */
     TABLE_DEVICE_SUMMARY,
     TABLE_KERNEL_SUMMARY,

@@ -139,7 +139,7 @@ def test_with_only_sources_from_outside_nothing_enters_the_job(worker, gputap):
     assert not proc.has_probe_library(worker.pid)
 
 
-LIGHT = {"kernels", "python", "steps", "metrics"}
+LIGHT = {"kernels", "python", "steps", "metrics", "code"}
 DEFAULT = LIGHT | {"cuda", "torch", "nvtx"}
 
 

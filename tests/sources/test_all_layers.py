@@ -16,7 +16,19 @@ from support.paths import dependency, needs_root
 pytestmark = needs_root
 
 FULL = ("--preset", "full")
-HOST_SOURCES = {"python", "steps", "metrics", "torch", "nvtx", "shapes", "pycalls", "cpu", "syscalls", "net"}
+HOST_SOURCES = {
+    "python",
+    "steps",
+    "metrics",
+    "torch",
+    "nvtx",
+    "shapes",
+    "pycalls",
+    "cpu",
+    "syscalls",
+    "net",
+    "code",
+}
 STEPS = 12
 
 

@@ -30,6 +30,7 @@ static const char *const meanings[][2] = {
     {"args", "As stored: the arguments of events, as one JSON object."},
     {"threads", "As stored: one thread. See thread_names."},
     {"python_stacks", "As stored: one frame on top of a stack. See python_frames."},
+    {"source_lines", "As stored: one line of source near a frame of the job's own code."},
     {"collective_specs", "As stored: what a trace says of one collective, beside its times."},
     {"python_samples", "As stored: one thread at one instant. See samples."},
     {"spans", "As stored: one operator, Python call, annotation or other range. See named_spans."},

@@ -13,7 +13,7 @@ from support.gputap import Gputap
 from support.paths import dependency
 
 SCENES = Path(__file__).with_name("torch_scenes.py")
-ONLY_TORCH = ("--preset", "light", "--without", "kernels,python,steps,metrics", "--with")
+ONLY_TORCH = ("--preset", "light", "--without", "kernels,python,steps,metrics,code", "--with")
 ARITHMETIC = [
     "products",
     "vectors",

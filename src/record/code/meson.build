@@ -1,0 +1,1 @@
+record_sources += files('feed.c', 'fetch.c')
