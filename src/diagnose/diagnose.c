@@ -3,6 +3,7 @@
 
 /* Inspecting a process opens all its summaries, which takes about 30 ms. */
 #define MAX_INSPECTED 16
+#define MAX_EXCERPTS 32
 
 /* Where costs are equal, findings come in this order. Within a group the vaguer rule is the later. */
 static const struct rule *const rules[] = {
@@ -166,7 +167,7 @@ static int compare_findings(const void *left, const void *right) {
     return order ?: compare_numbers((int64_t)a->process, (int64_t)b->process);
 }
 
-static void conclude(const struct job *job) {
+static int conclude(const struct job *job, struct error *err) {
     struct findings *findings = job->findings;
     findings_settle(findings, 0);
     rows_sort(findings->list.items, findings->list.count, sizeof *findings->list.items, compare_findings);
@@ -175,7 +176,12 @@ static void conclude(const struct job *job) {
         const struct analysis *analysis = job->analyses[finding->process] ?: job->overview->typical;
         finding->span_ns = MAX(finding->span_ns ?: analysis_span_ns(analysis), finding->cost_ns);
         finding->step_ns = mean_step_ns(&analysis->steps);
+        if (finding - findings->list.items < MAX_EXCERPTS &&
+            excerpt_load(&finding->excerpt, job->profile, finding->process, &finding->source, SOURCE_CONTEXT,
+                         err) < 0)
+            return -1;
     }
+    return 0;
 }
 
 int diagnose(struct findings *findings, const struct overview *overview, struct error *err) {
@@ -186,9 +192,7 @@ int diagnose(struct findings *findings, const struct overview *overview, struct 
     size_t count = profile_manifest(profile)->processes.count;
     AUTO_FREE struct analysis **analyses = must_calloc(count, sizeof *analyses);
     struct job job = {profile, overview, findings, analyses};
-    int status = examine_all(&job, err) ?: inspect_some(&job, err);
-    if (status == 0)
-        conclude(&job);
+    int status = examine_all(&job, err) ?: inspect_some(&job, err) ?: conclude(&job, err);
     for (size_t i = 0; i < count; i++)
         if (analyses[i] && analyses[i] != overview_find_example(overview, analyses[i]->process)) {
             analysis_free(analyses[i]);

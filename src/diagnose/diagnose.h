@@ -4,6 +4,7 @@
  * `backquotes` mark code. */
 
 #include "analyze/overview.h"
+#include "store/source_lines.h"
 
 /* A stretch of a process's timeline, on that process's clock. Zero is none. */
 struct timeline_link {
@@ -35,7 +36,8 @@ struct finding {
     int64_t step_ns; /* the mean step, or 0; the frame sets it */
     int64_t weight;  /* by the rule's own measure; it orders findings of equal cost */
     struct code_line source;
-    LIST(int64_t) steps; /* indexes */
+    struct excerpt excerpt; /* around the source; the frame sets it */
+    LIST(int64_t) steps;    /* indexes */
     LIST(struct evidence) evidence;
     size_t process;         /* where it weighs most; all the above is of this one */
     LIST(size_t) processes; /* in order; left empty, it becomes `process` */

@@ -20,6 +20,7 @@ void finding_free(struct finding *finding) {
         free_code(evidence->code);
     }
     free_code(finding->source);
+    excerpt_free(&finding->excerpt);
     free(finding->title);
     free(finding->advice);
     free(finding->steps.items);

@@ -1,9 +1,69 @@
 #include "report/findings.h"
 
+#include "base/cleanup.h"
+#include "base/text.h"
 #include "report/json_parts.h"
 #include "report/wording.h"
 
+#include <sys/param.h>
+
 #define MAX_PRINTED 8
+#define PRINTED_CONTEXT 2
+
+static double cost_share(const struct finding *finding) {
+    return finding->span_ns > 0 ? (double)finding->cost_ns / (double)finding->span_ns : 0;
+}
+
+static int64_t cost_per_step_ns(const struct finding *finding) {
+    return (int64_t)(cost_share(finding) * (double)finding->step_ns);
+}
+
+static void print_gain(const struct page *page, const struct finding *finding) {
+    if (!finding->cost_ns)
+        return;
+    AUTO_FREE char *each =
+        must_format(", or %s of a step's %s", units_duration(cost_per_step_ns(finding)).text,
+                    units_duration(finding->step_ns).text);
+    page_paragraph(page, PAGE_INDENT, PAGE_STRONG, "A fix could win up to %s of the time: %s in %s%s.",
+                   units_percent(finding->cost_ns, finding->span_ns).text,
+                   units_duration(finding->cost_ns).text, units_duration(finding->span_ns).text,
+                   finding->step_ns ? each : "");
+}
+
+static void print_evidence(const struct page *page, const struct evidence *evidence,
+                           const struct manifest *manifest) {
+    AUTO_FREE char *code = evidence->code.function ? describe_code(&evidence->code) : NULL;
+    const struct timeline_link *link = &evidence->link;
+    int64_t since_ns = MAX(link->start_ns - manifest->processes.items[link->process].start_ns, 0);
+    AUTO_FREE char *when = link->end_ns ? must_format(" (see %s in)", units_duration(since_ns).text) : NULL;
+    page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "%s%s%s%s.", evidence->text, code ? " at " : "", code ?: "",
+                   when ?: "");
+}
+
+static void print_excerpt(const struct page *page, const struct finding *finding) {
+    const struct excerpt *excerpt = &finding->excerpt;
+    int64_t marked = finding->source.line - excerpt->first_line, first = MAX(marked - PRINTED_CONTEXT, 0);
+    int64_t end = MIN(marked + PRINTED_CONTEXT + 1, (int64_t)excerpt->lines.count);
+    size_t indent = SIZE_MAX;
+    for (int64_t i = first; i < end; i++) {
+        size_t blanks = strspn(excerpt->lines.items[i], " \t");
+        indent = excerpt->lines.items[i][blanks] ? MIN(indent, blanks) : indent;
+    }
+    for (int64_t i = first; i < end; i++) {
+        const char *text = excerpt->lines.items[i];
+        text += MIN(indent, strlen(text));
+        int tabs = (int)strspn(text, "\t");
+        AUTO_FREE char *line =
+            must_format("%*s%c %4jd │%s%*s%s", PAGE_INDENT, "", i == marked ? '>' : ' ',
+                        excerpt->first_line + i, *text ? " " : "", 4 * tabs, "", text + tabs);
+        AUTO_FREE char *shown = text_fit(line, page->width, TEXT_CUT_END);
+        page_put(page, i == marked ? PAGE_PLAIN : PAGE_FAINT, shown);
+        fputc('\n', page->out);
+    }
+    if (excerpt->is_newer && excerpt->lines.count)
+        page_paragraph(page, PAGE_INDENT, PAGE_FAINT,
+                       "The file was written after the job began, so this may not be what ran.");
+}
 
 static void print_finding(const struct page *page, const struct finding *finding,
                           const struct manifest *manifest, bool is_one_of_several) {
@@ -12,11 +72,10 @@ static void print_finding(const struct page *page, const struct finding *finding
         describe_processes(&manifest->processes.items[finding->process], finding->processes.count);
     page_paragraph(page, 0, PAGE_ALERT, "%s%s%s%s%s.", finding->title, is_one_of_several ? ", on " : "",
                    is_one_of_several ? who : "", source ? ". Look at " : "", source ?: "");
-    LIST_EACH (evidence, &finding->evidence) {
-        AUTO_FREE char *code = evidence->code.function ? describe_code(&evidence->code) : NULL;
-        page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "%s%s%s.", evidence->text, code ? " at " : "",
-                       code ?: "");
-    }
+    print_gain(page, finding);
+    LIST_EACH (evidence, &finding->evidence)
+        print_evidence(page, evidence, manifest);
+    print_excerpt(page, finding);
     page_paragraph(page, PAGE_INDENT, PAGE_STRONG, "%s", finding->advice);
     fputc('\n', page->out);
 }
@@ -37,6 +96,16 @@ static json_t *link_json(const struct timeline_link *link) {
                         : json_null();
 }
 
+static json_t *excerpt_json(const struct excerpt *excerpt) {
+    if (!excerpt->lines.count)
+        return json_null();
+    json_t *lines = json_array();
+    LIST_EACH (line, &excerpt->lines)
+        json_array_append_new(lines, json_text_or_null(*line));
+    return json_pack("{sI so sb}", "first_line", excerpt->first_line, "lines", lines, "is_newer",
+                     excerpt->is_newer);
+}
+
 static json_t *finding_json(const struct finding *finding, const struct manifest *manifest) {
     json_t *processes = json_array(), *ranks = json_array(), *steps = json_array(), *evidence = json_array();
     LIST_EACH (process, &finding->processes) {
@@ -47,13 +116,17 @@ static json_t *finding_json(const struct finding *finding, const struct manifest
     LIST_EACH (step, &finding->steps)
         json_array_append_new(steps, json_integer(*step));
     LIST_EACH (item, &finding->evidence)
-        json_array_append_new(evidence, json_pack("{ss sI ss so so}", "name", item->name, "value",
-                                                  item->value, "text", item->text, "source",
-                                                  code_json(&item->code), "link", link_json(&item->link)));
-    return json_pack("{ss ss so so sI so so ss so sI}", "rule", finding->rule, "title", finding->title,
-                     "ranks", ranks, "steps", steps, "cost_ns", finding->cost_ns, "evidence", evidence,
-                     "source", code_json(&finding->source), "advice", finding->advice, "processes", processes,
-                     "process", (json_int_t)finding->process);
+        json_array_append_new(evidence,
+                              json_pack("{ss sI so so so}", "name", item->name, "value", item->value, "text",
+                                        json_text_or_null(item->text), "source", code_json(&item->code),
+                                        "link", link_json(&item->link)));
+    return json_pack(
+        "{ss so so so sI sI sf so so so so so so sI}", "rule", finding->rule, "title",
+        json_text_or_null(finding->title), "ranks", ranks, "steps", steps, "cost_ns", finding->cost_ns,
+        "span_ns", finding->span_ns, "cost_share", cost_share(finding), "cost_per_step_ns",
+        finding->step_ns ? json_integer(cost_per_step_ns(finding)) : json_null(), "evidence", evidence,
+        "source", code_json(&finding->source), "excerpt", excerpt_json(&finding->excerpt), "advice",
+        json_text_or_null(finding->advice), "processes", processes, "process", (json_int_t)finding->process);
 }
 
 json_t *findings_json(const struct findings *findings, const struct overview *overview) {

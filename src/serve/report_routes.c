@@ -71,13 +71,23 @@ static json_t *sentences_json(const struct overview *overview) {
     return sentences;
 }
 
-static json_t *headline_json(struct profile *profile, struct process_range range,
-                             const struct cluster *cluster, struct error *err) {
+static void place_links(const struct findings *findings, const struct axis *axis) {
+    LIST_EACH (finding, &findings->list)
+        LIST_EACH (evidence, &finding->evidence) {
+            struct timeline_link *link = &evidence->link;
+            if (link->end_ns)
+                *link = (struct timeline_link){link->process, axis_place(axis, link->process, link->start_ns),
+                                               axis_place(axis, link->process, link->end_ns)};
+        }
+}
+
+static json_t *headline_json(const struct request *request, struct process_range range, struct error *err) {
     AUTO(overview_free) struct overview overview = {0};
     AUTO(findings_free) struct findings findings = {0};
-    if (overview_build_on(&overview, profile, range, cluster, err) < 0 ||
+    if (overview_build_on(&overview, request->profile, range, request->cluster, err) < 0 ||
         diagnose(&findings, &overview, err) < 0)
         return NULL;
+    place_links(&findings, request->axis);
     return json_pack("{so so}", "findings", findings_json(&findings, &overview), "sentences",
                      sentences_json(&overview));
 }
@@ -85,7 +95,7 @@ static json_t *headline_json(struct profile *profile, struct process_range range
 /* It reads every process, so the state keeps it. */
 static int answer_headline(struct request *request, struct error *err) {
     json_t **kept = request->state;
-    *kept = *kept ?: headline_json(request->profile, all_processes(request), request->cluster, err);
+    *kept = *kept ?: headline_json(request, all_processes(request), err);
     return *kept ? reply_json(request, json_incref(*kept), err) : -1;
 }
 
@@ -94,8 +104,7 @@ static void forget_headline(void *kept) {
 }
 
 static int answer_process_headline(struct request *request, struct error *err) {
-    json_t *json =
-        headline_json(request->profile, (struct process_range){request->process, 1}, request->cluster, err);
+    json_t *json = headline_json(request, (struct process_range){request->process, 1}, err);
     return json ? reply_json(request, json, err) : -1;
 }
 

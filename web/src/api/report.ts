@@ -14,14 +14,25 @@ export interface PythonLine extends Frame {
   samples: number;
 }
 
+export interface Evidence {
+  name: string;
+  value: number;
+  text: string;
+  source: Frame | null;
+  link: { process: number; start_ns: number; end_ns: number } | null;
+}
+
 export interface Finding {
   rule: string;
   title: string;
   ranks: number[];
   steps: number[];
   cost_ns: number;
-  evidence: { name: string; value: number; text: string; source: Frame | null }[];
+  span_ns: number;
+  cost_per_step_ns: number | null;
+  evidence: Evidence[];
   source: Frame | null;
+  excerpt: { first_line: number; lines: string[]; is_newer: boolean } | null;
   advice: string;
 }
 

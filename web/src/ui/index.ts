@@ -5,6 +5,7 @@ import "./base.css";
 import "./parts.css";
 import "./table.css";
 
+export * from "./Finding";
 export * from "./HeadlineCard";
 export * from "./Icon";
 export * from "./kernelName";
