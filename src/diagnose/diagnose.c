@@ -12,6 +12,10 @@ static const struct rule *const rules[] = {
     /* The GPU's work, and iterations. */
 
     /* The cluster. */
+    &hang_rule,
+    &slow_link_rule,
+    &slow_rank_rule,
+    &exposed_comm_rule,
 
     /* Memory. */
     &memory_leak_rule,

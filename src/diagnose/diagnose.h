@@ -41,6 +41,7 @@ struct finding {
     LIST(struct evidence) evidence;
     size_t process;         /* where it weighs most; all the above is of this one */
     LIST(size_t) processes; /* in order; left empty, it becomes `process` */
+    bool names_processes;   /* its title says which they are */
 
     LIST(struct explanation) explains;
     char *cause;     /* equal for findings that are merged */

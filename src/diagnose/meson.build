@@ -5,6 +5,9 @@ diagnose_sources = files('diagnose.c', 'finding.c', 'settle.c')
 # The GPU's work, and iterations.
 
 # The cluster.
+diagnose_sources += files(
+  'cluster/excess.c', 'cluster/exposed_comm.c', 'cluster/hang.c', 'cluster/network.c', 'cluster/parts.c',
+  'cluster/slow_link.c', 'cluster/slow_rank.c')
 
 # Memory.
 diagnose_sources += files('cache_growth.c', 'fragmentation.c', 'memory.c', 'memory_leak.c')

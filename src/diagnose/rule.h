@@ -44,6 +44,7 @@ struct rule {
 /* The GPU's work, and iterations. */
 
 /* The cluster. */
+extern const struct rule hang_rule, slow_link_rule, slow_rank_rule, exposed_comm_rule;
 
 /* Memory. */
 extern const struct rule memory_leak_rule, cache_growth_rule, fragmentation_rule;

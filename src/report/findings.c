@@ -84,7 +84,7 @@ void print_findings(const struct page *page, const struct findings *findings,
                     const struct overview *overview) {
     for (size_t i = 0; i < findings->list.count && i < MAX_PRINTED; i++)
         print_finding(page, &findings->list.items[i], profile_manifest(overview->typical->profile),
-                      overview->processes.count > 1);
+                      overview->processes.count > 1 && !findings->list.items[i].names_processes);
     if (findings->list.count > MAX_PRINTED)
         page_paragraph(page, 0, PAGE_ALERT, "--json has %zu more findings.",
                        findings->list.count - MAX_PRINTED);

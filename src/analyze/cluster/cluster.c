@@ -23,6 +23,7 @@ struct cluster *cluster_build(struct profile *profile, struct error *err) {
         groups_settle(&matching);
         match_arrivals(&matching);
         totals_add_up(cluster);
+        stalls_add_up(cluster);
     }
     free(matching.lanes.items);
     intern_free(&matching.keys);

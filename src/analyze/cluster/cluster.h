@@ -25,6 +25,8 @@ struct arrival {
     int64_t start_ns, duration_ns; /* as the process recorded it */
     int64_t aligned_end_ns;        /* on a clock that its group shares */
     int64_t exposed_ns;            /* as in collective_event_row, as is `stack_id` */
+    /* The part of that in which it waited for a later rank, as far as the profile shows that one. */
+    int64_t stalled_ns;
     int64_t in_bytes, out_bytes;
     uint32_t stack_id;
     uint32_t kind;          /* equal for all the arrivals at one collective */
@@ -57,6 +59,7 @@ struct collective {
     const struct group *group;
     const struct arrival *last;
     int64_t max_wait_ns;
+    int64_t exposed_ns; /* the least of any rank: what the transfer itself holds the job up by */
 };
 
 struct rank_totals {
@@ -65,6 +68,8 @@ struct rank_totals {
     int64_t total_ns, wait_ns;
     int64_t caused_wait_ns; /* the others' waiting where it came last */
     int64_t delay_ns;       /* the same for one of them, on average */
+    /* Sums over its arrivals. The last is what it lost to the data's moving, in the matched ones. */
+    int64_t exposed_ns, stalled_ns, moving_ns;
     /* Added to its times, the offset gives those of the reference, which is itself if none was found. */
     int64_t clock_offset_ns, clock_uncertainty_ns;
     const struct rank_totals *clock_reference;
@@ -93,6 +98,9 @@ void cluster_free(struct cluster *cluster);
 /* The `active_ranks` that ran collectives, by the waiting that each caused. The
  * caller frees. */
 const struct rank_totals **cluster_ranks_by_blame(const struct cluster *cluster);
+
+/* The process's arrivals, which lie together. */
+struct row_list cluster_arrivals_of(const struct cluster *cluster, size_t process);
 
 /* Bytes a second, or NaN. Unless the traffic is complete it is a lower bound. */
 double traffic_bus_bandwidth(const struct traffic *traffic);

@@ -64,6 +64,7 @@ void groups_form(struct matching *matching);
 void groups_settle(struct matching *matching);
 void match_arrivals(struct matching *matching);
 void totals_add_up(struct cluster *cluster);
+void stalls_add_up(struct cluster *cluster);
 
 /* operations.c */
 struct operation_traits {

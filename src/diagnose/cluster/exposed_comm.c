@@ -1,0 +1,184 @@
+/* Communication that no compute hides, on the rank that the others wait for. */
+
+#include "diagnose/cluster/parts.h"
+
+#include <inttypes.h>
+
+/* The last bucket of gradients is exposed in any job, and takes a few percent. */
+#define MIN_SHARE 0.1
+/* Below this size, a collective's time is mostly latency. */
+#define SMALL_BYTES (1 << 20)
+#define MANY_A_STEP 16
+#define LITTLE_HIDDEN 0.2
+
+#define SHARDED_ADVICE                                                                                  \
+    "Let the next layer's exchange run beside this layer's compute: in FSDP, wrap each block, and set " \
+    "`forward_prefetch` and `backward_prefetch`. Exchange `bfloat16`, and shard within a node only "    \
+    "(`HYBRID_SHARD`). A larger batch for each rank hides more."
+#define PIPELINE_ADVICE                                                                                      \
+    "If these are a pipeline's, use more micro-batches or an interleaved schedule, and balance the stages. " \
+    "Else start them early with `isend` and `irecv` or `async_op=True`, and wait only where the data is "    \
+    "used."
+
+static const char *const advice_by_operation[] = {
+    [COLLECTIVE_ALL_REDUCE] =
+        "Overlap it with compute. For gradients, `DistributedDataParallel` reduces each bucket while the "
+        "backward "
+        "pass goes on; by hand, start it with `async_op=True` and wait only where the result is used. When "
+        "accumulating, reduce once, with `no_sync()`. If it is tensor parallelism's, use fewer ranks for "
+        "that.",
+    [COLLECTIVE_ALL_GATHER] = SHARDED_ADVICE,
+    [COLLECTIVE_REDUCE_SCATTER] = SHARDED_ADVICE,
+    [COLLECTIVE_ALL_TO_ALL] =
+        "Start it with `async_op=True`, and run work that does not need it meanwhile: the dense "
+        "layers, or another chunk of the batch. Keep its group within a node if you can.",
+    [COLLECTIVE_BARRIER] =
+        "Remove the barrier from the loop: collectives that move data keep the ranks in step already.",
+    [COLLECTIVE_BROADCAST] =
+        "Broadcast less often, or with `async_op=True`. `DistributedDataParallel` sends its buffers "
+        "before each forward pass unless `broadcast_buffers=False`.",
+    [COLLECTIVE_SEND] = PIPELINE_ADVICE,
+    [COLLECTIVE_RECV] = PIPELINE_ADVICE,
+    [COLLECTIVE_SEND_RECV] = PIPELINE_ADVICE,
+};
+
+/* One rank's arrivals of one operation. */
+struct operation_use {
+    int64_t count, exposed_ns, total_ns, bytes;
+    const struct arrival *worst;
+};
+
+static double exposed_share(const struct job *job, size_t process) {
+    return (double)job->overview->cluster->ranks.items[process].exposed_ns /
+           (double)MAX(job_recorded_ns(job, process), 1);
+}
+
+/* A rank that waits for no other shows what communication itself costs. */
+static size_t find_least_exposed(const struct job *job) {
+    size_t least = SIZE_MAX;
+    for (size_t i = 0; i < job->overview->cluster->ranks.count; i++)
+        if (job->overview->cluster->ranks.items[i].count &&
+            (least == SIZE_MAX || exposed_share(job, i) < exposed_share(job, least)))
+            least = i;
+    return least;
+}
+
+static struct operation_use find_costliest(const struct row_list *arrivals) {
+    struct operation_use uses[COUNT_OF(advice_by_operation)] = {0}, *costliest = uses;
+    for (EACH_ROW(const struct arrival, arrival, arrivals)) {
+        struct operation_use *use = &uses[arrival->operation];
+        use->count++;
+        use->exposed_ns += arrival->exposed_ns;
+        use->total_ns += arrival->duration_ns;
+        use->bytes += MAX(arrival->in_bytes, arrival->out_bytes);
+        if (!use->worst || arrival->exposed_ns > use->worst->exposed_ns)
+            use->worst = arrival;
+        if (!costliest->count || use->exposed_ns > costliest->exposed_ns)
+            costliest = use;
+    }
+    return *costliest;
+}
+
+static const char *advise(const struct operation_use *use, const struct analysis *analysis) {
+    enum collective_operation operation = use->worst->operation;
+    int64_t steps = (int64_t)analysis->steps.steps.count;
+    bool is_inference = analysis->steps.kind >= STEP_KIND_PREFILL;
+    if (is_inference && operation == COLLECTIVE_ALL_REDUCE)
+        return "Each layer waits for its `all_reduce`. Split the model over fewer GPUs, all on one NVLink, "
+               "and run "
+               "more copies of it; larger batches spread the latency over more tokens.";
+    if (use->bytes && use->bytes / use->count < SMALL_BYTES && steps && use->count / steps >= MANY_A_STEP &&
+        operation == COLLECTIVE_ALL_REDUCE)
+        return "Each of these small messages pays the network's latency. Join them into buckets of some MiB, "
+               "and "
+               "overlap those with compute: `DistributedDataParallel` does both for gradients.";
+    if (operation == COLLECTIVE_ALL_REDUCE &&
+        (double)use->exposed_ns < (1 - LITTLE_HIDDEN) * (double)use->total_ns)
+        return "It overlaps in part, but outlasts the compute. Send less, with `bf16_compress_hook` or by "
+               "accumulating "
+               "under `no_sync()`; give each rank a larger batch; or lower `bucket_cap_mb`, so that it "
+               "starts sooner "
+               "and less is left at the end.";
+    return advice_by_operation[operation]
+               ?: "Start it with `async_op=True` or on a stream of its own, and wait only where the result "
+                  "is used; or "
+                  "communicate less often.";
+}
+
+static size_t count_communicating_devices(const struct analysis *analysis) {
+    size_t count = 0;
+    LIST_EACH (device, &analysis->gpu.devices)
+        count += device->comm_ns > 0;
+    return MAX(count, 1);
+}
+
+static void describe(struct finding *finding, const struct job *job, const struct analysis *analysis) {
+    const struct cluster *cluster = job->overview->cluster;
+    const struct rank_totals *rank = &cluster->ranks.items[analysis->process_index];
+    struct row_list arrivals = cluster_arrivals_of(cluster, analysis->process_index);
+    struct operation_use use = find_costliest(&arrivals);
+    AUTO_FREE char *who = as_sentence(name_process(job, analysis->process_index));
+    AUTO_FREE char *what = name_collective(use.worst->operation, 0);
+    AUTO_FREE char *size =
+        use.bytes ? must_format(" of %s on average", units_bytes(use.bytes / use.count).text) : NULL;
+    bool take_turns = rank->stalled_ns > rank->exposed_ns / 2 &&
+                      !find_finding(job->findings, SIZE_MAX, slow_rank_rule.name);
+    finding->title = take_turns
+                         ? must_format("The ranks take turns to be late, and wait for each other in %s", what)
+                         : must_format("Compute stops while %s runs", what);
+    finding->advice = must_strdup(
+        take_turns ? "No one rank is slow: their steps vary. Give the ranks equal work in each step, "
+                     "as by batching samples of like length; collect garbage at the same step on all; "
+                     "and meet less often, by accumulating under `no_sync()`."
+                   : advise(&use, analysis));
+    finding->source = find_communicating_line(cluster, analysis);
+    finding_add_evidence(finding, "exposed_ns", use.exposed_ns, NULL,
+                         "%s%s spent %s in %s call%s%s, and %s of that had no compute beside it", who,
+                         cluster->active_ranks > 1 ? ", which waits least," : "",
+                         units_duration(use.total_ns).text, units_count(use.count).text,
+                         use.count == 1 ? "" : "s", size ?: "",
+                         units_percent(use.exposed_ns, use.total_ns).text);
+    link_arrival(finding, use.worst);
+    if (rank->exposed_ns - use.exposed_ns >= rank->exposed_ns / 10)
+        finding_add_evidence(finding, "other_exposed_ns", rank->exposed_ns - use.exposed_ns, NULL,
+                             "Other collectives add %s",
+                             units_duration(rank->exposed_ns - use.exposed_ns).text);
+    if (rank->stalled_ns >= rank->exposed_ns / 10)
+        finding_add_evidence(finding, "stalled_ns", rank->stalled_ns, NULL,
+                             "For %s of all that, it waited for a later rank",
+                             units_duration(rank->stalled_ns).text);
+    if (cluster->active_ranks == 1 || (int64_t)cluster->active_ranks < cluster->world_size)
+        finding_add_evidence(
+            finding, "recorded_ranks", (int64_t)cluster->active_ranks, NULL,
+            "This includes any waiting for ranks that the profile lacks: record them all to tell a "
+            "slow rank from slow transfers");
+}
+
+static int judge(struct job *job, struct error *err) {
+    const struct cluster *cluster = job->overview->cluster;
+    struct process_range range = overview_range(job->overview);
+    if (!job_communicates(job))
+        return 0;
+    size_t least = find_least_exposed(job);
+    if (exposed_share(job, least) < MIN_SHARE / 2)
+        return 0;
+    const struct analysis *analysis = job_inspect(job, least, err);
+    if (!analysis)
+        return -1;
+    int64_t exposed_ns = cluster->ranks.items[least].exposed_ns;
+    /* Waiting is that finding's matter. */
+    if (find_finding(job->findings, SIZE_MAX, slow_rank_rule.name))
+        exposed_ns -= cluster->ranks.items[least].stalled_ns;
+    struct finding finding = {.cost_ns = exposed_ns / (int64_t)count_communicating_devices(analysis),
+                              .names_processes = true};
+    if ((double)finding.cost_ns < MIN_SHARE * (double)analysis_span_ns(analysis))
+        return 0;
+    describe(&finding, job, analysis);
+    for (size_t i = range.first; i < range.first + range.count; i++)
+        if (cluster->ranks.items[i].count)
+            *LIST_APPEND(&finding.processes) = i;
+    findings_add(job->findings, &exposed_comm_rule, least, &finding);
+    return 0;
+}
+
+const struct rule exposed_comm_rule = {.name = "exposed_comm", .judge = judge};
