@@ -1,21 +1,28 @@
 PREFIX ?= /usr/local
+# Where make, make install and make dist build.
+BUILD = build
 # Options for bench/run.py, as in make bench-record BENCH="--jobs graph --only timing".
 BENCH ?=
 
-# Line tables are all that a sanitizer's report needs, and take less time to build than full debug information.
-TEST_BUILD = -Dtests=true -Ddebug=false -Dc_args=-g1
+# Line tables are all that a backtrace needs, and take less time to build than full debug information.
+OPTIONS = -Ddebug=false -Dc_args=-g1
+
+# With these ccache, which meson uses if it is installed, serves one checkout from the objects of another.
+export CCACHE_BASEDIR = $(CURDIR)
+export CCACHE_NOHASHDIR = 1
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test test-plain test-builds lint bench bench-record bench-import bench-web bench-memory-view bench-fleet bench-ranks bench-zoo install clean setup-build setup-python setup-test setup-lint
+.PHONY: all demo test test-plain test-builds lint bench bench-record bench-import bench-web bench-memory-view bench-fleet bench-ranks bench-zoo install dist dist-sources clean setup-build setup-python setup-dist setup-test setup-lint
 .NOTPARALLEL:
 
-all: setup-build build/build.ninja
-	@ninja -C build
+# A target's widest set-up comes first, so that a user without root is told of all its packages at once.
+all: setup-build $(BUILD)/build.ninja
+	@ninja -C $(BUILD)
 
-demo: all setup-python
-	@scripts/demo.sh build/gputap build/demo-profile
+demo: setup-python all
+	@scripts/demo.sh $(BUILD)/gputap build/demo-profile
 
-test-builds: setup-build setup-test build/test/build.ninja build/sanitize/build.ninja
+test-builds: setup-test build/test/build.ninja build/sanitize/build.ninja
 	@ninja -C build/test
 	@ninja -C build/sanitize
 
@@ -26,48 +33,54 @@ test-plain: test-builds
 	@/usr/bin/python3 scripts/run_tests.py --plain build/test
 
 # clang-tidy reads the test build's compiler flags and generated files.
-lint: setup-build setup-test setup-lint build/test/build.ninja
+lint: setup-lint build/test/build.ninja
 	@ninja -C build/test
 	@scripts/lint.sh build/test
 
 bench: bench-record bench-import bench-web bench-memory-view bench-fleet bench-ranks bench-zoo
 
-bench-record: all setup-python
-	@python3 bench/run.py --gputap build/gputap $(BENCH)
+bench-record: setup-python all
+	@python3 bench/run.py --gputap $(BUILD)/gputap $(BENCH)
 
-bench-import: all setup-python
-	@python3 bench/imports.py --gputap build/gputap
+bench-import: setup-python all
+	@python3 bench/imports.py --gputap $(BUILD)/gputap
 
-bench-web: all setup-test
-	@python3 bench/web.py --gputap build/gputap
+bench-web: setup-test all
+	@python3 bench/web.py --gputap $(BUILD)/gputap
 
-bench-fleet: all setup-test
-	@python3 bench/fleet.py --gputap build/gputap
+bench-fleet: setup-test all
+	@python3 bench/fleet.py --gputap $(BUILD)/gputap
 
-bench-ranks: all setup-python
-	@python3 bench/ranks.py --gputap build/gputap
+bench-ranks: setup-python all
+	@python3 bench/ranks.py --gputap $(BUILD)/gputap
 
 bench-zoo: all
-	@python3 bench/fault_zoo.py --gputap build/gputap $(BENCH)
+	@python3 bench/fault_zoo.py --gputap $(BUILD)/gputap $(BENCH)
 
-bench-memory-view: all setup-test
-	@python3 bench/memory_view.py --gputap build/gputap
+bench-memory-view: setup-test all
+	@python3 bench/memory_view.py --gputap $(BUILD)/gputap
 
 install: all
-	meson configure build --prefix '$(abspath $(PREFIX))'
-	meson install -C build
+	meson configure $(BUILD) --prefix '$(abspath $(PREFIX))'
+	meson install -C $(BUILD)
+
+dist: setup-dist all
+	@packaging/dist.sh $(BUILD) build/dist
+
+dist-sources: dist
+	@packaging/sources.sh build/dist
 
 clean:
 	rm -rf build
 
-setup-build setup-python setup-test setup-lint:
+setup-build setup-python setup-dist setup-test setup-lint:
 	@scripts/setup.sh $(@:setup-%=%)
 
-build/build.ninja:
-	meson setup build
+$(BUILD)/build.ninja:
+	meson setup $(BUILD) $(OPTIONS)
 
 build/test/build.ninja:
-	meson setup build/test $(TEST_BUILD)
+	meson setup build/test $(OPTIONS) -Dtests=true
 
 build/sanitize/build.ninja:
-	meson setup build/sanitize $(TEST_BUILD) -Db_sanitize=address,undefined -Doptimization=1
+	meson setup build/sanitize $(OPTIONS) -Dtests=true -Db_sanitize=address,undefined -Doptimization=1

@@ -32,6 +32,7 @@ gputap = executable('gputap', cli_sources, dependencies: [record, serve, fleet, 
 install_data(duckdb_dir / 'libduckdb.so', install_dir: 'lib/gputap')
 install_data('LICENSE', install_dir: 'share/doc/gputap')
 install_data(duckdb_dir / 'LICENSE', install_dir: 'share/doc/gputap', rename: 'LICENSE.duckdb')
+subdir('packaging')
 
 if get_option('tests')
   subdir('tests')

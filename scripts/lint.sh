@@ -16,7 +16,7 @@ check() {
 files_named() {
     local pattern
     for pattern in "$@"; do
-        find src tests bench examples scripts -name "$pattern" -print0
+        find src tests bench examples scripts packaging -name "$pattern" -print0
     done
 }
 
@@ -36,6 +36,7 @@ c_tidy() {
 
 check clang-format c_format
 check clang-tidy c_tidy
+check shellcheck shellcheck .ci/run scripts/*.sh packaging/*.sh packaging/help/*.bash packaging/debian/prerm
 check biome env -C web node_modules/.bin/biome ci --error-on-warnings .
 check tsc web/node_modules/.bin/tsc -p web
 check "ruff check" ruff check .

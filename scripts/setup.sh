@@ -1,15 +1,29 @@
 #!/usr/bin/env bash
 # Installs what is missing for one purpose; does nothing when all of it is there.
-# Usage: scripts/setup.sh build|python|test|lint
+# Usage: scripts/setup.sh build|python|dist|test|lint
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 deps=$root/.deps
+duckdb_source=(duckdb@1.4.4 5bb967dcbcd517670ba5f169f238fb9d6787e53752c60ebe24386169d76941ed)
+
+# Each list holds all that its purpose needs, so that a user without root is given one command.
+# An entry is PACKAGE, or PACKAGE:COMMAND where a command installed another way serves as well.
+build_packages=(ca-certificates gcc:gcc libc6-dev binutils:objcopy meson:meson ninja-build:ninja pkg-config:pkg-config
+    libjansson-dev libiberty-dev libisal-dev libzstd-dev libsqlite3-dev clang:clang libbpf-dev libelf-dev
+    zlib1g-dev libcurl4-openssl-dev libevent-dev libssl-dev nodejs:node npm:npm)
+python_packages=("${build_packages[@]}" python3:python3)
+# The last three for their licences: libduckdb.so holds ICU, jemalloc and PostgreSQL's parser.
+dist_packages=("${build_packages[@]}" patchelf:patchelf libicu-dev libjemalloc2 libpq5)
+test_packages=("${dist_packages[@]}" libcmocka-dev python3-pytest python3-pytest-xdist g++ musl-tools runc:runc
+    util-linux strace libclang-rt-dev zstd:zstd golang-go libdevel-nytprof-perl iproute2 nftables libibverbs-dev
+    procps chromium:chromium openssl:openssl python3-jsonschema systemd:systemd-analyze ccache:ccache zsh:zsh
+    git:git bash-completion mandoc:mandoc)
+lint_packages=("${test_packages[@]}" clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck)
 
 say() { echo "setup: $*" >&2; }
 fail() { say "$@"; exit 1; }
 
-# An entry is PACKAGE, or PACKAGE:COMMAND where a command installed another way serves as well.
 is_installed() {
     if [[ $1 == *:* ]]; then
         command -v "${1#*:}" >/dev/null
@@ -40,31 +54,40 @@ install_apt() {
         apt-get install -y -qq --no-remove --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# unpack_npm PACKAGE SHA256 FOLDER MEMBER...: puts the members of a checked npm archive directly in FOLDER.
+# unpack_npm PACKAGE SHA256 FOLDER TAR_ARGUMENT...: unpacks a checked npm archive there.
 unpack_npm() {
     local package=$1 sha256=$2 folder=$3 archive
     shift 3
-    archive=$folder/$(cd "$folder" && npm pack --loglevel=error "$package" | tail -n 1)
+    archive=$folder/$(cd "$folder" && npm pack --prefer-offline --loglevel=error "$package" | tail -n 1)
     sha256sum --check --status <<<"$sha256  $archive" ||
         fail "$package does not have the pinned checksum $sha256; check npm's registry setting"
-    tar -xzf "$archive" -C "$folder" --no-same-owner --transform 's|.*/||' "$@"
+    tar -xzf "$archive" -C "$folder" --no-same-owner "$@"
     rm "$archive"
 }
 
 install_duckdb() {
     [[ -f $deps/duckdb/libduckdb.so && -f $deps/duckdb/duckdb.h && -f $deps/duckdb/LICENSE ]] && return
-    install_apt ca-certificates
     say "fetching DuckDB"
     local partial=$deps/duckdb.partial
     rm -rf "$partial"
     mkdir -p "$partial"
-    unpack_npm duckdb@1.4.4 5bb967dcbcd517670ba5f169f238fb9d6787e53752c60ebe24386169d76941ed \
-        "$partial" package/src/duckdb/src/include/duckdb.h
+    unpack_npm "${duckdb_source[@]}" "$partial" --strip-components=5 package/src/duckdb/src/include/duckdb.h
     unpack_npm @duckdb/node-bindings-linux-x64@1.4.4-r.4 \
         732fac4dc6b8f198870b9c4bb6ddf13544466daca00ad28ba2f1d80de5d7aa4b \
-        "$partial" package/libduckdb.so package/LICENSE
+        "$partial" --strip-components=1 package/libduckdb.so package/LICENSE
     rm -rf "$deps/duckdb"
     mv "$partial" "$deps/duckdb"
+}
+
+# The source of the libraries inside libduckdb.so, for the notices in it.
+install_duckdb_parts() {
+    [[ -d $deps/duckdb-parts ]] && return
+    local partial=$deps/duckdb-parts.partial
+    rm -rf "$partial"
+    mkdir -p "$partial"
+    unpack_npm "${duckdb_source[@]}" "$partial" --transform 's|.*/third_party/||' --wildcards '*/third_party/*'
+    echo "${duckdb_source[0]#*@}" >"$partial/version"
+    mv "$partial" "$deps/duckdb-parts"
 }
 
 # install_conda NAME SPEC...: makes .deps/NAME. The stamp is written last, so an interrupted install is redone.
@@ -103,26 +126,16 @@ install_web() {
     say "fetching the web page's packages"
     mkdir -p "$deps/web"
     cp "$root"/web/package{,-lock}.json "$deps/web"
-    (cd "$deps/web" && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error >&2)
+    (cd "$deps/web" && npm ci --prefer-offline --ignore-scripts --no-audit --no-fund --loglevel=error >&2)
     cp "$root/web/package-lock.json" "$deps/web/installed-lock.json"
 }
 
 setup_build() {
-    install_apt gcc:gcc libc6-dev binutils:objcopy meson:meson ninja-build:ninja pkg-config:pkg-config \
-        libjansson-dev libiberty-dev libisal-dev libzstd-dev libsqlite3-dev clang:clang libbpf-dev libelf-dev \
-        libdw-dev zlib1g-dev libcurl4-openssl-dev libevent-dev libssl-dev nodejs:node npm:npm
     install_duckdb
     install_web
 }
 
-setup_python() {
-    install_apt python3:python3
-}
-
 setup_test() {
-    install_apt libcmocka-dev python3-pytest python3-pytest-xdist g++ musl-tools runc:runc libjemalloc2 util-linux strace clang \
-        libclang-rt-dev zstd:zstd golang-go libdevel-nytprof-perl iproute2 nftables libibverbs-dev procps \
-        chromium:chromium openssl:openssl python3-jsonschema systemd:systemd-analyze
     install_promtool
     local version
     for version in 3.8 3.9 3.10 3.11 3.12 3.13 3.14; do
@@ -144,14 +157,14 @@ setup_test() {
 }
 
 setup_lint() {
-    install_apt clang-format:clang-format clang-tidy:clang-tidy
     install_conda lint python=3.12 ruff=0.15.9 mypy=1.20.0
 }
 
 case ${1-} in
-build) setup_build ;;
-python) setup_python ;;
-test) setup_test ;;
-lint) setup_lint ;;
-*) echo "usage: $0 build|python|test|lint" >&2; exit 2 ;;
+build) install_apt "${build_packages[@]}"; setup_build ;;
+python) install_apt "${python_packages[@]}"; setup_build ;;
+dist) install_apt "${dist_packages[@]}"; setup_build; install_duckdb_parts ;;
+test) install_apt "${test_packages[@]}"; setup_build; setup_test ;;
+lint) install_apt "${lint_packages[@]}"; setup_build; setup_test; setup_lint ;;
+*) echo "usage: $0 build|python|dist|test|lint" >&2; exit 2 ;;
 esac

@@ -10,6 +10,7 @@ subdir('unit/storage')
 subdir('live')
 subdir('gpu')
 subdir('fleet')
+subdir('package')
 foreach source : ['cpu', 'io', 'metrics', 'nvtx', 'pycalls', 'steps', 'torch']
   subdir('sources' / source)
 endforeach
