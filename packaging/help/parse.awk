@@ -135,7 +135,7 @@ function read_usage(command, text,    lines, count, i, words) {
 
 # The presets' help is where the sources are named.
 function read_sources(text) {
-    gsub(/[a-z]+: |those, and |,/, "", text)
+    gsub(/[a-z]+: |those, and | \([^)]*\)|[^a-z \n]/, "", text)
     gsub(/\n/, " ", text)
     sources = text
 }
