@@ -12,7 +12,7 @@ export CCACHE_BASEDIR = $(CURDIR)
 export CCACHE_NOHASHDIR = 1
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test test-plain test-builds lint bench bench-record bench-import bench-web bench-memory-view bench-fleet bench-ranks bench-zoo install dist dist-sources clean setup-build setup-python setup-dist setup-test setup-lint
+.PHONY: all demo test test-plain test-builds lint bench bench-record bench-memory-stall bench-import bench-web bench-memory-view bench-fleet bench-ranks bench-zoo install dist dist-sources clean setup-build setup-python setup-dist setup-test setup-lint
 .NOTPARALLEL:
 
 # A target's widest set-up comes first, so that a user without root is told of all its packages at once.
@@ -37,7 +37,7 @@ lint: setup-lint build/test/build.ninja
 	@ninja -C build/test
 	@scripts/lint.sh build/test
 
-bench: bench-record bench-import bench-web bench-memory-view bench-fleet bench-ranks bench-zoo
+bench: bench-record bench-memory-stall bench-import bench-web bench-memory-view bench-fleet bench-ranks bench-zoo
 
 bench-record: setup-python all
 	@python3 bench/run.py --gputap $(BUILD)/gputap $(BENCH)

@@ -80,6 +80,8 @@ def _pair(lineup: Lineup) -> float:
 def _cost_row(lineup: Lineup, choice: str, cost: Cost, peer: str) -> Row:
     limits = lineup.workload.preset_limits
     limit = limits[PRESETS.index(choice)] if limits and lineup.on_gpu and choice in PRESETS else None
+    if choice == "memory" and lineup.on_gpu:
+        limit = lineup.workload.memory_limit
     dropped = ", ".join(f"{count:,} of {name}" for name, count in cost.dropped.items()) or "none"
     return Row(
         lineup.name,

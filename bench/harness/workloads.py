@@ -22,6 +22,7 @@ SOURCES = (
     "nvtx",
     "shapes",
     "pycalls",
+    "memory",
     "cpu",
     "syscalls",
     "net",
@@ -39,6 +40,7 @@ class Workload:
     compare_teardown: bool = True
     # The same for each of PRESETS, where the cost of each source is measured.
     preset_limits: tuple[float, float, float] | None = None
+    memory_limit: float | None = None
 
 
 GPU_WORKLOADS = (
@@ -49,8 +51,9 @@ GPU_WORKLOADS = (
         recording_limit=1.02,
         compare_teardown=False,
         preset_limits=(1.015, 1.02, 1.05),
+        memory_limit=1.02,
     ),
-    Workload("eager", "torch", recording_limit=1.33, preset_limits=(1.20, 1.33, 1.60)),
+    Workload("eager", "torch", recording_limit=1.33, preset_limits=(1.20, 1.33, 1.60), memory_limit=1.15),
     Workload("graph", "torch", burst_steps=40, recording_limit="torch.profiler"),
     Workload("threads", "torch"),
     Workload("recapture", "torch", burst_steps=4),

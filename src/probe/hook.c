@@ -10,7 +10,10 @@
 struct hook {
     void **slot;
     void *_Atomic original;
-    hook_handler *handler;
+    hook_handler *_Atomic handler;
+    hook_observer *_Atomic observer;
+    const void *context;
+    bool is_installed;
 };
 
 static struct hook hooks[HOOK_CAPACITY];
@@ -28,7 +31,9 @@ uint64_t hook_dispatch(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t 
 uint64_t hook_dispatch(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f, double x,
                        double y, double number, struct hook_stack_words stack) {
     struct hook *hook = &hooks[(int)number];
-    return hook->handler(&(struct hook_call){hook->original, {a, b, c, d, e, f}, {x, y}, &stack});
+    struct hook_call call = {hook->original, {a, b, c, d, e, f}, {x, y}, &stack};
+    hook_observer *observer = hook->observer;
+    return observer ? observer(&call, hook->handler, hook->context) : hook->handler(&call);
 }
 
 uint64_t hook_forward(const struct hook_call *call) {
@@ -55,30 +60,64 @@ static bool holds_pointers(enum memory_kind kind) {
     return kind == MEMORY_DATA || kind == MEMORY_RELOCATED;
 }
 
-bool hook_install(void **slot, hook_handler *handler) {
+static struct hook *find_hook(void **slot) {
     struct hook *hook = hooks;
     while (hook < hooks + hook_count && hook->slot != slot)
         hook++;
     if (hook == hooks + HOOK_CAPACITY)
-        return false;
-    void *original = *slot;
-    if (original == thunk_of(hook))
-        return true;
+        return NULL;
     if (hook == hooks + hook_count) {
         hook->slot = slot;
-        hook->handler = handler;
+        hook->handler = hook_forward;
         hook_count++;
     }
+    return hook;
+}
+
+static bool redirect(struct hook *hook) {
+    void *original = *hook->slot;
+    if (original == thunk_of(hook))
+        return true;
     hook->original = original;
-    enum memory_kind kind = libraries_memory_kind(slot);
-    return holds_pointers(kind) && swap_pointer(slot, kind, original, thunk_of(hook));
+    enum memory_kind kind = libraries_memory_kind(hook->slot);
+    return holds_pointers(kind) && swap_pointer(hook->slot, kind, original, thunk_of(hook));
+}
+
+static void restore_unless_used(struct hook *hook) {
+    /* Its library may have been unloaded since. */
+    enum memory_kind kind = libraries_memory_kind(hook->slot);
+    if (!hook->is_installed && !hook->observer && holds_pointers(kind) && *hook->slot == thunk_of(hook))
+        swap_pointer(hook->slot, kind, thunk_of(hook), hook->original);
+}
+
+bool hook_install(void **slot, hook_handler *handler) {
+    struct hook *hook = find_hook(slot);
+    if (!hook)
+        return false;
+    if (hook->handler == hook_forward)
+        hook->handler = handler;
+    hook->is_installed = true;
+    return redirect(hook);
 }
 
 void hook_remove_all(void) {
     for (struct hook *hook = hooks; hook < hooks + hook_count; hook++) {
-        /* Its library may have been unloaded since. */
-        enum memory_kind kind = libraries_memory_kind(hook->slot);
-        if (holds_pointers(kind) && *hook->slot == thunk_of(hook))
-            swap_pointer(hook->slot, kind, thunk_of(hook), hook->original);
+        hook->is_installed = false;
+        restore_unless_used(hook);
     }
+}
+
+bool hook_observe(void **slot, hook_observer *observer, const void *context) {
+    struct hook *hook = find_hook(slot);
+    if (!hook)
+        return false;
+    hook->context = context;
+    hook->observer = observer;
+    return redirect(hook);
+}
+
+void hook_stop_observing(void) {
+    for (struct hook *hook = hooks; hook < hooks + hook_count; hook++)
+        if (atomic_exchange(&hook->observer, NULL))
+            restore_unless_used(hook);
 }

@@ -31,7 +31,13 @@ uint64_t hook_forward(const struct hook_call *call);
 /* The slot must be aligned. Hooking a hooked slot changes nothing. False if the table is full, or the
  * slot's page cannot be written. */
 bool hook_install(void **slot, hook_handler *handler);
-/* Puts back each pointer that is still ours. */
+/* Puts back each pointer that is still ours, unless it is observed. */
 void hook_remove_all(void);
+
+/* An observer runs around a slot's handler, if it has one, and the two come and go by themselves. It makes
+ * the call through `forward`. */
+typedef uint64_t hook_observer(const struct hook_call *call, hook_handler *forward, const void *context);
+bool hook_observe(void **slot, hook_observer *observer, const void *context);
+void hook_stop_observing(void);
 
 #endif

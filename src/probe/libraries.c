@@ -97,6 +97,20 @@ void libraries_extent(const struct dl_phdr_info *library, uintptr_t *start_ret, 
     }
 }
 
+static bool widen_to_library(const struct dl_phdr_info *library, void *context) {
+    struct library_extent *extent = context;
+    if (!libraries_segment_at(library, extent->start))
+        return false;
+    libraries_extent(library, &extent->start, &extent->end);
+    return true;
+}
+
+struct library_extent libraries_extent_at(const void *address) {
+    struct library_extent extent = {(uintptr_t)address, 0};
+    libraries_each(widen_to_library, &extent);
+    return extent;
+}
+
 struct search {
     const char *pattern;
     char *path;

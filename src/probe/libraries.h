@@ -43,6 +43,17 @@ enum memory_kind {
 
 enum memory_kind libraries_memory_kind(const void *address);
 
+struct library_extent {
+    uintptr_t start, end;
+};
+
+/* Of the library that holds the address; empty if none does. */
+struct library_extent libraries_extent_at(const void *address);
+
+static inline bool library_extent_holds(struct library_extent extent, uintptr_t address) {
+    return address >= extent.start && address < extent.end;
+}
+
 typedef void export_visitor(const char *name, const unsigned char *code, size_t size, void *context);
 /* Visits each function that an opened library exports. */
 void libraries_each_export(void *library, export_visitor *visit, void *context);

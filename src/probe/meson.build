@@ -1,3 +1,4 @@
+subdir('memory')
 subdir('nvtx')
 subdir('python')
 subdir('steps')
@@ -5,6 +6,7 @@ subdir('torch')
 
 probe_library = shared_module('gputap-probe',
   'channel.c', 'hook.c', 'hook_thunks.S', 'libraries.c', 'lifecycle.c', 'main.c', 'sources.c',
+  probe_memory_sources,
   probe_nvtx_sources, probe_python_sources, probe_steps_sources, probe_torch_sources,
   'gpu/gate.c', 'gpu/tracing.c', 'gpu/turns.c',
   'gpu/nvidia/activity.c', 'gpu/nvidia/call_table.c', 'gpu/nvidia/calls.c', 'gpu/nvidia/cupti.c',

@@ -7,9 +7,8 @@
 _Thread_local struct probe_thread this_thread;
 
 static const struct host_source *const sources[PROBE_SOURCE_COUNT] = {
-    [PROBE_SOURCE_TORCH] = &torch_source,
-    [PROBE_SOURCE_NVTX] = &nvtx_source,
-    [PROBE_SOURCE_PYCALLS] = &pycalls_source,
+    [PROBE_SOURCE_TORCH] = &torch_source,     [PROBE_SOURCE_NVTX] = &nvtx_source,
+    [PROBE_SOURCE_PYCALLS] = &pycalls_source, [PROBE_SOURCE_MEMORY] = &memory_source,
     [PROBE_SOURCE_STEPS] = &steps_source,
 };
 

@@ -15,7 +15,7 @@ struct host_source {
 };
 
 /* The first also serves `shapes`. */
-extern const struct host_source torch_source, nvtx_source, pycalls_source, steps_source;
+extern const struct host_source torch_source, nvtx_source, pycalls_source, memory_source, steps_source;
 
 void host_sources_tick(void);
 void host_sources_stop(void);

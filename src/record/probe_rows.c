@@ -9,9 +9,9 @@
 #define MAX_NAMES (1 << 17)
 
 const struct probe_reader *const probe_readers[READER_COUNT] = {&torch_reader, &nvtx_reader, &pycalls_reader,
-                                                                &steps_reader};
-static const enum probe_source reader_sources[READER_COUNT] = {PROBE_SOURCE_TORCH, PROBE_SOURCE_NVTX,
-                                                               PROBE_SOURCE_PYCALLS, PROBE_SOURCE_STEPS};
+                                                                &memory_reader, &steps_reader};
+static const enum probe_source reader_sources[READER_COUNT] = {
+    PROBE_SOURCE_TORCH, PROBE_SOURCE_NVTX, PROBE_SOURCE_PYCALLS, PROBE_SOURCE_MEMORY, PROBE_SOURCE_STEPS};
 
 static const enum gpu_event_kind gpu_kinds[GPU_RECORD_KIND_COUNT] = {
     [GPU_RECORD_KERNEL] = GPU_EVENT_KERNEL,

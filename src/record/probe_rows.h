@@ -5,7 +5,7 @@
 #include "record/target.h"
 #include "wire/session.h"
 
-enum { READER_TORCH, READER_NVTX, READER_PYCALLS, READER_STEPS, READER_COUNT };
+enum { READER_TORCH, READER_NVTX, READER_PYCALLS, READER_MEMORY, READER_STEPS, READER_COUNT };
 
 /* Zero it, then set the first three. */
 struct probe_rows {
@@ -33,7 +33,7 @@ struct probe_reader {
     void (*check)(const struct process *process, check_list *checks);
 };
 
-extern const struct probe_reader torch_reader, nvtx_reader, pycalls_reader, steps_reader;
+extern const struct probe_reader torch_reader, nvtx_reader, pycalls_reader, memory_reader, steps_reader;
 extern const struct probe_reader *const probe_readers[READER_COUNT];
 
 /* For readers. The first gives the id of a name in the session, demangled; the second a copy of its text. */

@@ -21,6 +21,7 @@ enum source_id {
     SOURCE_ID_SYSCALLS,
     SOURCE_ID_NET,
     SOURCE_ID_CODE,
+    SOURCE_ID_MEMORY,
     SOURCE_ID_COUNT,
 };
 

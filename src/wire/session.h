@@ -3,6 +3,7 @@
 /* The memory that recorder and probe share for one capture. Both come from one build, so the layout needs
  * no version. The job can write anything here: the recorder copies, then checks. */
 
+#include "wire/memory.h"
 #include "wire/nvtx.h"
 #include "wire/pycalls.h"
 #include "wire/records.h"
@@ -32,6 +33,7 @@ enum probe_source {
     PROBE_SOURCE_SHAPES,
     PROBE_SOURCE_NVTX,
     PROBE_SOURCE_PYCALLS,
+    PROBE_SOURCE_MEMORY,
     PROBE_SOURCE_STEPS,
     PROBE_SOURCE_COUNT,
 };
@@ -101,6 +103,7 @@ struct session {
     struct torch_shared torch;
     struct nvtx_shared nvtx;
     struct pycalls_shared pycalls;
+    struct memory_shared memory;
     struct steps_shared steps;
     /* The probe's index of `names`. It lies here so that each capture begins with an empty one. */
     _Atomic uint32_t name_count, name_bytes, name_slots[SESSION_NAME_SLOTS];

@@ -82,6 +82,8 @@ struct account memory_view_account(const struct memory_view *view, const struct 
     LIST_EACH (heap, &view->heaps) {
         if (device != ALL_DEVICES && heap->row->device != device)
             continue;
+        if (heap->row->sees_driver)
+            account.unknown[ACCOUNT_OUTSIDE] = NULL;
         if (heap->row->space == MEMORY_ALLOCATOR) {
             account.bytes[ACCOUNT_LIVE] += heap->end->allocated_bytes + heap->end->pending_bytes;
             account.bytes[ACCOUNT_CACHED] += heap->end->free_bytes;

@@ -65,8 +65,8 @@ static uint32_t pool_of(struct reader *reader, pickle_value pair) {
     struct pickle_items ids = pickle_items(&reader->snapshot.pickle, pair, PICKLE_LIST);
     if (ids.count != 2 || !(number(reader, ids.items[0], 0) | number(reader, ids.items[1], 0)))
         return 0;
-    AUTO_FREE char *name = must_format("(%" PRId64 ", %" PRId64 ")", number(reader, ids.items[0], 0),
-                                       number(reader, ids.items[1], 0));
+    AUTO_FREE char *name =
+        must_format(MEMORY_POOL_FORMAT, number(reader, ids.items[0], 0), number(reader, ids.items[1], 0));
     return sink_text(reader->snapshot.sink, name);
 }
 

@@ -82,3 +82,22 @@ py_object *py_module_names(const char *name) {
     py_object *module = py.PyDict_GetItemString(py.PyImport_GetModuleDict(), name);
     return py_is(module, py.PyModule_Type) ? py.PyModule_GetDict(module) : NULL;
 }
+
+/* An import would run the job's import hooks, and wait for its locks. */
+py_object *py_builtin_module(const char *module_name) {
+    py_object *imported = py.PyDict_GetItemString(py.PyImport_GetModuleDict(), module_name);
+    if (imported) {
+        py.Py_IncRef(imported);
+        return imported;
+    }
+    py_object *builder = py.PyDict_GetItemString(py.PyImport_GetModuleDict(), "_imp");
+    py_object *some_namespace = py.PySys_GetObject("implementation");
+    PY_OWNED *no_arguments = py.Py_BuildValue("()");
+    PY_OWNED *name = py.Py_BuildValue("{ss}", "name", module_name);
+    if (!builder || !some_namespace || !no_arguments || !name)
+        return NULL;
+    PY_OWNED *spec = py.PyObject_Call(py_type_of(some_namespace), no_arguments, name);
+    py_object *module = spec ? py.PyObject_CallMethod(builder, "create_builtin", "O", spec) : NULL;
+    py.Py_DecRef(module ? py.PyObject_CallMethod(builder, "exec_builtin", "O", module) : NULL);
+    return module;
+}

@@ -31,6 +31,7 @@ typedef int py_visitor(py_object *object, void *context);
     F(void, Py_DecRef, (py_object *))                                                       \
     F(py_object *, Py_BuildValue, (const char *, ...))                                      \
     F(int, PyGILState_Ensure, (void))                                                       \
+    F(py_thread *, PyGILState_GetThisThreadState, (void))                                   \
     F(void, PyGILState_Release, (int))                                                      \
     F(py_thread *, PyEval_SaveThread, (void))                                               \
     F(void, PyEval_RestoreThread, (py_thread *))                                            \
@@ -164,3 +165,5 @@ py_object *py_attribute(py_object *object, const char *name);
 long py_integer_attribute(py_object *object, const char *name, long fallback);
 /* The namespace of a module that the job has imported, or NULL. Borrowed. */
 py_object *py_module_names(const char *name);
+/* One that is compiled into the interpreter, whether or not it was imported. A new reference, or NULL. */
+py_object *py_builtin_module(const char *module_name);

@@ -22,7 +22,7 @@ static bool ends_with(const char *text, const char *end) {
 }
 
 /* A job that makes code without end must leave room for the names of its kernels. */
-static uint32_t intern(const char *name) {
+uint32_t code_names_intern(const char *name) {
     bool has_room =
         session->name_count < SESSION_NAME_SLOTS / 4 && session->name_bytes < SESSION_NAMES_SIZE / 2;
     return has_room ? channel_intern_bytes(name, strnlen(name, PYCALLS_LONGEST_NAME)) : 0;
@@ -44,8 +44,8 @@ static struct known_code learn(py_object *code) {
     py.Py_IncRef(code);
     return (struct known_code){
         code,
-        intern(name),
-        intern(file),
+        code_names_intern(name),
+        code_names_intern(file),
         ends_with(name, "_wrapped_call_impl") && ends_with(file, "torch/nn/modules/module.py"),
     };
 }
@@ -70,7 +70,7 @@ void code_names_describe(py_frame *frame, struct pycall *call) {
     const struct known_code *known = look_up(code);
     py_object *module = known->calls_module ? frame_argument(frame, 0) : NULL;
     call->kind = module ? PYCALL_MODULE : PYCALL_FUNCTION;
-    call->name = module ? intern(py_type_name(py_type_of(module))) : known->name;
+    call->name = module ? code_names_intern(py_type_name(py_type_of(module))) : known->name;
     if (module) {
         call->instance = (uintptr_t)module;
     } else {

@@ -5,6 +5,8 @@
 #include "probe/python/frames.h"
 #include "wire/pycalls.h"
 
+/* This one needs no GIL. 0 if there is no room. */
+uint32_t code_names_intern(const char *name);
 /* Fills in what the frame is a call of. */
 void code_names_describe(py_frame *frame, struct pycall *call);
 /* Gives up the code that was kept since the last time, for lack of room. It may run the job's code. */

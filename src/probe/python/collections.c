@@ -34,25 +34,10 @@ static py_object *on_collection(py_object *self, py_object *const *args, ssize_t
     return py._Py_NoneStruct;
 }
 
-/* An import would run the job's import hooks, and wait for its locks. */
-static py_object *make_gc_module(void) {
-    py_object *builder = py.PyDict_GetItemString(py.PyImport_GetModuleDict(), "_imp");
-    py_object *some_namespace = py.PySys_GetObject("implementation");
-    PY_OWNED *no_arguments = py.Py_BuildValue("()");
-    PY_OWNED *name = py.Py_BuildValue("{ss}", "name", "gc");
-    if (!builder || !some_namespace || !no_arguments || !name)
-        return NULL;
-    PY_OWNED *spec = py.PyObject_Call(py_type_of(some_namespace), no_arguments, name);
-    py_object *module = spec ? py.PyObject_CallMethod(builder, "create_builtin", "O", spec) : NULL;
-    py.Py_DecRef(module ? py.PyObject_CallMethod(builder, "exec_builtin", "O", module) : NULL);
-    return module;
-}
-
 void collections_put_in(void) {
     static const struct py_method method = {"gputap", on_collection, PY_FASTCALL, NULL};
-    py_object *imported = py.PyDict_GetItemString(py.PyImport_GetModuleDict(), "gc");
-    PY_OWNED *made = imported ? NULL : make_gc_module();
-    callbacks = py_attribute(imported ? imported : made, "callbacks");
+    PY_OWNED *gc = py_builtin_module("gc");
+    callbacks = py_attribute(gc, "callbacks");
     our_callback = py.PyCFunction_NewEx(&method, NULL, NULL);
     start_ns = 0;
     if (py_is(callbacks, py.PyList_Type) && our_callback)

@@ -41,9 +41,10 @@ static bool read_own_memory(void *context, uint64_t address, void *buffer, size_
     return true;
 }
 
+const struct python_reader own_memory = {.read = read_own_memory};
+
 bool frames_load_layout(void) {
-    if (!python_layout_load(py.minor, &(struct python_reader){.read = read_own_memory},
-                            (uint64_t)py._PyRuntime, &python_layout))
+    if (!python_layout_load(py.minor, &own_memory, (uint64_t)py._PyRuntime, &python_layout))
         return false;
     probe_offsets = offsets_by_minor[py.minor];
     return true;

@@ -20,6 +20,7 @@ struct probe_offsets {
     uint32_t frame_object_frame, generator_state, generator_frame;
 };
 
+extern const struct python_reader own_memory;
 extern struct python_layout python_layout;
 extern struct probe_offsets probe_offsets;
 

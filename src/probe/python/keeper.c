@@ -14,7 +14,7 @@
 #define STOP_PATIENCE_NS (500 * MILLISECOND_NS)
 #define BIND_INTERVAL_NS (20 * MILLISECOND_NS)
 
-static struct tenant *const tenants[] = {&watch_tenant, &calls_tenant, NULL};
+static struct tenant *const tenants[] = {&watch_tenant, &calls_tenant, &memory_tenant, NULL};
 
 static _Atomic bool keeper_runs, keeper_works, python_is_over;
 
@@ -72,7 +72,17 @@ static void serve(struct tenant *tenant) {
 }
 
 static bool any_is_wanted(void) {
-    return watch_tenant.wanted || calls_tenant.wanted;
+    bool any = false;
+    for (struct tenant *const *tenant = tenants; *tenant; tenant++)
+        any |= (*tenant)->wanted != 0;
+    return any;
+}
+
+static bool any_needs_gil(void) {
+    bool any = false;
+    for (struct tenant *const *tenant = tenants; *tenant; tenant++)
+        any |= needs_gil(*tenant);
+    return any;
 }
 
 static bool python_runs(void) {
@@ -99,7 +109,7 @@ static void keep(void) {
             clock_sleep_ns(NAP_NS);
             if (!python_runs())
                 return;
-        } while (any_is_wanted() && !needs_gil(&watch_tenant) && !needs_gil(&calls_tenant));
+        } while (any_is_wanted() && !any_needs_gil());
         py.PyEval_RestoreThread(self);
     }
     py.PyGILState_Release(gil_state);

@@ -22,7 +22,7 @@ struct tenant {
     int64_t wanted_ns, retry_ns, patience_ns;
 };
 
-extern struct tenant watch_tenant, calls_tenant;
+extern struct tenant watch_tenant, calls_tenant, memory_tenant;
 
 /* Hooks can fire after their capture, and in a forked child. */
 static inline bool tenant_is_active(const struct tenant *tenant) {

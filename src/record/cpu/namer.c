@@ -57,6 +57,12 @@ static void name_functions(struct cpu_record *first, const struct cpu_record *en
     free(queries.items);
 }
 
+void namer_name_now(record_list *records) {
+    LIST_EACH (record, records)
+        if (needs_name(record))
+            name_functions(record, records->items + records->count);
+}
+
 static void *run_namer(void *context) {
     struct namer *namer = context;
     record_list batch = {0};
@@ -64,9 +70,7 @@ static void *run_namer(void *context) {
         struct timespec due = clock_to_timespec(clock_now_ns() + BATCH_INTERVAL_NS);
         is_last = sem_clockwait(&namer->stop, CLOCK_MONOTONIC, &due) == 0;
         move_locked(namer, &namer->waiting, &batch);
-        LIST_EACH (record, &batch)
-            if (needs_name(record))
-                name_functions(record, batch.items + batch.count);
+        namer_name_now(&batch);
         move_locked(namer, &batch, &namer->done);
     }
     free(batch.items);

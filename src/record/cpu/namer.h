@@ -7,6 +7,9 @@
 
 struct namer;
 
+/* The same work, on the caller's thread. */
+void namer_name_now(record_list *records);
+
 /* NULL, with errno, if no thread can be started. */
 struct namer *namer_start(void);
 /* Moves the records in. Returns how many are on their way now. */

@@ -12,7 +12,7 @@ static const char *const mark_names[] = {
     [MARK_CUT] = "[outer frames cut]",
     [MARK_FAILED] = NATIVE_MARK_FAILED,
     [MARK_GUESSED] = "[caller guessed]",
-    [MARK_GENERATED] = "[generated code]",
+    [MARK_GENERATED] = NATIVE_MARK_GENERATED,
     [MARK_INNER_PYTHON] = NATIVE_MARK_INNER_PYTHON,
     [MARK_TOO_MANY] = "[too many stacks]",
 };

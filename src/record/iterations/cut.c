@@ -1,6 +1,7 @@
 #include "record/iterations/cut.h"
 
 #include "base/clock.h"
+#include "record/memory/cut.h"
 #include "store/io/rows.h"
 
 #include <string.h>
@@ -149,6 +150,8 @@ int target_cut(struct target *target, struct stretch window, struct error *err) 
     for (size_t i = 0; i < COUNT_OF(filters); i++)
         if (spool_filter(target->stream, filters[i].table, filters[i].keep, &cut, err) < 0)
             return -1;
+    if (memory_cut(target->stream, window, err) < 0)
+        return -1;
     struct stretch with_gpu = {window.start_ns, MAX(window.end_ns, cut.last_gpu_end_ns)};
     for (int id = 0; id < SOURCE_ID_COUNT; id++) {
         struct source_info *source = &target->info.sources.items[id];

@@ -25,8 +25,12 @@ static void tell_oom(const struct page *page, const struct memory_view *view, co
     AUTO_FREE char *holder = top && top->stack_id ? describe_holder(view, top->stack_id) : NULL;
     AUTO_FREE char *most =
         holder ? must_format(", %s of it from %s", units_bytes(top->bytes).text, holder) : NULL;
-    page_paragraph(page, 0, PAGE_ALERT, "GPU %u%s ran out of memory on %s, when tensors held %s%s.",
-                   oom->device, where, request, units_bytes(oom->live_bytes).text, most ?: "");
+    if (heap->row->space == MEMORY_ALLOCATOR)
+        page_paragraph(page, 0, PAGE_ALERT, "GPU %u%s ran out of memory on %s, when tensors held %s%s.",
+                       oom->device, where, request, units_bytes(oom->live_bytes).text, most ?: "");
+    else
+        page_paragraph(page, 0, PAGE_ALERT, "The driver of GPU %u%s refused %s%s.", oom->device, where,
+                       request, heap->row->space == MEMORY_PINNED ? ", of pinned host memory" : "");
 }
 
 static void tell_peak(const struct page *page, const struct heap_view *heap, const char *where) {

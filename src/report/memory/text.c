@@ -19,6 +19,7 @@ static void print_account(const struct page *page, const struct memory_view *vie
                                                      "context or unknown"};
     const struct memory_moment_row *end = heap->end;
     struct account account = memory_view_account(view, process, end->device);
+    bool has_pytorch = heap->row->space == MEMORY_ALLOCATOR;
     AUTO_FREE char *live = end->segments < 0 ? NULL
                                              : must_format("%s %s", units_count(end->blocks).text,
                                                            plural(end->blocks, "block", "blocks"));
@@ -31,12 +32,16 @@ static void print_account(const struct page *page, const struct memory_view *vie
                                  : must_format("largest block %s; %s in partly used segments%s",
                                                units_bytes(end->largest_free_bytes).text,
                                                units_bytes(end->split_free_bytes).text, private ?: "");
-    const char *notes[ACCOUNT_PARTS] = {live, cached};
+    const char *notes[ACCOUNT_PARTS] = {live, cached, "taken from the driver while recording",
+                                        "with what was taken from the driver before"};
     struct text_table table = TEXT_TABLE(columns);
-    for (enum account_part part = 0; part < ACCOUNT_PARTS; part++)
-        TABLE_ADD_ROW(&table, parts[part],
+    for (enum account_part part = has_pytorch ? 0 : ACCOUNT_OUTSIDE; part < ACCOUNT_PARTS; part++)
+        TABLE_ADD_ROW(&table, part == ACCOUNT_OUTSIDE && !has_pytorch ? "allocated" : parts[part],
                       account.unknown[part] ? "unknown" : units_bytes(account.bytes[part]).text,
                       account.unknown[part] ?: notes[part]);
+    int64_t held = memory_process_bytes(process, end->device);
+    if (!account.unknown[ACCOUNT_CONTEXT])
+        TABLE_ADD_ROW(&table, "in all", units_bytes(held).text, "as nvidia-smi counts for the process");
     text_table_print(&table, page);
 }
 
@@ -60,14 +65,16 @@ static void print_lines(const struct page *page, const struct memory_view *view,
         text_table_print(&table, page);
 }
 
-static void print_peak(const struct page *page, const struct memory_view *view,
-                       const struct heap_view *heap) {
+static void print_peak(const struct page *page, const struct memory_view *view, const struct heap_view *heap,
+                       bool is_capture) {
     const struct memory_moment_row *peak = heap->peak;
     bool has_trace = heap->row->actions[MEMORY_ALLOC] || heap->row->actions[MEMORY_FREE];
-    AUTO_FREE char *remark =
-        must_format("%s%s%s%s", units_bytes(peak->live_bytes).text,
-                    heap->row->knows_baseline ? "" : ", beside older tensors that the trace does not count",
-                    peak->step >= 0 ? ", in step " : "", describe_id(peak->step).text);
+    AUTO_FREE char *remark = must_format("%s%s%s%s", units_bytes(peak->live_bytes).text,
+                                         heap->row->knows_baseline ? ""
+                                         : heap->row->space == MEMORY_ALLOCATOR
+                                             ? ", beside older tensors that the trace does not count"
+                                             : ", beside older blocks that were never freed",
+                                         peak->step >= 0 ? ", in step " : "", describe_id(peak->step).text);
     page_heading(page, has_trace ? "Live at the peak" : "Live at the end", remark);
     struct row_list lines = heap_holders(heap, peak, MEASURE_LIVE, true);
     print_lines(page, view, lines, TEXT_LINES, peak->live_bytes, 0);
@@ -75,20 +82,21 @@ static void print_peak(const struct page *page, const struct memory_view *view,
     if (top && !top->stack_id && peak->segments >= 0)
         page_paragraph(
             page, PAGE_INDENT, PAGE_FAINT,
-            "A tensor has a stack only if it was made while recording. To record from the start, call "
-            "torch.cuda.memory._record_memory_history() before the model is built.");
+            "A tensor has a stack only if it was made while recording. To record from the start, %s.",
+            is_capture ? "run the job with `gputap record --with memory -- COMMAND`"
+                       : "call torch.cuda.memory._record_memory_history() before the model is built");
 }
 
 static void print_growth(const struct page *page, const struct memory_view *view,
-                         const struct heap_view *heap) {
+                         const struct heap_view *heap, bool is_capture) {
     const struct memory_summary_row *row = heap->row;
     if (row->steps <= 0) {
         page_heading(page, "Growth by step", NULL);
         page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "Unknown: %s.",
-                       row->actions[MEMORY_ALLOC]
-                           ? "the recording has too few steps; record at least five"
-                           : "no allocations were recorded; call "
-                             "torch.cuda.memory._record_memory_history() some steps earlier");
+                       row->actions[MEMORY_ALLOC] ? "the recording has too few steps; record at least five"
+                       : is_capture               ? "nothing was allocated during the capture"
+                                                  : "no allocations were recorded; call "
+                                                    "torch.cuda.memory._record_memory_history() some steps earlier");
         return;
     }
     AUTO_FREE char *anchor = row->step_stack_id ? describe_holder(view, row->step_stack_id) : NULL;
@@ -143,15 +151,25 @@ static void print_failure(const struct page *page, const struct memory_view *vie
                     failure->live_bytes, 0);
 }
 
+static bool is_first_of_device(const struct memory_view *view, const struct heap_view *heap) {
+    const struct heap_view *first = view->heaps.items;
+    while (first->row->device != heap->row->device)
+        first++;
+    return first == heap;
+}
+
 void memory_print(const struct page *page, const struct analysis *analysis) {
     static const char *const spaces[] = {"Memory of", "Memory outside PyTorch on", "Pinned host memory for"};
     AUTO(memory_view_free) struct memory_view view = memory_view_build(&analysis->summary, &analysis->names);
     for (size_t i = 0; i < MIN(view.heaps.count, TEXT_HEAPS); i++) {
         const struct heap_view *heap = &view.heaps.items[i];
+        bool has_account = heap->row->space != MEMORY_PINNED && is_first_of_device(&view, heap);
         AUTO_FREE char *title = must_format(
-            "%s GPU %u", spaces[labels_known(&memory_space_labels, heap->row->space)], heap->row->device);
-        page_heading(page, title, "at the end");
-        if (heap->row->space == MEMORY_ALLOCATOR)
+            "%s GPU %u", spaces[has_account ? 0 : labels_known(&memory_space_labels, heap->row->space)],
+            heap->row->device);
+        AUTO_FREE char *held = must_format("%s at the end", units_bytes(heap->end->live_bytes).text);
+        page_heading(page, title, has_account ? "at the end" : held);
+        if (has_account)
             print_account(page, &view, heap, analysis->process);
         if (heap->row->unmatched > 0)
             page_paragraph(
@@ -160,8 +178,8 @@ void memory_print(const struct page *page, const struct analysis *analysis) {
                 units_count(heap->row->unmatched).text);
         print_failure(page, &view, heap, MOMENT_OOM);
         print_failure(page, &view, heap, MOMENT_RETRY);
-        print_peak(page, &view, heap);
-        print_growth(page, &view, heap);
+        print_peak(page, &view, heap, !analysis->process->origin_file);
+        print_growth(page, &view, heap, !analysis->process->origin_file);
     }
     if (view.heaps.count > TEXT_HEAPS)
         page_paragraph(page, PAGE_INDENT, PAGE_FAINT, "--json has the memory of %zu more.",

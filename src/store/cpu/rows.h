@@ -12,6 +12,7 @@ enum native_frame_kind {
 };
 
 #define NATIVE_MARK_INNER_PYTHON "[inner Python frames unknown]"
+#define NATIVE_MARK_GENERATED "[generated code]"
 #define NATIVE_MARK_FAILED "[could not be unwound]"
 
 /* How sure the Python frames of a stack are. */

@@ -83,13 +83,16 @@ int memory_history_load(struct memory_history *history, struct profile *profile,
     return status;
 }
 
+void memory_heap_free(struct memory_heap *heap) {
+    free(heap->blocks.items);
+    free(heap->segments.items);
+    free(heap->levels.items);
+    free(heap->failures.items);
+}
+
 void memory_history_free(struct memory_history *history) {
-    LIST_EACH (heap, &history->heaps) {
-        free(heap->blocks.items);
-        free(heap->segments.items);
-        free(heap->levels.items);
-        free(heap->failures.items);
-    }
+    LIST_EACH (heap, &history->heaps)
+        memory_heap_free(heap);
     free(history->heaps.items);
     native_tree_free(&history->stacks);
     *history = (struct memory_history){0};

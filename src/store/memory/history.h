@@ -71,6 +71,7 @@ struct memory_history {
  * `names`, and needs freeing even if it fails. */
 int memory_history_load(struct memory_history *history, struct profile *profile, size_t process,
                         const struct names *names, struct error *err);
+void memory_heap_free(struct memory_heap *heap);
 void memory_history_free(struct memory_history *history);
 
 /* The first with the most live bytes. */
@@ -97,6 +98,5 @@ struct memory_moment_row memory_account(const struct memory_heap *heap, uint32_t
                                         struct row_list *pinning);
 
 /* The frame that stands for a stack: the user's nearest, else the innermost Python one, else autograd's node,
- * else the outermost operator or the innermost function.
- */
+ * else the outermost operator or the innermost function outside the GPU's driver and runtime. */
 const struct native_node *memory_stack_subject(const struct native_node *stack);

@@ -29,6 +29,20 @@ static bool is_operator(const char *name) {
     return text_starts_with(name, "aten::") || text_starts_with(name, "at::");
 }
 
+/* One of the GPU vendor's. A static runtime lies in the program's own file, where only its names tell. */
+static bool is_vendors(const struct native_node *node) {
+    static const char *const libraries[] = {"libcuda.so", "libcudart.so", "libamdhip64.so",
+                                            "libroctracer64.so"};
+    static const char *const functions[] = {"cudaMalloc", "cudaHostAlloc",        "cudaHostRegister",
+                                            "cudaFree",   "cudaError cudaMalloc", "cudaError cudaHostAlloc"};
+    bool is = false;
+    for (size_t i = 0; node->code.file && i < COUNT_OF(libraries); i++)
+        is |= text_starts_with(basename(node->code.file), libraries[i]);
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        is |= text_starts_with(node->code.function, functions[i]);
+    return is;
+}
+
 const struct native_node *memory_stack_subject(const struct native_node *stack) {
     if (!stack || stack->user)
         return stack ? stack->user : NULL;
@@ -39,6 +53,8 @@ const struct native_node *memory_stack_subject(const struct native_node *stack) 
         if (!gradient &&
             (strstr(node->code.function, "Backward") || strstr(node->code.function, "AccumulateGrad")))
             gradient = node;
+        if (node->parent && is_vendors(node))
+            stack = node->parent;
     }
     /* The innermost operator only allocates for the others. */
     while (stack->parent && is_operator(stack->code.function) && is_operator(stack->parent->code.function))

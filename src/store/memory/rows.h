@@ -2,6 +2,7 @@
 
 /* The rows of the source `memory`. A stack is an id of native_stacks, which holds Python frames too. */
 
+#include "store/memory/settings.h"
 #include "store/schema.h"
 
 enum memory_space {
@@ -51,6 +52,9 @@ enum memory_step_origin { MEMORY_STEPS_NONE, MEMORY_STEPS_PROCESS, MEMORY_STEPS_
 extern const struct labels memory_space_labels, memory_action_labels, memory_size_class_labels,
     memory_moment_kind_labels, memory_step_origin_labels;
 
+/* A private pool's name, from its two ids. */
+#define MEMORY_POOL_FORMAT "(%" PRId64 ", %" PRId64 ")"
+
 /* Rows of equal time keep the order in which they were added. What is not known is 0. */
 struct memory_event_row {
     int64_t time_ns;
@@ -78,10 +82,6 @@ struct memory_event_row {
         LABELLED(size_class, memory_size_class_labels), COLUMN(tid), NAMED("native_stack_id", stack_id), \
         COLUMN(allocated_bytes), COLUMN(reserved_bytes), COLUMN(device_free_bytes)
 
-/* The keys of a snapshot's `allocator_settings`, any others such as `torch_version`, and these two. */
-#define MEMORY_SETTING_NO_EXPANDABLE "lacks_expandable_segments" /* as PyTorch before 2.1 does */
-#define MEMORY_SETTING_UNTIMED "untimed" /* with it, times only give the order of the events */
-
 struct memory_setting_row {
     uint32_t name, value; /* names */
 };
@@ -108,6 +108,7 @@ struct memory_summary_row {
     bool is_expandable, can_expand, limits_splits;
     bool knows_baseline; /* else totals count only what the recording saw */
     bool has_times;
+    bool sees_driver; /* so that a device with no heap of the driver's had no such allocation */
 };
 
 #define MEMORY_SUMMARY_COLUMNS                                                                            \
@@ -125,7 +126,7 @@ struct memory_summary_row {
         COLUMN(replaced_bytes), COLUMN(floor_growth_bytes), COLUMN(peak_growth_bytes),                    \
         COLUMN(reserved_growth_bytes), COLUMN(reserving_steps), COLUMN(last_reserving_step),              \
         NAMED("variable_id", variable), NAMED("configuration_id", configuration), COLUMN(is_expandable),  \
-        COLUMN(can_expand), COLUMN(limits_splits)
+        COLUMN(can_expand), COLUMN(limits_splits), COLUMN(sees_driver)
 
 /* A heap's account at one moment. */
 struct memory_moment_row {

@@ -114,6 +114,7 @@ static void add_heap(const struct making *making, struct memory_summary_row row)
 
 static int read_settings(struct profile *profile, size_t process, const struct names *names,
                          struct memory_summary_row *row, struct error *err) {
+    static const char *const variables[] = {MEMORY_SETTING_VARIABLES};
     struct cursor *cursor = cursor_open(profile, process, TABLE_MEMORY_SETTINGS, CURSOR_ANY_ORDER);
     row->can_expand = true;
     for (const struct memory_setting_row *setting; (setting = cursor_next(cursor));) {
@@ -121,8 +122,10 @@ static int read_settings(struct profile *profile, size_t process, const struct n
         row->can_expand &= strcmp(name, MEMORY_SETTING_NO_EXPANDABLE) != 0;
         row->is_expandable |= strcmp(name, "expandable_segments") == 0 && strcmp(value, "True") == 0;
         row->limits_splits |= strcmp(name, "max_split_size") == 0 && *value != '-';
-        if (strcmp(name, "PYTORCH_CUDA_ALLOC_CONF") == 0 || strcmp(name, "PYTORCH_HIP_ALLOC_CONF") == 0 ||
-            strcmp(name, "PYTORCH_ALLOC_CONF") == 0) {
+        row->sees_driver |= strcmp(name, MEMORY_SETTING_SEES_DRIVER) == 0;
+        for (size_t i = 0; i < COUNT_OF(variables); i++) {
+            if (strcmp(name, variables[i]) != 0)
+                continue;
             row->variable = setting->name;
             row->configuration = setting->value;
         }

@@ -2,6 +2,7 @@
 
 #include "api.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -318,6 +319,55 @@ FUNCTION(cuMemAlloc_v2, void **address_ret, size_t bytes) {
 FUNCTION(cuMemFree_v2, void *address) {
     ENTER(ID_cuMemFree_v2, WORD(address));
     free(address);
+    return NV_SUCCESS;
+}
+
+FUNCTION(cuMemHostAlloc, void **address_ret, size_t bytes) {
+    ENTER(0);
+    *address_ret = malloc(bytes);
+    return NV_SUCCESS;
+}
+
+FUNCTION(cuMemAllocAsync, void **address_ret, size_t bytes) {
+    ENTER(0);
+    *address_ret = malloc(bytes);
+    return NV_SUCCESS;
+}
+
+FUNCTION(cuMemCreate, uint64_t *handle_ret) {
+    static _Atomic uint64_t last_handle;
+    ENTER(0);
+    *handle_ret = ++last_handle;
+    return NV_SUCCESS;
+}
+
+#define DOES_NOTHING(name) \
+    FUNCTION(name, void) { \
+        ENTER(0);          \
+        return NV_SUCCESS; \
+    }
+
+DOES_NOTHING(cuMemFreeHost)
+DOES_NOTHING(cuMemFreeAsync)
+DOES_NOTHING(cuMemRelease)
+DOES_NOTHING(cuMemMap)
+DOES_NOTHING(cuMemUnmap)
+
+FUNCTION(cuMemGetAllocationPropertiesFromHandle, int *properties_ret) {
+    properties_ret[2] = 1; /* it lies on a device */
+    return NV_SUCCESS;
+}
+
+FUNCTION(cuMemGetInfo_v2, size_t *free_ret, size_t *total_ret) {
+    *free_ret = (*total_ret = CARD_MEMORY_BYTES) / 4;
+    return NV_SUCCESS;
+}
+
+/* Only the size is known, to a multiple of 64 KiB. An address at the start of a page is a mapping's. */
+FUNCTION(cuPointerGetAttributes, unsigned count, const int *attributes, void **values_ret, void *address) {
+    for (unsigned i = 0; i < count; i++)
+        if (attributes[i] == 12 && (uintptr_t)address % 4096)
+            *(size_t *)values_ret[i] = malloc_usable_size(address) & ~(size_t)0xffff;
     return NV_SUCCESS;
 }
 

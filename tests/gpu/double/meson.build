@@ -16,3 +16,8 @@ foreach major : ['12', '13']
   double_runtimes += {major: shared_library('cudart' + major, 'runtime.c', name_prefix: '',
     link_args: '-Wl,-soname,libcudart.so.' + major, dependencies: double, override_options: double_options)}
 endforeach
+
+# The two libraries between which PyTorch's allocator reports. It is bound lazily, as the real one is.
+double_c10 = shared_library('c10', 'c10.c', dependencies: double, override_options: double_options)
+shared_module('c10_cuda', 'c10_cuda.c', link_with: double_c10, link_args: '-Wl,-z,lazy',
+  c_args: '-fno-optimize-sibling-calls', dependencies: double, override_options: double_options)

@@ -1,0 +1,1 @@
+record_sources += files('allocator.c', 'cut.c', 'driver.c', 'reader.c', 'stacks.c')

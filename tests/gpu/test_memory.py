@@ -1,0 +1,204 @@
+"""The source `memory` on real interpreters, over the doubles. tests/hardware has it on the real allocator."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from gpu_jobs import DOUBLES
+from support import proc
+from support.paths import dependency
+
+MIB = 1 << 20
+JOB = Path(__file__).with_name("memory_job.py")
+LINES = {text.rpartition("# ")[2]: number for number, text in enumerate(JOB.read_text().splitlines(), 1)}
+ONLY = ("--only", "memory")
+
+
+@pytest.fixture
+def memory_job(start_job, cuda):
+    def start(python=sys.executable, **env):
+        job = start_job(python, JOB, DOUBLES / "libc10_cuda.so", env=cuda().env | env)
+        job.do = lambda expression: json.loads(job.ask(expression, "ok"))
+        return job
+
+    return start
+
+
+def record(gputap, job, *expressions, sources=ONLY):
+    recording = gputap.begin("-p", job.pid, *sources).wait_until_recording()
+    for expression in expressions:
+        job.do(expression)
+    return recording.stop()
+
+
+def assert_totals(report, job):
+    memory, state = report.only["memory"], job.do("state()")
+    assert (memory["allocated_bytes"], memory["reserved_bytes"]) == (state["allocated"], state["reserved"])
+    assert (memory["unmatched"], report.only["sources"]["memory"]["dropped"]) == (0, 0)
+    # Each report still reached PyTorch's own profiler.
+    assert state["reported_bytes"] == state["allocated"] and state["collects"]
+
+
+def assert_let_go(report, job):
+    assert report.only["detach"]["state"] == "clean"
+    job.wait_until(lambda: not proc.probe_leftovers(job.pid), "the probe had removed itself")
+    assert job.finish() == 0 and job.stderr == ""
+
+
+@pytest.mark.parametrize("minor", range(8, 15))
+def test_a_leak_has_its_line_and_whole_stack(gputap, memory_job, minor):
+    job = memory_job(dependency(f"python3.{minor}/bin/python"))
+    report = record(gputap, job, "steps(12)")
+    assert_totals(report, job)
+    (finding,) = report["findings"]
+    assert (finding["rule"], finding["evidence"][0]["value"]) == ("memory_leak", 2 * MIB)
+    (heap,) = report.only["memory"]["devices"]
+    stacks = {stack["bytes"]: stack["stack"] for stack in heap["peak"]["stacks"]}
+    frames = {
+        size: [(frame["function"], frame["line"]) for frame in stack or ()][:3]
+        for size, stack in stacks.items()
+    }
+    assert frames[3 * MIB] == [
+        ("tensor", LINES["tensor"]),
+        ("größen", LINES["generator"]),
+        ("step", LINES["activation"]),
+    ]
+    assert frames[24 * MIB][1] == ("step", LINES["leak"]) and frames[20 * MIB] == []
+    assert stacks[3 * MIB][0]["file"] == str(JOB)
+    assert_let_go(report, job)
+
+
+def test_blocks_have_their_stream_and_frees_their_stack(gputap, memory_job):
+    job = memory_job()
+    report = record(gputap, job, "step()")
+    assert gputap.query(report.folder, "SELECT DISTINCT stream FROM allocations") == [{"stream": 77}]
+    frees = "SELECT line FROM memory_events JOIN native_stacks ON id = native_stack_id"
+    frees += " WHERE action = 'free_completed'"
+    assert gputap.query(report.folder, frees) == [{"line": LINES["free"]}]
+
+
+def test_the_account_adds_up_to_the_drivers_total(gputap, memory_job, nvml):
+    job = memory_job(PYTORCH_ALLOC_CONF="max_split_size_mb:64")
+    recording = gputap.begin(
+        "-p", job.pid, "--preset", "full", "--with", "memory", env=nvml({job.pid: 500 * MIB})
+    )
+    recording.wait_until_recording()
+    job.do("[step(), from_driver('cuMemAlloc_v2', 3).value]")
+    report = recording.stop()
+    parts = {name: part["bytes"] / MIB for name, part in report.only["memory"]["account"].items()}
+    assert parts == {"live": 22, "cached": 33, "outside_pytorch": 4, "context_or_unknown": 441}
+    assert report.only["memory"]["devices"][0]["allocator_options"] == "max_split_size_mb:64"
+    assert report.only["sources"]["kernels"]["state"] == "on"
+    assert_let_go(report, job)
+
+
+def test_each_kind_of_driver_allocation_is_a_block(gputap, memory_job):
+    job = memory_job()
+    report = record(gputap, job, "driver_calls()")
+    blocks = gputap.query(
+        report.folder,
+        f"SELECT space, (bytes / {MIB})::INT AS mib, function, end_ns IS NOT NULL AS freed FROM allocations"
+        " WHERE space != 'allocator' ORDER BY mib",
+    )
+    assert [tuple(block.values()) for block in blocks] == [
+        ("driver", 3, "from_driver", True),
+        ("driver", 5, "from_driver", True),
+        ("pinned", 7, "from_driver", False),
+        ("driver", 10, "driver_calls", True),
+        ("driver", 12, "driver_calls", False),  # released, but still mapped
+        ("driver", 14, None, True),
+    ]
+    (heap,) = [heap for heap in report.only["memory"]["devices"] if heap["space"] == "driver"]
+    (refused,) = heap["failures"]
+    assert refused["request_bytes"] == 1 << 40
+    assert "libffi" in " ".join(frame["file"] for frame in refused["stack"])
+    assert "refused a request for 1.00 TiB at from_driver" in " ".join(
+        gputap.run("report", report.folder).stdout.split()
+    )
+
+
+def test_a_retry_is_told_from_empty_cache_and_each_failure_is_kept(gputap, memory_job):
+    job = memory_job()
+    report = record(gputap, job, "give_back_and_take()", "run_out()")
+    assert_totals(report, job)
+    failures = report.only["memory"]["devices"][0]["failures"]
+    assert [(f["kind"], f["request_bytes"] // MIB, f["stack"][1]["line"]) for f in failures] == [
+        ("retry", 6, LINES["retry"]),
+        ("oom", 64, LINES["oom"]),
+        ("oom", 64, LINES["oom"]),
+    ]
+    assert failures[1]["live_bytes"] == 32 * MIB and failures[1]["device_free_bytes"] > 0
+
+
+def test_a_job_that_is_killed_leaves_its_failed_request(gputap, memory_job):
+    job = memory_job()
+    recording = gputap.begin("-p", job.pid, *ONLY).wait_until_recording()
+    job.send("[run_out(), os.kill(os.getpid(), 9)]")
+    memory = recording.report().only["memory"]
+    assert (memory["ooms"], memory["allocated_bytes"]) == (2, 26 * MIB)
+
+
+def test_a_listing_that_races_with_a_thread_is_exact(gputap, memory_job):
+    job = memory_job()
+    job.do("churn()")
+    for _ in range(3):
+        report = record(gputap, job, "[quiet.acquire(), time.sleep(0.05)]")
+        assert_totals(report, job)
+        assert report.only["memory"]["peak_reserved_bytes"] == 26 * MIB
+        job.do("quiet.release()")
+    recording = gputap.begin("-p", job.pid, *ONLY).wait_until_recording()
+    assert job.finish() == 0 and job.stderr == ""
+    recording.report()
+
+
+@pytest.mark.parametrize(
+    ("change", "why"),
+    [("has_history=True", "its own allocator history"), ("claimed_blocks=25001", "hold the job up")],
+)
+def test_without_a_listing_the_totals_still_hold(gputap, memory_job, change, why):
+    job = memory_job()
+    job.do(f"globals().update({change})")
+    report = record(gputap, job, "steps(3)")
+    assert_totals(report, job)
+    assert job.do("snapshots") == [] and why in report.only["sources"]["memory"]["reason"]
+    assert report.only["memory"]["segments"] is None
+
+
+def test_a_forked_child_records_nothing(gputap, memory_job):
+    job = memory_job()
+    recording = gputap.begin("-p", job.pid, *ONLY).wait_until_recording()
+    assert job.do("in_child()") == 0
+    report = recording.stop()
+    assert report.by_pid[job.pid]["memory"]["allocated_bytes"] == 20 * MIB
+
+
+def test_a_capture_by_steps_lists_what_the_skipped_ones_left(gputap, memory_job):
+    job = memory_job()
+    by_steps = ("--steps", 5, "--skip", 4, "--step-at", "__main__:step")
+    recording = gputap.begin("-p", job.pid, "--only", "memory,steps", *by_steps, duration=None)
+    job.send("steps(1000)")
+    report = recording.report()
+    memory = report.only["memory"]
+    assert (memory["trace_actions"]["alloc"], memory["unmatched"]) == (10, 0)
+    assert memory["allocated_bytes"] - memory["baseline_bytes"] == 10 * MIB
+    assert memory["reserved_bytes"] == memory["allocated_bytes"] + 33 * MIB
+    older = "SELECT count(*) AS blocks FROM allocations WHERE start_ns IS NULL AND function = 'tensor'"
+    assert gputap.query(report.folder, older)[0]["blocks"] >= 4
+
+
+def test_a_native_program_has_native_stacks(gputap, gpu_job):
+    job = gpu_job(runtime="static")
+    recording = gputap.begin("-p", job.pid, "--with", "memory").wait_until_recording()
+    job.do(f"move-memory={MIB}")
+    report = recording.stop()
+    blocks = gputap.query(report.folder, "SELECT DISTINCT space, function, bytes FROM allocations")
+    assert blocks == [{"space": "driver", "function": "move_memory", "bytes": 2 * MIB}]
+    job.assert_as_before()
+
+
+def test_a_process_without_a_gpu_says_so(gputap, start_job):
+    job = start_job("sh", "-c", "echo ready; exec cat")
+    source = gputap.record("-p", job.pid, "--with", "memory").only["sources"]["memory"]
+    assert (source["state"], source["reason"]) == ("unavailable", "the process uses no GPU")
