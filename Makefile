@@ -42,6 +42,10 @@ bench: bench-record bench-memory-stall bench-import bench-web bench-memory-view 
 bench-record: setup-python all
 	@python3 bench/run.py --gputap $(BUILD)/gputap $(BENCH)
 
+bench-memory-stall: all
+	@if nvidia-smi >/dev/null 2>&1; then python3 bench/jobs/memory_stall.py --gputap $(BUILD)/gputap; \
+		else echo "The stall of the source memory is measured only on a GPU."; fi
+
 bench-import: setup-python all
 	@python3 bench/imports.py --gputap $(BUILD)/gputap
 

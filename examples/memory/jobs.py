@@ -1,11 +1,11 @@
-"""PyTorch jobs on a GPU, each with one memory fault or none. Usage: yes 100 | python3 jobs.py NAME [LIMIT_MIB]
+"""PyTorch jobs on a GPU, each with one memory fault or none. Usage: yes 100 | python3 jobs.py NAME [HEADROOM_MIB]
 
-Each line of input is a number of steps to run. The answer is what PyTorch then counts.
+Each line of input is a number of steps to run. The answer is what PyTorch then counts. With a
+headroom, PyTorch may reserve only so much more than the first step took.
 """
 
 import json
 import sys
-import time
 from collections import deque
 from collections.abc import Callable
 
@@ -18,22 +18,22 @@ Step = Callable[[int], None]
 
 def make_model() -> torch.nn.Module:
     layers = [torch.nn.Linear(WIDTH, 4 * WIDTH), torch.nn.GELU(), torch.nn.Linear(4 * WIDTH, WIDTH)]
-    return torch.nn.Sequential(*layers).cuda()
+    return torch.nn.Sequential(*layers).to("cuda", torch.bfloat16)
 
 
 def training(keeps_errors: bool) -> Step:
-    model = make_model()
+    model = torch.nn.Sequential(*(make_model() for _ in range(4)))
     optimizer = torch.optim.AdamW(model.parameters())
     history: list[torch.Tensor] = []
 
     def train(_: int) -> None:
-        batch = torch.randn(768, WIDTH, device="cuda")
+        batch = torch.randn(32768, WIDTH, device="cuda", dtype=torch.bfloat16)
         output = model(batch)
         torch.nn.functional.mse_loss(output, batch).backward()
         optimizer.step()
         optimizer.zero_grad()
-        errors = (output.detach() - batch).abs()  # memory_leak
-        history.append(errors if keeps_errors else errors.mean().cpu())
+        errors = (output.detach() - batch)[:1536].abs()  # memory_leak
+        history.append(errors if keeps_errors else errors.mean())
 
     return train
 
@@ -46,9 +46,10 @@ def serving() -> Step:
 
     @torch.inference_mode()
     def serve(request: int) -> None:
-        prompt = torch.randn(512 + 128 * request, WIDTH, device="cuda")
-        hidden = model(prompt)  # cache_growth
-        kv_cache[: len(prompt)] = hidden[:, 0] > 0
+        hidden = torch.randn(4096 + 256 * request, WIDTH, device="cuda", dtype=torch.bfloat16)
+        for _ in range(40):
+            hidden = model(hidden)  # cache_growth
+        kv_cache[: len(hidden)] = hidden[:, 0] > 0
 
     return serve
 
@@ -64,6 +65,8 @@ def fragmenting() -> Step:
                 break
             except torch.OutOfMemoryError:
                 results.popleft()
+        for _ in range(60):
+            workspace += 1
         del workspace
         results.append(torch.zeros(136 * MIB, dtype=torch.uint8, device="cuda"))  # fragmentation
 
@@ -82,7 +85,6 @@ def count() -> dict[str, int]:
     torch.cuda.synchronize()
     stats = torch.cuda.memory_stats()
     return {
-        "time_ns": time.monotonic_ns(),
         "allocated": stats["allocated_bytes.all.current"],
         "reserved": stats["reserved_bytes.all.current"],
         "allocations": stats["allocation.all.allocated"],
@@ -91,17 +93,16 @@ def count() -> dict[str, int]:
 
 
 def main() -> None:
-    if len(sys.argv) > 2:
-        torch.cuda.set_per_process_memory_fraction(int(sys.argv[2]) * MIB / torch.cuda.mem_get_info()[1])
     step, done = JOBS[sys.argv[1]](), 0
     step(0)
+    if len(sys.argv) > 2:
+        limit = torch.cuda.memory_reserved() + int(sys.argv[2]) * MIB
+        torch.cuda.set_per_process_memory_fraction(limit / torch.cuda.mem_get_info()[1])
     print("ready", flush=True)
     for line in sys.stdin:
         for _ in range(int(line)):
             done += 1
             step(done)
-            torch.cuda.synchronize()
-            time.sleep(0.02)
         print("ok", json.dumps(count()), flush=True)
 
 

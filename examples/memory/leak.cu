@@ -3,8 +3,6 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <ctime>
-#include <unistd.h>
 
 static const size_t COUNT = 700000;
 
@@ -17,8 +15,11 @@ static void check(cudaError_t result) {
 
 __global__ void fill(float *values, size_t count) {
     size_t i = blockIdx.x * size_t(blockDim.x) + threadIdx.x;
+    float value = float(i);
+    for (int round = 0; round < 10000; round++)
+        value = sqrtf(value + 1);
     if (i < count)
-        values[i] = float(i);
+        values[i] = value;
 }
 
 __attribute__((noinline)) void decode_frame() {
@@ -44,11 +45,8 @@ int main() {
         for (int step = 0; step < steps; step++) {
             decode_frame();
             score_frame();
-            usleep(20000);
         }
-        timespec now;
-        clock_gettime(CLOCK_MONOTONIC, &now);
-        printf("ok {\"time_ns\": %lld}\n", now.tv_sec * 1000000000LL + now.tv_nsec);
+        puts("ok {}");
         fflush(stdout);
     }
 }

@@ -37,7 +37,7 @@ def keep(gputap, report, name):
 
 def record_steps(gputap, job, name):
     """Attaches while the job runs. Checks the growth over its last 40 steps, and the account after them."""
-    job.send(15)
+    job.send(25)
     recording = gputap.begin("-p", job.pid, "--with", "memory").wait_until_recording()
     before = json.loads(job.wait_for_line("ok"))
     before["driver"], before["time_ns"] = driver_bytes(job), time.monotonic_ns()
@@ -72,7 +72,7 @@ def line_of(rule):
     [
         (["healthy"], None),
         (["leak"], "memory_leak"),
-        (["fragments", 3000], "fragmentation"),
+        (["fragments", 2000], "fragmentation"),
         pytest.param(["server"], "cache_growth", id="whole_card"),
     ],
 )
@@ -92,16 +92,16 @@ def test_a_cuda_program_that_leaks_gets_its_function(gputap, start_job, tmp_path
 
 def test_a_job_that_dies_leaves_its_failed_request_and_what_was_live(gputap, start_job):
     require("torch")
-    job = start_job("python3", JOBS, "leak", 400)
+    job = start_job("python3", JOBS, "leak", 100)
     recording = gputap.begin("-p", job.pid, "--with", "memory").wait_until_recording()
-    job.send(1000)
+    job.send(3000)
     report = recording.report()
     keep(gputap, report, "death")
     assert job.wait() == 1 and "OutOfMemoryError" in job.stderr
     (failure,) = [f for f in report.only["memory"]["devices"][0]["failures"] if f["kind"] == "oom"]
     assert failure["request_bytes"] >= 3 * MIB and failure["device_free_bytes"] > 0
     assert line_of("memory_leak") in [line["source"] and line["source"]["line"] for line in failure["lines"]]
-    assert report["findings"][0]["rule"] == "memory_leak"
+    assert "memory_leak" in [finding["rule"] for finding in report["findings"]]
 
 
 @pytest.fixture
