@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import count, cycles, memory, sources, timing
+from harness import budget, count, cycles, floor, memory, sources, timing
 from harness.bench import Bench, Settings
 from harness.lineup import Lineup, Role
 from harness.recorder import Gputap
@@ -30,6 +30,8 @@ class Part(NamedTuple):
 PARTS = {
     "timing": Part(timing.run, tuple(Role)),
     "sources": Part(sources.run, (Role.GPUTAP, Role.CONTROL, Role.TORCH)),
+    "floor": Part(floor.run, (Role.GPUTAP,)),
+    "budget": Part(budget.run, (Role.GPUTAP,)),
     "count": Part(count.run, (Role.GPUTAP, Role.TORCH)),
     "cycles": Part(cycles.run, (Role.GPUTAP,)),
     "memory": Part(memory.run, (Role.GPUTAP, Role.CONTROL)),
@@ -80,6 +82,13 @@ def parse_arguments() -> argparse.Namespace:
     )
     add(
         "--long-capture", type=positive, default=20, metavar="SECONDS", help="in the memory part (default 20)"
+    )
+    add(
+        "--budget-capture",
+        type=positive,
+        default=60,
+        metavar="SECONDS",
+        help="in the budget part (default 60)",
     )
     add("--json", type=Path, metavar="FILE", help="write the rows here too, with their unrounded figures")
     add("--keep", type=Path, metavar="DIR", help="keep a text report and a small profile of each timed job")
@@ -148,6 +157,7 @@ def main() -> int:
         options.cycles,
         options.cycles_deadline,
         options.long_capture,
+        options.budget_capture,
         options.keep,
         options.measure,
     )

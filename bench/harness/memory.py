@@ -2,13 +2,13 @@
 
 import time
 
+from harness import bare_cupti
 from harness.bench import Bench
 from harness.errors import BenchError
 from harness.job import Job
 from harness.lineup import Lineup, Role
 from harness.recorder import Capture
 from harness.table import MIB, Row
-from harness.workloads import build_bare_cupti
 
 RECORDER_LIMIT_MIB = 512
 JOB_LIMIT_MIB = 128
@@ -43,14 +43,10 @@ def _capture(bench: Bench, lineup: Lineup, job: Job, seconds: float) -> Capture:
 
 def _bare_cupti_bytes(lineup: Lineup, subject: Job) -> int:
     """How much the control grows under the same CUPTI, with no profiler. That uses the control up."""
-    if not (cupti := subject.mapped_library("libcupti.so")):
-        raise BenchError("the job has no CUPTI mapped")
     control = lineup.job(Role.CONTROL)
     before_bytes = control.sample_rss()
     control.peak_rss_bytes = before_bytes
-    (status,) = control.ask(f"cupti {build_bare_cupti(control.scratch)} {cupti}")
-    if status != "0":
-        raise BenchError(f"CUPTI alone did not start: error {status}")
+    bare_cupti.start(control, subject)
     with control.running():
         end = time.monotonic() + CAPTURE_S
         while time.monotonic() < end:

@@ -37,6 +37,12 @@ class ProcessReport:
         self.kernels: int = events["compute"] + events["comm"]
         self.copies: int = events["memcpy"] + events["memset"]
         self.linked: int = self._fields["gpu_events_linked"]
+        self.budget: dict[str, Any] | None = self._fields["budget"]
+
+    @property
+    def kernel_shares(self) -> dict[str, float]:
+        """Of the kernels' time, in percent; the largest first."""
+        return {kernel["name"]: 100 * kernel["share"] for kernel in self._fields["top_kernels"]}
 
     @property
     def gpu_dropped(self) -> int:

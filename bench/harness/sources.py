@@ -12,10 +12,9 @@ from harness.bench import Bench
 from harness.job import Job
 from harness.lineup import Lineup, Role
 from harness.pairing import ratio_to_control
-from harness.steps import typical_ns
 from harness.table import Row
 from harness.timing import AFTER_LIMIT, ratio_text
-from harness.trials import EDGE_NS, measure_window
+from harness.trials import measure_capture, measure_window
 from harness.workloads import PRESETS
 
 CAPTURE_MS = 1000
@@ -46,13 +45,10 @@ def _measure_round(bench: Bench, job: Job, costs: dict[str, Cost]) -> None:
     with job.running():
         before_ns = measure_window(job)
         for choice, cost in costs.items():
-            first = job.log.count()
-            capture = replace(bench.gputap, options=_options(choice)).capture(job, CAPTURE_MS)
+            chosen = replace(bench.gputap, options=_options(choice))
+            capture, during_ns = measure_capture(chosen, job, CAPTURE_MS)
             after_ns = measure_window(job)
             sources = capture.report.sources
-            # A source that found nothing to record has still looked, for as long as the capture ran.
-            on_ns, off_ns = capture.report.all_on_ns or capture.report.span_ns
-            during_ns = typical_ns(job.log.since(first), on_ns + EDGE_NS // 2, off_ns - EDGE_NS // 2)
             cost.during.append(during_ns / statistics.mean((before_ns, after_ns)))
             cost.events = sum(source["events"] for source in sources.values())
             cost.dropped += Counter({name: source["dropped"] for name, source in sources.items()})

@@ -35,6 +35,15 @@ def measure_window(job: Job) -> float:
     return typical_ns(job.log.since(first), start_ns, time.monotonic_ns())
 
 
+def measure_capture(gputap: Gputap, job: Job, duration_ms: int) -> tuple[Capture, float]:
+    """Records a running job. Also gives its typical step meanwhile."""
+    first = job.log.count()
+    capture = gputap.capture(job, duration_ms)
+    # A source that found nothing to record has still looked, for as long as the capture ran.
+    on_ns, off_ns = capture.report.all_on_ns or capture.report.span_ns
+    return capture, typical_ns(job.log.since(first), on_ns + EDGE_NS // 2, off_ns - EDGE_NS // 2)
+
+
 @dataclass
 class Trial:
     """The control, which is treated like the others but not profiled. Lists hold a figure per window."""

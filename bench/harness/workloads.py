@@ -11,6 +11,7 @@ from harness.errors import BenchError
 
 JOBS_FOLDER = Path(__file__).resolve().parent.parent / "jobs"
 TOOL_DEADLINE_S = 120
+DECODING_STEP = "decoding:Decoding.step"
 PRESETS = ("light", "default", "full")
 SOURCES = (
     "kernels",
@@ -41,6 +42,10 @@ class Workload:
     # The same for each of PRESETS, where the cost of each source is measured.
     preset_limits: tuple[float, float, float] | None = None
     memory_limit: float | None = None
+    # How many points recording may cost beyond CUPTI's tracing of kernels alone.
+    floor_limit: float | None = None
+    # What marks a step, where the job is recorded with a budget.
+    step_at: str | None = None
 
 
 GPU_WORKLOADS = (
@@ -53,8 +58,16 @@ GPU_WORKLOADS = (
         preset_limits=(1.015, 1.02, 1.05),
         memory_limit=1.02,
     ),
-    Workload("eager", "torch", recording_limit=1.33, preset_limits=(1.20, 1.33, 1.60), memory_limit=1.15),
-    Workload("graph", "torch", burst_steps=40, recording_limit="torch.profiler"),
+    Workload(
+        "eager",
+        "torch",
+        recording_limit=1.33,
+        preset_limits=(1.20, 1.33, 1.60),
+        memory_limit=1.15,
+        floor_limit=8,
+        step_at=DECODING_STEP,
+    ),
+    Workload("graph", "torch", burst_steps=40, recording_limit="torch.profiler", step_at=DECODING_STEP),
     Workload("threads", "torch"),
     Workload("recapture", "torch", burst_steps=4),
     Workload("native", "native", burst_steps=140),
@@ -97,9 +110,3 @@ def job_command(workload: Workload, python: str, on_gpu: bool, scratch: Path) ->
     program = scratch / "native"
     run_tool([shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc", JOBS_FOLDER / "native.cu", "-o", program])
     return [str(program)]
-
-
-def build_bare_cupti(folder: Path) -> Path:
-    library = folder / "bare_cupti.so"
-    run_tool(["gcc", "-O2", "-shared", "-fPIC", JOBS_FOLDER / "bare_cupti.c", "-o", library, "-ldl"])
-    return library

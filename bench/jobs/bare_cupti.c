@@ -1,13 +1,15 @@
-/* Records kernels with CUPTI and throws the records away, to show how much memory CUPTI takes by itself. */
+/* Records kernels with CUPTI and throws the records away, to show what CUPTI costs by itself. */
 #include <dlfcn.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 
-enum { ACTIVITY_KIND_CONCURRENT_KERNEL = 10, BUFFER_BYTES = 1 << 20 };
+enum { ACTIVITY_KIND_CONCURRENT_KERNEL = 10, FLUSH_FORCED = 1, BUFFER_BYTES = 1 << 20 };
 
 typedef void request_buffer_fn(uint8_t **buffer, size_t *size, size_t *max_records);
 typedef void return_buffer_fn(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t used);
+
+static void *cupti;
 
 static void request_buffer(uint8_t **buffer, size_t *size, size_t *max_records) {
     *buffer = malloc(BUFFER_BYTES);
@@ -20,9 +22,9 @@ static void return_buffer(void *context, uint32_t stream, uint8_t *buffer, size_
     free(buffer);
 }
 
-/* Returns 0, CUPTI's error, or -1 if the library is not CUPTI. There is no way to stop. */
+/* Returns 0, CUPTI's error, or -1 if the library is not CUPTI. */
 int bare_cupti_start(const char *cupti_path) {
-    void *cupti = dlopen(cupti_path, RTLD_NOW);
+    cupti = dlopen(cupti_path, RTLD_NOW);
     if (!cupti)
         return -1;
     int (*register_callbacks)(request_buffer_fn *, return_buffer_fn *) =
@@ -32,4 +34,12 @@ int bare_cupti_start(const char *cupti_path) {
         return -1;
     int status = register_callbacks(request_buffer, return_buffer);
     return status ? status : enable(ACTIVITY_KIND_CONCURRENT_KERNEL);
+}
+
+/* Only while the GPU is idle, and no other thread uses it. */
+int bare_cupti_stop(void) {
+    int (*flush)(uint32_t flags) = dlsym(cupti, "cuptiActivityFlushAll");
+    int (*finalize)(void) = dlsym(cupti, "cuptiFinalize");
+    int status = flush(FLUSH_FORCED);
+    return status ? status : finalize();
 }

@@ -6,6 +6,7 @@ A job prints `ready` and then runs until its standard input closes. It answers e
     burst N              while paused, run steps 0 to N-1 on every lane. A job that knows what it
                          launched answers `ok KERNELS COPIES`
     cupti HELPER CUPTI   start CUPTI alone, through the library built from bare_cupti.c
+    cupti-stop HELPER    stop it again; only in a job with one lane
 
 Every step outside a burst appends a STEP_RECORD to the step log. A wrong output ends the job with status 1.
 """
@@ -53,6 +54,10 @@ def _die() -> NoReturn:
 
 def _start_bare_cupti(helper: str, cupti: str) -> str:
     return str(ctypes.CDLL(helper).bare_cupti_start(cupti.encode()))
+
+
+def _stop_bare_cupti(helper: str) -> str:
+    return str(ctypes.CDLL(helper).bare_cupti_stop())
 
 
 class _Lane:
@@ -132,6 +137,7 @@ def serve(
         "resume": job.resume,
         "burst": job.burst,
         "cupti": _start_bare_cupti,
+        "cupti-stop": _stop_bare_cupti,
         **extra_commands,
     }
     lines: queue.SimpleQueue[list[str] | None] = queue.SimpleQueue()

@@ -2,12 +2,15 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/units.h"
 #include "cli/cli.h"
+#include "record/budget/plan.h"
 #include "store/summary/steps/rows.h"
 #include "wire/session.h"
 
 /* A command has yet to load its model. */
 #define COMMAND_STEP_TIMEOUT_NS (600 * SECOND_NS)
+#define BUDGET_DURATION_NS (60 * SECOND_NS)
 #define GIVE_ONE "give one pod or container; for several on one node, list their pids with -p"
 
 enum {
@@ -23,6 +26,7 @@ enum {
     SKIP,
     STEP_AT,
     STEP_TIMEOUT,
+    BUDGET,
     DCGM_URL,
     JSON,
     SERVER, /* this and those below are a remote capture's */
@@ -47,6 +51,15 @@ static int parse_steps(const char *option, const char *text, int64_t least, int6
     return 0;
 }
 
+static int parse_budget(const char *text, int64_t *ppm_ret, struct error *err) {
+    char *end;
+    double percent = strtod(text, &end);
+    if (strcmp(end, "%") != 0 || !(percent >= 0.01 && percent <= 50))
+        return error_set(err, "--budget takes a percentage from 0.01%% to 50%%, such as 2%%, not '%s'", text);
+    *ppm_ret = (int64_t)(percent * WHOLE_PPM / 100 + 0.5);
+    return 0;
+}
+
 static int parse_value(int option, const char *text, struct record_request *request, struct error *err) {
     struct capture_options *capture = &request->capture;
     switch (option) {
@@ -67,6 +80,8 @@ static int parse_value(int option, const char *text, struct record_request *requ
         return cli_parse_duration(text, &capture->duration_ns, err);
     case STEP_TIMEOUT:
         return cli_parse_duration(text, &capture->steps.timeout_ns, err);
+    case BUDGET:
+        return parse_budget(text, &capture->budget_ppm, err);
     case STEPS:
         return parse_steps("--steps", text, 1, &capture->steps.count, err);
     case SKIP:
@@ -112,6 +127,7 @@ static int read_options(int argc, char **argv, struct record_request *request, s
         {"skip", required_argument, NULL, SKIP},
         {"step-at", required_argument, NULL, STEP_AT},
         {"step-timeout", required_argument, NULL, STEP_TIMEOUT},
+        {"budget", required_argument, NULL, BUDGET},
         {"dcgm-url", required_argument, NULL, DCGM_URL},
         {"json", no_argument, NULL, JSON},
         {"server", required_argument, NULL, SERVER},
@@ -169,6 +185,23 @@ static int settle_steps(struct capture_options *capture, struct error *err) {
     return 0;
 }
 
+static int check_budget(const struct record_request *request, struct error *err) {
+    const struct capture_options *capture = &request->capture;
+    if (request->remote.has_any)
+        return error_set(err, "--budget works on one node, as nodes do not agree on their bursts; run it on "
+                              "the node, without --server");
+    if (capture->steps.count)
+        return error_set(
+            err,
+            "--steps records steps in a row, and --budget chooses its own; give --duration with --budget");
+    int64_t shortest_ns = plan_shortest_capture_ns(capture->budget_ppm);
+    if (capture->duration_ns && capture->duration_ns < shortest_ns)
+        return error_set(
+            err, "that budget does not pay for one burst in %s; raise it, or give --duration %jds or more",
+            units_duration(capture->duration_ns).text, (intmax_t)(shortest_ns / SECOND_NS + 1));
+    return sources_check_for_budget(&capture->sources, err);
+}
+
 static int check_remote(const struct record_request *request, struct error *err) {
     const struct capture_options *capture = &request->capture;
     if (!request->remote.link.server)
@@ -219,7 +252,9 @@ int record_parse_options(int argc, char **argv, struct record_request *request, 
     if ((request->remote.has_any ? check_remote : check_local)(request, err) < 0)
         return -1;
     if (!capture->duration_ns && !capture->command && !capture->steps.count)
-        capture->duration_ns = DEFAULT_DURATION_NS;
+        capture->duration_ns = capture->budget_ppm ? BUDGET_DURATION_NS : DEFAULT_DURATION_NS;
+    if (capture->budget_ppm && check_budget(request, err) < 0)
+        return -1;
     capture->command_output_to_stderr = request->json;
     return settle_steps(capture, err);
 }

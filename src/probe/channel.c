@@ -115,7 +115,8 @@ void channel_prefault(void *part, size_t size) {
 }
 
 void channel_source_started(enum probe_source source) {
-    session->sources[source].start_ns = clock_now_ns();
+    if (!session->sources[source].start_ns)
+        session->sources[source].start_ns = clock_now_ns();
     session->sources[source].reason[0] = '\0';
 }
 

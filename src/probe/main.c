@@ -1,6 +1,7 @@
 /* The probe's thread: it lives for one capture, and leaves only the inert library behind. */
 
 #include "base/clock.h"
+#include "probe/bursts.h"
 #include "probe/channel.h"
 #include "probe/gpu/gate.h"
 #include "probe/gpu/tracing.h"
@@ -78,20 +79,40 @@ static bool take_turn_or_answer_busy(int session_fd) {
     return taken;
 }
 
-/* Returns whether GPU tracing is still to be stopped. */
-static bool record(void) {
+static bool capture_goes_on(void) {
+    return !session->orders.stop && channel_lease_holds() && !lifecycle_job_is_exiting() &&
+           !(session->orders.gives_way && threads_in_line);
+}
+
+/* Each returns whether GPU tracing is still to be stopped. */
+static bool record_throughout(void) {
     bool traces_gpu = true;
-    while (!session->orders.stop && channel_lease_holds() && !lifecycle_job_is_exiting() &&
-           !(session->orders.gives_way && threads_in_line)) {
+    for (; capture_goes_on(); clock_sleep_ns(TICK_NS)) {
         if (traces_gpu && !gpu_tracing_tick()) {
             traces_gpu = false;
             gpu_tracing_stop();
             if (gpu_tracing_is_on())
                 break; /* the job waits for it, so keep_trying_to_stop must come first */
         }
-        host_sources_tick();
-        clock_sleep_ns(TICK_NS);
+        host_sources_tick(false);
     }
+    return traces_gpu;
+}
+
+static bool record_in_bursts(void) {
+    for (uint32_t order = 0; capture_goes_on(); clock_sleep_ns(TICK_NS)) {
+        if (!bursts_tick(&order)) {
+            session->gave_up_bursts = true;
+            return false;
+        }
+    }
+    if (!session->burst.until_ns)
+        session->burst.until_ns = clock_now_ns();
+    return true;
+}
+
+static bool record(void) {
+    bool traces_gpu = session->orders.burst ? record_in_bursts() : record_throughout();
     if (!session->orders.stop && !channel_lease_holds())
         channel_explain(session->status.gpu_reason,
                         "gputap was stalled or suspended for %d s, so the probe let go of the job; later GPU "

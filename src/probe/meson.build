@@ -5,7 +5,7 @@ subdir('steps')
 subdir('torch')
 
 probe_library = shared_module('gputap-probe',
-  'channel.c', 'hook.c', 'hook_thunks.S', 'libraries.c', 'lifecycle.c', 'main.c', 'sources.c',
+  'bursts.c', 'channel.c', 'hook.c', 'hook_thunks.S', 'libraries.c', 'lifecycle.c', 'main.c', 'sources.c',
   probe_memory_sources,
   probe_nvtx_sources, probe_python_sources, probe_steps_sources, probe_torch_sources,
   'gpu/gate.c', 'gpu/tracing.c', 'gpu/turns.c',

@@ -14,10 +14,25 @@ static const struct host_source *const sources[PROBE_SOURCE_COUNT] = {
 
 static bool has_ticked[PROBE_SOURCE_COUNT];
 
-void host_sources_tick(void) {
+static void rest(enum probe_source id) {
+    if (!has_ticked[id])
+        return;
+    sources[id]->stop();
+    has_ticked[id] = false;
+    session->sources[id].end_ns = clock_now_ns();
+}
+
+void host_sources_tick(bool is_rest) {
     for (int id = FIRST_HOST_SOURCE; id < PROBE_SOURCE_COUNT; id++) {
         if (!sources[id] || !session->orders.wanted[id])
             continue;
+        struct source_status *status = &session->sources[id];
+        if (is_rest && session->orders.rests[id] && (status->start_ns || *status->reason)) {
+            rest(id);
+            continue;
+        }
+        if (!has_ticked[id])
+            status->end_ns = 0;
         has_ticked[id] = true;
         sources[id]->tick();
     }

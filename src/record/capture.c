@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "record/budget/budget.h"
 #include "record/candidates.h"
 #include "record/card_memory.h"
 #include "record/command.h"
@@ -28,6 +29,7 @@ struct capture {
     struct manifest manifest;
     struct roster roster;
     struct iterations iterations;
+    struct budget budget;
     pid_t command_pid;
     struct capture_progress progress;
     int64_t began_ns, recording_since_ns, next_refresh_ns, next_save_ns, next_cards_ns;
@@ -203,6 +205,9 @@ static void record(struct capture *capture) {
             if (progress->steps_wanted && iterations_poll(&capture->iterations, now))
                 return;
             progress->steps_done = capture->iterations.done;
+            if (capture->options->budget_ppm && progress->stage == CAPTURE_RECORDING &&
+                budget_poll(&capture->budget, now, progress->elapsed_ns))
+                return;
         }
         do_chores(capture, now);
     }
@@ -269,6 +274,8 @@ static size_t detach(struct capture *capture) {
     const struct rendezvous *rendezvous = capture->options->rendezvous;
     if (attached && capture->options->steps.count)
         iterations_finish(&capture->iterations);
+    else if (attached && capture->options->budget_ppm)
+        budget_finish(&capture->budget);
     else if (attached && rendezvous && rendezvous->start_ns)
         cut_to_common_window(capture);
     if (rendezvous)
@@ -346,11 +353,13 @@ int capture_run(const struct capture_options *options, struct error *err) {
                      .cupti_path = options->cupti_path,
                      .step_at = options->step_at,
                      .dcgm_url = options->dcgm_url,
+                     .budget_ppm = options->budget_ppm,
                      .by_steps = options->steps.count,
                      .rendezvous = options->rendezvous,
                      .awaits_exit = !options->duration_ns && !options->steps.count},
         .roster = {.spool = spool, .settings = &capture.settings, .manifest = &capture.manifest},
         .iterations = {options->steps, &capture.roster, options->profile_path, options->command},
+        .budget = {&capture.roster, {options->budget_ppm, options->duration_ns, (unsigned)clock_now_ns()}},
         .progress = {.duration_ns = options->duration_ns,
                      .steps_wanted = options->steps.count,
                      .runs_command = options->command},

@@ -26,6 +26,7 @@ struct capture_options {
     bool command_output_to_stderr;
     const char *profile_path;
     int64_t duration_ns;
+    int64_t budget_ppm; /* the share of its time that the job may lose; 0 to record throughout */
     struct iteration_request steps;
     struct source_choice sources;
     const char *cupti_path, *step_at, *dcgm_url; /* or NULL */

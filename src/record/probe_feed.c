@@ -8,6 +8,8 @@
 #include "record/candidates.h"
 #include "record/probe_rows.h"
 
+#include <sys/param.h>
+
 #define POLL_NS (2 * MILLISECOND_NS)
 #define STATUS_INTERVAL_NS (250 * MILLISECOND_NS)
 /* Longer than the probe's own patience, so that its reason is the one shown. */
@@ -38,6 +40,12 @@ static bool is_wanted(const struct target_settings *settings, enum probe_source 
     return settings->sources.wanted[source_ids[source]] && !(source == PROBE_SOURCE_STEPS && steps_at_symbol);
 }
 
+static bool rests(const struct target_settings *settings, enum probe_source source) {
+    bool marks_steps =
+        source == PROBE_SOURCE_NVTX && settings->step_at && text_starts_with(settings->step_at, STEP_AT_NVTX);
+    return settings->budget_ppm && source_rests(source_ids[source]) && !marks_steps;
+}
+
 static void set_gpu_sources(struct target *target, enum source_state state, const char *reason,
                             int64_t start_ns, int64_t end_ns) {
     for (int i = 0; i < FIRST_HOST_SOURCE; i++)
@@ -51,6 +59,7 @@ static void list_saturated_cards(const struct process *process, struct session_o
     if (survey_process(process, &survey, &ignored) < 0 || !survey.maps_gpu_device ||
         candidates_read_cards(&cards, &ignored) < 0)
         return;
+    memset(orders->saturated_cards, 0, sizeof orders->saturated_cards);
     for (size_t i = 0; i < cards.list.count && i < SESSION_MAX_DEVICES; i++)
         if (cards.list.items[i].is_saturated_by_one)
             card_uuid_parse(cards.list.items[i].uuid, orders->saturated_cards[i]);
@@ -58,10 +67,12 @@ static void list_saturated_cards(const struct process *process, struct session_o
 
 static int connect_probe(struct probe_state *state, struct error *err) {
     const struct target_settings *settings = state->target->settings;
-    struct session_orders orders = {.gives_way = settings->is_standby};
+    struct session_orders orders = {.gives_way = settings->is_standby, .burst = state->target->burst.order};
     list_saturated_cards(&state->target->process, &orders);
-    for (int i = 0; i < PROBE_SOURCE_COUNT; i++)
+    for (int i = 0; i < PROBE_SOURCE_COUNT; i++) {
         orders.wanted[i] = is_wanted(settings, i);
+        orders.rests[i] = rests(settings, i);
+    }
     snprintf(orders.step_at, sizeof orders.step_at, "%s", settings->step_at ? settings->step_at : "");
     snprintf(orders.tracer_path, sizeof orders.tracer_path, "%s",
              settings->cupti_path ? settings->cupti_path : "");
@@ -94,6 +105,7 @@ static void *open_probe(struct target *target) {
         return NULL;
     }
     state->opened_ns = clock_now_ns();
+    target->burst.has_probe = true;
     state->rows = (struct probe_rows){
         .target = target,
         .session = state->link.session,
@@ -168,10 +180,43 @@ static struct session_status relay_status(struct probe_state *state) {
     return status;
 }
 
+static void pass_on_burst_order(struct probe_state *state) {
+    struct session_orders *orders = &state->link.session->orders;
+    uint32_t order = state->target->burst.order;
+    if (order == orders->burst)
+        return;
+    if (!order_is_rest(order)) {
+        /* The job may have hung since the last burst. */
+        list_saturated_cards(&state->target->process, orders);
+        state->rows.burst = order / 2 - 1;
+    }
+    orders->burst = order;
+}
+
+static void relay_burst(struct probe_state *state) {
+    const struct session *session = state->link.session;
+    struct target_burst *burst = &state->target->burst;
+    uint32_t obeyed = session->obeyed_burst;
+    struct burst_times times = session->burst;
+    int64_t *all_ns[] = {&times.began_ns, &times.on_ns, &times.traced_ns, &times.until_ns, &times.off_ns};
+    for (size_t i = 0; i < COUNT_OF(all_ns); i++)
+        *all_ns[i] = MAX(0, MIN(to_our_clock(state, *all_ns[i]), clock_now_ns()));
+    pthread_mutex_lock(&state->target->info_lock);
+    if (times.began_ns >= burst->ordered_ns)
+        burst->times = times;
+    burst->obeyed = obeyed;
+    burst->has_given_up = session->gave_up_bursts;
+    pthread_mutex_unlock(&state->target->info_lock);
+}
+
 static int64_t poll_probe(void *context, int64_t now_ns) {
     struct probe_state *state = context;
     struct session *session = state->link.session;
     session->orders.heartbeat++;
+    if (state->target->settings->budget_ppm) {
+        pass_on_burst_order(state);
+        relay_burst(state);
+    }
     uint32_t phase = session->phase;
     if (phase != state->phase || state->host_is_starting || now_ns >= state->next_status_ns) {
         relay_status(state);
@@ -233,6 +278,8 @@ static void close_probe(void *context) {
         i++;
     probe_rows_close(&state->rows);
     struct session_status status = relay_status(state);
+    if (target->settings->budget_ppm)
+        relay_burst(state);
     end_host_sources(target, clock_now_ns());
     if (status.start_ns && !status.end_ns)
         set_gpu_sources(target, SOURCE_ON, "the last GPU work was still in the job's buffers, and is missing",

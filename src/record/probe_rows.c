@@ -57,6 +57,11 @@ pid_t probe_rows_tid(struct probe_rows *rows, pid_t inner_tid) {
     return *LIST_APPEND(&rows->tids) = thread ? thread->tid : inner_tid;
 }
 
+/* A tracer that is started anew may count from 1 again. */
+static uint64_t correlation_id_of(const struct probe_rows *rows, uint32_t id) {
+    return id ? (uint64_t)rows->burst << 32 | id : 0;
+}
+
 static void store_gpu_record(struct probe_rows *rows, const struct gpu_record *record) {
     if (!probe_times_are_valid(record->start_ns, record->end_ns) || record->kind >= GPU_RECORD_KIND_COUNT) {
         rows->rejected[PROBE_SOURCE_KERNELS]++;
@@ -65,7 +70,7 @@ static void store_gpu_record(struct probe_rows *rows, const struct gpu_record *r
     struct gpu_event_row row = {
         .start_ns = record->start_ns - rows->clock_offset_ns,
         .end_ns = record->end_ns - rows->clock_offset_ns,
-        .correlation_id = record->correlation_id,
+        .correlation_id = correlation_id_of(rows, record->correlation_id),
         .bytes = record->bytes,
         .graph_node_id = record->graph_node_id,
         .graph_id = record->graph_id,
@@ -87,22 +92,40 @@ static void store_call_record(struct probe_rows *rows, const struct call_record 
         rows->rejected[PROBE_SOURCE_CALLS]++;
         return;
     }
-    spool_add_api_call(rows->target->stream, &(struct api_call_row){
-                                                 .start_ns = record->start_ns - rows->clock_offset_ns,
-                                                 .end_ns = record->end_ns - rows->clock_offset_ns,
-                                                 .correlation_id = record->correlation_id,
-                                                 .bytes = record->bytes,
-                                                 .address = record->address,
-                                                 .name = probe_rows_name(rows, record->name),
-                                                 .tid = probe_rows_tid(rows, record->inner_tid),
-                                                 .result = record->result,
-                                                 .kind = call_kinds[record->kind],
-                                             });
+    spool_add_api_call(rows->target->stream,
+                       &(struct api_call_row){
+                           .start_ns = record->start_ns - rows->clock_offset_ns,
+                           .end_ns = record->end_ns - rows->clock_offset_ns,
+                           .correlation_id = correlation_id_of(rows, record->correlation_id),
+                           .bytes = record->bytes,
+                           .address = record->address,
+                           .name = probe_rows_name(rows, record->name),
+                           .tid = probe_rows_tid(rows, record->inner_tid),
+                           .result = record->result,
+                           .kind = call_kinds[record->kind],
+                       });
 }
 
 void probe_rows_open(struct probe_rows *rows) {
     for (int i = 0; i < READER_COUNT; i++)
         rows->readers[i] = probe_readers[i]->open(rows);
+}
+
+/* On our clock; 0 while it runs. */
+static int64_t source_end_ns(const struct probe_rows *rows, int reader) {
+    int64_t end_ns = rows->session->sources[reader_sources[reader]].end_ns;
+    return end_ns > 0 && end_ns <= clock_now_ns() + rows->clock_offset_ns ? end_ns - rows->clock_offset_ns
+                                                                          : 0;
+}
+
+static bool drain_reader(struct probe_rows *rows, int reader) {
+    const struct probe_reader *kind = probe_readers[reader];
+    bool rests = kind->end_burst && rows->session->orders.rests[reader_sources[reader]];
+    int64_t end_ns = rests ? source_end_ns(rows, reader) : 0;
+    bool more = kind->drain(rows->readers[reader]);
+    if (!more && end_ns && end_ns == source_end_ns(rows, reader))
+        kind->end_burst(rows->readers[reader], end_ns);
+    return more;
 }
 
 bool probe_rows_drain(struct probe_rows *rows) {
@@ -120,16 +143,13 @@ bool probe_rows_drain(struct probe_rows *rows) {
     bool more = gpu_count == BATCH || call_count == BATCH;
     for (int i = 0; i < READER_COUNT; i++)
         if (rows->session->orders.wanted[reader_sources[i]])
-            more |= probe_readers[i]->drain(rows->readers[i]);
+            more |= drain_reader(rows, i);
     return more;
 }
 
 void probe_rows_close(struct probe_rows *rows) {
-    for (int i = 0; i < READER_COUNT; i++) {
-        int64_t end_ns = rows->session->sources[reader_sources[i]].end_ns, now_ns = clock_now_ns();
-        bool is_sane = end_ns > 0 && end_ns <= now_ns + rows->clock_offset_ns;
-        probe_readers[i]->close(rows->readers[i], is_sane ? end_ns - rows->clock_offset_ns : now_ns);
-    }
+    for (int i = 0; i < READER_COUNT; i++)
+        probe_readers[i]->close(rows->readers[i], source_end_ns(rows, i) ?: clock_now_ns());
     intern_free(&rows->name_offsets);
     intern_free(&rows->inner_tids);
     free(rows->names.items);

@@ -13,6 +13,7 @@ struct probe_rows {
     struct session *session;
     int64_t clock_offset_ns; /* of the job's time namespace from ours */
 
+    uint32_t burst; /* its number, from 0 */
     uint64_t gpu_position, call_position;
     int64_t rejected[PROBE_SOURCE_COUNT]; /* records with no usable time or kind */
     struct intern_table name_offsets, inner_tids;
@@ -31,6 +32,8 @@ struct probe_reader {
     void (*close)(void *state, int64_t end_ns);
     /* For `doctor`, of a process that the probe can be loaded into; NULL for the node. */
     void (*check)(const struct process *process, check_list *checks);
+    /* For a source that rests: stores what was still open when it stopped, and reads on. */
+    void (*end_burst)(void *state, int64_t end_ns);
 };
 
 extern const struct probe_reader torch_reader, nvtx_reader, pycalls_reader, memory_reader, steps_reader;

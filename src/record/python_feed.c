@@ -28,7 +28,7 @@ struct python_state {
     struct target *target;
     struct python_sampler *sampler;
     struct tally nodes; /* the id of each node_key */
-    int64_t start_ns, last_ns, next_ns, weight_ns;
+    int64_t start_ns, last_ns, next_ns, weight_ns, sampled_ns;
     unsigned random_state;
 };
 
@@ -89,14 +89,14 @@ static void *open_python(struct target *target) {
     return state;
 }
 
-static int64_t choose_interval(const struct python_state *state, int64_t now_ns) {
+static int64_t choose_interval(const struct python_state *state) {
     const struct target *target = state->target;
     if (target->settings->is_standby)
         return STANDBY_INTERVAL_NS;
     if (!target->traces_gpu)
         return CPU_INTERVAL_NS;
     int64_t events = target->events[SOURCE_ID_KERNELS] + target->events[SOURCE_ID_CUDA];
-    bool launches_fast = events > (now_ns - state->start_ns) / MILLISECOND_NS * FAST_LAUNCH_EVENTS_PER_MS;
+    bool launches_fast = events > state->sampled_ns / MILLISECOND_NS * FAST_LAUNCH_EVENTS_PER_MS;
     return launches_fast ? FAST_LAUNCH_INTERVAL_NS : GPU_INTERVAL_NS;
 }
 
@@ -109,8 +109,13 @@ static int64_t poll_python(void *context, int64_t now_ns) {
         target_set_source(state->target, SOURCE_ID_PYTHON, SOURCE_ON, NULL, now_ns, 0);
         return state->next_ns = now_ns + GPU_INTERVAL_NS / 2;
     }
-    int64_t interval_ns = choose_interval(state, now_ns);
+    if (target_rests(state->target)) {
+        state->last_ns = now_ns;
+        return state->next_ns = now_ns + CPU_INTERVAL_NS;
+    }
     state->weight_ns = now_ns - state->last_ns;
+    state->sampled_ns += state->weight_ns;
+    int64_t interval_ns = choose_interval(state);
     if (state->weight_ns > LONGEST_WEIGHT_NS + interval_ns) {
         state->target->dropped[SOURCE_ID_PYTHON] += state->weight_ns / interval_ns;
         state->weight_ns = interval_ns;

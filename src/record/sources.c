@@ -11,26 +11,33 @@
 enum preset { PRESET_LIGHT, PRESET_DEFAULT, PRESET_FULL };
 const char *const source_presets[] = {"light", "default", "full", NULL};
 
+/* Under a budget. */
+enum pausing { PAUSING_IMPOSSIBLE, PAUSING_IN_RESTS, PAUSING_NEEDLESS };
+
 static const struct {
     const char *name;
     enum preset first_preset;
     bool reads_any_process;  /* so that its being on says nothing of what ran */
     bool awaits_any_process; /* the same, until it has an event */
     const char *span_categories[3];
+    enum pausing pausing;
 } sources[SOURCE_ID_COUNT] = {
-    [SOURCE_ID_KERNELS] = {"kernels", .first_preset = PRESET_LIGHT},
-    [SOURCE_ID_CUDA] = {"cuda", .first_preset = PRESET_DEFAULT},
-    [SOURCE_ID_PYTHON] = {"python", .first_preset = PRESET_LIGHT},
-    [SOURCE_ID_STEPS] = {"steps", PRESET_LIGHT, .span_categories = {STEP_CATEGORY, INFERRED_STEP_CATEGORY}},
-    [SOURCE_ID_METRICS] = {"metrics", PRESET_LIGHT, .reads_any_process = true},
-    [SOURCE_ID_TORCH] = {"torch", PRESET_DEFAULT, .span_categories = {"cpu_op", "user_annotation", "comm"}},
-    [SOURCE_ID_NVTX] = {"nvtx", PRESET_DEFAULT, .awaits_any_process = true, .span_categories = {"nvtx"}},
-    [SOURCE_ID_SHAPES] = {"shapes", .first_preset = PRESET_FULL},
+    [SOURCE_ID_KERNELS] = {"kernels", .first_preset = PRESET_LIGHT, .pausing = PAUSING_IN_RESTS},
+    [SOURCE_ID_CUDA] = {"cuda", .first_preset = PRESET_DEFAULT, .pausing = PAUSING_IN_RESTS},
+    [SOURCE_ID_PYTHON] = {"python", .first_preset = PRESET_LIGHT, .pausing = PAUSING_IN_RESTS},
+    [SOURCE_ID_STEPS] = {"steps", PRESET_LIGHT, .span_categories = {STEP_CATEGORY, INFERRED_STEP_CATEGORY},
+                         .pausing = PAUSING_NEEDLESS},
+    [SOURCE_ID_METRICS] = {"metrics", PRESET_LIGHT, .reads_any_process = true, .pausing = PAUSING_NEEDLESS},
+    [SOURCE_ID_TORCH] = {"torch", PRESET_DEFAULT, .span_categories = {"cpu_op", "user_annotation", "comm"},
+                         .pausing = PAUSING_IN_RESTS},
+    [SOURCE_ID_NVTX] = {"nvtx", PRESET_DEFAULT, .awaits_any_process = true, .span_categories = {"nvtx"},
+                        .pausing = PAUSING_IN_RESTS},
+    [SOURCE_ID_SHAPES] = {"shapes", .first_preset = PRESET_FULL, .pausing = PAUSING_IN_RESTS},
     [SOURCE_ID_PYCALLS] = {"pycalls", PRESET_FULL, .span_categories = {"python_function", "gc"}},
     [SOURCE_ID_CPU] = {"cpu", .first_preset = PRESET_FULL},
     [SOURCE_ID_SYSCALLS] = {"syscalls", .first_preset = PRESET_FULL},
     [SOURCE_ID_NET] = {"net", PRESET_FULL, .span_categories = {"verbs"}},
-    [SOURCE_ID_CODE] = {"code", PRESET_LIGHT, .reads_any_process = true},
+    [SOURCE_ID_CODE] = {"code", PRESET_LIGHT, .reads_any_process = true, .pausing = PAUSING_NEEDLESS},
     [SOURCE_ID_MEMORY] = {"memory", PRESET_FULL + 1, .awaits_any_process = true},
 };
 
@@ -47,6 +54,23 @@ bool sources_read_any_process(const struct source_choice *choice) {
         if (choice->wanted[id] && !sources[id].reads_any_process)
             return false;
     return true;
+}
+
+bool source_rests(enum source_id source) {
+    return sources[source].pausing == PAUSING_IN_RESTS;
+}
+
+int sources_check_for_budget(const struct source_choice *choice, struct error *err) {
+    bool any_rests = false;
+    for (int id = 0; id < SOURCE_ID_COUNT; id++) {
+        if (choice->wanted[id] && sources[id].pausing == PAUSING_IMPOSSIBLE)
+            return error_set(err,
+                             "--budget cannot pause the source %s; use the preset light or default, to which "
+                             "--with shapes may be added",
+                             sources[id].name);
+        any_rests |= choice->wanted[id] && source_rests(id);
+    }
+    return any_rests ? 0 : error_set(err, "--budget has nothing to pause among those sources; leave it out");
 }
 
 enum source_id source_of_spans(const char *category) {

@@ -44,6 +44,9 @@ const char *source_name(enum source_id source);
 bool source_tells_what_ran(enum source_id source, int64_t events);
 /* Whether all that were chosen are like counters. */
 bool sources_read_any_process(const struct source_choice *choice);
+/* Whether it records only in the bursts of a capture with a budget. */
+bool source_rests(enum source_id source);
+int sources_check_for_budget(const struct source_choice *choice, struct error *err);
 /* The one that stores spans of this category, or SOURCE_ID_COUNT. */
 enum source_id source_of_spans(const char *category);
 /* `with` and `without` are comma-separated names. They and the preset may be NULL, for none. */

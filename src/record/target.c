@@ -52,11 +52,23 @@ uint32_t target_add_frame(struct target *target, struct python_stack_row frame) 
 
 void target_note_step(struct target *target, int64_t start_ns, int64_t end_ns) {
     target->expects_steps = true;
-    if (!target->settings->by_steps)
+    if (!target->settings->by_steps && !target->settings->budget_ppm)
         return;
     pthread_mutex_lock(&target->info_lock);
     *LIST_APPEND(&target->steps) = (struct stretch){start_ns, end_ns};
+    target->info.budget.steps++;
     pthread_mutex_unlock(&target->info_lock);
+}
+
+bool target_keeps_step(struct target *target, int64_t start_ns) {
+    pthread_mutex_lock(&target->info_lock);
+    bool keeps = process_recorded_ns(&target->info, start_ns, start_ns + 1);
+    pthread_mutex_unlock(&target->info_lock);
+    return keeps;
+}
+
+bool target_rests(const struct target *target) {
+    return order_is_rest(target->burst.order) || target->burst.obeyed != target->burst.order;
 }
 
 static void flush(struct target *target) {
@@ -139,7 +151,7 @@ static void *run_target(void *argument) {
     for (size_t i = 0; i < FEED_COUNT; i++)
         if (states[i])
             feeds[i]->close(states[i]);
-    if (!target->settings->by_steps && !target->settings->rendezvous)
+    if (!target->settings->by_steps && !target->settings->rendezvous && !target->settings->budget_ppm)
         spool_close_stream(target->stream);
     flush(target);
     pthread_mutex_lock(&target->info_lock);
@@ -163,6 +175,7 @@ static void describe(struct target *target) {
         .container = *container.id ? must_strdup(container.id) : NULL,
         .command = process_command(&target->process, &target->secrets),
         .start_ns = clock_now_ns(),
+        .budget.limit_ppm = target->settings->budget_ppm,
     };
     for (int id = 0; id < SOURCE_ID_COUNT; id++) {
         bool wanted = target->settings->sources.wanted[id];
@@ -182,6 +195,7 @@ struct target *target_start(struct process process, struct spool_stream *stream,
     target->stream = stream;
     target->settings = settings;
     target->is_starting = true;
+    target->burst.order = settings->budget_ppm ? FIRST_REST : 0;
     pthread_mutex_init(&target->info_lock, NULL);
     describe(target);
     spool_hide_secrets(stream, &target->secrets);

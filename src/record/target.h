@@ -8,6 +8,7 @@
 #include "record/rendezvous.h"
 #include "record/sources.h"
 #include "store/spool.h"
+#include "wire/bursts.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -22,6 +23,7 @@ struct target_settings {
     const char *step_at;    /* or NULL */
     const char *dcgm_url;   /* or NULL */
     bool awaits_exit;       /* so that a program which ends has not ended early */
+    int64_t budget_ppm;     /* or 0. With one, the streams stay open to be cut. */
     bool by_steps;
     bool is_standby;   /* for `watch`: it reads seldom, and lets any other capture have the probe */
     bool runs_command; /* so that its iterations count from its first */
@@ -34,6 +36,16 @@ struct stretch {
 };
 
 typedef LIST(struct stretch) stretch_list;
+
+/* In a capture with a budget. The capture's thread gives the orders, and the probe's feed answers. */
+struct target_burst {
+    _Atomic uint32_t order, obeyed;
+    _Atomic bool has_probe, has_given_up;
+    /* Under the target's lock. */
+    int64_t ordered_ns;
+    struct burst_times times;
+    bool is_listed; /* as the last of `info.budget.bursts`, which is not settled yet */
+};
 
 enum target_stage { TARGET_ATTACHING, TARGET_RECORDING, TARGET_DONE };
 
@@ -62,7 +74,8 @@ struct target {
     /* The capture's thread reads `info` while the target's changes it. Sources are in source_id order. */
     pthread_mutex_t info_lock;
     struct process_info info;
-    stretch_list steps; /* in a capture by steps; also under the lock */
+    stretch_list steps; /* in a capture by steps, or since the last burst; also under the lock */
+    struct target_burst burst;
 
     /* For the target's thread alone. */
     struct intern_table named_threads;
@@ -107,5 +120,9 @@ uint32_t target_add_frame(struct target *target, struct python_stack_row frame);
 void code_note_frame(struct code_state *state, const struct python_stack_row *frame);
 /* Tells of a step that the source `steps` has stored, whole. Steps come in order, and do not overlap. */
 void target_note_step(struct target *target, int64_t start_ns, int64_t end_ns);
+/* Whether a step that began then is to be stored, as it is unless it began in a rest. */
+bool target_keeps_step(struct target *target, int64_t start_ns);
+/* Whether the sources that record only in bursts are off. */
+bool target_rests(const struct target *target);
 /* Stores a thread's name, the first time that it is seen. */
 void target_name_thread(struct target *target, pid_t tid, const char *name);

@@ -171,6 +171,7 @@ void print_headline(const struct page *page, const struct overview *overview) {
         tell_idle(page, overview);
     }
     if (overview->typical) {
+        tell_budget(page, overview);
         tell_steps(page, overview);
         tell_collectives(page, overview);
         for (const struct report_layer *const *layer = report_layers; *layer; layer++)

@@ -63,6 +63,7 @@ static int print_text(struct profile *profile, struct process_range range,
         return 0;
     if (overview.processes.count > 1)
         page_title(&page, "The capture");
+    print_bursts(&page, &overview);
     print_sources(&page, &overview);
     print_cost(&page, &overview);
     return 0;

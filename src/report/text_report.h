@@ -55,5 +55,7 @@ void tell_idle(const struct page *page, const struct overview *overview);
 void print_idle(const struct page *page, const struct analysis *analysis);
 
 /* text_capture.c */
+void tell_budget(const struct page *page, const struct overview *overview);
+void print_bursts(const struct page *page, const struct overview *overview);
 void print_sources(const struct page *page, const struct overview *overview);
 void print_cost(const struct page *page, const struct overview *overview);

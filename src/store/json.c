@@ -68,6 +68,6 @@ json_t *json_budget(const struct process_info *process) {
                                                 "usual_step_ns", json_nonzero_or_null(burst->usual_step_ns),
                                                 "lost_ns", burst->lost_ns));
     return json_pack("{sI sI sb sI sI so}", "limit_ppm", budget->limit_ppm, "lost_ns", budget->lost_ns,
-                     "measured", budget->is_measured, "recorded_ns",
-                     process_recorded_ns(process, 0, INT64_MAX), "steps", budget->steps, "bursts", bursts);
+                     "measured", budget->is_measured, "recorded_ns", process_duration_ns(process), "steps",
+                     budget->steps, "bursts", bursts);
 }

@@ -3,6 +3,7 @@
 /* The memory that recorder and probe share for one capture. Both come from one build, so the layout needs
  * no version. The job can write anything here: the recorder copies, then checks. */
 
+#include "wire/bursts.h"
 #include "wire/memory.h"
 #include "wire/nvtx.h"
 #include "wire/pycalls.h"
@@ -62,9 +63,11 @@ struct session_orders {
     _Atomic uint32_t recorder_tid;
     _Atomic uint32_t heartbeat;
     _Atomic uint32_t stop;
-    uint32_t gives_way; /* it ends as soon as another capture wants the probe */
+    uint32_t gives_way;     /* it ends as soon as another capture wants the probe */
+    _Atomic uint32_t burst; /* see wire/bursts.h */
     uint32_t wanted[PROBE_SOURCE_COUNT];
-    char step_at[STEP_AT_SIZE]; /* as the user wrote it; empty for the known entry points */
+    uint32_t rests[PROBE_SOURCE_COUNT]; /* it records only in bursts */
+    char step_at[STEP_AT_SIZE];         /* as the user wrote it; empty for the known entry points */
     /* Cards that were busy without a pause for their only user, by UUID; the rest are zero. */
     uint8_t saturated_cards[SESSION_MAX_DEVICES][16];
     char tracer_path[1024]; /* the vendor's tracing library, where the user names it */
@@ -91,6 +94,8 @@ struct session {
     _Atomic uint32_t phase;
     _Atomic uint64_t dropped[PROBE_SOURCE_COUNT];
     struct session_status status;
+    _Atomic uint32_t obeyed_burst, gave_up_bursts;
+    struct burst_times burst;
     struct source_status sources[PROBE_SOURCE_COUNT]; /* from FIRST_HOST_SOURCE on */
     struct {
         struct ring_counters counters;

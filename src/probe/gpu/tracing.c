@@ -41,8 +41,15 @@ static int64_t held_since(int64_t earliest_ns) {
     return first_ns ? clock_now_ns() - (first_ns > earliest_ns ? first_ns : earliest_ns) : 0;
 }
 
+/* Of a capture's bursts, the longest hold is reported. */
+static int64_t longer(int64_t earlier_ns, int64_t latest_ns) {
+    return earlier_ns > latest_ns ? earlier_ns : latest_ns;
+}
+
 static bool must_give_up(int64_t deadline_ns) {
-    bool start_is_moot = tracing.stage != STAGE_ON && (session->orders.stop || !channel_lease_holds());
+    bool start_is_moot =
+        tracing.stage != STAGE_ON &&
+        (session->orders.stop || order_is_rest(session->orders.burst) || !channel_lease_holds());
     return clock_now_ns() > deadline_ns || lifecycle_job_is_exiting() || start_is_moot;
 }
 
@@ -95,8 +102,10 @@ static void give_up(void) {
 static void begin_recording(void) {
     tracing.vendor->resume();
     session->status.gpu_reason[0] = '\0';
-    session->status.start_ns = clock_now_ns();
-    tracing.next_flush_ns = session->status.start_ns + FLUSH_INTERVAL_NS;
+    int64_t now_ns = session->burst.traced_ns = clock_now_ns();
+    session->status.start_ns = session->status.start_ns ?: now_ns;
+    session->status.end_ns = 0;
+    tracing.next_flush_ns = now_ns + FLUSH_INTERVAL_NS;
 }
 
 /* The first that is loaded, unless the job uses a later one: a communication library may load several. */
@@ -133,7 +142,8 @@ static void prepare_once_initialised(void) {
         session->phase = PROBE_WATCHING;
         return;
     }
-    channel_explain(why, "the capture ended before GPU tracing had started; record for longer");
+    if (!session->status.start_ns)
+        channel_explain(why, "the capture ended before GPU tracing had started; record for longer");
     enter_stage(STAGE_PREPARED, PROBE_STARTING);
     lifecycle_guard_exit();
     if (tracing.vendor->prepare(why))
@@ -143,6 +153,7 @@ static void prepare_once_initialised(void) {
 }
 
 static bool quiet_to_start(void) {
+    session->burst.began_ns = session->burst.began_ns ?: clock_now_ns();
     const char *obstacle = wait_for_quiet(&to_start);
     if (!obstacle)
         return true;
@@ -186,7 +197,7 @@ static void try_to_start(void) {
     bool started = tracing.vendor->start(session->status.gpu_reason);
     if (started)
         begin_recording();
-    session->status.start_pause_ns = held_since(0);
+    session->status.start_pause_ns = longer(session->status.start_pause_ns, held_since(0));
     gate_open();
     lifecycle_guard_exit();
     tracing.vendor->describe_devices(session->status.devices);
@@ -256,9 +267,9 @@ static bool stop_tracer(void) {
     const char *obstacle = lifecycle_job_is_exiting() ? "exit" : wait_for_quiet(&to_stop);
     int64_t quiet_ns = clock_now_ns();
     if (!obstacle) {
-        status->drain_ns = held_since(0);
+        status->drain_ns = longer(status->drain_ns, held_since(0));
         tracing.vendor->stop(status->detach_note);
-        status->stop_pause_ns = held_since(quiet_ns);
+        status->stop_pause_ns = longer(status->stop_pause_ns, held_since(quiet_ns));
         gate_open();
     } else if (lifecycle_job_is_exiting()) {
         collect_before_exit();

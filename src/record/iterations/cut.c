@@ -1,8 +1,10 @@
 #include "record/iterations/cut.h"
 
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "record/memory/cut.h"
 #include "store/io/rows.h"
+#include "store/row_list.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -14,8 +16,8 @@ struct cut {
     struct target *target;
     struct stretch window;
     bool has_calls;
-    uint64_t first_launch, last_launch; /* correlation ids, which count up */
-    int64_t last_gpu_end_ns;
+    uint64_t first_launch, last_launch;          /* correlation ids, which count up */
+    int64_t earlier_gpu_end_ns, last_gpu_end_ns; /* of the work before the window, and in it */
     int64_t kept[SOURCE_ID_COUNT], removed[SOURCE_ID_COUNT];
 };
 
@@ -55,6 +57,9 @@ static bool keep_gpu_event(void *context, void *row) {
                     : holds(cut->window, event->start_ns);
     if (keep)
         cut->last_gpu_end_ns = MAX(cut->last_gpu_end_ns, event->end_ns);
+    else if (cut->has_calls ? event->correlation_id < cut->first_launch
+                            : event->start_ns < cut->window.start_ns)
+        cut->earlier_gpu_end_ns = MAX(cut->earlier_gpu_end_ns, event->end_ns);
     return count(cut, SOURCE_ID_KERNELS, keep);
 }
 
@@ -128,24 +133,25 @@ static void cut_times(struct stretch window, int64_t *start_ns, int64_t *end_ns)
     *end_ns = MAX(MIN(*end_ns, window.end_ns), *start_ns);
 }
 
+/* Calls come before the GPU's work. */
+static const struct {
+    enum table_id table;
+    row_filter *keep;
+} filters[] = {
+    {TABLE_API_CALLS, keep_call},
+    {TABLE_GPU_EVENTS, keep_gpu_event},
+    {TABLE_SPANS, keep_span},
+    {TABLE_FLOWS, keep_instant},
+    {TABLE_PYTHON_SAMPLES, keep_python_sample},
+    {TABLE_COUNTERS, keep_counter},
+    {TABLE_CPU_SAMPLES, keep_cpu_sample},
+    {TABLE_CPU_WAITS, keep_cpu_wait},
+    {TABLE_CPU_TIMES, keep_stretch},
+    {TABLE_SYSCALL_EVENTS, keep_syscall},
+    {TABLE_CONNECTION_SAMPLES, keep_connection_sample},
+};
+
 int target_cut(struct target *target, struct stretch window, struct error *err) {
-    /* Calls come before the GPU's work. */
-    static const struct {
-        enum table_id table;
-        row_filter *keep;
-    } filters[] = {
-        {TABLE_API_CALLS, keep_call},
-        {TABLE_GPU_EVENTS, keep_gpu_event},
-        {TABLE_SPANS, keep_span},
-        {TABLE_FLOWS, keep_instant},
-        {TABLE_PYTHON_SAMPLES, keep_python_sample},
-        {TABLE_COUNTERS, keep_counter},
-        {TABLE_CPU_SAMPLES, keep_cpu_sample},
-        {TABLE_CPU_WAITS, keep_cpu_wait},
-        {TABLE_CPU_TIMES, keep_stretch},
-        {TABLE_SYSCALL_EVENTS, keep_syscall},
-        {TABLE_CONNECTION_SAMPLES, keep_connection_sample},
-    };
     struct cut cut = {.target = target, .window = window, .first_launch = UINT64_MAX};
     for (size_t i = 0; i < COUNT_OF(filters); i++)
         if (spool_filter(target->stream, filters[i].table, filters[i].keep, &cut, err) < 0)
@@ -162,5 +168,55 @@ int target_cut(struct target *target, struct stretch window, struct error *err) 
         cut_times(id == SOURCE_ID_KERNELS ? with_gpu : window, &source->start_ns, &source->end_ns);
     }
     cut_times(with_gpu, &target->info.start_ns, &target->info.end_ns);
+    return 0;
+}
+
+struct burst_cuts {
+    const struct budget_info *budget;
+    struct cut *cuts; /* one for each burst, and an empty one for what follows the last */
+    row_filter *keep;
+};
+
+/* Until the cut, a burst's `gpu_end_ns` is when the last of its sources stopped. */
+static bool keep_in_burst(void *context, void *row) {
+    const struct burst_cuts *all = context;
+    const struct budget_info *budget = all->budget;
+    int64_t time_ns = *(const int64_t *)row;
+    size_t index = LIST_LAST_UNTIL(&budget->bursts, gpu_end_ns, time_ns);
+    index += budget->bursts.count && budget->bursts.items[index].gpu_end_ns <= time_ns;
+    return all->keep(&all->cuts[index], row);
+}
+
+int target_cut_to_bursts(struct target *target, struct error *err) {
+    struct budget_info *budget = &target->info.budget;
+    size_t count = budget->bursts.count;
+    AUTO_FREE struct cut *cuts = must_calloc(count + 1, sizeof *cuts);
+    for (size_t i = 0; i <= count; i++) {
+        cuts[i] = (struct cut){.target = target, .first_launch = UINT64_MAX};
+        if (i < count)
+            cuts[i].window =
+                (struct stretch){budget->bursts.items[i].start_ns, budget->bursts.items[i].end_ns};
+    }
+    for (size_t i = 0; i < COUNT_OF(filters); i++)
+        if (filters[i].table != TABLE_COUNTERS &&
+            spool_filter(target->stream, filters[i].table, keep_in_burst,
+                         &(struct burst_cuts){budget, cuts, filters[i].keep}, err) < 0)
+            return -1;
+    for (size_t i = 0; i < count; i++) {
+        struct burst_info *burst = &budget->bursts.items[i];
+        burst->gpu_end_ns = MAX(burst->end_ns, cuts[i].last_gpu_end_ns);
+        burst->gpu_start_ns = MIN(MAX(burst->start_ns, cuts[i].earlier_gpu_end_ns), burst->gpu_end_ns);
+    }
+    for (int id = 0; id < SOURCE_ID_COUNT; id++) {
+        struct source_info *source = &target->info.sources.items[id];
+        if (source->state != SOURCE_ON || !(source_rests(id) || id == SOURCE_ID_STEPS))
+            continue;
+        target->events[id] = 0;
+        for (size_t i = 0; i < count; i++)
+            target->events[id] += cuts[i].kept[id];
+        if (count)
+            cut_times((struct stretch){cuts[0].window.start_ns, budget->bursts.items[count - 1].gpu_end_ns},
+                      &source->start_ns, &source->end_ns);
+    }
     return 0;
 }

@@ -91,4 +91,4 @@ static void check(const struct process *process, check_list *checks) {
               must_strdup("for PyTorch's caching allocator and the GPU's driver, once the job has loaded them"));
 }
 
-const struct probe_reader memory_reader = {open_reader, drain, close_reader, check};
+const struct probe_reader memory_reader = {open_reader, drain, close_reader, check, NULL};

@@ -174,6 +174,19 @@ static void close_list(struct reader *reader, record_list *list, int64_t end_ns)
             nvtx_spans_store(&reader->spans, first, end_ns, false);
     drop(reader, is_sure ? 0 : list->count);
     free(list->items);
+    *list = (record_list){0};
+}
+
+static void end_open_ranges(void *state, int64_t end_ns) {
+    struct reader *reader = state;
+    int64_t let_go_ns = reader->shared->let_go_ns;
+    end_ns = let_go_ns ? let_go_ns : end_ns + reader->rows->clock_offset_ns;
+    for (EACH_ROW(struct thread_stack, thread, &reader->threads.rows))
+        close_list(reader, &thread->pushed, end_ns);
+    for (size_t i = 0; i < STARTED_BUCKETS; i++)
+        if (reader->started[i].items)
+            close_list(reader, &reader->started[i], end_ns);
+    reader->pushed_count = 0;
 }
 
 static void close_reader(void *state, int64_t end_ns) {
@@ -181,12 +194,7 @@ static void close_reader(void *state, int64_t end_ns) {
     /* The job may have ended before it named a site. */
     for (size_t i = 0; i < COUNT_OF(reader->shared->records) / BATCH && move_batch(reader, false);)
         i++;
-    int64_t let_go_ns = reader->shared->let_go_ns;
-    end_ns = let_go_ns ? let_go_ns : end_ns + reader->rows->clock_offset_ns;
-    for (EACH_ROW(struct thread_stack, thread, &reader->threads.rows))
-        close_list(reader, &thread->pushed, end_ns);
-    for (size_t i = 0; i < STARTED_BUCKETS; i++)
-        close_list(reader, &reader->started[i], end_ns);
+    end_open_ranges(reader, end_ns);
     tally_free(&reader->threads);
     nvtx_spans_free(&reader->spans);
     free(reader);
@@ -202,4 +210,4 @@ static void check(const struct process *process, check_list *checks) {
     free(tool);
 }
 
-const struct probe_reader nvtx_reader = {open_reader, drain, close_reader, check};
+const struct probe_reader nvtx_reader = {open_reader, drain, close_reader, check, end_open_ranges};

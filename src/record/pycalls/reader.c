@@ -185,4 +185,4 @@ static void check(const struct process *process, check_list *checks) {
               must_strdup(problem ? problem : "every Python call and garbage collection can be traced"));
 }
 
-const struct probe_reader pycalls_reader = {open_reader, drain, close_reader, check};
+const struct probe_reader pycalls_reader = {open_reader, drain, close_reader, check, NULL};

@@ -40,10 +40,14 @@ void ledger_add_step(struct ledger *ledger, const struct found_step *step, struc
         return;
     }
     ledger->last_end_ns = step->end_ns;
-    struct waiting_step *waiting = LIST_APPEND(&ledger->waiting);
-    waiting->step = *step;
-    if (phases)
-        store_phases(ledger, waiting, phases);
+    if (target_keeps_step(ledger->target, step->start_ns)) {
+        struct waiting_step *waiting = LIST_APPEND(&ledger->waiting);
+        waiting->step = *step;
+        if (phases)
+            store_phases(ledger, waiting, phases);
+    } else if (phases) {
+        phases_drop(phases, phases_count_until(phases, step->end_ns));
+    }
     ledger->target->events[SOURCE_ID_STEPS]++;
     if (!step->lacks_start || ledger->target->settings->runs_command)
         target_note_step(ledger->target, step->start_ns, step->end_ns);

@@ -274,4 +274,4 @@ static void check(const struct process *process, check_list *checks) {
                               : "from the kernel sequence, or with --step-at nvtx:NAME or symbol:NAME"));
 }
 
-const struct probe_reader steps_reader = {open_reader, drain, close_reader, check};
+const struct probe_reader steps_reader = {open_reader, drain, close_reader, check, NULL};

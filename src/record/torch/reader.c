@@ -194,7 +194,7 @@ static bool drain(void *state) {
     return cost >= BATCH;
 }
 
-static void close_reader(void *state, int64_t end_ns) {
+static void end_open_calls(void *state, int64_t end_ns) {
     static const char unfinished[] = "{\"finished\":false}";
     struct reader *reader = state;
     struct probe_rows *rows = reader->rows;
@@ -207,7 +207,13 @@ static void close_reader(void *state, int64_t end_ns) {
         call->span.collective = 0;
         store_span(reader, &call->span);
     }
+    reader->open.count = 0;
     report_counts(reader);
+}
+
+static void close_reader(void *state, int64_t end_ns) {
+    struct reader *reader = state;
+    end_open_calls(reader, end_ns);
     intern_free(&reader->collectives.specs);
     free(reader->open.items);
     free(reader);
@@ -227,4 +233,4 @@ static void check(const struct process *process, check_list *checks) {
               must_strdup(ok ? "comes through libtorch too" : "needs what torch needs"));
 }
 
-const struct probe_reader torch_reader = {open_reader, drain, close_reader, check};
+const struct probe_reader torch_reader = {open_reader, drain, close_reader, check, end_open_calls};

@@ -1,0 +1,1 @@
+record_sources += files('budget.c', 'pace.c', 'plan.c', 'settle.c')
