@@ -1,4 +1,6 @@
-"""PyTorch jobs on a GPU, each with one memory fault or none. Usage: yes 100 | python3 jobs.py NAME [HEADROOM_MIB]
+"""PyTorch jobs on a GPU, each with one memory fault or none.
+
+Usage: yes 100 | python3 jobs.py NAME [HEADROOM_MIB]
 
 Each line of input is a number of steps to run. The answer is what PyTorch then counts. With a
 headroom, PyTorch may reserve only so much more than the first step took.
@@ -55,7 +57,7 @@ def serving() -> Step:
 
 
 def fragmenting() -> Step:
-    """A cache of results, which evicts when memory runs out. Each takes half of a segment, and strands the rest."""
+    """It keeps results until memory runs out. Each takes half of a segment, and strands the rest."""
     results: deque[torch.Tensor] = deque()
 
     def process(_: int) -> None:

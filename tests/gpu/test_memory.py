@@ -202,3 +202,11 @@ def test_a_process_without_a_gpu_says_so(gputap, start_job):
     job = start_job("sh", "-c", "echo ready; exec cat")
     source = gputap.record("-p", job.pid, "--with", "memory").only["sources"]["memory"]
     assert (source["state"], source["reason"]) == ("unavailable", "the process uses no GPU")
+
+
+@pytest.mark.parametrize(("taking_steps", "rules"), [(6, []), (40, ["memory_leak"])])
+def test_the_driver_leaks_only_if_it_goes_on(gputap, memory_job, taking_steps, rules):
+    job = memory_job()
+    step = f"(c10.release(tensor(1)), i < {taking_steps} and from_driver('cuMemAlloc_v2', 3).value)"
+    report = record(gputap, job, f"[{step} for i in range(40)]")
+    assert [finding["rule"] for finding in report["findings"]] == rules

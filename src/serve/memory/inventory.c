@@ -143,7 +143,7 @@ static int load(struct memory_inventory *all, struct request *request, struct er
         inventory->shift_ns = request->axis->shifts_ns[request->process];
         find_extremes(inventory);
         rank_sites(inventory);
-        inventory->steps = memory_steps_find(inventory->heap, inventory->stacks, &steps);
+        inventory->steps = memory_steps_find(&all->history, inventory->heap, &steps);
         status = load_card(inventory, request, &all->names, err);
     }
     free(steps.items);

@@ -135,14 +135,15 @@ static void add_bound(struct memory_steps *steps, const struct memory_heap *heap
     *LIST_APPEND(&steps->bounds) = (struct step_bound){memory_moment_at(heap, time_ns - 1), time_ns};
 }
 
-/* The events may cover only some of them. */
+/* An allocator's history may cover only some of them. The driver is watched in all, and is silent in most. */
 static struct memory_steps cut_by_process(const struct memory_heap *heap, const struct row_list *rows) {
     struct memory_steps steps = {0};
     int64_t end_ns = 0;
+    bool is_history = heap->space == MEMORY_ALLOCATOR;
     for (EACH_ROW(const struct step_summary_row, step, rows)) {
-        if (step->start_ns + step->duration_ns < heap->levels.items[0].time_ns) {
+        if (is_history && step->start_ns + step->duration_ns < heap->levels.items[0].time_ns) {
             steps.first++;
-        } else if (step->start_ns <= heap->end_ns) {
+        } else if (!is_history || step->start_ns <= heap->end_ns) {
             add_bound(&steps, heap, step->start_ns);
             end_ns = step->start_ns + step->duration_ns;
         }
@@ -154,10 +155,17 @@ static struct memory_steps cut_by_process(const struct memory_heap *heap, const 
     return steps;
 }
 
-struct memory_steps memory_steps_find(const struct memory_heap *heap, const struct native_tree *stacks,
+struct memory_steps memory_steps_find(const struct memory_history *history, const struct memory_heap *heap,
                                       const struct row_list *process_steps) {
-    struct memory_steps own = cut_by_process(heap, process_steps);
-    return own.bounds.count ? own : cut_by_allocations(heap, stacks);
+    struct memory_steps steps = cut_by_process(heap, process_steps);
+    /* A few calls to the driver in a row are no steps of a job whose tensors show many. */
+    const struct memory_heap *first = history->heaps.items;
+    if (!steps.bounds.count && heap->space != MEMORY_ALLOCATOR && first->space == MEMORY_ALLOCATOR) {
+        steps = cut_by_allocations(first, &history->stacks);
+        LIST_EACH (bound, &steps.bounds)
+            bound->moment = memory_moment_at(heap, bound->time_ns - 1);
+    }
+    return steps.bounds.count ? steps : cut_by_allocations(heap, &history->stacks);
 }
 
 size_t memory_steps_passed(const struct memory_steps *steps, uint32_t moment) {

@@ -18,7 +18,7 @@ struct step_bound {
 };
 
 /* The process's own steps, which are step_summary_row; where it has none, the period of the allocations. */
-struct memory_steps memory_steps_find(const struct memory_heap *heap, const struct native_tree *stacks,
+struct memory_steps memory_steps_find(const struct memory_history *history, const struct memory_heap *heap,
                                       const struct row_list *process_steps);
 /* The bounds before a moment: 0 before the first step, and one more in each. */
 size_t memory_steps_passed(const struct memory_steps *steps, uint32_t moment);

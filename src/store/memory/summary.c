@@ -163,7 +163,7 @@ int memory_summarise(struct profile *profile, size_t process, const struct names
     shared.has_times = history.has_times;
     LIST_EACH (heap, &history.heaps) {
         struct making making = {heap,
-                                memory_steps_find(heap, &history.stacks, &tables[TABLE_STEP_SUMMARY]),
+                                memory_steps_find(&history, heap, &tables[TABLE_STEP_SUMMARY]),
                                 {&history.stacks, &tables[TABLE_MEMORY_HOLDERS]},
                                 tables};
         add_heap(&making, shared);
