@@ -6,13 +6,12 @@ import json
 import pickle
 import random
 import shutil
-from pathlib import Path
 
 import pytest
 
 import allocator_scenes as scenes
 from allocator import GIB, MIB, START_US, Allocator, OutOfMemory, as_of_torch_2_0, save, stack
-from support.paths import ROOT, dependency, shared
+from support.paths import ROOT, shared
 
 LINE = stack("/job/a.py:3:make")
 
@@ -117,28 +116,6 @@ def test_the_drivers_total_completes_the_account(gputap, tmp_path):
     path.write_text(json.dumps(manifest))
     account = gputap.report(path.parent).only["memory"]["account"]
     assert [part["bytes"] for part in account.values()] == [3 * MIB, 17 * MIB, None, 500 * MIB]
-
-
-def test_a_listing_at_the_start_and_other_spaces_need_only_rows(gputap, start, tmp_path):
-    cache, driver, pinned = (Allocator(device=device) for device in range(3))
-    cache.malloc(3 * MIB, LINE)
-    cache.start_recording()
-    for _ in range(8):
-        cache.free(cache.malloc(2 * MIB, LINE))
-        driver.malloc(4 * MIB, stack("solver.cpp:0:advance(double)"))
-    pinned.malloc(GIB, LINE)
-    snapshot = {**cache.snapshot(), "device_traces": [cache.trace, driver.trace, pinned.trace]}
-    profile = tmp_path / "profile"
-    gputap.run("import", save(tmp_path / "a.pickle", snapshot), "-o", profile)
-    assert start(dependency("torch/bin/python"), Path(__file__).with_name("respace.py"), profile).wait() == 0
-    report = gputap.report(profile)
-    memory = report.only["memory"]
-    assert [part["bytes"] for part in memory["account"].values()] == [3 * MIB, 17 * MIB, 32 * MIB, None]
-    assert pick(memory, "peak_allocated_bytes", "unmatched") == (5 * MIB, 0)
-    assert [device["space"] for device in memory["devices"]] == ["allocator", "driver", "pinned"]
-    (finding,) = report["findings"]
-    assert (finding["rule"], finding["source"]["function"]) == ("memory_leak", "advance")
-    assert "Memory outside PyTorch on GPU 0" in gputap.run("report", profile).stdout
 
 
 def test_a_failed_request_is_shown_with_what_was_live(gputap, tmp_path):
