@@ -8,6 +8,14 @@
 /* Where costs are equal, findings come in this order. Within a group the vaguer rule is the later. */
 static const struct rule *const rules[] = {
     /* The GPU waits for its host. */
+    &cpu_starved_rule,
+    &data_loading_rule,
+    &gc_pause_rule,
+    &recompile_rule,
+    &gil_contention_rule,
+    &host_sync_rule,
+    &between_steps_rule,
+    &launch_bound_rule,
 
     /* The GPU's work, and iterations. */
 

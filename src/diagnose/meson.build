@@ -1,6 +1,9 @@
 diagnose_sources = files('diagnose.c', 'finding.c', 'settle.c')
 
 # The GPU waits for its host.
+diagnose_sources += files(
+  'host/between_steps.c', 'host/cpu_starved.c', 'host/data_loading.c', 'host/delay.c', 'host/gc_pause.c',
+  'host/gil_contention.c', 'host/host_sync.c', 'host/launch_bound.c', 'host/recompile.c')
 
 # The GPU's work, and iterations.
 

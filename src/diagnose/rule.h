@@ -40,6 +40,8 @@ struct rule {
 #define RULE_SOURCES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* The GPU waits for its host. */
+extern const struct rule data_loading_rule, gc_pause_rule, recompile_rule, cpu_starved_rule,
+    gil_contention_rule, host_sync_rule, between_steps_rule, launch_bound_rule;
 
 /* The GPU's work, and iterations. */
 

@@ -12,6 +12,7 @@ store_sources = step_summary_sources + query_sources + files(
   'summary/call_tree.c', 'summary/causes.c', 'summary/collectives.c', 'summary/exposure.c', 'summary/derive.c', 'summary/history.c',
   'summary/host.c', 'summary/origins.c', 'summary/ranges.c', 'summary/sweep.c', 'source_lines.c', 'stack_tree.c',
   'summary/families.c', 'summary/summary.c', 'summary/survey.c')
+subdir('summary/delays')
 foreach folder : ['cpu', 'flops', 'io', 'memory', 'metrics', 'nvtx', 'pycalls', 'zoom']
   subdir(folder)
 endforeach

@@ -122,12 +122,25 @@ struct python_stack_row {
     int32_t first_line, line;
 };
 
+/* What a blocked thread waits for. */
+enum thread_wait {
+    WAIT_NONE, /* it could run, or that is not known */
+    WAIT_GIL,
+    WAIT_LOCK, /* or a condition, as in a queue */
+    WAIT_SLEEP,
+    WAIT_DISK,
+    WAIT_INPUT, /* a socket, a pipe, a device or a child */
+};
+
 struct python_sample_row {
     int64_t time_ns;
     int64_t weight_ns; /* the wall time that this sample stands for */
     uint32_t tid;
     uint32_t stack_id;
     uint32_t holds_gil, on_cpu;
+    uint32_t in_gc;    /* it holds the GIL while the interpreter collects garbage */
+    uint32_t wait;     /* enum thread_wait */
+    int64_t queued_ns; /* the thread's waits for a CPU that ended since the sample before */
 };
 
 struct thread_row {

@@ -11,6 +11,7 @@
 #include "store/rows.h"
 #include "store/source_lines.h"
 #include "store/summary/collective_rows.h"
+#include "store/summary/delays/rows.h"
 #include "store/summary/kernel_rows.h"
 #include "store/summary/steps/rows.h"
 #include "store/summary_rows.h"
@@ -27,6 +28,7 @@ static const char *const gap_causes[] = {"unknown",        "host_late",   "sync"
                                          "launch_latency", "stream_wait", "queued"};
 static const char *const range_kinds[] = {"operator",   "module", "module_class",
                                           "annotation", "python", "other"};
+static const char *const thread_waits[] = {"none", "gil", "lock", "sleep", "disk", "input"};
 static const char *const gap_threads[] = {"none", "launcher", "gil_holder", "running", "busiest"};
 
 static const struct labels flow_phase_labels = {flow_phases, COUNT_OF(flow_phases), FLOW_STEP};
@@ -36,6 +38,7 @@ const struct labels api_call_kind_labels = {api_call_kinds, COUNT_OF(api_call_ki
 const struct labels gpu_class_labels = {gpu_classes, COUNT_OF(gpu_classes), GPU_CLASS_COMPUTE};
 const struct labels gap_cause_labels = {gap_causes, COUNT_OF(gap_causes), GAP_UNKNOWN};
 const struct labels range_kind_labels = {range_kinds, COUNT_OF(range_kinds), RANGE_OTHER};
+const struct labels thread_wait_labels = {thread_waits, COUNT_OF(thread_waits), WAIT_NONE};
 const struct labels gap_thread_labels = {gap_threads, COUNT_OF(gap_threads), GAP_THREAD_NONE};
 
 /* clang-format off */
@@ -65,6 +68,7 @@ static const struct column source_lines[] = {SOURCE_LINE_COLUMNS};
 #define ROW struct python_sample_row
 static const struct column python_samples[] = {
     COLUMN(time_ns), COLUMN(weight_ns), COLUMN(tid), COLUMN(stack_id), COLUMN(holds_gil), COLUMN(on_cpu),
+    COLUMN(in_gc), LABELLED(wait, thread_wait_labels), COLUMN(queued_ns),
 };
 #undef ROW
 
@@ -168,6 +172,14 @@ static const struct column gap_summary[] = {
 
 #define ROW struct late_host_row
 static const struct column late_host_summary[] = {ACTIVITY_COLUMNS, COLUMN(idle_ns)};
+#undef ROW
+
+#define ROW struct host_delay_row
+static const struct column host_delays[] = {HOST_DELAY_COLUMNS};
+#undef ROW
+
+#define ROW struct host_episode_row
+static const struct column host_episodes[] = {HOST_EPISODE_COLUMNS};
 #undef ROW
 
 #define ROW struct range_summary_row
@@ -349,6 +361,8 @@ const struct table schema[TABLE_COUNT] = {
     [TABLE_TRAILING_STACKS] = TABLE(trailing_stacks, trailing_stack_row),
     [TABLE_GAP_SUMMARY] = TABLE(gap_summary, gap_summary_row),
     [TABLE_LATE_HOST_SUMMARY] = TABLE(late_host_summary, late_host_row),
+    [TABLE_HOST_DELAYS] = TABLE(host_delays, host_delay_row),
+    [TABLE_HOST_EPISODES] = TABLE(host_episodes, host_episode_row),
     [TABLE_RANGE_SUMMARY] = TABLE(range_summary, range_summary_row),
     [TABLE_KERNEL_ORIGINS] = TABLE(kernel_origins, kernel_origin_row),
     [TABLE_KERNEL_SHAPES] = TABLE(kernel_shapes, kernel_shape_row),

@@ -38,6 +38,8 @@ enum table_id {
     TABLE_TRAILING_STACKS,
     TABLE_GAP_SUMMARY,
     TABLE_LATE_HOST_SUMMARY,
+    TABLE_HOST_DELAYS,
+    TABLE_HOST_EPISODES,
     TABLE_RANGE_SUMMARY,
     TABLE_KERNEL_ORIGINS,
     TABLE_STEP_SUMMARY,
@@ -104,7 +106,7 @@ struct table {
 
 extern const struct table schema[TABLE_COUNT];
 extern const struct labels gpu_event_kind_labels, api_call_kind_labels, span_kind_labels, gpu_class_labels,
-    gap_thread_labels, gap_cause_labels, range_kind_labels;
+    gap_thread_labels, gap_cause_labels, range_kind_labels, thread_wait_labels;
 
 static inline uint32_t labels_known(const struct labels *labels, uint32_t value) {
     return value < labels->count ? value : labels->fallback;

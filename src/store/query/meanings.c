@@ -52,6 +52,8 @@ static const char *const meanings[][2] = {
     {"kernel_origins", "Summary: one of the origins that account for most of the time of a kernel."},
     {"range_summary", "Summary: one kind and name of a range on the host. See range_stats."},
     {"gap_summary", "Summary: one cause of gaps on one device or stream."},
+    {"host_delays", "Summary: the time that the job waited for its host, for one cause at one place."},
+    {"host_episodes", "Summary: one of the costliest stretches of time of a cause in host_delays."},
     {"late_host_summary", "Summary: one activity of the host while the GPU waited for it."},
     {"api_summary", "Summary: one name of a call on one thread."},
     {"python_summary", "Summary: one sampled stack of one thread."},

@@ -45,6 +45,7 @@ static struct launch *remember(struct calls *calls, const struct api_call_row *c
         .tid = call->tid,
         .summary_index = summary_index,
         .name = call->name,
+        .kind = call->kind,
     };
     return &table->launches[slot->place - 1];
 }

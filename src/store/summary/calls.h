@@ -17,7 +17,7 @@ struct launch {
     int64_t start_ns, end_ns;
     uint32_t tid;
     uint32_t summary_index;
-    uint32_t name;
+    uint32_t name, kind;
     uint32_t label; /* of the operator around it */
     struct host_place place;
     struct host_wait last_wait; /* of its thread */

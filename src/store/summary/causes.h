@@ -24,6 +24,7 @@ struct resumption resumption_find(const struct process_info *process, int64_t st
 struct causes {
     struct tally devices, streams;
     struct tally activities;
+    struct history last_gap; /* what the host did in it, if that was explained */
     uint64_t gaps_explained;
     uint32_t until_horizon;
 };

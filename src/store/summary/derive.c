@@ -3,6 +3,7 @@
 #include "store/cursor.h"
 #include "store/flops/summary.h"
 #include "store/summary/collectives.h"
+#include "store/summary/delays/delays.h"
 #include "store/summary/gaps.h"
 #include "store/summary/layers.h"
 #include "store/summary/origins.h"
@@ -36,6 +37,7 @@ struct tallies {
     struct kernels kernels;
     struct gaps gaps;
     struct origins origins;
+    struct delays *delays;
     struct steps *steps;
     struct collectives *collectives;
     struct flops_summary *flops;
@@ -45,8 +47,17 @@ struct tallies {
 static void take_span(void *context, const struct span_row *span) {
     struct tallies *tallies = context;
     steps_add_span(tallies->steps, span);
+    delays_add_span(tallies->delays, span);
     if (span->collective)
         collectives_add_span(tallies->collectives, span);
+}
+
+static void take_call(void *tallies, const struct api_call_row *call) {
+    delays_add_call(((struct tallies *)tallies)->delays, call);
+}
+
+static void take_sample(void *tallies, const struct python_sample_row *sample) {
+    delays_add_sample(((struct tallies *)tallies)->delays, sample);
 }
 
 static void take_samples(struct tallies *tallies, int64_t before_ns) {
@@ -88,6 +99,7 @@ static void take_work(struct tallies *tallies, const struct sweep *sweep, const 
     struct work_origin origin = call_tree_origin(&sweep->host.tree, &work->place, launch ? launch->name : 0);
     origins_add(&tallies->origins, event->name, &origin, event->end_ns - event->start_ns);
     steps_add_work(tallies->steps, work, class);
+    delays_add_work(tallies->delays, work);
     counted_calls_add_work(&tallies->flops->calls, work);
     if (class == GPU_CLASS_COMM)
         collectives_add_work(tallies->collectives, event, launch, origin.frame);
@@ -99,11 +111,17 @@ static int sweep_events(struct profile *profile, size_t process, struct tallies 
                         struct row_list *tables, struct error *err) {
     const struct names *names = tallies->kernels.names;
     struct sweep sweep;
-    struct sweep_options options = {
-        .see_span = take_span, .context = tallies, .labeller = {counted_calls_label, &tallies->flops->calls}};
+    struct sweep_options options = {.see_span = take_span,
+                                    .see_call = take_call,
+                                    .see_sample = take_sample,
+                                    .context = tallies,
+                                    .labeller = {counted_calls_label, &tallies->flops->calls}};
     int status = sweep_open(&sweep, profile, process, names, &options, err);
+    tallies->delays = delays_start(&sweep, &profile_manifest(profile)->processes.items[process],
+                                   &tables[TABLE_PYTHON_SUMMARY]);
     for (const struct gpu_work *work; status == 0 && (work = sweep_next(&sweep));)
         take_work(tallies, &sweep, work);
+    delays_finish(tallies->delays, &tables[TABLE_HOST_DELAYS], &tables[TABLE_HOST_EPISODES]);
     tables[TABLE_API_SUMMARY] = calls_finish(&sweep.host.calls);
     tables[TABLE_RANGE_SUMMARY] = ranges_sum(&sweep.host.tree, names);
     causes_sum(&sweep.causes, &tables[TABLE_GAP_SUMMARY], &tables[TABLE_LATE_HOST_SUMMARY]);

@@ -74,6 +74,14 @@ static struct host_place blamed_place(const struct host *host, const struct host
     return place;
 }
 
+static struct host_activity activity_at(const struct host *host, const struct host_thread *thread,
+                                        const struct host_place *place) {
+    const struct call_node *nodes = host->tree.nodes.items;
+    return (struct host_activity){nodes[place->annotation].name, nodes[place->operator_node].outer_name,
+                                  thread->in_call ? thread->call.name : 0,
+                                  call_tree_frame(&host->tree, place)};
+}
+
 static void spend_until(struct host *host, struct host_thread *thread, int64_t time_ns) {
     if (time_ns <= thread->now_ns)
         return;
@@ -83,9 +91,7 @@ static void spend_until(struct host *host, struct host_thread *thread, int64_t t
     nodes[place.python].self_ns += duration_ns;
     nodes[place.annotation].self_ns += duration_ns;
     nodes[place.operator_node].self_ns += duration_ns;
-    struct host_activity activity = {nodes[place.annotation].name, nodes[place.operator_node].outer_name,
-                                     thread->in_call ? thread->call.name : 0,
-                                     call_tree_frame(&host->tree, &place)};
+    struct host_activity activity = activity_at(host, thread, &place);
     history_add(&thread->history, thread->now_ns, &activity, host->horizon_ns);
     if (host->watcher.spend && (place.python || place.annotation || place.operator_node || activity.call))
         host->watcher.spend(host->watcher.context, &place, activity.call, duration_ns);
@@ -194,9 +200,13 @@ static void place_launch(const struct host *host, const struct host_thread *thre
 }
 
 /* A copy to pageable memory does the waiting itself, and leaves none for the synchronisation behind it. */
-static void note_wait(struct host_thread *thread, const struct api_call_row *call) {
+bool call_waits_for_gpu(const struct api_call_row *call) {
     bool may_block = call->kind == API_CALL_MEMCPY || call->kind == API_CALL_FREE;
-    if (call->kind != API_CALL_SYNC && !(may_block && call->end_ns - call->start_ns >= SHORT_GAP_NS))
+    return call->kind == API_CALL_SYNC || (may_block && call->end_ns - call->start_ns >= SHORT_GAP_NS);
+}
+
+static void note_wait(struct host_thread *thread, const struct api_call_row *call) {
+    if (!call_waits_for_gpu(call))
         return;
     if (call->kind != API_CALL_SYNC || call->start_ns - thread->wait.end_ns >= SHORT_GAP_NS)
         thread->wait.start_ns = call->start_ns;
@@ -239,6 +249,12 @@ struct host_place host_place_of(struct host *host, const struct gpu_event_row *e
         place.operator_node =
             call_tree_child(&host->tree, place.operator_node, RANGE_OPERATOR, event->operator_name, 0);
     return place;
+}
+
+struct host_activity host_activity_now(struct host *host, uint32_t tid) {
+    const struct host_thread *thread = find_thread(host, tid);
+    struct host_place place = own_place(thread);
+    return activity_at(host, thread, &place);
 }
 
 const struct history *host_history(struct host *host, uint32_t tid, int64_t until_ns) {

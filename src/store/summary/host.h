@@ -45,6 +45,9 @@ void host_add_sample(struct host *host, const struct python_sample_row *sample);
 /* Where the work comes from. `launch` may be NULL. */
 struct host_place host_place_of(struct host *host, const struct gpu_event_row *event,
                                 const struct launch *launch);
+bool call_waits_for_gpu(const struct api_call_row *call);
+/* At the time of the thread's last row. */
+struct host_activity host_activity_now(struct host *host, uint32_t tid);
 /* The thread's history, which is whole up to a time that the rows have reached. */
 const struct history *host_history(struct host *host, uint32_t tid, int64_t until_ns);
 /* Ends every range, and frees all but `tree` and `calls`. */

@@ -57,6 +57,18 @@ static void take_spans(struct sweep *sweep, struct feed *feed) {
     }
 }
 
+static void take_call(struct sweep *sweep, const struct api_call_row *call) {
+    host_add_call(&sweep->host, call);
+    if (sweep->options.see_call)
+        sweep->options.see_call(sweep->options.context, call);
+}
+
+static void take_sample(struct sweep *sweep, const struct python_sample_row *sample) {
+    host_add_sample(&sweep->host, sample);
+    if (sweep->options.see_sample)
+        sweep->options.see_sample(sweep->options.context, sample);
+}
+
 static void take_host_rows(struct sweep *sweep, int64_t until_ns) {
     for (struct feed *feeds = sweep->feeds;;) {
         struct feed *next = NULL;
@@ -72,9 +84,9 @@ static void take_host_rows(struct sweep *sweep, int64_t until_ns) {
         if (next == &feeds[FEED_FLOWS])
             host_add_flow(&sweep->host, next->row);
         else if (next == &feeds[FEED_CALLS])
-            host_add_call(&sweep->host, next->row);
+            take_call(sweep, next->row);
         else
-            host_add_sample(&sweep->host, next->row);
+            take_sample(sweep, next->row);
         next->row = cursor_next(next->cursor);
     }
 }

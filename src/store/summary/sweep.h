@@ -17,6 +17,9 @@ struct gpu_work {
 struct sweep_options {
     /* May be NULL. A span comes before the work that was launched within it. */
     void (*see_span)(void *context, const struct span_row *span);
+    /* These may be NULL too. `host` has taken the row by then. */
+    void (*see_call)(void *context, const struct api_call_row *call);
+    void (*see_sample)(void *context, const struct python_sample_row *sample);
     void *context;
     struct host_watcher watcher;
     struct host_labeller labeller;

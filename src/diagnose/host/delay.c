@@ -1,0 +1,181 @@
+#include "diagnose/host/delay.h"
+
+#include "base/text.h"
+
+#define MIN_TRACED_NS MILLISECOND_NS
+/* Ten samples of a process without a GPU. */
+#define MIN_SAMPLED_NS (50 * MILLISECOND_NS)
+#define MAX_LINES 3
+#define MAX_LINKS 3
+
+#define EACH_EPISODE(row, delay)                                            \
+    for (EACH_ROW(const struct host_episode_row, row,                       \
+                  &(delay)->analysis->summary.tables[TABLE_HOST_EPISODES])) \
+        if ((row)->cause == (delay)->cause)
+
+struct delay delay_of(const struct analysis *analysis, enum delay_cause cause) {
+    struct delay delay = {analysis, cause, .on_gpu = analysis->gpu.total.all_events > 0};
+    for (EACH_ROW(const struct host_delay_row, row, &analysis->summary.tables[TABLE_HOST_DELAYS])) {
+        delay.span_ns += row->delay_ns;
+        delay.total_ns += row->place.cause == cause ? row->delay_ns : 0;
+    }
+    EACH_EPISODE (row, &delay) {
+        delay.worst = delay.worst ?: row;
+        delay.episodes = row->episodes;
+    }
+    return delay;
+}
+
+/* A launcher or a helper is not on the job's path, whatever holds it up. */
+static bool may_be_helper(const struct analysis *analysis) {
+    return profile_manifest(analysis->profile)->processes.count > 1 && !analysis->steps.steps.count &&
+           !process_has_gpu(analysis->process) && analysis->process->rank == UNKNOWN_NUMBER;
+}
+
+bool delay_matters(const struct delay *delay, int64_t ns, int percent) {
+    bool is_sampled = !delay->on_gpu && delay->analysis->python.threads.count;
+    return ns >= (is_sampled ? MIN_SAMPLED_NS : MIN_TRACED_NS) && ns >= delay->span_ns / 100 * percent &&
+           (delay->on_gpu || !may_be_helper(delay->analysis));
+}
+
+int64_t delay_below(const struct delay *delay, const char *file, const char *function) {
+    int64_t sum_ns = 0;
+    EACH_DELAY (row, delay)
+        for (const struct stack_node *node = stack_tree_find(&delay->analysis->stacks, row->place.stack_id);
+             node; node = node->parent)
+            if (text_ends_with(node->code.function, function) &&
+                text_starts_with(library_relative_path(node->code.file) ?: node->code.file, file)) {
+                sum_ns += row->delay_ns;
+                break;
+            }
+    return sum_ns;
+}
+
+int64_t delay_waiting(const struct delay *delay, enum thread_wait wait) {
+    int64_t sum_ns = 0;
+    EACH_DELAY (row, delay)
+        sum_ns += row->place.wait == wait ? row->delay_ns : 0;
+    return sum_ns;
+}
+
+static struct line_tally tally_lines(const struct delay *delay, enum delay_side side) {
+    struct line_tally tally = {0};
+    EACH_DELAY (row, delay) {
+        uint32_t stack_id = side == SIDE_BLAMED ? row->place.blamed_stack_id : row->place.stack_id;
+        line_tally_add(&tally, stack_tree_find(&delay->analysis->stacks, stack_id), 0, row->delay_ns, 0);
+    }
+    return tally;
+}
+
+struct python_line delay_top_line(const struct delay *delay, enum delay_side side) {
+    struct line_tally tally = tally_lines(delay, side);
+    return line_tally_finish_top(&tally, &(int64_t){0});
+}
+
+const char *delay_main_name(const struct delay *delay, enum delay_side side) {
+    AUTO(tally_free) struct tally sums = {0};
+    EACH_DELAY (row, delay) {
+        uint32_t name = side == SIDE_BLAMED ? row->place.blamed_name : row->place.name;
+        if (name && delay_is_mostly(delay, *TALLY_ROW(&sums, int64_t, name) += row->delay_ns))
+            return names_text(&delay->analysis->names, name);
+    }
+    return NULL;
+}
+
+bool delay_has_one_place(const struct delay *delay) {
+    return delay_main_name(delay, SIDE_OWN) ||
+           delay_is_mostly(delay, delay_top_line(delay, SIDE_OWN).total_ns);
+}
+
+const char *delay_victim(const struct delay *delay) {
+    return delay->on_gpu ? "the GPU" : "the job";
+}
+
+struct finding delay_finding(const struct delay *delay, char *title, char *advice) {
+    return (struct finding){
+        .title = title, .advice = advice, .cost_ns = delay->total_ns, .span_ns = delay->span_ns};
+}
+
+void delay_blame(struct finding *finding, const struct delay *delay, enum delay_side side, const char *what) {
+    struct line_tally tally = tally_lines(delay, side);
+    struct row_list lines = line_tally_finish(&tally);
+    const struct python_line *first = lines.items;
+    for (EACH_ROW(const struct python_line, line, &lines)) {
+        /* Time that is spread over many lines is none's in particular. */
+        if (line - first == MAX_LINES || line->total_ns < delay->total_ns / (line == first ? 20 : 8))
+            break;
+        const struct code_line *code = line->user.function ? &line->user : &line->innermost;
+        bool is_deeper = line->user.function && library_relative_path(line->innermost.file) &&
+                         line->innermost_ns > line->total_ns / 2;
+        AUTO_FREE char *within =
+            is_deeper ? must_format(", mostly in `%s`,", line->innermost.function) : NULL;
+        finding_add_evidence(finding, "line_ns", line->total_ns, code, "%s %s%s",
+                             units_duration(line->total_ns).text, what, within ?: "");
+        finding->source = finding->source.function ? finding->source : *code;
+    }
+    free(lines.items);
+}
+
+int64_t delay_in_slow_steps(const struct delay *delay, struct finding *finding) {
+    const struct step_view *view = &delay->analysis->steps;
+    int64_t sum_ns = 0;
+    LIST_EACH (step, &view->steps) {
+        if (!step->outlier)
+            continue;
+        int64_t start_ns = step->row->start_ns, end_ns = start_ns + step->row->duration_ns, within_ns = 0;
+        EACH_EPISODE (row, delay)
+            within_ns += MIN(row->delay_ns, MAX(0, MIN(end_ns, row->end_ns) - MAX(start_ns, row->start_ns)));
+        /* What every step loses does not make this one slow. */
+        int64_t usual_ns = delay->episodes > (int64_t)view->steps.count / 2
+                               ? delay->total_ns / (int64_t)view->steps.count
+                               : 0;
+        int64_t excess_ns = step->row->duration_ns - view->median.duration_ns;
+        sum_ns += MAX(0, MIN(within_ns - usual_ns, excess_ns));
+        if (finding && within_ns - usual_ns > excess_ns / 2)
+            *LIST_APPEND(&finding->steps) = step - view->steps.items;
+    }
+    return sum_ns;
+}
+
+void delay_report(struct findings *findings, const struct rule *rule, struct finding *finding,
+                  const struct delay *delay, const char *nouns) {
+    static const char *const ranks[MAX_LINKS] = {"The worst", "The second", "The third"};
+    size_t rank = 0, process = delay->analysis->process_index;
+    EACH_EPISODE (row, delay) {
+        if (rank == MAX_LINKS || row->delay_ns < delay->worst->delay_ns / 4)
+            break;
+        AUTO_FREE char *which =
+            rank || delay->episodes == 1
+                ? must_strdup(rank ? ranks[rank] : "One stretch")
+                : must_format("%s of %s %s", ranks[0], units_count(delay->episodes).text, nouns);
+        finding_add_evidence(finding, "episode_ns", row->delay_ns, NULL, "%s cost %s, %s into the recording",
+                             which, units_duration(row->delay_ns).text,
+                             units_duration(MAX(0, row->start_ns - delay->analysis->process->start_ns)).text);
+        finding_link(finding, process, row->start_ns, row->end_ns);
+        rank++;
+    }
+    int64_t slow_ns = delay_in_slow_steps(delay, finding);
+    if (slow_ns > 0 && delay->cause != DELAY_HOST_WORK && delay->cause != DELAY_INNER_WORK)
+        finding_explain(finding, "slow_step", slow_ns);
+    findings_add(findings, rule, process, finding);
+}
+
+struct counter_summary_row analysis_counter(const struct analysis *analysis, const char *name,
+                                            uint32_t series) {
+    for (EACH_ROW(const struct counter_summary_row, row, &analysis->summary.tables[TABLE_COUNTER_SUMMARY]))
+        if (row->series == series && strcmp(names_text(&analysis->names, row->name), name) == 0)
+            return *row;
+    return (struct counter_summary_row){0};
+}
+
+/* As docs/performance.md has them for eager decoding, rounded up. */
+double recording_slowdown(const struct analysis *analysis) {
+    const struct process_info *process = analysis->process;
+    bool has_calls = process_has_events(process, "pycalls"),
+         has_operators = process_has_events(process, "torch");
+    if (process->origin_file && has_operators)
+        return has_calls ? 2.25 : 1.85;
+    if (has_calls || process_has_events(process, "shapes"))
+        return 1.6;
+    return has_operators || process_has_events(process, "cuda") ? 1.4 : 1.2;
+}
