@@ -3,14 +3,9 @@
 #include "base/cleanup.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/words.h"
 
 #include <ctype.h>
-
-/* Patterns are parted by '|', and the first row that has one of its own in a name gives the meaning. */
-struct meaning {
-    int value;
-    const char *patterns;
-};
 
 static const struct meaning stages[] = {
     {PHASE_DATA_LOADING,
@@ -55,37 +50,12 @@ static const struct meaning number_types[] = {
     {NUMBER_FLOAT32, "sgemm|scudnn|f32|<float"},
 };
 
-static int look_up(const char *text, const struct meaning *rows, size_t count, int otherwise) {
-    for (const struct meaning *row = rows; row < rows + count; row++)
-        for (const char *pattern = row->patterns; *pattern; pattern += *pattern == '|') {
-            size_t length = strcspn(pattern, "|");
-            if (memmem(text, strlen(text), pattern, length))
-                return row->value;
-            pattern += length;
-        }
-    return otherwise;
-}
-
-/* " fused mat mul v " for "FusedMatMul_v2". */
-static char *words_of(const char *name) {
-    char *words = must_calloc(2 * strlen(name) + 3, 1), *end = words;
-    *end++ = ' ';
-    for (unsigned char last = 0, letter; (letter = *name++); last = letter) {
-        if (end[-1] != ' ' && (!isalpha(letter) || (isupper(letter) && islower(last))))
-            *end++ = ' ';
-        if (isalpha(letter))
-            *end++ = (char)tolower(letter);
-    }
-    *end = ' ';
-    return words;
-}
-
 enum step_phase stage_of_annotation(const char *name) {
     AUTO_FREE char *words = words_of(name);
     /* A range around both passes is neither. */
     if (strstr(words, " forward ") && strstr(words, " backward "))
         return PHASE_COUNT;
-    return look_up(words, stages, COUNT_OF(stages), PHASE_COUNT);
+    return meaning_of(words, stages, COUNT_OF(stages), PHASE_COUNT);
 }
 
 enum step_phase stage_of_operator(const char *name) {
@@ -99,12 +69,12 @@ enum kernel_family family_of_operator(const char *name) {
     /* XLA's name is a path, of which the last part is the operator. */
     const char *last = strrchr(name, '/');
     AUTO_FREE char *words = words_of(last ?: name);
-    return look_up(words, operators, COUNT_OF(operators), FAMILY_OTHER);
+    return meaning_of(words, operators, COUNT_OF(operators), FAMILY_OTHER);
 }
 
 enum number_type number_type_of_kernel(const char *name) {
     AUTO_FREE char *lower = must_strdup(name);
     for (char *letter = lower; *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
-    return look_up(lower, number_types, COUNT_OF(number_types), NUMBER_OTHER);
+    return meaning_of(lower, number_types, COUNT_OF(number_types), NUMBER_OTHER);
 }

@@ -85,8 +85,8 @@ uint32_t capture_frame(struct capture *capture, uint32_t parent, const char *fun
 void capture_samples(struct capture *capture, uint32_t tid, uint32_t stack, int from_ms, int to_ms,
                      bool running) {
     for (int ms = from_ms; ms < to_ms; ms++)
-        spool_add_python_sample(capture->stream,
-                                &(struct python_sample_row){ms * MS, MS, tid, stack, running, running});
+        spool_add_python_sample(capture->stream, &(struct python_sample_row){ms * MS, MS, tid, stack, running,
+                                                                             .on_cpu = running});
 }
 
 int capture_finish(struct capture *capture) {
