@@ -25,11 +25,8 @@ say() { echo "setup: $*" >&2; }
 fail() { say "$@"; exit 1; }
 
 is_installed() {
-    if [[ $1 == *:* ]]; then
-        command -v "${1#*:}" >/dev/null
-    else
-        [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
-    fi
+    [[ $1 == *:* ]] && command -v "${1#*:}" >/dev/null && return
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "${1%%:*}" 2>/dev/null) == installed ]]
 }
 
 install_apt() {
@@ -45,7 +42,8 @@ install_apt() {
     if ((EUID != 0)); then
         as_root=(sudo)
         if ! command -v sudo >/dev/null || ! sudo true; then
-            fail "packages are missing; run as root: apt-get update && apt-get install -y ${missing[*]}"
+            fail "packages are missing; run this as root, then try again:"$'\n\n'"    apt-get update &&" \
+                "apt-get install -y --no-install-recommends ${missing[*]}"$'\n'
         fi
     fi
     say "installing ${missing[*]}"
