@@ -11,7 +11,7 @@ duckdb_source=(duckdb@1.4.4 5bb967dcbcd517670ba5f169f238fb9d6787e53752c60ebe2438
 # An entry is PACKAGE, or PACKAGE:COMMAND where a command installed another way serves as well.
 build_packages=(ca-certificates gcc:gcc libc6-dev binutils:objcopy meson:meson ninja-build:ninja pkg-config:pkg-config
     libjansson-dev libiberty-dev libisal-dev libzstd-dev libsqlite3-dev clang:clang libbpf-dev libelf-dev
-    zlib1g-dev libcurl4-openssl-dev libevent-dev libssl-dev nodejs:node npm:npm)
+    libdw-dev zlib1g-dev libcurl4-openssl-dev libevent-dev libssl-dev nodejs:node npm:npm)
 python_packages=("${build_packages[@]}" python3:python3)
 # The last three for their licences: libduckdb.so holds ICU, jemalloc and PostgreSQL's parser.
 dist_packages=("${build_packages[@]}" patchelf:patchelf libicu-dev libjemalloc2 libpq5)
