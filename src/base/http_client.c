@@ -113,6 +113,16 @@ static int check_cancel(void *context, curl_off_t to_get, curl_off_t got, curl_o
     return transfer->failure == ECANCELED;
 }
 
+/* The tarball's libcurl knows only where Debian keeps the authorities that a host trusts. */
+static const char *host_authorities(void) {
+    static const char *const bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
+                                          "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"};
+    for (size_t i = 0; i < COUNT_OF(bundles); i++)
+        if (access(bundles[i], R_OK) == 0)
+            return bundles[i];
+    return NULL;
+}
+
 static void set_client_options(struct transfer *transfer) {
     const struct http_client *client = transfer->client;
     CURL *connection = client->connection;
@@ -127,6 +137,8 @@ static void set_client_options(struct transfer *transfer) {
     if (client->ca_file) {
         curl.easy_setopt(connection, CURLOPT_CAINFO, client->ca_file);
         curl.easy_setopt(connection, CURLOPT_CAPATH, NULL);
+    } else if (host_authorities()) {
+        curl.easy_setopt(connection, CURLOPT_CAINFO, host_authorities());
     }
     if (client->sigv4) {
         curl.easy_setopt(connection, CURLOPT_AWS_SIGV4, client->sigv4);
@@ -192,7 +204,9 @@ static int explain(const struct transfer *transfer, CURLcode result, struct erro
                          result == CURLE_WRITE_ERROR ? "store the answer" : "read what is sent");
     else
         error_set(err, "%s", curl.easy_strerror(result));
-    err->number = result == CURLE_PEER_FAILED_VERIFICATION ? EKEYREJECTED : transfer->failure;
+    bool trusts_nobody = result == CURLE_SSL_CACERT_BADFILE && !transfer->client->ca_file;
+    err->number =
+        result == CURLE_PEER_FAILED_VERIFICATION || trusts_nobody ? EKEYREJECTED : transfer->failure;
     return -1;
 }
 

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from fleets import make_certificate
 from live_jobs import WORKER, assert_probe_ran, assert_sampled, assert_unharmed
 from support.paths import BUILD, ROOT, dependency, needs_root, tool
 
@@ -224,3 +225,25 @@ def test_a_retargeted_program_gets_the_same_from_either_glibc(
         "semaphore ETIMEDOUT",
         "condition ETIMEDOUT",
     ]
+
+
+@needs_root
+def test_https_trusts_the_host_s_authorities_and_no_others(bare, bare_root, gputap):
+    certificate, _ = make_certificate(bare_root / "tmp")
+    state = ("--state", "/tmp/state")
+    token = gputap.run("token", "create", "--role", "agent", "--name", "a", *state, **bare).stdout.split()[-1]
+    tls = ("--tls-cert", "/tmp/certificate.pem", "--tls-key", "/tmp/key.pem")
+    server = gputap.start("server", "--data", "/tmp/state", "--port", 0, "--no-local-agent", *tls, **bare)
+    url = "https://" + server.wait_for_line("https://").partition("/")[0]
+
+    def answer():
+        options = {**bare, "env": {**bare["env"], "GPUTAP_TOKEN": token}}
+        return gputap.run("record", "--server", url, "--instance", "a", status=1, **options).stderr
+
+    assert "--ca-file" in answer()
+    for bundle in ("ssl/certs/ca-certificates.crt", "pki/tls/certs/ca-bundle.crt", "ssl/ca-bundle.pem"):
+        (bare_root / "etc" / bundle).parent.mkdir(parents=True)
+        shutil.copy(certificate, bare_root / "etc" / bundle)
+        # Only the server can say this.
+        assert "operator" in answer(), bundle
+        shutil.rmtree(bare_root / "etc")
