@@ -63,6 +63,9 @@ static void store_sample(void *context, const struct python_stack *stack) {
                                                        .stack_id = store_stack(state, stack),
                                                        .holds_gil = stack->holds_gil,
                                                        .on_cpu = stack->on_cpu,
+                                                       .in_gc = stack->in_gc,
+                                                       .wait = stack->wait,
+                                                       .queued_ns = stack->queued_ns,
                                                    });
     state->target->events[SOURCE_ID_PYTHON]++;
 }

@@ -4,6 +4,8 @@
  * the file has them in an import. A name is an id from spool_intern, and `args` one from spool_add_args; ids
  * are unique within one process, and 0 always stands for none. No struct here has padding. */
 
+#include "base/thread_wait.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -120,16 +122,6 @@ struct python_stack_row {
     uint32_t id, parent_id;
     uint32_t function, file; /* names */
     int32_t first_line, line;
-};
-
-/* What a blocked thread waits for. */
-enum thread_wait {
-    WAIT_NONE, /* it could run, or that is not known */
-    WAIT_GIL,
-    WAIT_LOCK, /* or a condition, as in a queue */
-    WAIT_SLEEP,
-    WAIT_DISK,
-    WAIT_INPUT, /* a socket, a pipe, a device or a child */
 };
 
 struct python_sample_row {

@@ -1,6 +1,6 @@
 #include "observe/python/layout.h"
 
-#define DEBUG_OFFSET_WORDS 81
+#define DEBUG_OFFSET_WORDS 83
 #define DEBUG_FREE_THREADED_WORD 2
 #define MAX_OFFSET (1 << 20)
 
@@ -20,21 +20,24 @@
 static const struct python_layout layouts[] = {
     {.minor = 8, .line_format = PYTHON_LINES_LNOTAB, .has_frame_objects = true, .executing_state = 1,
      .instruction_size = 1, .string_compact_size = 24, .runtime_initialized = 12,
-     .at = {FRAME_OBJECTS, .runtime_gil = 1152, .frame_instruction = 104, .frame_state = 116}},
+     .at = {FRAME_OBJECTS, .runtime_gil = 1152, .gc_collecting = 544,
+            .frame_instruction = 104, .frame_state = 116}},
 
     {.minor = 9, .line_format = PYTHON_LINES_LNOTAB, .has_frame_objects = true, .executing_state = 1,
      .instruction_size = 1, .string_compact_size = 24, .runtime_initialized = 12,
-     .at = {FRAME_OBJECTS, .runtime_gil = 352, .frame_instruction = 104, .frame_state = 116}},
+     .at = {FRAME_OBJECTS, .runtime_gil = 352, .gc_collecting = 816,
+            .frame_instruction = 104, .frame_state = 116}},
 
     {.minor = 10, .line_format = PYTHON_LINES_RANGES, .has_frame_objects = true, .executing_state = 0,
      .instruction_size = 2, .string_compact_size = 24, .runtime_initialized = 12,
-     .at = {FRAME_OBJECTS, .runtime_gil = 352, .frame_instruction = 96, .frame_state = 108}},
+     .at = {FRAME_OBJECTS, .runtime_gil = 352, .gc_collecting = 816,
+            .frame_instruction = 96, .frame_state = 108}},
 
     {.minor = 11, .line_format = PYTHON_LINES_LOCATIONS, .has_cframe = true, .has_native_id = true,
      .string_compact_size = 24, .runtime_initialized = 16,
      .at = {FIXED_OBJECTS, .runtime_interpreters = 40, .runtime_gil = 360, .interpreter_threads = 16,
             .thread_frame = 56, .thread_pthread = 152, .thread_serial = 160, .cframe_frame = 8,
-            .cframe_previous = 16,
+            .cframe_previous = 16, .gc_collecting = 848,
             .frame_caller = 48, .frame_code = 32, .frame_instruction = 56, .frame_state = 69,
             .frame_stack_top = 64, .frame_is_entry = 68,
             .code_file = 112, .code_name = 128, .code_first_line = 72, .code_line_table = 136,
@@ -44,7 +47,7 @@ static const struct python_layout layouts[] = {
      .has_native_id = true, .string_compact_size = 16, .runtime_initialized = 16,
      .at = {FIXED_OBJECTS, .runtime_interpreters = 40, .interpreter_threads = 72, .interpreter_gil = 384,
             .thread_frame = 56, .thread_pthread = 136, .thread_serial = 144, .cframe_frame = 0,
-            .cframe_previous = 8,
+            .cframe_previous = 8, .gc_collecting = 312,
             .frame_caller = 8, .frame_code = 0, .frame_instruction = 56, .frame_state = 70,
             .frame_stack_top = 64,
             .code_file = 112, .code_name = 128, .code_first_line = 68, .code_line_table = 136,
@@ -55,7 +58,7 @@ static const struct python_layout layouts[] = {
      .at = {.runtime_interpreters = 5, .interpreter_next = 8, .interpreter_threads = 9,
             .interpreter_gil = 14, .gil_start = 15, .gil_locked = 17, .gil_holder = 18,
             .thread_next = 21, .thread_interpreter = 22, .thread_frame = 23, .thread_pthread = 24,
-            .thread_serial = 25,
+            .thread_serial = 25, .interpreter_gc = 10, .gc_collecting = 72,
             .frame_caller = 29, .frame_code = 30, .frame_instruction = 31, .frame_state = 33,
             .code_file = 35, .code_name = 37, .code_line_table = 38, .code_first_line = 39,
             .code_bytecode = 43,
@@ -67,7 +70,7 @@ static const struct python_layout layouts[] = {
      .at = {.runtime_interpreters = 5, .interpreter_next = 8, .interpreter_threads = 9,
             .interpreter_gil = 15, .gil_start = 16, .gil_locked = 18, .gil_holder = 19,
             .thread_next = 24, .thread_interpreter = 25, .thread_frame = 26, .thread_pthread = 27,
-            .thread_serial = 28,
+            .thread_serial = 28, .interpreter_gc = 11, .gc_collecting = 82,
             .frame_caller = 32, .frame_code = 33, .frame_instruction = 34, .frame_state = 36,
             .frame_bytecode_index = 38,
             .code_file = 40, .code_name = 42, .code_line_table = 43, .code_first_line = 44,

@@ -12,6 +12,9 @@
 /* The thread, frame, code, object and string fields of a layout all end within this many bytes. */
 #define PYTHON_MAX_HEADER_SIZE 320
 
+/* The GIL's locks and conditions lie within this many bytes of its start. */
+#define PYTHON_GIL_SIZE 208
+
 /* Byte offsets. Those marked optional are 0 in a release that lacks the field. */
 struct python_offsets {
     uint32_t runtime_interpreters;
@@ -19,6 +22,8 @@ struct python_offsets {
     uint32_t interpreter_next, interpreter_threads, interpreter_gil;
     uint32_t gil_start; /* what the next two count from */
     uint32_t gil_holder, gil_locked;
+    uint32_t interpreter_gc; /* optional: what the next counts from. In 3.8 it counts from the runtime. */
+    uint32_t gc_collecting;
     uint32_t thread_next, thread_interpreter, thread_frame, thread_pthread;
     uint32_t thread_serial; /* the kernel's id of the thread if has_native_id, else a counter */
     uint32_t cframe_frame, cframe_previous;

@@ -117,7 +117,8 @@ static bool update_thread(struct python_sampler *sampler, struct thread *thread,
         return true;
     if (!identify(sampler, thread, now_ns))
         return false;
-    enum python_task_news news = python_task_poll(&thread->task, sampler->process, sampler->fd_limit, now_ns);
+    enum python_task_news news =
+        python_task_poll(&thread->task, sampler->process, sampler->fd_limit, thread->state.gil, now_ns);
     if (news == PYTHON_TASK_GONE) {
         /* The map may have answered with an ended thread whose id was given out again. */
         sampler->tids.count = 0;
@@ -160,7 +161,10 @@ static struct python_stack describe(struct python_sampler *sampler, const struct
                                  .tid = thread->task.tid,
                                  .thread_name = thread->task.name,
                                  .holds_gil = thread->state.holds_gil,
+                                 .in_gc = thread->state.in_gc,
                                  .on_cpu = thread->task.on_cpu,
+                                 .wait = thread->task.wait,
+                                 .queued_ns = thread->task.queued_ns,
                                  .frames = sampler->frames,
                                  .depth = depth};
 }

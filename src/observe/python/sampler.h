@@ -2,6 +2,7 @@
 
 /* Samples the Python stacks of a live CPython from outside, without pausing it. */
 
+#include "base/thread_wait.h"
 #include "proc/process.h"
 
 struct python_frame {
@@ -21,7 +22,9 @@ struct python_stack {
     int64_t time_ns;
     pid_t tid; /* as gputap sees it, not as a container does */
     const char *thread_name;
-    bool holds_gil;
+    bool holds_gil, in_gc;
+    enum thread_wait wait;
+    int64_t queued_ns;                 /* its waits for a CPU that ended since the sample before */
     bool on_cpu;                       /* running or runnable, as against blocked */
     const struct python_frame *frames; /* outermost first */
     size_t depth;                      /* at least 1 */

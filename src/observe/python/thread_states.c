@@ -2,21 +2,32 @@
 
 #define MAX_INTERPRETERS 1024
 
-/* The address of the thread state that holds the interpreter's GIL, or 0. */
-static uint64_t read_gil_holder(const struct python_reader *reader, const struct python_offsets *at,
-                                uint64_t runtime, uint64_t interpreter) {
-    uint64_t gil = runtime + at->runtime_gil;
-    if (!at->runtime_gil && !python_read_word(reader, interpreter + at->interpreter_gil, &gil))
-        return 0;
+struct gil {
+    uint64_t address;
+    uint64_t holder; /* the address of a thread state, or 0 */
+    bool is_collecting;
+};
+
+static struct gil read_gil(const struct python_reader *reader, const struct python_layout *layout,
+                           uint64_t runtime, uint64_t interpreter) {
+    const struct python_offsets *at = &layout->at;
+    struct gil gil = {.address = runtime + at->runtime_gil};
+    if (!at->runtime_gil && !python_read_word(reader, interpreter + at->interpreter_gil, &gil.address))
+        return (struct gil){0};
     size_t holder = at->gil_holder - at->gil_start, locked = at->gil_locked - at->gil_start;
     uint8_t copy[PYTHON_MAX_HEADER_SIZE];
-    if (!python_read(reader, gil, copy, (holder > locked ? holder : locked) + sizeof(uint64_t)))
-        return 0;
-    return int_at(copy, locked) > 0 ? word_at(copy, holder) : 0;
+    if (!python_read(reader, gil.address, copy, (holder > locked ? holder : locked) + sizeof(uint64_t)) ||
+        int_at(copy, locked) <= 0)
+        return gil;
+    gil.holder = word_at(copy, holder);
+    uint64_t collector = (layout->minor == 8 ? runtime : interpreter) + at->interpreter_gc;
+    gil.is_collecting =
+        python_read(reader, collector + at->gc_collecting, copy, sizeof(int)) && int_at(copy, 0);
+    return gil;
 }
 
 static bool read_threads(const struct python_reader *reader, const struct python_layout *layout,
-                         uint64_t interpreter, uint64_t gil_holder, bool is_main,
+                         uint64_t interpreter, struct gil gil, bool is_main,
                          struct python_thread_states *states) {
     const struct python_offsets *at = &layout->at;
     uint64_t thread;
@@ -33,7 +44,9 @@ static bool read_threads(const struct python_reader *reader, const struct python
             .address = thread,
             .pthread = word_at(copy, at->thread_pthread),
             .serial = word_at(copy, at->thread_serial),
-            .holds_gil = thread == gil_holder,
+            .gil = gil.address,
+            .holds_gil = thread == gil.holder,
+            .in_gc = thread == gil.holder && gil.is_collecting,
             .in_main_interpreter = is_main,
         };
     }
@@ -51,8 +64,8 @@ bool python_thread_states_read(const struct python_reader *reader, const struct 
     for (int count = 0; interpreter; interpreter = next, count++) {
         if (count == MAX_INTERPRETERS || cycle_guard_trips(&guard, interpreter) ||
             !python_read_word(reader, interpreter + at->interpreter_next, &next) ||
-            !read_threads(reader, layout, interpreter, read_gil_holder(reader, at, runtime, interpreter),
-                          !next, states))
+            !read_threads(reader, layout, interpreter, read_gil(reader, layout, runtime, interpreter), !next,
+                          states))
             return false;
     }
     return true;

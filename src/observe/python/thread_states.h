@@ -8,7 +8,9 @@
 
 struct python_thread_state {
     uint64_t address, pthread, serial;
+    uint64_t gil; /* its address, or 0 */
     bool holds_gil;
+    bool in_gc; /* it holds the GIL during a garbage collection */
     bool in_main_interpreter;
 };
 

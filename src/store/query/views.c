@@ -30,7 +30,8 @@ static const struct view views[] = {
      " FROM spans e" NAME ARGS FRAME " WHERE kind IN ('python', 'module')"},
     {"samples", "One sample of a Python thread, with its innermost frame, which is NULL if it had none.",
      "SELECT e.process, time_ns, weight_ns, tid, f.function, f.file, f.line, f.stack_id, "
-     "holds_gil <> 0 AS holds_gil, on_cpu <> 0 AS on_cpu FROM python_samples e" FRAME},
+     "holds_gil <> 0 AS holds_gil, on_cpu <> 0 AS on_cpu, in_gc <> 0 AS in_gc, wait, queued_ns "
+"FROM python_samples e" FRAME},
     {"annotations", "One range that the program named. On a GPU tid is NULL, and on the host device and stream.",
      NAME_AND_TIMES "kind, CASE WHEN kind <> 'gpu_annotation' THEN tid END AS tid, "
      "CASE WHEN kind = 'gpu_annotation' THEN device END AS device, "

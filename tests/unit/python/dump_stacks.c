@@ -27,8 +27,9 @@ static json_t *stack_to_json(const struct python_stack *stack) {
             abort();
         json_array_append_new(frames, entry);
     }
-    return json_pack("{si ss sb sb si so}", "tid", stack->tid, "thread_name", stack->thread_name, "holds_gil",
-                     stack->holds_gil, "on_cpu", stack->on_cpu, "count", 0, "frames", frames);
+    return json_pack("{si ss sb sb sb si si so}", "tid", stack->tid, "thread_name", stack->thread_name,
+                     "holds_gil", stack->holds_gil, "on_cpu", stack->on_cpu, "in_gc", stack->in_gc, "wait",
+                     stack->wait, "count", 0, "frames", frames);
 }
 
 static void count_stack(void *context, const struct python_stack *stack) {
@@ -36,7 +37,7 @@ static void count_stack(void *context, const struct python_stack *stack) {
     int64_t start_ns = clock_now_ns();
     dump->key.count = 0;
     *LIST_APPEND(&dump->key) = stack->tid;
-    *LIST_APPEND(&dump->key) = 2 * stack->holds_gil + stack->on_cpu;
+    *LIST_APPEND(&dump->key) = 8 * (int)stack->wait + 4 * stack->in_gc + 2 * stack->holds_gil + stack->on_cpu;
     for (size_t i = 0; i < stack->depth; i++) {
         *LIST_APPEND(&dump->key) = (int)stack->frames[i].function_id;
         *LIST_APPEND(&dump->key) = stack->frames[i].line;

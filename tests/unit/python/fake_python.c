@@ -8,7 +8,7 @@
 
 /* The words of _Py_DebugOffsets that gputap reads, as 3.13.0 and a free-threaded 3.14.7 have them. */
 /* clang-format off */
-static const uint64_t debug_offsets[2][81] = {
+static const uint64_t debug_offsets[2][83] = {
     {[1] = 0x030d00f0, [5] = 632, [8] = 7264, [9] = 7344, [14] = 16, [15] = 7752, [17] = 7768, [18] = 7760,
      [21] = 8, [22] = 16, [23] = 72, [24] = 152, [25] = 160, [29] = 8, [31] = 56, [33] = 70, [35] = 112,
      [37] = 128, [38] = 136, [39] = 68, [43] = 200, [45] = 8, [47] = 24, [65] = 16, [66] = 32, [68] = 32,

@@ -16,6 +16,7 @@ CHECKER = """
 static bool read_self(void *context, uint64_t address, void *buffer, size_t size) {
     return memcpy(buffer, (void *)address, size);
 }
+_Static_assert(offsetof(struct _gil_runtime_state, switch_mutex) < PYTHON_GIL_SIZE, "");
 #define CHECK(ours, theirs) \\
     if (layout.ours != (theirs)) \\
         failed = printf(#ours " is %%d, not %%d\\n", (int)layout.ours, (int)(theirs));
@@ -119,6 +120,8 @@ def checks(minor, free_threaded):
             yield f"at.{prefix}_{ours}", f"offsetof({structure}, {theirs})" if theirs else "0"
     yield "at.gil_holder - layout.at.gil_start", "offsetof(struct _gil_runtime_state, last_holder)"
     yield "at.gil_locked - layout.at.gil_start", "offsetof(struct _gil_runtime_state, locked)"
+    collector = "PyInterpreterState" if minor >= 9 else "_PyRuntimeState"
+    yield "at.interpreter_gc + layout.at.gc_collecting", f"offsetof({collector}, gc.collecting)"
     yield "at.string_ascii_data", "sizeof(PyASCIIObject)"
     yield "string_compact_size", "sizeof(PyCompactUnicodeObject) - sizeof(PyASCIIObject)"
     if minor <= 12:

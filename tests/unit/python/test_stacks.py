@@ -53,6 +53,22 @@ def test_a_spinning_thread_has_the_cpu_and_the_gil(python):
             name = file.read().rstrip("\n")
     spinning = [stack for stack in dump["stacks"] if stack["on_cpu"]]
     assert all("spin" in names(stack) and stack["thread_name"] == name for stack in spinning)
+    assert not any(stack["in_gc"] for stack in dump["stacks"])
+
+
+@each_python
+def test_each_thread_shows_what_it_waits_for(python):
+    if not has_gil(python):
+        pytest.skip("it has no GIL to wait for")
+    waits = ["none", "gil", "lock", "sleep", "disk", "input"]
+
+    def states(dump):
+        return {(stack["tid"], waits[stack["wait"]], stack["in_gc"]) for stack in dump["stacks"]}
+
+    with job(python, "scenes.py", "waiting") as (process, tids):
+        expected = {(tids[wait], wait, False) for wait in ("gil", "lock", "sleep")}
+        expected |= {(process.pid, "input", False), (tids["collector"], "none", True)}
+        sample_until(process.pid, lambda dump: states(dump) == expected)
 
 
 @each_python

@@ -56,7 +56,7 @@ static void spread_queueing(struct feeder *feeder, int64_t queued_ns) {
     int64_t since_ns = last->time_ns - last->weight_ns - queued_ns;
     for (size_t back = 0; back < count && queued_ns > 0 && (last - back)->time_ns > since_ns; back++) {
         struct sighting *seen = last - back;
-        if (seen->tid != last->tid || !seen->is_runnable)
+        if (seen->tid != last->tid)
             continue;
         int64_t part_ns = MIN(queued_ns, seen->weight_ns - seen->queued_ns);
         seen->queued_ns += part_ns;
@@ -84,7 +84,6 @@ struct sighting *feeder_add(struct feeder *feeder, const struct python_sample_ro
         /* A profile from before that column says only that it was blocked. */
         .wait = wait == WAIT_NONE && !sample->on_cpu ? WAIT_SLEEP : wait,
         .in_gc = sample->in_gc || holder->in_gc,
-        .is_runnable = sample->on_cpu,
     };
     spread_queueing(feeder, sample->queued_ns);
     return seen;

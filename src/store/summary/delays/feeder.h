@@ -14,7 +14,6 @@ struct sighting {
     uint32_t holder_tid, holder_stack_id; /* of the GIL, if it waits for that */
     enum thread_wait wait;
     bool in_gc, in_operator;
-    bool is_runnable;
     bool is_quiet; /* the process's operators are traced, and none has run lately */
 };
 

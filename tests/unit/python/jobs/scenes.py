@@ -1,6 +1,7 @@
 """Plays the scene that its argument names."""
 
 import ctypes
+import gc
 import itertools
 import json
 import sys
@@ -20,6 +21,25 @@ def spin():
 
 def spinning_thread():
     threading.Thread(target=spin, daemon=True).start()
+    sys.stdin.read()
+
+
+def collect():
+    while True:
+        gc.collect()
+
+
+def waiting():
+    waits = {
+        "lock": threading.Event().wait,
+        "sleep": lambda: time.sleep(600),
+        "gil": lambda: [time.sleep(0.0001) for _ in itertools.count()],
+        "collector": collect,
+    }
+    threads = {name: threading.Thread(target=wait, daemon=True) for name, wait in waits.items()}
+    for thread in threads.values():
+        thread.start()
+    ready(**{name: thread.native_id for name, thread in threads.items()})
     sys.stdin.read()
 
 
