@@ -1,6 +1,7 @@
 cmocka = dependency('cmocka')
 
 subdir('unit/base')
+subdir('unit/budget')
 subdir('unit/capture')
 subdir('unit/python')
 subdir('unit/serve')

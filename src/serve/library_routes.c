@@ -18,17 +18,30 @@ static int list_profiles(struct request *request, struct error *err) {
     return reply_json(request, json_pack("{ss so}", "version", GPUTAP_VERSION, "profiles", profiles), err);
 }
 
+static json_t *bursts_json(const struct entry *entry, size_t index) {
+    const struct budget_info *budget = &profile_manifest(entry->profile)->processes.items[index].budget;
+    if (!budget->limit_ppm)
+        return json_null();
+    json_t *bursts = json_array();
+    LIST_EACH (burst, &budget->bursts)
+        json_array_append_new(bursts, json_pack("{sI sI sI}", "start_ns",
+                                                axis_place(&entry->axis, index, burst->start_ns), "end_ns",
+                                                axis_place(&entry->axis, index, burst->end_ns), "gpu_end_ns",
+                                                axis_place(&entry->axis, index, burst->gpu_end_ns)));
+    return bursts;
+}
+
 static json_t *process_json(const struct entry *entry, size_t index) {
     const struct process_info *process = &profile_manifest(entry->profile)->processes.items[index];
     AUTO_FREE char *shift_ns = must_format("%jd", entry->axis.shifts_ns[index]);
-    return json_pack("{sI so so so so so sb sb sI sI ss so}", "index", (json_int_t)index, "pid",
+    return json_pack("{sI so so so so so sb sb sI sI ss so so}", "index", (json_int_t)index, "pid",
                      json_number_or_null(process->pid), "rank", json_number_or_null(process->rank), "host",
                      json_text_or_null(process->host), "command", json_text_or_null(process->command), "file",
                      json_text_or_null(process->origin_file), "has_gpu", process_has_gpu(process),
                      "is_snapshot", process_is_snapshot(process), "start_ns",
                      axis_place(&entry->axis, index, process->start_ns), "end_ns",
                      axis_place(&entry->axis, index, process->end_ns), "shift_ns", shift_ns, "cards",
-                     json_devices(process));
+                     json_devices(process), "bursts", bursts_json(entry, index));
 }
 
 static int describe_profile(struct request *request, struct error *err) {

@@ -1,10 +1,12 @@
 """Runs the gputap under test."""
 
+import contextlib
 import itertools
 import json
 import re
 
 from support.paths import GPUTAP
+from support.waiting import wait_for
 
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
 LONGER_THAN_ANY_TEST = "10m"
@@ -43,6 +45,18 @@ class Recording:
 
     def wait_until_recording(self):
         self.child.wait_until(lambda: "Recording" in self.child.stderr, "the capture had begun")
+        return self
+
+    def wait_for_bursts(self, count):
+        """Until that many of a budget's bursts have been settled, or the capture has ended."""
+        manifest = self.folder.with_suffix(".partial") / "manifest.json"
+
+        def has_enough():
+            with contextlib.suppress(FileNotFoundError):
+                processes = json.loads(manifest.read_text())["processes"]
+                return any(len(process["budget"]["bursts"]) > count for process in processes)
+
+        wait_for(lambda: has_enough() or self.child.status is not None, f"{count} bursts")
         return self
 
     def report(self):

@@ -6,6 +6,7 @@ import { createInterface } from "node:readline";
 import { gputap, ROOT, scratch } from "./harness.mjs";
 
 export const LIVE_STEPS = 8;
+export const NVTX = ".deps/nvtx12/targets/x86_64-linux/lib/libnvToolsExt.so.1";
 
 /** Gives the profile's folder. The job's words are paths in the repository. */
 export async function recordJob(name, words, options) {
@@ -33,7 +34,7 @@ let capture;
 export function liveCapture() {
   capture ??= recordJob(
     "live",
-    ["tests/sources/layered_job.py", ".deps/nvtx12/targets/x86_64-linux/lib/libnvToolsExt.so.1"],
+    ["tests/sources/layered_job.py", NVTX],
     ["--preset", "full", "--steps", `${LIVE_STEPS}`],
   );
   return capture;

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { browserTest, fixture, trace } from "./harness.mjs";
-import { liveCapture } from "./live.mjs";
+import { liveCapture, NVTX, recordJob } from "./live.mjs";
 import { select, Timeline, writeTrace } from "./timeline-driver.mjs";
 
 const FULL = fixture("format-1-h100-full");
@@ -169,4 +169,31 @@ browserTest("many ranks cost only the rows in view, and a link finds one", async
   await timeline.follow({ track: `${last}.gpu`, event: 0 });
   await timeline.shows(`of_rank_${last}`);
   await timeline.lane(`${last}.stream.0.7`).waitFor();
+});
+
+browserTest("the time between a budget's bursts is veiled", async (page) => {
+  const folder = await recordJob(
+    "budget",
+    ["tests/sources/layered_job.py", NVTX],
+    ["--budget", "40%", "-d", "3s"],
+  );
+  const timeline = await Timeline.open(page, folder);
+  const origin = BigInt(await originOf(timeline));
+  const [burst] = await select(
+    folder,
+    `SELECT start_ns - ${origin} AS start, end_ns - start_ns AS ns FROM bursts`,
+  );
+  await timeline.follow({ from: burst.start - burst.ns / 2, to: burst.start + burst.ns / 2 });
+  const box = await timeline.canvas.boundingBox();
+  const lane = await page.locator('[data-lane^="0.thread"]').first().boundingBox();
+  // Along the lane's top edge, where no event is drawn.
+  const shades = await timeline.canvas.evaluate((canvas, y) => {
+    const { data } = canvas.getContext("2d").getImageData(0, y * devicePixelRatio, canvas.width, 1);
+    const commonest = (from, to) => {
+      const reds = data.filter((_, at) => at % 4 === 0).slice(from * canvas.width, to * canvas.width);
+      return reds.sort()[reds.length >> 1];
+    };
+    return [commonest(0.1, 0.45), commonest(0.55, 0.9)];
+  }, lane.y - box.y);
+  assert.ok(Math.abs(shades[0] - shades[1]) > 12, String(shades));
 });

@@ -28,6 +28,17 @@ export interface ProcessEntry {
   end_ns: number;
   shift_ns: string; // an integer: added to a time from SQL, it gives that time on the axis
   cards: Card[];
+  /** All that a capture with a budget recorded, in order. The GPU's work for each may end later. */
+  bursts: { start_ns: number; end_ns: number; gpu_end_ns: number }[] | null;
+}
+
+/** How much of that time was recorded: all of it, unless the capture had a budget. */
+export function recordedNs({ bursts }: ProcessEntry, from: number, to: number) {
+  if (!bursts) return to - from;
+  return bursts.reduce(
+    (sum, one) => sum + Math.max(Math.min(to, one.end_ns) - Math.max(from, one.start_ns), 0),
+    0,
+  );
 }
 
 /** info */

@@ -1,5 +1,5 @@
 import { useCallback } from "preact/hooks";
-import type { Loaded, ProcessEntry } from "../api";
+import { type Loaded, type ProcessEntry, recordedNs } from "../api";
 import { ticksOf } from "../timeline/ruler";
 import { formatInstant } from "../timeline/words";
 import { Await, Card, Empty, formatDuration, formatPercent, timelineLink } from "../ui";
@@ -22,9 +22,12 @@ function layOutActivity(
   const bands = inBands(workers, MOST_HEIGHT_PX / LEAST_ROW_PX);
   const startOf = (column: number) => from_ns + column * column_ns;
   const busyOf = ({ index }: ProcessEntry, column: number) => (busy_ns[index] as number[])[column];
+  const lengthOf = (process: ProcessEntry, column: number) =>
+    recordedNs(process, startOf(column), startOf(column + 1));
   const isRecorded = (process: ProcessEntry, column: number) =>
-    busyOf(process, column) > 0 ||
-    (process.start_ns < startOf(column + 1) && process.end_ns > startOf(column));
+    lengthOf(process, column) > 0 &&
+    (busyOf(process, column) > 0 ||
+      (process.start_ns < startOf(column + 1) && process.end_ns > startOf(column)));
   const usual = (busy_ns[workers[0].index] as number[]).map((_, column) =>
     median(workers.map((process) => busyOf(process, column))),
   );
@@ -44,12 +47,13 @@ function layOutActivity(
     fill(row, column, palette) {
       const process = shownAt(row, column);
       return isRecorded(process, column)
-        ? { color: palette.heat(busyOf(process, column) / column_ns) }
+        ? { color: palette.heat(Math.min(busyOf(process, column) / lengthOf(process, column), 1)) }
         : null;
     },
     describe(row, column) {
       const process = shownAt(row, column);
-      const busy = `busy for ${formatPercent(Math.min(busyOf(process, column), column_ns), column_ns)} of ${formatDuration(column_ns)}`;
+      const ns = lengthOf(process, column);
+      const busy = `busy for ${formatPercent(Math.min(busyOf(process, column), ns), ns)} of ${formatDuration(ns)}`;
       return `${shortName(process)} at ${formatDuration(startOf(column))}: ${isRecorded(process, column) ? busy : "not recorded"}`;
     },
     link: (row, column) =>

@@ -1,6 +1,6 @@
 import type { FunctionComponent } from "preact";
 import { useMemo } from "preact/hooks";
-import { type ProcessEntry, profilePath, useApi } from "../api";
+import { type ProcessEntry, profilePath, recordedNs, useApi } from "../api";
 import {
   Await,
   formatCount,
@@ -73,7 +73,7 @@ function Title({ entry, report }: { entry: ProcessEntry; report?: Report }) {
     rank !== null && pid !== null && `pid ${pid}`,
     host,
     report?.pod && `pod ${report.pod}`,
-    end_ns > start_ns && `${formatDuration(end_ns - start_ns)} recorded`,
+    end_ns > start_ns && `${formatDuration(recordedNs(entry, start_ns, end_ns))} recorded`,
     report?.python_version && `Python ${report.python_version}`,
   ];
   return (

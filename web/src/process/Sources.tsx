@@ -19,6 +19,7 @@ const DETACH_STATES: Record<string, string> = {
 function SourceRow({ subject, name, source }: TabProps & { name: string; source: Source }) {
   const { state, events, dropped, start_ns, end_ns, reason } = source;
   const isOn = state === "on";
+  const isInBursts = subject.entry.bursts !== null && name !== "metrics";
   const knowsDrops = subject.report.detach.state !== null;
   return (
     <tr data-source={name}>
@@ -34,7 +35,10 @@ function SourceRow({ subject, name, source }: TabProps & { name: string; source:
       </td>
       <td class="num">
         {start_ns !== null && end_ns !== null && (
-          <a href={subject.linkToTime(start_ns, end_ns - start_ns)}>{formatDuration(end_ns - start_ns)}</a>
+          <a href={subject.linkToTime(start_ns, end_ns - start_ns)}>
+            {formatDuration(end_ns - start_ns)}
+            {isInBursts && ", in bursts"}
+          </a>
         )}
       </td>
       <td class="reason">

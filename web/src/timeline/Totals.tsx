@@ -1,7 +1,7 @@
 // The range's events, added up by name. Each kind of track is apart, since their times overlap.
 
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
-import { profilePath, useApi } from "../api";
+import { profilePath, recordedNs, useApi } from "../api";
 import {
   Await,
   type Column,
@@ -24,7 +24,7 @@ import { PanelHead } from "./Panel";
 import { useScene } from "./Stage";
 import type { Scene } from "./scene";
 import { lengthOf } from "./span";
-import { isSampled, type Range } from "./spot";
+import { isSampled, processOf, type Range } from "./spot";
 import { formatInstant, formatValue, KIND_LABELS, shortName } from "./words";
 
 const TABLE_ROW_PX = 28;
@@ -36,7 +36,7 @@ interface Props {
   panelPx: number;
 }
 
-function columnsOf(range: Range, areSamples: boolean): Column<TotalsRow>[] {
+function columnsOf(lengthNs: number, areSamples: boolean): Column<TotalsRow>[] {
   const all: Column<TotalsRow>[] = [
     {
       key: "name",
@@ -55,8 +55,8 @@ function columnsOf(range: Range, areSamples: boolean): Column<TotalsRow>[] {
     {
       key: "share",
       title: "Of range",
-      hint: "The total over the range's length. Events that overlap can pass 100%.",
-      value: (row) => row.total_ns / lengthOf(range),
+      hint: "The total over the range's recorded length. Events that overlap can pass 100%.",
+      value: (row) => row.total_ns / lengthNs,
       format: (part) => formatPercent(part),
     },
     { key: "mean", title: "Mean", value: (row) => row.total_ns / row.count, format: formatDuration },
@@ -81,7 +81,9 @@ function Sums({ scene, range, panelPx, tracks, onEmpty }: Props & { tracks: Draw
     if (loaded.data && !loaded.data.count && !loaded.data.counters.length) onEmpty();
   }, [loaded.data]);
   const areSamples = isSampled(ids[0]);
-  const columns = useMemo(() => columnsOf(range, areSamples), [range, areSamples]);
+  const lengthNs =
+    recordedNs(scene.info.processes[processOf(ids[0])], range.from, range.to) || lengthOf(range);
+  const columns = useMemo(() => columnsOf(lengthNs, areSamples), [lengthNs, areSamples]);
 
   const open = ({ name, kind }: TotalsRow) =>
     errand(scene, async () => {

@@ -14,6 +14,7 @@ import { processOf } from "./spot";
 const GLIDE_MS = 35; // in which the rest of the way shrinks to 1/e
 const FARTHEST_GLIDE = 16; // views
 const LEAST_BAND_PX = 32;
+const LEAST_LABELLED_REST_PX = 72;
 const prefersStill = matchMedia("(prefers-reduced-motion: reduce)");
 
 /** For a PerformanceObserver. The browser would otherwise keep them all. */
@@ -119,6 +120,21 @@ export class Painter {
     }
   }
 
+  /** The time between a budget's bursts, in which an empty lane would pass for an idle one. */
+  private paintRests(scale: Scale, lane: Lane, y: number) {
+    const { scene, brush } = this;
+    const { bursts, start_ns, end_ns } = scene.info.processes[processOf(lane.id)];
+    if (!bursts || lane.track?.kind === "counter") return;
+    for (let at = 0; at <= bursts.length; at++) {
+      const left = Math.max(scale.x(bursts[at - 1]?.gpu_end_ns ?? start_ns), 0);
+      const width = Math.min(scale.x(bursts[at]?.start_ns ?? end_ns), scale.width) - left;
+      if (width <= 0) continue;
+      brush.box("muted", left, y, width, lane.height, 0.2);
+      if (width > LEAST_LABELLED_REST_PX && (lane.track?.kind === "gpu" || lane.branch.role === "process"))
+        brush.text("not recorded", this.palette.color("muted"), left + 6, y + lane.height / 2, width - 12);
+    }
+  }
+
   private paintGround(scale: Scale, lanes: Lane[]) {
     const { scene, brush } = this;
     const banded = new Map<number, [top: number, bottom: number]>();
@@ -127,6 +143,7 @@ export class Painter {
       if (lane.isPinned) this.paintBands(scale, process, y, lane.height);
       else if (role !== "process") banded.set(process, [banded.get(process)?.[0] ?? y, y + lane.height]);
       if (role !== "track" && !lane.track) brush.box("surface-2", 0, y, scale.width, lane.height);
+      this.paintRests(scale, lane, y);
       brush.box("border", 0, y + lane.height - 1, scale.width, 1);
       if (note && lane.isOpen)
         brush.text(note, this.palette.color("muted"), 8, y + lane.height / 2, scale.width - 16);

@@ -1,0 +1,25 @@
+"""Two ranks in lockstep over gloo, whose steps bear their numbers. The argument is a file to meet at."""
+
+import itertools
+import os
+import sys
+import time
+
+import torch
+import torch.distributed as dist
+from torch.profiler import record_function
+
+
+def step(number):
+    with record_function(f"step {number}"):
+        dist.all_reduce(torch.ones(4))
+        time.sleep(0.01)
+
+
+rank = int(os.fork() == 0)
+dist.init_process_group("gloo", init_method=f"file://{sys.argv[1]}", rank=rank, world_size=2)
+step(-1)
+if rank == 0:
+    print("ready", flush=True)
+for number in itertools.count():
+    step(number)
