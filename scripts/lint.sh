@@ -25,13 +25,7 @@ c_format() {
 }
 
 c_tidy() {
-    # The build's flags are gcc's, and its warnings are gcc's to give. The analyzer gets a tenth of its usual
-    # steps for each function, as a few functions would else take most of CI's time.
-    files_named '*.c' '*.cc' '*.cpp' |
-        xargs -0 -r -n 4 -P "$(nproc)" clang-tidy --quiet -p "$build" --extra-arg=-w \
-            --extra-arg=-Qunused-arguments --extra-arg=-fno-caret-diagnostics \
-            --extra-arg=-Xclang --extra-arg=-analyzer-config --extra-arg=-Xclang --extra-arg=max-nodes=22500 \
-            --extra-arg=-idirafter"$PWD/.deps/cuda13/targets/x86_64-linux/include"
+    files_named '*.c' '*.cc' '*.cpp' | xargs -0 python3 scripts/tidy.py "$build"
 }
 
 check clang-format c_format
