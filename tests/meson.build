@@ -12,6 +12,7 @@ subdir('live')
 subdir('gpu')
 subdir('fleet')
 subdir('package')
+subdir('watch')
 foreach source : ['cpu', 'io', 'metrics', 'nvtx', 'pycalls', 'steps', 'torch']
   subdir('sources' / source)
 endforeach

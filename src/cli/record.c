@@ -1,39 +1,8 @@
 #include "cli/cli.h"
 #include "cli/progress.h"
 #include "cli/record_remote.h"
+#include "cli/signals.h"
 #include "record/candidates.h"
-
-static volatile sig_atomic_t interruptions;
-
-/* The third ends gputap outright, which the job and the spool survive. */
-static void count_interruption(int number) {
-    if (++interruptions < 3)
-        return;
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-static void find_ignored_signals(sigset_t *ignored) {
-    sigemptyset(ignored);
-    for (int number = 1; number < NSIG; number++) {
-        struct sigaction action;
-        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
-            sigaddset(ignored, number);
-    }
-}
-
-/* Ctrl-Z is ignored: a recorder that is suspended while it holds a thread would keep the job waiting. */
-static void take_signals(sigset_t *ignored_before) {
-    static const int ending[] = {SIGINT, SIGTERM, SIGHUP}, ignored[] = {SIGTSTP, SIGTTOU, SIGPIPE, SIGXFSZ};
-    struct sigaction action = {.sa_handler = count_interruption, .sa_flags = SA_RESTART};
-    find_ignored_signals(ignored_before);
-    for (size_t i = 0; i < COUNT_OF(ending); i++)
-        if (ending[i] != SIGHUP || !sigismember(ignored_before, SIGHUP)) /* nohup holds */
-            sigaction(ending[i], &action, NULL);
-    for (size_t i = 0; i < COUNT_OF(ignored); i++)
-        signal(ignored[i], SIG_IGN);
-    signal(SIGCHLD, SIG_DFL); /* ignoring it would discard a command's exit status */
-}
 
 static void warn(const char *text) {
     progress_clear();
@@ -53,7 +22,7 @@ static int record(struct record_request *request) {
     struct error err;
     if (process_check_namespace(&err) < 0 || find_processes(request, &err) < 0)
         return cli_fail(&err);
-    take_signals(&request->capture.command_signals);
+    cli_take_signals(&request->capture.command_signals);
     int result = capture_run(&request->capture, &err);
     progress_clear();
     return result < 0 ? cli_fail(&err) : cli_print_report(request->capture.profile_path, request->json);
@@ -61,7 +30,7 @@ static int record(struct record_request *request) {
 
 static int run(int argc, char **argv) {
     struct record_request request = {
-        .capture = {.interruptions = &interruptions, .show_progress = progress_show, .warn = warn}};
+        .capture = {.interruptions = &cli_interruptions, .show_progress = progress_show, .warn = warn}};
     struct error err;
     int status = record_parse_options(argc, argv, &request, &err) < 0
                      ? cli_usage_error(&record_command, "%s", err.message)

@@ -110,6 +110,34 @@ static int take_remote_option(int option, const char *text, struct remote_option
     return option == NODE_TIMEOUT ? cli_parse_duration(text, &remote->node_timeout_ns, err) : 0;
 }
 
+void record_add_names(char **names, const char *more) {
+    AUTO_FREE char *earlier = *names;
+    *names = must_format("%s,%s", earlier ? earlier : "", more);
+}
+
+int record_take_step_at(const char *step_at, struct source_choice *sources, struct error *err) {
+    if (step_at && (strlen(step_at) >= STEP_AT_SIZE || sources_take_step_at(step_at, sources) < 0))
+        return error_set(err,
+                         "--step-at takes MODULE:QUALNAME, nvtx:NAME or symbol:NAME in under %d bytes, such "
+                         "as __main__:train_step",
+                         STEP_AT_SIZE);
+    return 0;
+}
+
+int record_check_cupti(const char *path, struct error *err) {
+    if (path && (*path != '/' || strlen(path) >= sizeof((struct session_orders){0}.tracer_path)))
+        return error_set(err, "--cupti needs the library's full path, as the job sees it");
+    return 0;
+}
+
+int record_take_command(int argc, char **argv, char *const **command_ret, struct error *err) {
+    if (optind < argc && strcmp(argv[optind - 1], "--") != 0)
+        return error_set(err, "'%s' is not expected: give a pid with -p, or a command after --",
+                         argv[optind]);
+    *command_ret = optind < argc ? argv + optind : NULL;
+    return 0;
+}
+
 static int read_options(int argc, char **argv, struct record_request *request, struct error *err) {
     static const struct option options[] = {
         {"pid", required_argument, NULL, 'p'},
@@ -151,11 +179,8 @@ static int read_options(int argc, char **argv, struct record_request *request, s
         if (parse_value(option, optarg, request, err) < 0 ||
             (option >= SERVER && take_remote_option(option, optarg, &request->remote, err) < 0))
             return -1;
-        if (option == ONLY || option == WITH || option == WITHOUT) {
-            char **names = option == WITHOUT ? &without : &with;
-            AUTO_FREE char *earlier = *names;
-            *names = must_format("%s,%s", earlier ? earlier : "", optarg);
-        }
+        if (option == ONLY || option == WITH || option == WITHOUT)
+            record_add_names(option == WITHOUT ? &without : &with, optarg);
         capture->cupti_path = option == CUPTI ? optarg : capture->cupti_path;
         capture->step_at = option == STEP_AT ? optarg : capture->step_at;
         capture->dcgm_url = option == DCGM_URL ? optarg : capture->dcgm_url;
@@ -174,15 +199,7 @@ static int settle_steps(struct capture_options *capture, struct error *err) {
         return error_set(err, "--steps and --step-at need the source steps; choose it too");
     if (!steps->timeout_ns)
         steps->timeout_ns = capture->command ? COMMAND_STEP_TIMEOUT_NS : DEFAULT_STEP_TIMEOUT_NS;
-    if (!capture->step_at)
-        return 0;
-    if (strlen(capture->step_at) >= STEP_AT_SIZE ||
-        sources_take_step_at(capture->step_at, &capture->sources) < 0)
-        return error_set(err,
-                         "--step-at takes MODULE:QUALNAME, nvtx:NAME or symbol:NAME in under %d bytes, such "
-                         "as __main__:train_step",
-                         STEP_AT_SIZE);
-    return 0;
+    return record_take_step_at(capture->step_at, &capture->sources, err);
 }
 
 static int check_budget(const struct record_request *request, struct error *err) {
@@ -230,10 +247,8 @@ static int check_local(const struct record_request *request, struct error *err) 
             "say what to record with one of -p PID, --all-gpu, --pod NS/NAME, --container ID and -- COMMAND");
     if (!capture->profile_path || !*capture->profile_path)
         return error_set(err, "say where the profile goes with -o DIR");
-    if (capture->cupti_path &&
-        (*capture->cupti_path != '/' ||
-         strlen(capture->cupti_path) >= sizeof((struct session_orders){0}.tracer_path)))
-        return error_set(err, "--cupti needs the library's full path, as the job sees it");
+    if (record_check_cupti(capture->cupti_path, err) < 0)
+        return -1;
     if (capture->dcgm_url && cli_check_dcgm_url(capture->dcgm_url, err) < 0)
         return -1;
     if (capture->dcgm_url && !capture->sources.wanted[SOURCE_ID_METRICS])
@@ -245,10 +260,8 @@ int record_parse_options(int argc, char **argv, struct record_request *request, 
     struct capture_options *capture = &request->capture;
     if (read_options(argc, argv, request, err) < 0)
         return -1;
-    if (optind < argc && strcmp(argv[optind - 1], "--") != 0)
-        return error_set(err, "'%s' is not expected: give a pid with -p, or a command after --",
-                         argv[optind]);
-    capture->command = optind < argc ? argv + optind : NULL;
+    if (record_take_command(argc, argv, &capture->command, err) < 0)
+        return -1;
     if ((request->remote.has_any ? check_remote : check_local)(request, err) < 0)
         return -1;
     if (!capture->duration_ns && !capture->command && !capture->steps.count)

@@ -23,3 +23,10 @@ struct record_request {
 /* A failure is wrong usage. */
 int record_parse_options(int argc, char **argv, struct record_request *request, struct error *err);
 void record_request_free(struct record_request *request);
+
+/* What `watch` takes in the same way. The texts may be NULL. */
+void record_add_names(char **names, const char *more);
+int record_take_step_at(const char *step_at, struct source_choice *sources, struct error *err);
+int record_check_cupti(const char *path, struct error *err);
+/* The words that follow the options. */
+int record_take_command(int argc, char **argv, char *const **command_ret, struct error *err);

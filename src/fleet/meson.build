@@ -3,7 +3,7 @@ foreach folder : ['agent', 'dispatch', 'hub', 'kube', 'remote', 'storage']
   subdir(folder)
 endforeach
 
-fleet_needs = [record, serve, dependency('libcrypto', static: true), cc.find_library('sqlite3', static: true)]
+fleet_needs = [record, serve, watch, dependency('libcrypto', static: true), cc.find_library('sqlite3', static: true)]
 # Without this folder on the include path, where link.h would hide libc's.
 fleet = declare_dependency(
   dependencies: fleet_needs,

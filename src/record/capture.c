@@ -35,13 +35,13 @@ struct capture {
     int64_t began_ns, recording_since_ns, next_refresh_ns, next_save_ns, next_cards_ns;
 };
 
-static int open_named_process(pid_t pid, struct process *process, struct error *err) {
+int capture_open_process(pid_t pid, struct process *process, struct error *err) {
     struct process_status status;
     if (process_open(process, pid, err) < 0)
         return -1;
     if (process_read_status(process, 0, &status) && status.group_pid != pid) {
         process_close(process);
-        return open_named_process(status.group_pid, process, err);
+        return capture_open_process(status.group_pid, process, err);
     }
     if (pid == getpid())
         return error_set(err, "process %d is this gputap; `gputap ps` lists the candidates", pid);
@@ -54,8 +54,7 @@ static void close_processes(process_list *processes) {
     free(processes->items);
 }
 
-/* Each process takes several descriptors. Only once a command has started, which keeps the user's limit. */
-static void raise_open_file_limit(void) {
+void capture_raise_file_limit(void) {
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;
@@ -68,7 +67,7 @@ static int start_targets(struct capture *capture, process_list *named, struct er
         if (command_start(options->command, &options->command_signals, options->command_output_to_stderr,
                           &capture->command_pid, err) < 0)
             return -1;
-        raise_open_file_limit();
+        capture_raise_file_limit();
         family_add_root(&capture->roster.family, capture->command_pid);
         /* So that --duration also ends for a command that nothing can be attached to. */
         capture->recording_since_ns = capture->began_ns + COMMAND_GRACE_NS;
@@ -91,7 +90,7 @@ static void refresh_roster(struct capture *capture, int64_t now) {
         return;
     struct process process;
     struct error ignored;
-    if (open_named_process(capture->command_pid, &process, &ignored) == 0)
+    if (capture_open_process(capture->command_pid, &process, &ignored) == 0)
         roster_add(&capture->roster, process);
     else
         process_close(&process);
@@ -315,18 +314,25 @@ static int explain_nothing_recorded(const struct capture *capture, struct error 
     return error_set(err, "nothing was recorded: no source could start, for the reasons above");
 }
 
+void capture_begin_manifest(struct manifest *manifest, const char *host_name, int64_t to_server_ns) {
+    manifest->gputap_version = must_strdup(GPUTAP_VERSION);
+    struct host_info *host = LIST_APPEND(&manifest->hosts);
+    host->name = must_strdup(host_name);
+    host->anchor_monotonic_ns = clock_now_ns();
+    host->anchor_realtime_ns = clock_read_ns(CLOCK_REALTIME);
+    if (to_server_ns)
+        host->clock_offset_ns = host->anchor_monotonic_ns + to_server_ns - host->anchor_realtime_ns;
+}
+
 static void begin_manifest(struct capture *capture) {
     const struct rendezvous *rendezvous = capture->options->rendezvous;
     char name[256] = "";
     gethostname(name, sizeof name - 1);
-    capture->manifest.gputap_version = must_strdup(GPUTAP_VERSION);
-    struct host_info *host = LIST_APPEND(&capture->manifest.hosts);
-    capture->settings.host = host->name = must_strdup(rendezvous ? rendezvous->host : name);
-    host->anchor_monotonic_ns = clock_now_ns();
-    host->anchor_realtime_ns = clock_read_ns(CLOCK_REALTIME);
-    if (rendezvous)
-        host->clock_offset_ns =
-            host->anchor_monotonic_ns + rendezvous->to_server_ns - host->anchor_realtime_ns;
+    capture_begin_manifest(&capture->manifest, rendezvous ? rendezvous->host : name,
+                           rendezvous ? rendezvous->to_server_ns : 0);
+    capture->settings.host = capture->manifest.hosts.items[0].name;
+    if (capture->options->note)
+        *LIST_APPEND(&capture->manifest.warnings) = must_strdup(capture->options->note);
 }
 
 static int run(struct capture *capture, process_list *named, struct error *err) {
@@ -339,9 +345,9 @@ static int run(struct capture *capture, process_list *named, struct error *err) 
 int capture_run(const struct capture_options *options, struct error *err) {
     AUTO(close_processes) process_list named = {0};
     if (!options->command)
-        raise_open_file_limit();
+        capture_raise_file_limit();
     LIST_EACH (pid, &options->pids)
-        if (open_named_process(*pid, LIST_APPEND(&named), err) < 0)
+        if (capture_open_process(*pid, LIST_APPEND(&named), err) < 0)
             return -1;
     struct spool *spool = spool_create(options->profile_path, err);
     if (!spool)

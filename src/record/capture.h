@@ -5,6 +5,7 @@
 #include "proc/threads.h"
 #include "record/iterations/iterations.h"
 #include "record/sources.h"
+#include "store/manifest.h"
 
 #include <signal.h>
 
@@ -30,6 +31,7 @@ struct capture_options {
     struct iteration_request steps;
     struct source_choice sources;
     const char *cupti_path, *step_at, *dcgm_url; /* or NULL */
+    const char *note;                            /* the first warning of its profile, or NULL */
     struct rendezvous *rendezvous;               /* for a node's share of a fleet's capture; or NULL */
     /* Asked twice a second. If it fails, the capture ends early with that warning. May be NULL. */
     int (*check_room)(struct error *err);
@@ -39,5 +41,11 @@ struct capture_options {
     void (*warn)(const char *text);
 };
 
+/* Opens a process that the user has named, or the one whose thread that is. It needs closing either way. */
+int capture_open_process(pid_t pid, struct process *process, struct error *err);
+/* Each process takes several descriptors. Only once a command has started, which keeps the user's limit. */
+void capture_raise_file_limit(void);
+/* Gives an empty manifest its version and this host. `to_server_ns` is as in a rendezvous, or 0. */
+void capture_begin_manifest(struct manifest *manifest, const char *host_name, int64_t to_server_ns);
 /* On success the report of profile_path can be printed. It fails if no process could be reached. */
 int capture_run(const struct capture_options *options, struct error *err);

@@ -1,0 +1,113 @@
+#include "watch/pace.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define LEAST_STEPS 5
+#define MOST_STEPS 100
+#define BLOCKS_IN_STEADY_TIME 10
+/* The standard error that a block's mean should have, as a share of it. */
+#define BLOCK_ERROR 0.05
+#define ERRORS_IN_A_SLOWDOWN 5
+#define BLOCKS_TO_LEARN 5
+#define BLOCKS_IN_A_RUN 3
+#define MOST_THINNING 6
+
+static void add(struct pace_sum *sum, int64_t since_ns, double value) {
+    sum->since_ns = sum->count++ ? sum->since_ns : since_ns;
+    sum->sum += value;
+    sum->squares += value * value;
+    sum->longest = MAX(sum->longest, value);
+}
+
+/* The mean, or 0 while the block needs more steps. Its longest is left out, since an evaluation or a
+ * checkpoint counts into one step. */
+static double close_block(struct pace *pace, int64_t end_ns) {
+    const struct pace_sum *block = &pace->block;
+    if (block->count < LEAST_STEPS || end_ns - block->since_ns < pace->steady_ns / BLOCKS_IN_STEADY_TIME)
+        return 0;
+    double count = (double)block->count - 1, mean = (block->sum - block->longest) / count;
+    double noise = (block->squares - block->longest * block->longest) / count / (mean * mean) - 1;
+    if (block->count < MOST_STEPS && count * BLOCK_ERROR * BLOCK_ERROR < MAX(noise, pace->noise))
+        return 0;
+    pace->noise += (MIN(noise, 1) - pace->noise) / 4;
+    return mean;
+}
+
+static int compare_doubles(const void *left, const void *right) {
+    return (*(const double *)left > *(const double *)right) -
+           (*(const double *)left < *(const double *)right);
+}
+
+static double quantile(const double *values, size_t count, size_t percent) {
+    double sorted[PACE_SAMPLE];
+    qsort(memcpy(sorted, values, count * sizeof *values), count, sizeof *values, compare_doubles);
+    return sorted[((count - 1) * percent + 50) / 100];
+}
+
+static void forget_warm_up(struct pace *pace) {
+    double latest = quantile(pace->sample + pace->sample_count - BLOCKS_TO_LEARN, BLOCKS_TO_LEARN, 100);
+    while (pace->sample[0] > pace->factor * latest)
+        memmove(pace->sample, pace->sample + 1, --pace->sample_count * sizeof *pace->sample);
+}
+
+/* Slow blocks too: a phase that keeps coming back is usual. */
+static void remember(struct pace *pace, double mean) {
+    if (pace->blocks++ % (1U << pace->thinning))
+        return;
+    if (pace->sample_count == PACE_SAMPLE) {
+        for (pace->sample_count = 0; pace->sample_count < PACE_SAMPLE / 2; pace->sample_count++)
+            pace->sample[pace->sample_count] = pace->sample[2 * pace->sample_count + 1];
+        pace->thinning += pace->thinning < MOST_THINNING;
+    }
+    pace->sample[pace->sample_count++] = mean;
+    if (!pace->thinning && pace->sample_count > BLOCKS_TO_LEARN)
+        forget_warm_up(pace);
+}
+
+static void learn(struct pace *pace) {
+    double median = pace->usual_ns = quantile(pace->sample, pace->sample_count, 50);
+    double high = quantile(pace->sample, pace->sample_count, 90);
+    pace->limit_ns = MAX(pace->factor * median, MIN(median + 2 * (high - median), pace->factor * high));
+    /* The blocks of very uneven steps end before they are steady. */
+    pace->limit_ns =
+        MAX(pace->limit_ns, median * (1 + ERRORS_IN_A_SLOWDOWN * sqrt(pace->noise / MOST_STEPS)));
+    pace->recovery_ns = pace->limit_ns;
+}
+
+static void see_slow_block(struct pace *pace, int64_t since_ns, int64_t end_ns, double mean) {
+    add(&pace->run, since_ns, mean);
+    if (pace->run.count < BLOCKS_IN_A_RUN || end_ns - pace->run.since_ns < pace->steady_ns)
+        return;
+    pace->slow_ns = pace->run.sum / (double)pace->run.count;
+    pace->slow_since_ns = pace->run.since_ns;
+    /* It is a new slowdown only if it gets as much worse again. */
+    pace->limit_ns = pace->run.longest * pace->recovery_ns / pace->usual_ns;
+    pace->run = (struct pace_sum){0};
+}
+
+void pace_add(struct pace *pace, int64_t end_ns, int64_t duration_ns) {
+    add(&pace->block, end_ns - duration_ns, (double)duration_ns);
+    double mean = close_block(pace, end_ns);
+    if (mean <= 0)
+        return;
+    int64_t since_ns = pace->block.since_ns;
+    pace->block = (struct pace_sum){0};
+    remember(pace, mean);
+    pace->quick_blocks = mean <= pace->recovery_ns ? pace->quick_blocks + 1 : 0;
+    if (pace->usual_ns > 0 && mean > pace->limit_ns) {
+        see_slow_block(pace, since_ns, end_ns, mean);
+        return;
+    }
+    pace->run = (struct pace_sum){0};
+    if (pace->sample_count < BLOCKS_TO_LEARN || (pace->slow_ns > 0 && pace->quick_blocks < BLOCKS_IN_A_RUN))
+        return;
+    pace->slow_ns = 0;
+    learn(pace);
+}
+
+void pace_interrupt(struct pace *pace) {
+    pace->block = pace->run = (struct pace_sum){0};
+}
