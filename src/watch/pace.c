@@ -10,26 +10,38 @@
 #define BLOCKS_IN_STEADY_TIME 10
 /* The standard error that a block's mean should have, as a share of it. */
 #define BLOCK_ERROR 0.05
-#define ERRORS_IN_A_SLOWDOWN 5
+#define ERRORS_IN_A_SLOWDOWN 3
+#define HEAVIEST_STEP 5
+#define TYPICAL_STRIDE 1.1
 #define BLOCKS_TO_LEARN 5
 #define BLOCKS_IN_A_RUN 3
 #define MOST_THINNING 6
 
-static void add(struct pace_sum *sum, int64_t since_ns, double value) {
-    sum->since_ns = sum->count++ ? sum->since_ns : since_ns;
-    sum->sum += value;
-    sum->squares += value * value;
-    sum->longest = MAX(sum->longest, value);
+static void add(struct pace_sum *sum, struct pace_sum more) {
+    *sum = (struct pace_sum){sum->count + 1,
+                             sum->count ? sum->since_ns : more.since_ns,
+                             sum->sum + more.sum,
+                             sum->squares + more.sum * more.sum,
+                             MAX(sum->longest, more.sum),
+                             sum->steps + more.steps,
+                             sum->step_ns + more.step_ns};
 }
 
-/* The mean, or 0 while the block needs more steps. Its longest is left out, since an evaluation or a
- * checkpoint counts into one step. */
+/* An evaluation or a checkpoint counts into one step, so none weighs more than a few typical ones. */
+static double weigh(struct pace *pace, double duration_ns) {
+    pace->typical_ns = pace->typical_ns <= 0            ? duration_ns
+                       : duration_ns > pace->typical_ns ? pace->typical_ns * TYPICAL_STRIDE
+                                                        : pace->typical_ns / TYPICAL_STRIDE;
+    return MIN(duration_ns, HEAVIEST_STEP * pace->typical_ns);
+}
+
+/* The mean, or 0 while the block needs more steps. */
 static double close_block(struct pace *pace, int64_t end_ns) {
     const struct pace_sum *block = &pace->block;
     if (block->count < LEAST_STEPS || end_ns - block->since_ns < pace->steady_ns / BLOCKS_IN_STEADY_TIME)
         return 0;
-    double count = (double)block->count - 1, mean = (block->sum - block->longest) / count;
-    double noise = (block->squares - block->longest * block->longest) / count / (mean * mean) - 1;
+    double count = (double)block->count, mean = block->sum / count;
+    double noise = block->squares / count / (mean * mean) - 1;
     if (block->count < MOST_STEPS && count * BLOCK_ERROR * BLOCK_ERROR < MAX(noise, pace->noise))
         return 0;
     pace->noise += (MIN(noise, 1) - pace->noise) / 4;
@@ -77,11 +89,11 @@ static void learn(struct pace *pace) {
     pace->recovery_ns = pace->limit_ns;
 }
 
-static void see_slow_block(struct pace *pace, int64_t since_ns, int64_t end_ns, double mean) {
-    add(&pace->run, since_ns, mean);
+static void see_slow_block(struct pace *pace, struct pace_sum block, int64_t end_ns) {
+    add(&pace->run, block);
     if (pace->run.count < BLOCKS_IN_A_RUN || end_ns - pace->run.since_ns < pace->steady_ns)
         return;
-    pace->slow_ns = pace->run.sum / (double)pace->run.count;
+    pace->slow_ns = (double)pace->run.step_ns / (double)pace->run.steps;
     pace->slow_since_ns = pace->run.since_ns;
     /* It is a new slowdown only if it gets as much worse again. */
     pace->limit_ns = pace->run.longest * pace->recovery_ns / pace->usual_ns;
@@ -89,16 +101,20 @@ static void see_slow_block(struct pace *pace, int64_t since_ns, int64_t end_ns, 
 }
 
 void pace_add(struct pace *pace, int64_t end_ns, int64_t duration_ns) {
-    add(&pace->block, end_ns - duration_ns, (double)duration_ns);
+    add(&pace->block, (struct pace_sum){.since_ns = end_ns - duration_ns,
+                                        .sum = weigh(pace, (double)duration_ns),
+                                        .steps = 1,
+                                        .step_ns = duration_ns});
     double mean = close_block(pace, end_ns);
     if (mean <= 0)
         return;
-    int64_t since_ns = pace->block.since_ns;
+    struct pace_sum block = pace->block;
+    block.sum = mean;
     pace->block = (struct pace_sum){0};
     remember(pace, mean);
     pace->quick_blocks = mean <= pace->recovery_ns ? pace->quick_blocks + 1 : 0;
     if (pace->usual_ns > 0 && mean > pace->limit_ns) {
-        see_slow_block(pace, since_ns, end_ns, mean);
+        see_slow_block(pace, block, end_ns);
         return;
     }
     pace->run = (struct pace_sum){0};

@@ -14,17 +14,19 @@ struct pace {
     int64_t steady_ns;
 
     double usual_ns;       /* 0 until it is learnt */
-    double slow_ns;        /* the level of a slowdown, or 0 */
+    double slow_ns;        /* the mean step of a slowdown, or 0 */
     int64_t slow_since_ns; /* when they reached it */
     double limit_ns;       /* a block above it is slow */
     double recovery_ns;    /* the limit before the slowdown */
+    double typical_ns;     /* it moves towards the median step */
     double noise;          /* the variance of steps over their squared mean */
     struct pace_sum {
         size_t count;
         int64_t since_ns;
         double sum, squares, longest;
-    } block, run;        /* of steps, and of slow blocks in a row */
-    size_t quick_blocks; /* in a row */
+        int64_t steps, step_ns; /* as they were, and not as they weigh */
+    } block, run;               /* of steps, and of slow blocks in a row */
+    size_t quick_blocks;        /* in a row */
 
     double sample[PACE_SAMPLE];
     size_t sample_count, blocks;

@@ -71,13 +71,16 @@ static void warm_up_is_no_slowdown_and_hides_none(void **state) {
     assert_int_equal(run.slowdowns, 1);
 }
 
+/* Nor once the job has a hiccup now and then. */
 static void evaluations_and_checkpoints_are_no_slowdown(void **state) {
     (void)state;
     static const size_t periods[] = {3, 7, 10, 50, 1000};
     for (size_t i = 0; i < COUNT_OF(periods); i++) {
         struct run run = begin(3);
         while (run.steps < 20000)
-            step(&run, (run.steps + 1) % periods[i] ? 0.1 : 30);
+            step(&run, (run.steps + 1) % periods[i] == 0       ? 30
+                       : run.steps > 5000 && drand48() < 0.005 ? 1
+                                                               : 0.1);
         assert_int_equal(run.slowdowns, 0);
     }
 }
