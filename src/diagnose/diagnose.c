@@ -18,6 +18,12 @@ static const struct rule *const rules[] = {
     &launch_bound_rule,
 
     /* The GPU's work, and iterations. */
+    &pageable_copy_rule,
+    &unbatched_rule,
+    &no_tensor_cores_rule,
+    &gpu_throttled_rule,
+    &loss_spike_rule,
+    &slow_step_rule,
 
     /* The cluster. */
     &hang_rule,
@@ -88,32 +94,6 @@ static int examine_all(struct job *job, struct error *err) {
             return -1;
     }
     return 0;
-}
-
-int64_t analysis_span_ns(const struct analysis *analysis) {
-    int64_t span_ns = 0;
-    LIST_EACH (device, &analysis->gpu.devices)
-        span_ns = MAX(span_ns, device->span_ns);
-    const struct step_view *view = &analysis->steps;
-    if (!span_ns && view->steps.count) {
-        const struct step_summary_row *last = view->steps.items[view->steps.count - 1].row;
-        span_ns = last->start_ns + last->duration_ns - view->steps.items[0].row->start_ns;
-    }
-    return span_ns ?: analysis->process->end_ns - analysis->process->start_ns;
-}
-
-/* With the time between steps, which belongs to none. */
-static int64_t mean_step_ns(const struct step_view *view) {
-    const struct step_summary_row *first = NULL, *last = NULL;
-    int64_t count = 0;
-    LIST_EACH (step, &view->steps) {
-        if (step->partial)
-            continue;
-        first = first ?: step->row;
-        last = step->row;
-        count++;
-    }
-    return count ? (last->start_ns + last->duration_ns - first->start_ns) / count : 0;
 }
 
 const struct analysis *job_inspect(struct job *job, size_t process, struct error *err) {
@@ -187,7 +167,7 @@ static int conclude(const struct job *job, struct error *err) {
     LIST_EACH (finding, &findings->list) {
         const struct analysis *analysis = job->analyses[finding->process] ?: job->overview->typical;
         finding->span_ns = MAX(finding->span_ns ?: analysis_span_ns(analysis), finding->cost_ns);
-        finding->step_ns = mean_step_ns(&analysis->steps);
+        finding->step_ns = analysis_step_ns(analysis);
         if (finding - findings->list.items < MAX_EXCERPTS &&
             excerpt_load(&finding->excerpt, job->profile, finding->process, &finding->source, SOURCE_CONTEXT,
                          err) < 0)

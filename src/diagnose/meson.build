@@ -1,4 +1,4 @@
-diagnose_sources = files('diagnose.c', 'finding.c', 'settle.c')
+diagnose_sources = files('diagnose.c', 'figures.c', 'finding.c', 'settle.c')
 
 # The GPU waits for its host.
 diagnose_sources += files(
@@ -6,6 +6,9 @@ diagnose_sources += files(
   'host/gil_contention.c', 'host/host_sync.c', 'host/launch_bound.c', 'host/recompile.c')
 
 # The GPU's work, and iterations.
+diagnose_sources += files(
+  'work/gpu_throttled.c', 'work/loss_spike.c', 'work/no_tensor_cores.c', 'work/pageable_copy.c',
+  'work/slow_step.c', 'work/spots.c', 'work/unbatched.c')
 
 # The cluster.
 diagnose_sources += files(

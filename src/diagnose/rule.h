@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "diagnose/diagnose.h"
+#include "store/metrics/rows.h"
 #include "store/summary/survey.h"
 
 #include <sys/param.h>
@@ -44,6 +45,8 @@ extern const struct rule data_loading_rule, gc_pause_rule, recompile_rule, cpu_s
     gil_contention_rule, host_sync_rule, between_steps_rule, launch_bound_rule;
 
 /* The GPU's work, and iterations. */
+extern const struct rule pageable_copy_rule, unbatched_rule, no_tensor_cores_rule, gpu_throttled_rule,
+    loss_spike_rule, slow_step_rule;
 
 /* The cluster. */
 extern const struct rule hang_rule, slow_link_rule, slow_rank_rule, exposed_comm_rule;
@@ -71,6 +74,11 @@ void finding_explain_everywhere(struct finding *finding, const char *rule, int64
 
 /* The time that a cost is a share of: the longest span of a device, or else that of the steps or capture. */
 int64_t analysis_span_ns(const struct analysis *analysis);
+/* The mean step with the time up to the next, or 0. */
+int64_t analysis_step_ns(const struct analysis *analysis);
+/* The figures of a counter, which are 0 if it has none. */
+struct counter_summary_row analysis_counter(const struct analysis *analysis, const char *name,
+                                            uint32_t series);
 
 /* For `judge`. Runs the rules that inspect on any process of the range, unless they have run. The analysis
  * holds while the job is diagnosed. NULL on failure. */

@@ -13,6 +13,7 @@ store_sources = step_summary_sources + query_sources + files(
   'summary/host.c', 'summary/origins.c', 'summary/ranges.c', 'summary/sweep.c', 'source_lines.c', 'stack_tree.c',
   'summary/families.c', 'summary/summary.c', 'summary/survey.c')
 subdir('summary/delays')
+subdir('summary/spots')
 foreach folder : ['cpu', 'flops', 'io', 'memory', 'metrics', 'nvtx', 'pycalls', 'zoom']
   subdir(folder)
 endforeach

@@ -13,6 +13,7 @@
 #include "store/summary/collective_rows.h"
 #include "store/summary/delays/rows.h"
 #include "store/summary/kernel_rows.h"
+#include "store/summary/spots/rows.h"
 #include "store/summary/steps/rows.h"
 #include "store/summary_rows.h"
 #include "store/zoom/rows.h"
@@ -180,6 +181,14 @@ static const struct column host_delays[] = {HOST_DELAY_COLUMNS};
 
 #define ROW struct host_episode_row
 static const struct column host_episodes[] = {HOST_EPISODE_COLUMNS};
+#undef ROW
+
+#define ROW struct work_spot_row
+static const struct column work_spots[] = {WORK_SPOT_COLUMNS};
+#undef ROW
+
+#define ROW struct spot_stack_row
+static const struct column spot_stacks[] = {SPOT_STACK_COLUMNS};
 #undef ROW
 
 #define ROW struct range_summary_row
@@ -363,6 +372,8 @@ const struct table schema[TABLE_COUNT] = {
     [TABLE_LATE_HOST_SUMMARY] = TABLE(late_host_summary, late_host_row),
     [TABLE_HOST_DELAYS] = TABLE(host_delays, host_delay_row),
     [TABLE_HOST_EPISODES] = TABLE(host_episodes, host_episode_row),
+    [TABLE_WORK_SPOTS] = TABLE(work_spots, work_spot_row),
+    [TABLE_SPOT_STACKS] = TABLE(spot_stacks, spot_stack_row),
     [TABLE_RANGE_SUMMARY] = TABLE(range_summary, range_summary_row),
     [TABLE_KERNEL_ORIGINS] = TABLE(kernel_origins, kernel_origin_row),
     [TABLE_KERNEL_SHAPES] = TABLE(kernel_shapes, kernel_shape_row),

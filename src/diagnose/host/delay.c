@@ -160,14 +160,6 @@ void delay_report(struct findings *findings, const struct rule *rule, struct fin
     findings_add(findings, rule, process, finding);
 }
 
-struct counter_summary_row analysis_counter(const struct analysis *analysis, const char *name,
-                                            uint32_t series) {
-    for (EACH_ROW(const struct counter_summary_row, row, &analysis->summary.tables[TABLE_COUNTER_SUMMARY]))
-        if (row->series == series && strcmp(names_text(&analysis->names, row->name), name) == 0)
-            return *row;
-    return (struct counter_summary_row){0};
-}
-
 /* As docs/performance.md has them for eager decoding, rounded up. */
 double recording_slowdown(const struct analysis *analysis) {
     const struct process_info *process = analysis->process;

@@ -4,7 +4,6 @@
  * instant counts for two of them. */
 
 #include "diagnose/rule.h"
-#include "store/metrics/rows.h"
 #include "store/rows.h"
 #include "store/summary/delays/rows.h"
 
@@ -59,8 +58,5 @@ int64_t delay_in_slow_steps(const struct delay *delay, struct finding *finding);
 void delay_report(struct findings *findings, const struct rule *rule, struct finding *finding,
                   const struct delay *delay, const char *nouns);
 
-/* The figures of a counter, which are 0 if it has none. */
-struct counter_summary_row analysis_counter(const struct analysis *analysis, const char *name,
-                                            uint32_t series);
 /* By how much recording can slow a host that launches as fast as it can. */
 double recording_slowdown(const struct analysis *analysis);

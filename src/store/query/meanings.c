@@ -54,6 +54,8 @@ static const char *const meanings[][2] = {
     {"gap_summary", "Summary: one cause of gaps on one device or stream."},
     {"host_delays", "Summary: the time that the job waited for its host, for one cause at one place."},
     {"host_episodes", "Summary: one of the costliest stretches of time of a cause in host_delays."},
+    {"work_spots", "Summary: GPU work of one kind and origin that could take less time."},
+    {"spot_stacks", "Summary: one stack that was sampled as such work was launched, or in a slow step."},
     {"late_host_summary", "Summary: one activity of the host while the GPU waited for it."},
     {"api_summary", "Summary: one name of a call on one thread."},
     {"python_summary", "Summary: one sampled stack of one thread."},

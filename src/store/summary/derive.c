@@ -9,6 +9,7 @@
 #include "store/summary/origins.h"
 #include "store/summary/quantiles.h"
 #include "store/summary/ranges.h"
+#include "store/summary/spots/spots.h"
 #include "store/summary/steps/steps.h"
 #include "store/summary/summary.h"
 
@@ -38,6 +39,7 @@ struct tallies {
     struct gaps gaps;
     struct origins origins;
     struct delays *delays;
+    struct spots *spots;
     struct steps *steps;
     struct collectives *collectives;
     struct flops_summary *flops;
@@ -48,12 +50,14 @@ static void take_span(void *context, const struct span_row *span) {
     struct tallies *tallies = context;
     steps_add_span(tallies->steps, span);
     delays_add_span(tallies->delays, span);
+    spots_add_span(tallies->spots, span);
     if (span->collective)
         collectives_add_span(tallies->collectives, span);
 }
 
 static void take_call(void *tallies, const struct api_call_row *call) {
     delays_add_call(((struct tallies *)tallies)->delays, call);
+    spots_add_call(((struct tallies *)tallies)->spots, call);
 }
 
 static void take_sample(void *tallies, const struct python_sample_row *sample) {
@@ -100,6 +104,7 @@ static void take_work(struct tallies *tallies, const struct sweep *sweep, const 
     origins_add(&tallies->origins, event->name, &origin, event->end_ns - event->start_ns);
     steps_add_work(tallies->steps, work, class);
     delays_add_work(tallies->delays, work);
+    spots_add_work(tallies->spots, work, class);
     counted_calls_add_work(&tallies->flops->calls, work);
     if (class == GPU_CLASS_COMM)
         collectives_add_work(tallies->collectives, event, launch, origin.frame);
@@ -117,6 +122,7 @@ static int sweep_events(struct profile *profile, size_t process, struct tallies 
                                     .context = tallies,
                                     .labeller = {counted_calls_label, &tallies->flops->calls}};
     int status = sweep_open(&sweep, profile, process, names, &options, err);
+    tallies->spots = spots_start(&sweep, &profile_manifest(profile)->processes.items[process]);
     tallies->delays = delays_start(&sweep, &profile_manifest(profile)->processes.items[process],
                                    &tables[TABLE_PYTHON_SUMMARY]);
     for (const struct gpu_work *work; status == 0 && (work = sweep_next(&sweep));)
@@ -161,6 +167,7 @@ int summary_derive(struct profile *profile, size_t process, const struct names *
     tables[TABLE_KERNEL_ORIGINS] = origins_finish(&tallies.origins);
     status |=
         steps_finish(tallies.steps, profile, process, &tallies.kernels, &tables[TABLE_STEP_SUMMARY], err);
+    status |= spots_finish(tallies.spots, profile, process, tables, err);
     if (status == 0)
         status = memory_summarise(profile, process, names, tables, err);
     status |=

@@ -15,13 +15,6 @@ struct device_sweep *devices_find(struct devices *devices, const struct gpu_even
     return device;
 }
 
-static void cover(struct interval_union *covered, const struct gpu_event_row *event) {
-    if (event->end_ns <= covered->end_ns)
-        return;
-    covered->total_ns += event->end_ns - MAX(event->start_ns, covered->end_ns);
-    covered->end_ns = event->end_ns;
-}
-
 void device_add(struct device_sweep *device, const struct gpu_event_row *event, enum gpu_class class,
                 const struct launch *launch) {
     struct device_summary_row *row = &device->row;
@@ -31,12 +24,12 @@ void device_add(struct device_sweep *device, const struct gpu_event_row *event, 
         row->queued_idle_ns += MAX(0, event->start_ns - MAX(row->end_ns, launch->end_ns));
     }
     row->end_ns = MAX(row->end_ns, event->end_ns);
-    cover(&device->all, event);
+    interval_union_add(&device->all, event);
     if (class == GPU_CLASS_COMPUTE || class == GPU_CLASS_COMM) {
-        cover(&device->kernels, event);
-        cover(class == GPU_CLASS_COMM ? &device->comm : &device->compute, event);
+        interval_union_add(&device->kernels, event);
+        interval_union_add(class == GPU_CLASS_COMM ? &device->comm : &device->compute, event);
     } else {
-        cover(&device->memory, event);
+        interval_union_add(&device->memory, event);
     }
 }
 

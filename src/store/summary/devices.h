@@ -5,9 +5,18 @@
 #include "store/summary/calls.h"
 #include "store/summary_rows.h"
 
+#include <sys/param.h>
+
 struct interval_union {
     int64_t total_ns, end_ns;
 };
+
+static inline void interval_union_add(struct interval_union *covered, const struct gpu_event_row *event) {
+    if (event->end_ns <= covered->end_ns)
+        return;
+    covered->total_ns += event->end_ns - MAX(event->start_ns, covered->end_ns);
+    covered->end_ns = event->end_ns;
+}
 
 struct device_sweep {
     struct device_summary_row row; /* row.end_ns is the latest end so far */

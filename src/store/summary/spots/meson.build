@@ -1,0 +1,1 @@
+store_sources += files('critical.c', 'loops.c', 'marks.c', 'spots.c', 'windows.c')
