@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from zoo.throttling import throttle_one_card
+
 JOBS_FOLDER = Path(__file__).resolve().parent / "jobs"
 FAULT_MARK = "# fault"
 VARIANTS = ("faulty", "healthy")
@@ -37,7 +39,7 @@ class Job:
     def marked_lines(self) -> list[int]:
         """A finding's source must be one of these. A fault that has no line has none."""
         lines = enumerate(self.path.read_text().splitlines(), 1)
-        return [number for number, line in lines if line.endswith(FAULT_MARK)]
+        return [number for number, line in lines if line.endswith(FAULT_MARK) and not self.alter]
 
 
 JOBS = (
@@ -117,6 +119,16 @@ JOBS = (
     ),
     Job("logging_rank", "slow_rank", "one rank counts a histogram in Python", "leave it out", ranks=3),
     Job("loading_rank", "slow_rank", "one rank's storage is slow", "faster storage", ranks=2),
+    Job(
+        "hot_card",
+        "slow_rank",
+        "one rank's card is throttled by heat",
+        "cool it",
+        "--steps 8",
+        ranks=2,
+        alter=throttle_one_card,
+        script="loading_rank",
+    ),
     Job(
         "reduce_after_backward",
         "exposed_comm",

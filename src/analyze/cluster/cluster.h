@@ -70,6 +70,8 @@ struct rank_totals {
     int64_t delay_ns;       /* the same for one of them, on average */
     /* Sums over its arrivals. The last is what it lost to the data's moving, in the matched ones. */
     int64_t exposed_ns, stalled_ns, moving_ns;
+    int64_t
+        later_delay_ns; /* the exposed part of `delay_ns`, without the collectives that open the profile */
     /* Added to its times, the offset gives those of the reference, which is itself if none was found. */
     int64_t clock_offset_ns, clock_uncertainty_ns;
     const struct rank_totals *clock_reference;

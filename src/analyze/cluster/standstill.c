@@ -93,6 +93,7 @@ struct watched_thread {
     int64_t since_ns, last_ns, longest_ns; /* of its last stay, and the longest one before */
     int64_t samples, running;              /* in that stay */
     int64_t all_samples, all_running;
+    int64_t blocked_ns; /* when it last left a CPU, or 0 */
 };
 
 struct scene {
@@ -164,6 +165,16 @@ static int watch_threads(struct scene *scene, struct error *err) {
         thread->all_samples++;
         thread->running += sample->on_cpu != 0;
         thread->all_running += sample->on_cpu != 0;
+    }
+    return cursor_close(cursor, err);
+}
+
+static int find_last_waits(struct scene *scene, struct error *err) {
+    struct cursor *cursor = cursor_open(scene->profile, scene->process, TABLE_CPU_WAITS, CURSOR_ANY_ORDER);
+    for (const struct cpu_wait_row *wait; (wait = cursor_next(cursor));) {
+        struct watched_thread *thread = TALLY_FIND(&scene->threads, struct watched_thread, wait->tid);
+        if (thread && wait->kind == CPU_WAIT_BLOCKED)
+            thread->blocked_ns = MAX(thread->blocked_ns, wait->start_ns);
     }
     return cursor_close(cursor, err);
 }
@@ -246,7 +257,8 @@ static enum stand_kind kind_by_line(const struct scene *scene, const struct stac
     if (text_starts_with(line, "with ") && !strchr(line, '('))
         return STAND_LOCK;
     enum stand_kind kind = strstr(line, "sleep(") ? STAND_WORKING : find_mark(line_marks, line, false);
-    return (kind == STAND_COLLECTIVE && scene->info->world_size < 2) ||
+    return (kind == STAND_COLLECTIVE && scene->info->world_size < 2 &&
+            profile_manifest(scene->profile)->processes.count < 2) ||
                    (kind == STAND_GPU && !process_has_gpu(scene->info))
                ? STAND_WORKING
                : kind;
@@ -310,15 +322,32 @@ static char *describe_native(const struct native_node *node) {
     return text;
 }
 
+/* As a rank does that `torch.multiprocessing.spawn` started, and no idle worker of a pool or a loader. */
+static bool runs_a_task(const struct stack_node *stack) {
+    bool is_outside = false;
+    for (const struct stack_node *node = stack; node; node = node->parent) {
+        is_outside |= node == stack->user;
+        if (strcmp(library_relative_path(node->code.file) ?: "", "multiprocessing/process.py") == 0)
+            return is_outside;
+    }
+    return false;
+}
+
 static void describe(struct stand *stand, const struct scene *scene, const struct watched_thread *thread) {
     const struct stack_node *stack = stack_tree_find(&scene->stacks, thread->stack_id);
     const struct native_node *native = stand->kind ? find_native(scene, thread->tid, stack) : NULL;
     stand->since_ns = MAX(thread->since_ns, scene->progress_ns);
+    /* Samples can miss the moment between two collectives. The wait for one, unless it polls, is a single
+     * one. */
+    if (stand->kind >= STAND_BACKWARD && native && strcmp(native->code.function, "[futex]") == 0 &&
+        kind_by_native(native) == STAND_COLLECTIVE)
+        stand->since_ns = MAX(stand->since_ns, MIN(thread->blocked_ns, scene->end_ns));
     stand->usual_ns = MAX(thread->longest_ns, scene->longest_step_ns);
     stand->is_running = is_running(thread);
     stand->user = copy_code(stack ? stack->user : NULL);
     stand->innermost = copy_code(stack);
     stand->native = describe_native(native);
+    stand->runs_a_task = runs_a_task(stack);
     stand->place = stand->kind;
     for (; stack; stack = stack->parent)
         stand->place = hash_word(stand->place + (uint64_t)stack->code.line,
@@ -373,7 +402,8 @@ int stand_find(struct stand *stand, struct profile *profile, size_t process, str
         return -1;
     if (!scene.threads.rows.count)
         watch_native_thread(&scene);
-    if (scene.end_ns - scene.progress_ns >= MIN_STAND_NS && find_last_operator(&scene, err) < 0)
+    if (scene.end_ns - scene.progress_ns >= MIN_STAND_NS &&
+        (find_last_operator(&scene, err) < 0 || find_last_waits(&scene, err) < 0))
         return -1;
     stand->since_ns = stand->end_ns = scene.end_ns;
     stand->recorded_ns = scene.end_ns - scene.start_ns;

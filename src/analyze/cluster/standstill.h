@@ -29,6 +29,7 @@ struct stand {
     int64_t usual_ns; /* the longest step, or stay of that thread, before */
     bool is_proven;   /* work that it waits for would have been seen */
     bool is_running;  /* the thread was mostly on a CPU */
+    bool runs_a_task; /* the process is a child of `multiprocessing`, in the user's code */
     struct code_line user, innermost;
     struct code_line other_lock; /* where a second thread waits for a lock, or none */
     char *native;                /* its innermost native frames, or NULL */

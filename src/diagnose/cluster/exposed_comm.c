@@ -2,7 +2,7 @@
 
 #include "diagnose/cluster/parts.h"
 
-#include <inttypes.h>
+#include <math.h>
 
 /* The last bucket of gradients is exposed in any job, and takes a few percent. */
 #define MIN_SHARE 0.1
@@ -48,18 +48,23 @@ struct operation_use {
     const struct arrival *worst;
 };
 
-static double exposed_share(const struct job *job, size_t process) {
-    return (double)job->overview->cluster->ranks.items[process].exposed_ns /
-           (double)MAX(job_recorded_ns(job, process), 1);
+/* Where there is a slow rank, waiting is that finding's matter. */
+static int64_t exposed_ns(const struct job *job, size_t process, bool has_slow_rank) {
+    const struct rank_totals *rank = &job->overview->cluster->ranks.items[process];
+    return rank->exposed_ns - (has_slow_rank ? rank->stalled_ns : 0);
 }
 
 /* A rank that waits for no other shows what communication itself costs. */
-static size_t find_least_exposed(const struct job *job) {
-    size_t least = SIZE_MAX;
-    for (size_t i = 0; i < job->overview->cluster->ranks.count; i++)
-        if (job->overview->cluster->ranks.items[i].count &&
-            (least == SIZE_MAX || exposed_share(job, i) < exposed_share(job, least)))
+static size_t find_least_exposed(const struct job *job, bool has_slow_rank, double *share_ret) {
+    size_t least = 0;
+    *share_ret = INFINITY;
+    for (size_t i = 0; i < job->overview->cluster->ranks.count; i++) {
+        double share = (double)exposed_ns(job, i, has_slow_rank) / (double)MAX(job_recorded_ns(job, i), 1);
+        if (job->overview->cluster->ranks.items[i].count && share < *share_ret) {
             least = i;
+            *share_ret = share;
+        }
+    }
     return least;
 }
 
@@ -79,9 +84,17 @@ static struct operation_use find_costliest(const struct row_list *arrivals) {
     return *costliest;
 }
 
+static bool uses_ddp(const struct analysis *analysis) {
+    for (EACH_ROW(const struct range, range, &analysis->origins.ranges[RANGE_ANNOTATION]))
+        if (strcmp(range->name, "DistributedDataParallel.forward") == 0)
+            return true;
+    return false;
+}
+
 static const char *advise(const struct operation_use *use, const struct analysis *analysis) {
     enum collective_operation operation = use->worst->operation;
     int64_t steps = (int64_t)analysis->steps.steps.count;
+    bool is_partly_hidden = (double)use->exposed_ns < (1 - LITTLE_HIDDEN) * (double)use->total_ns;
     bool is_inference = analysis->steps.kind >= STEP_KIND_PREFILL;
     if (is_inference && operation == COLLECTIVE_ALL_REDUCE)
         return "Each layer waits for its `all_reduce`. Split the model over fewer GPUs, all on one NVLink, "
@@ -92,13 +105,13 @@ static const char *advise(const struct operation_use *use, const struct analysis
         return "Each of these small messages pays the network's latency. Join them into buckets of some MiB, "
                "and "
                "overlap those with compute: `DistributedDataParallel` does both for gradients.";
-    if (operation == COLLECTIVE_ALL_REDUCE &&
-        (double)use->exposed_ns < (1 - LITTLE_HIDDEN) * (double)use->total_ns)
-        return "It overlaps in part, but outlasts the compute. Send less, with `bf16_compress_hook` or by "
+    if (operation == COLLECTIVE_ALL_REDUCE && (is_partly_hidden || uses_ddp(analysis)))
+        return "It outlasts the compute that could hide it. Send less, with `bf16_compress_hook` or by "
                "accumulating "
                "under `no_sync()`; give each rank a larger batch; or lower `bucket_cap_mb`, so that it "
                "starts sooner "
-               "and less is left at the end.";
+               "and less is left at the end. If it is a call of your own, start it with `async_op=True`, and "
+               "wait later.";
     return advice_by_operation[operation]
                ?: "Start it with `async_op=True` or on a stream of its own, and wait only where the result "
                   "is used; or "
@@ -112,7 +125,8 @@ static size_t count_communicating_devices(const struct analysis *analysis) {
     return MAX(count, 1);
 }
 
-static void describe(struct finding *finding, const struct job *job, const struct analysis *analysis) {
+static void describe(struct finding *finding, const struct job *job, const struct analysis *analysis,
+                     bool has_slow_rank) {
     const struct cluster *cluster = job->overview->cluster;
     const struct rank_totals *rank = &cluster->ranks.items[analysis->process_index];
     struct row_list arrivals = cluster_arrivals_of(cluster, analysis->process_index);
@@ -121,8 +135,7 @@ static void describe(struct finding *finding, const struct job *job, const struc
     AUTO_FREE char *what = name_collective(use.worst->operation, 0);
     AUTO_FREE char *size =
         use.bytes ? must_format(" of %s on average", units_bytes(use.bytes / use.count).text) : NULL;
-    bool take_turns = rank->stalled_ns > rank->exposed_ns / 2 &&
-                      !find_finding(job->findings, SIZE_MAX, slow_rank_rule.name);
+    bool take_turns = rank->stalled_ns > rank->exposed_ns / 2 && !has_slow_rank;
     finding->title = take_turns
                          ? must_format("The ranks take turns to be late, and wait for each other in %s", what)
                          : must_format("Compute stops while %s runs", what);
@@ -134,7 +147,7 @@ static void describe(struct finding *finding, const struct job *job, const struc
     finding->source = find_communicating_line(cluster, analysis);
     finding_add_evidence(finding, "exposed_ns", use.exposed_ns, NULL,
                          "%s%s spent %s in %s call%s%s, and %s of that had no compute beside it", who,
-                         cluster->active_ranks > 1 ? ", which waits least," : "",
+                         cluster->active_ranks > 1 && !has_slow_rank ? ", which waits least," : "",
                          units_duration(use.total_ns).text, units_count(use.count).text,
                          use.count == 1 ? "" : "s", size ?: "",
                          units_percent(use.exposed_ns, use.total_ns).text);
@@ -159,21 +172,20 @@ static int judge(struct job *job, struct error *err) {
     struct process_range range = overview_range(job->overview);
     if (!job_communicates(job))
         return 0;
-    size_t least = find_least_exposed(job);
-    if (exposed_share(job, least) < MIN_SHARE / 2)
+    bool has_slow_rank = find_finding(job->findings, SIZE_MAX, slow_rank_rule.name);
+    double share;
+    size_t least = find_least_exposed(job, has_slow_rank, &share);
+    if (share < MIN_SHARE / 2)
         return 0;
     const struct analysis *analysis = job_inspect(job, least, err);
     if (!analysis)
         return -1;
-    int64_t exposed_ns = cluster->ranks.items[least].exposed_ns;
-    /* Waiting is that finding's matter. */
-    if (find_finding(job->findings, SIZE_MAX, slow_rank_rule.name))
-        exposed_ns -= cluster->ranks.items[least].stalled_ns;
-    struct finding finding = {.cost_ns = exposed_ns / (int64_t)count_communicating_devices(analysis),
+    struct finding finding = {.cost_ns = exposed_ns(job, least, has_slow_rank) /
+                                         (int64_t)count_communicating_devices(analysis),
                               .names_processes = true};
     if ((double)finding.cost_ns < MIN_SHARE * (double)analysis_span_ns(analysis))
         return 0;
-    describe(&finding, job, analysis);
+    describe(&finding, job, analysis, has_slow_rank);
     for (size_t i = range.first; i < range.first + range.count; i++)
         if (cluster->ranks.items[i].count)
             *LIST_APPEND(&finding.processes) = i;

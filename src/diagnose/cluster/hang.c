@@ -6,8 +6,8 @@
 
 #include <inttypes.h>
 
-/* Where the work that a thread waits for was not traced, a shorter stand may be an ordinary step. */
-#define MIN_UNPROVEN_NS (3 * SECOND_NS)
+/* A shorter stand must fill half of the capture, and the work that it waits for must have been traced. */
+#define SURE_STAND_NS (2500 * MILLISECOND_NS)
 #define TIMES_USUAL 3
 #define MAX_GROUPS_SHOWN 5
 /* Missing ranks are named only in a job of at most this size. */
@@ -87,9 +87,10 @@ static bool waits_for_others(const struct stand *stand) {
 }
 
 static bool is_stuck(const struct stand *stand) {
-    return stand->kind >= STAND_LOCK && stand_ns(stand) >= stand->recorded_ns / 2 &&
+    return stand->kind >= STAND_LOCK &&
+           stand_ns(stand) >= MAX(MIN_STAND_NS, MIN(stand->recorded_ns / 2, SURE_STAND_NS)) &&
            stand_ns(stand) / TIMES_USUAL >= stand->usual_ns &&
-           (stand->is_proven || stand_ns(stand) >= MIN_UNPROVEN_NS);
+           (stand->is_proven || stand_ns(stand) >= SURE_STAND_NS);
 }
 
 /* Between the bursts of a capture with a budget, anything may have happened. */
@@ -144,7 +145,8 @@ static void gather_crowds(struct standoff *standoff) {
     LIST_EACH (stand, &standoff->stands) {
         if (is_stuck(stand) && (!standoff->longest || stand_ns(stand) > stand_ns(standoff->longest)))
             standoff->longest = stand;
-        if (stand->kind == STAND_IDLE && job_process(standoff->job, stand->process)->rank == UNKNOWN_NUMBER)
+        if (stand->kind == STAND_IDLE && !stand->runs_a_task &&
+            job_process(standoff->job, stand->process)->rank == UNKNOWN_NUMBER)
             continue;
         uint64_t place = stand->kind ? stand->place : 0;
         struct crowd *crowd = TALLY_ROW(&crowds, struct crowd, place);

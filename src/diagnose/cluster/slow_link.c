@@ -35,8 +35,8 @@ struct series {
 
 /* What a series, or all of a group's, lose. */
 struct loss {
-    int64_t ns, count;
-    const struct series *series; /* the rest is of the one that loses most */
+    int64_t ns, excess_ns, count; /* the first is the exposed part of the second */
+    const struct series *series;  /* the rest is of the one that loses most */
     const struct collective *worst;
     enum yardstick yardstick;
     int64_t series_ns, series_count, transfer_ns, expected_ns;
@@ -160,7 +160,9 @@ static struct loss judge_series(const struct series *series, enum yardstick yard
             continue;
         loss.count++;
         loss.transfer_ns += transfer_ns;
-        loss.ns += MIN(collective->exposed_ns, transfer_ns - (yardstick == BY_FLOOR ? 0 : loss.expected_ns));
+        int64_t excess_ns = transfer_ns - (yardstick == BY_FLOOR ? 0 : loss.expected_ns);
+        loss.excess_ns += excess_ns;
+        loss.ns += MIN(collective->exposed_ns, excess_ns);
         if (!loss.worst || collective->exposed_ns > loss.worst->exposed_ns)
             loss.worst = collective;
     }
@@ -180,10 +182,12 @@ static const struct loss *find_losses(struct survey_of_links *survey) {
         struct loss loss = {0}, *sum = &survey->losses[group_of(series->first)];
         for (enum yardstick yardstick = 0; !loss.ns && yardstick < YARDSTICKS; yardstick++)
             loss = judge_series(series, yardstick);
-        int64_t ns = sum->ns + loss.ns, count = sum->count + loss.count;
+        int64_t ns = sum->ns + loss.ns, excess_ns = sum->excess_ns + loss.excess_ns,
+                count = sum->count + loss.count;
         if (loss.ns > sum->series_ns)
             *sum = loss;
         sum->ns = ns;
+        sum->excess_ns = excess_ns;
         sum->count = count;
         if (ns && count >= MIN_SLOW_COUNT && (!worst || ns > worst->ns))
             worst = sum;
@@ -191,19 +195,26 @@ static const struct loss *find_losses(struct survey_of_links *survey) {
     return worst;
 }
 
-/* Where several groups are slow, the link is that of the ranks which they share. */
-static void list_members(struct finding *finding, const struct survey_of_links *survey,
-                         const struct loss *worst) {
+/* Where several groups are slow, the link is that of the ranks which they share. A hidden transfer still
+ * delays those behind it, so a rank may win all of the excess, but no more than it has exposed. */
+static void blame_members(struct finding *finding, const struct survey_of_links *survey,
+                          const struct loss *worst) {
     const struct cluster *cluster = survey->cluster;
     size_t most = 0;
     for (size_t process = 0; process < cluster->ranks.count; process++) {
         struct row_list arrivals = cluster_arrivals_of(cluster, process);
         size_t groups = 0, last = SIZE_MAX;
+        int64_t excess_ns = 0;
         for (EACH_ROW(const struct arrival, arrival, &arrivals)) {
             const struct loss *loss = &survey->losses[arrival->group];
-            groups += arrival->group != last && loss->count >= MIN_SLOW_COUNT && loss->ns >= worst->ns / 10;
+            if (arrival->group != last && loss->count >= MIN_SLOW_COUNT &&
+                loss->excess_ns >= worst->excess_ns / 10) {
+                groups++;
+                excess_ns += loss->excess_ns;
+            }
             last = arrival->group;
         }
+        finding->cost_ns = MAX(finding->cost_ns, MIN(excess_ns, cluster->ranks.items[process].moving_ns));
         if (groups > most)
             finding->processes.count = 0;
         most = MAX(most, groups);
@@ -284,17 +295,18 @@ static int judge(struct job *job, struct error *err) {
     const struct analysis *analysis = job_inspect(job, process, err);
     if (!analysis)
         return -1;
-    struct finding finding = {.cost_ns = loss && loss->yardstick != BY_FLOOR ? loss->ns : moving_ns,
-                              .names_processes = true};
-    LIST_EACH (suspect, &network.suspects)
-        *LIST_APPEND(&finding.processes) = *suspect;
-    if (!finding.processes.count)
-        list_members(&finding, &survey, loss);
-    if (loss)
+    struct finding finding = {.cost_ns = loss ? 0 : moving_ns, .names_processes = true};
+    if (loss) {
+        blame_members(&finding, &survey, loss);
         add_loss(&finding, loss);
-    else
+    } else {
         finding_add_evidence(&finding, "moving_ns", moving_ns, NULL,
                              "Transfers took %s with no compute beside them", units_duration(moving_ns).text);
+    }
+    if (network.suspects.count)
+        finding.processes.count = 0;
+    LIST_EACH (suspect, &network.suspects)
+        *LIST_APPEND(&finding.processes) = *suspect;
     network_add_evidence(&network, job, &finding);
     describe(&finding, job, &network,
              ((const struct arrival *)cluster_arrivals_of(cluster, process).items)->on_host);

@@ -43,18 +43,6 @@ static int compare_waiting(const void *left, const void *right) {
     return compare_numbers(a->stalled_ns, b->stalled_ns) ?: compare_numbers(b->delay_ns, a->delay_ns) ?: (a > b) - (a < b);
 }
 
-/* Without its first collective, to which a rank comes late also by starting its profiler late. */
-static int64_t later_delay_ns(const struct cluster *cluster, const struct rank_totals *rank) {
-    struct row_list arrivals = cluster_arrivals_of(cluster, process_of(cluster, rank));
-    uint32_t first = NO_COLLECTIVE;
-    for (EACH_ROW(const struct arrival, arrival, &arrivals))
-        first = MIN(first, arrival->collective);
-    const struct collective *collective = &cluster->collectives.items[first];
-    bool came_last = collective->last->process == process_of(cluster, rank);
-    return rank->delay_ns -
-           (came_last ? collective->traffic.wait_ns / (collective->traffic.ranks_seen - 1) : 0);
-}
-
 /* Cuts the ranks in two where their waiting differs most. */
 static void rank_by_waiting(struct ranking *ranking, const struct job *job) {
     const struct cluster *cluster = job->overview->cluster;
@@ -68,7 +56,7 @@ static void rank_by_waiting(struct ranking *ranking, const struct job *job) {
     const struct rank_totals **ranks = ranking->ranks.items;
     rows_sort(ranks, ranking->ranks.count, sizeof *ranks, compare_waiting);
     for (size_t cut = 1; cut <= ranking->ranks.count / 2; cut++) {
-        delay_ns += later_delay_ns(cluster, ranks[cut - 1]);
+        delay_ns += ranks[cut - 1]->later_delay_ns;
         int64_t gap_ns = ranks[cut]->stalled_ns - ranks[cut - 1]->stalled_ns;
         if (gap_ns > widest_ns && delay_ns >= gap_ns / REASON_PARTS &&
             (double)ranks[cut - 1]->stalled_ns <= MAX_WAITING * (double)ranks[cut]->stalled_ns &&
@@ -166,7 +154,7 @@ static void blame_link(struct inquiry *inquiry, int64_t extra_ns) {
                          units_duration(inquiry->own_totals->moving_ns).text, inquiry->peer_name,
                          units_duration(inquiry->peer_totals->moving_ns).text);
     conclude(
-        inquiry, "its link is slow, so it leaves each collective late",
+        inquiry, "its link is slow, so it leaves collectives late",
         "Check this rank's port, cable and NVLinks (`ibstat`, `ethtool`, `nvidia-smi nvlink -s`), and that "
         "`NCCL_DEBUG=INFO` shows the same transport as on the others. `--with net` records each connection.");
 }

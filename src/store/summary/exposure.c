@@ -54,6 +54,7 @@ struct stay {
 
 struct sampled_thread {
     LIST(struct stay) stays;
+    int64_t claim; /* to be the one that waits for the collectives */
 };
 
 struct host_scan {
@@ -61,11 +62,19 @@ struct host_scan {
     struct row_list *rows;
     struct stack_tree stacks;
     struct exposure exposure;
-    struct sampled_thread thread; /* the one that moves most, which is taken to wait for the collectives */
+    struct sampled_thread thread; /* with the best claim */
 };
 
+/* The backward pass works and waits in one stack. */
+static bool may_wait_in_torch(const struct host_scan *scan, uint32_t stack_id) {
+    const char *file = library_relative_path(stack_tree_code(&scan->stacks, stack_id).file ?: "") ?: "";
+    return text_starts_with(file, "torch/distributed/") || text_starts_with(file, "torch/autograd/");
+}
+
+/* A thread's claim grows each time that it comes into such a stack. The main thread has a start. */
 static int load_stays(struct host_scan *scan, struct profile *profile, size_t process, struct error *err) {
     struct tally threads = {0};
+    int64_t pid = profile_manifest(profile)->processes.items[process].pid;
     struct cursor *cursor = cursor_open(profile, process, TABLE_PYTHON_SAMPLES, CURSOR_BY_TIME);
     for (const struct python_sample_row *sample; (sample = cursor_next(cursor));) {
         if (sample->time_ns < 0)
@@ -74,13 +83,17 @@ static int load_stays(struct host_scan *scan, struct profile *profile, size_t pr
         struct stay *last = thread->stays.count ? &thread->stays.items[thread->stays.count - 1] : NULL;
         if (last)
             last->end_ns = sample->time_ns;
-        if (!last || last->stack_id != sample->stack_id)
-            *LIST_APPEND(&thread->stays) = (struct stay){sample->time_ns, sample->time_ns, sample->stack_id};
+        else
+            thread->claim = sample->tid == pid ? 2 : 0;
+        if (last && last->stack_id == sample->stack_id)
+            continue;
+        thread->claim += may_wait_in_torch(scan, sample->stack_id);
+        *LIST_APPEND(&thread->stays) = (struct stay){sample->time_ns, sample->time_ns, sample->stack_id};
     }
     for (EACH_ROW(struct sampled_thread, thread, &threads.rows)) {
-        bool moves_more = thread->stays.count > scan->thread.stays.count;
-        free(moves_more ? scan->thread.stays.items : thread->stays.items);
-        if (moves_more)
+        bool is_better = thread->claim > scan->thread.claim;
+        free(is_better ? scan->thread.stays.items : thread->stays.items);
+        if (is_better)
             scan->thread = *thread;
     }
     tally_free(&threads);
@@ -101,13 +114,12 @@ static const struct exposed_part *place_collectives(struct host_scan *scan, int6
     return last;
 }
 
-/* `work.wait()` looks like any other line, but ends with its collective. In the backward pass, which works
- * and waits in one stack, the operators tell. */
+/* `work.wait()` looks like any other line, but ends with its collective, unless the capture ends first. */
 static void take_stay(struct host_scan *scan, const struct stay *stay) {
     const struct exposed_part *last = place_collectives(scan, stay->start_ns, stay->end_ns, stay->stack_id);
-    const char *file = library_relative_path(stack_tree_code(&scan->stacks, stay->stack_id).file ?: "") ?: "";
-    if (!(last && stay->end_ns - last->end_ns <= WAKE_UP_NS) &&
-        !text_starts_with(file, "torch/distributed/") && !text_starts_with(file, "torch/autograd/"))
+    bool is_cut = stay == &scan->thread.stays.items[scan->thread.stays.count - 1];
+    if (!(last && (is_cut || stay->end_ns - last->end_ns <= WAKE_UP_NS)) &&
+        !may_wait_in_torch(scan, stay->stack_id))
         exposure_add_work(&scan->exposure, stay->start_ns, stay->end_ns);
 }
 
