@@ -20,6 +20,16 @@ static const struct {
     {"/libnvinfer", "TensorRT"},
 };
 
+/* A PPU's job also loads a libcuda. */
+static const struct {
+    enum card_maker maker;
+    const char *library, *device;
+} drivers[] = {
+    {MAKER_PPU, PPU_LIBRARY_PATTERN, "/dev/alixpu"},
+    {MAKER_NVIDIA, "libcuda.so*", "/dev/nvidia"},
+    {MAKER_AMD, HIP_LIBRARY_PATTERN, "/dev/kfd"},
+};
+
 static bool maps_path_containing(const struct maps *maps, const char *part) {
     LIST_EACH (mapping, &maps->mappings)
         if (strstr(mapping->path, part))
@@ -33,15 +43,23 @@ static bool is_python(const struct process *process, const struct maps *maps) {
            (image_open_program(process, maps, &program) && image_find_symbol(&program, "_PyRuntime"));
 }
 
+void survey_find_driver(const struct maps *maps, struct survey *survey) {
+    for (size_t i = 0; i < COUNT_OF(drivers) && !survey->maps_gpu_device; i++) {
+        if (!maps_find_file(maps, drivers[i].library))
+            continue;
+        survey->maps_gpu_device = maps_path_containing(maps, drivers[i].device);
+        if (!survey->has_gpu_driver || survey->maps_gpu_device)
+            survey->maker = drivers[i].maker;
+        survey->has_gpu_driver = true;
+    }
+}
+
 int survey_process(const struct process *process, struct survey *survey, struct error *err) {
     AUTO(maps_free) struct maps maps;
     if (maps_read(process, &maps, err) < 0)
         return -1;
-    *survey = (struct survey){
-        .is_python = is_python(process, &maps),
-        .has_gpu_driver = maps_find_file(&maps, "libcuda.so*"),
-    };
-    survey->maps_gpu_device = survey->has_gpu_driver && maps_path_containing(&maps, "/dev/nvidia");
+    *survey = (struct survey){.is_python = is_python(process, &maps)};
+    survey_find_driver(&maps, survey);
     for (size_t i = 0; i < COUNT_OF(frameworks) && !survey->framework; i++)
         if (maps_path_containing(&maps, frameworks[i].path_part))
             survey->framework = frameworks[i].name;

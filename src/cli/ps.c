@@ -46,9 +46,9 @@ static void note_what_is_missing(const struct candidates *candidates) {
         fprintf(stderr, "%d process%s may not be looked into; run gputap with sudo to see them all.\n",
                 candidates->hidden_count, candidates->hidden_count == 1 ? "" : "es");
     if (candidates->cards.pids_are_foreign)
-        cli_warn(
-            "NVML's pids are of another pid namespace and cannot be mapped to ours, so each process's card "
-            "and memory are unknown; run gputap on the host");
+        cli_warn("the GPU driver's pids are of another pid namespace and cannot be mapped to ours, so each "
+                 "process's card "
+                 "and memory are unknown; run gputap on the host");
 }
 
 static int run(int argc, char **argv) {
@@ -75,7 +75,7 @@ const struct subcommand ps_command = {
     "ps",
     "list the processes worth profiling",
     "Usage: gputap ps\n\n"
-    "Lists the processes that use a GPU, then the others that run Python. GPUs are numbered as nvidia-smi\n"
-    "numbers them; ? is a figure that the driver does not give.\n",
+    "Lists the processes that use a GPU, then the others that run Python. GPUs are numbered as nvidia-smi,\n"
+    "rocminfo or ppu-smi lists them; ? is a figure that the driver does not give.\n",
     run,
 };

@@ -1,5 +1,7 @@
 #include "observe/cards.h"
 
+#include "base/cleanup.h"
+#include "observe/amd_cards.h"
 #include "observe/nvml_abi.h"
 
 #include <dlfcn.h>
@@ -11,12 +13,20 @@
 #define MAX_USERS 1024
 #define HOST_PID_NAMESPACE_INODE 0xeffffffcU /* the kernel's PROC_PID_INIT_INO */
 
+/* HGML first, as T-Head's SDK may have a stand-in for NVML. */
+static const struct card_library libraries[] = {
+    {MAKER_PPU, "libhgml.so", "hgml", "HGML", "ppu-smi"},
+    {MAKER_PPU, "/usr/local/PPU_SDK/lib/libhgml.so", "hgml", "HGML", "ppu-smi"},
+    {MAKER_NVIDIA, "libnvidia-ml.so.1", "nvml", "NVML", "nvidia-smi"},
+};
+
 static struct {
-    void *library; /* once it has started */
+    const struct card_library *library;
+    void *handle_of_library;
     int (*init)(void);
     const char *(*describe)(int result);
     int (*driver_version)(char *text_ret, unsigned size);
-    int (*cuda_version)(int *version_ret);
+    int (*cuda_version)(int *version_ret); /* may be NULL */
     int (*count)(unsigned *count_ret);
     int (*handle)(unsigned index, void **device_ret);
     int (*uuid)(void *device, char *text_ret, unsigned size);
@@ -27,37 +37,52 @@ static struct {
     int (*capability)(void *device, int *major_ret, int *minor_ret); /* may be NULL */
 } nvml;
 
-static int load_nvml(struct error *err) {
-    if (nvml.library)
-        return 0;
-    void *library = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
-    if (!library)
-        return error_set(err, "libnvidia-ml.so.1 is not installed; it comes with the NVIDIA driver");
-    if (!(nvml.init = dlsym(library, "nvmlInit_v2")) ||
-        !(nvml.describe = dlsym(library, "nvmlErrorString")) ||
-        !(nvml.driver_version = dlsym(library, "nvmlSystemGetDriverVersion")) ||
-        !(nvml.cuda_version = dlsym(library, "nvmlSystemGetCudaDriverVersion_v2")) ||
-        !(nvml.count = dlsym(library, "nvmlDeviceGetCount_v2")) ||
-        !(nvml.handle = dlsym(library, "nvmlDeviceGetHandleByIndex_v2")) ||
-        !(nvml.uuid = dlsym(library, "nvmlDeviceGetUUID")) ||
-        !(nvml.name = dlsym(library, "nvmlDeviceGetName")) ||
-        !(nvml.memory = dlsym(library, "nvmlDeviceGetMemoryInfo_v2")) ||
-        !(nvml.utilisation = dlsym(library, "nvmlDeviceGetUtilizationRates")) ||
-        !(nvml.processes = dlsym(library, "nvmlDeviceGetComputeRunningProcesses_v3")))
-        return error_set(err, "the NVIDIA driver is too old (%s); install one for CUDA 12 or later",
+void *cards_find_function(const char *name) {
+    AUTO_FREE char *own_name = must_format("%s%s", nvml.library->prefix, name + strlen("nvml"));
+    return dlsym(nvml.handle_of_library, own_name);
+}
+
+static int start_library(const struct card_library *library, struct error *err) {
+    nvml.library = library;
+    nvml.handle_of_library = dlopen(library->file, RTLD_LAZY);
+    if (!nvml.handle_of_library)
+        return error_set(err, "%s is not installed; it comes with the NVIDIA driver", library->file);
+    if (!(nvml.init = cards_find_function("nvmlInit_v2")) ||
+        !(nvml.describe = cards_find_function("nvmlErrorString")) ||
+        !(nvml.driver_version = cards_find_function("nvmlSystemGetDriverVersion")) ||
+        !(nvml.count = cards_find_function("nvmlDeviceGetCount_v2")) ||
+        !(nvml.handle = cards_find_function("nvmlDeviceGetHandleByIndex_v2")) ||
+        !(nvml.uuid = cards_find_function("nvmlDeviceGetUUID")) ||
+        !(nvml.name = cards_find_function("nvmlDeviceGetName")) ||
+        !(nvml.memory = cards_find_function("nvmlDeviceGetMemoryInfo_v2")) ||
+        !(nvml.utilisation = cards_find_function("nvmlDeviceGetUtilizationRates")) ||
+        !(nvml.processes = cards_find_function("nvmlDeviceGetComputeRunningProcesses_v3")))
+        return error_set(err, "the GPU's driver is too old (%s); install one for CUDA 12 or later",
                          dlerror());
-    nvml.capability = dlsym(library, "nvmlDeviceGetCudaComputeCapability");
+    bool is_nvidias = library->maker == MAKER_NVIDIA;
+    nvml.cuda_version = is_nvidias ? cards_find_function("nvmlSystemGetCudaDriverVersion_v2") : NULL;
+    nvml.capability = is_nvidias ? cards_find_function("nvmlDeviceGetCudaComputeCapability") : NULL;
     int result = nvml.init();
     if (result != NV_ML_SUCCESS)
-        return error_set(err, "NVML does not start (%s); check that nvidia-smi works", nvml.describe(result));
-    nvml.library = library;
+        return error_set(err, "%s does not start (%s); check that %s works", library->name,
+                         nvml.describe(result), library->tool);
     return 0;
 }
 
-void *cards_load_nvml(struct error *err) {
+const struct card_library *cards_load_library(struct error *err) {
     static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
+    static bool has_started;
     pthread_mutex_lock(&loading);
-    void *library = load_nvml(err) == 0 ? nvml.library : NULL;
+    /* The error to tell is that of a library which is installed, or else NVML's. */
+    bool any_is_installed = false;
+    for (size_t i = 0; i < COUNT_OF(libraries) && !has_started; i++) {
+        struct error failure;
+        has_started = start_library(&libraries[i], &failure) == 0;
+        if (!has_started && (nvml.handle_of_library || !any_is_installed))
+            *err = failure;
+        any_is_installed |= nvml.handle_of_library != NULL;
+    }
+    const struct card_library *library = has_started ? nvml.library : NULL;
     pthread_mutex_unlock(&loading);
     return library;
 }
@@ -95,22 +120,31 @@ static bool pids_are_ours(const struct cards *cards, bool (*uses_gpu)(pid_t pid)
     return true;
 }
 
-int cards_read(struct cards *cards, bool (*uses_gpu)(pid_t pid), struct error *err) {
-    *cards = (struct cards){0};
-    if (!cards_load_nvml(err))
-        return -1;
+static void read_through_library(struct cards *cards) {
     unsigned count = 0;
     nvml.count(&count);
     nvml.driver_version(cards->driver_version, sizeof cards->driver_version);
-    nvml.cuda_version(&cards->cuda_major);
+    if (nvml.cuda_version)
+        nvml.cuda_version(&cards->cuda_major);
     cards->cuda_major /= 1000;
     for (unsigned i = 0; i < count; i++) {
         void *device;
         struct card *card = LIST_APPEND(&cards->list);
+        card->maker = nvml.library->maker;
         card->memory_total_bytes = card->memory_used_bytes = -1;
         if (nvml.handle(i, &device) == NV_ML_SUCCESS)
             read_card(device, card);
     }
+}
+
+int cards_read(struct cards *cards, bool (*uses_gpu)(pid_t pid), struct error *err) {
+    *cards = (struct cards){0};
+    bool has_library = cards_load_library(err);
+    if (has_library)
+        read_through_library(cards);
+    amd_cards_read(cards);
+    if (!has_library && !cards->list.count)
+        return -1;
     cards->pids_are_foreign = !pids_are_ours(cards, uses_gpu);
     LIST_EACH (card, &cards->list)
         card->users.count = cards->pids_are_foreign ? 0 : card->users.count;
@@ -122,6 +156,20 @@ void cards_free(struct cards *cards) {
         free(card->users.items);
     free(cards->list.items);
     *cards = (struct cards){0};
+}
+
+size_t cards_count(const struct cards *cards, enum card_maker maker) {
+    size_t count = 0;
+    LIST_EACH (card, &cards->list)
+        count += card->maker == maker;
+    return count;
+}
+
+struct card *cards_find(const struct cards *cards, const char *uuid) {
+    LIST_EACH (card, &cards->list)
+        if (strcmp(card->uuid, uuid) == 0)
+            return card;
+    return NULL;
 }
 
 const struct card_user *card_find_user(const struct card *card, pid_t pid) {

@@ -6,4 +6,4 @@ endforeach
 
 observe = declare_dependency(
   dependencies: observe_parts,
-  link_with: static_library('observe', 'cards.c', dependencies: base))
+  link_with: static_library('observe', 'amd_cards.c', 'cards.c', dependencies: base))

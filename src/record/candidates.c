@@ -10,6 +10,9 @@
 
 #define NVML_LIMIT_NS (5 * SECOND_NS)
 
+static const char *const driver_names[MAKER_COUNT] = {
+    [MAKER_NVIDIA] = "CUDA", [MAKER_PPU] = "HGGC", [MAKER_AMD] = "HIP"};
+
 static bool maps_gpu_device(pid_t pid) {
     AUTO(process_close) struct process process;
     struct survey survey;
@@ -89,7 +92,7 @@ void candidates_consider(struct candidates *candidates, pid_t pid) {
             survey.maps_gpu_device || (survey.has_gpu_driver && is_on_a_card(&candidates->cards, pid)),
         .framework = survey.framework   ? survey.framework
                      : survey.is_python ? "Python"
-                                        : "CUDA",
+                                        : driver_names[survey.maker],
         .survey = survey,
     };
     container_of_process(&process, &candidate->container);

@@ -11,7 +11,7 @@ struct candidate {
     uid_t uid;
     int64_t rank; /* or -1 */
     char *command;
-    const char *framework; /* or else "Python" or "CUDA" */
+    const char *framework; /* or else "Python", or the GPU's driver */
     bool uses_gpu;
     struct survey survey;
     struct container container;

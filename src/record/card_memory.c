@@ -14,8 +14,9 @@ static struct device_info *find_device(struct process_info *process, const char 
 void card_memory_apply(const struct cards *cards, struct process_info *process) {
     bool traces_gpu = process->sources.items[SOURCE_ID_KERNELS].state != SOURCE_OFF ||
                       process->sources.items[SOURCE_ID_CUDA].state != SOURCE_OFF;
-    bool probe_names_devices = traces_gpu && process->detach != DETACH_NOT_NEEDED;
     LIST_EACH (card, &cards->list) {
+        bool probe_names_devices =
+            traces_gpu && process->detach != DETACH_NOT_NEEDED && card->maker != MAKER_PPU;
         const struct card_user *user = card_find_user(card, (pid_t)process->pid);
         struct device_info *device = find_device(process, card->uuid);
         if (!device && user && !probe_names_devices) {

@@ -4,9 +4,11 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "observe/python/sampler.h"
+#include "proc/image.h"
 #include "record/candidates.h"
 #include "record/probe_rows.h"
 #include "wire/cupti_search.h"
+#include "wire/vendors.h"
 
 #include <fcntl.h>
 
@@ -18,7 +20,7 @@ void check_add(check_list *checks, const char *subject, bool ok, char *detail) {
 
 static void add_gpu_sources(check_list *checks, bool ok, char *detail) {
     check_add(checks, "kernels", ok, detail);
-    check_add(checks, "cuda", ok, must_strdup(ok ? "comes through CUPTI too" : "needs what kernels needs"));
+    check_add(checks, "cuda", ok, must_strdup(ok ? "comes the same way" : "needs what kernels needs"));
 }
 
 struct library_search {
@@ -66,22 +68,64 @@ static void check_cupti(const struct process *process, const struct maps *maps, 
                         must_format(CUPTI_MISSING_FORMAT, runtime_major ? runtime_major : driver_major));
 }
 
-/* Returns the driver's CUDA major, or 0. */
-static int check_cards(check_list *checks) {
-    AUTO(cards_free) struct cards cards;
-    struct error err;
-    if (candidates_read_cards(&cards, &err) < 0)
-        check_add(checks, "GPU memory", false, must_strdup(err.message));
-    else if (cards.pids_are_foreign)
-        check_add(
-            checks, "GPU memory", false,
-            must_strdup("known for each card but not for each process, as NVML's pids are of another pid "
-                        "namespace; run gputap on the host, or with --pid=host"));
+static void check_roctracer(const struct process *process, const struct maps *maps, check_list *checks) {
+    const struct mapping *hip = maps_find_file(maps, HIP_LIBRARY_PATTERN);
+    struct library_search search = {.process = process};
+    struct image image;
+    if (image_open_file(process, maps, HIP_LIBRARY_PATTERN, &image) &&
+        !image_find_symbol(&image, HIP_SETS_TRACER))
+        add_gpu_sources(checks, false, must_format(HIP_TOO_OLD_FORMAT, HIP_SETS_TRACER));
+    else if (roctracer_search(hip->path, job_can_find, &search))
+        add_gpu_sources(
+            checks, true,
+            must_format("through %s, unless another profiler holds it; it needs no variable set at start",
+                        search.found));
     else
-        check_add(checks, "GPU memory", true,
-                  must_format("%zu NVIDIA card%s, driver %s for CUDA %d", cards.list.count,
-                              cards.list.count == 1 ? "" : "s", cards.driver_version, cards.cuda_major));
-    return cards.cuda_major;
+        add_gpu_sources(checks, false, must_format(ROCTRACER_MISSING_FORMAT, hip->path));
+}
+
+static void check_tracer(const struct process *process, const struct maps *maps, int driver_major,
+                         check_list *checks) {
+    struct survey survey = {0};
+    survey_find_driver(maps, &survey);
+    if (!survey.has_gpu_driver)
+        add_gpu_sources(checks, false,
+                        must_strdup("the process uses no GPU: it has not loaded the CUDA driver or HIP. "
+                                    "For a launcher, check one of its workers"));
+    else if (survey.maker == MAKER_PPU)
+        add_gpu_sources(checks, false, must_strdup(PPU_NOT_TRACED));
+    else if (survey.maker == MAKER_AMD)
+        check_roctracer(process, maps, checks);
+    else
+        check_cupti(process, maps, driver_major, checks);
+}
+
+/* Such as "8 AMD cards". */
+static char *describe_cards(const struct cards *cards) {
+    size_t amd_count = cards_count(cards, MAKER_AMD), count = cards->list.count - amd_count;
+    AUTO_FREE char *amd = amd_count ? must_format("%s%zu AMD card%s", *cards->driver_version ? "; " : "",
+                                                  amd_count, amd_count == 1 ? "" : "s")
+                                    : must_strdup("");
+    if (cards->cuda_major)
+        return must_format("%zu NVIDIA card%s, driver %s for CUDA %d%s", count, count == 1 ? "" : "s",
+                           cards->driver_version, cards->cuda_major, amd);
+    if (*cards->driver_version)
+        return must_format("%zu T-Head PPU%s, driver %s%s", count, count == 1 ? "" : "s",
+                           cards->driver_version, amd);
+    return must_strdup(amd);
+}
+
+static void check_cards(struct cards *cards, check_list *checks) {
+    struct error err;
+    if (candidates_read_cards(cards, &err) < 0)
+        check_add(checks, "GPU memory", false, must_strdup(err.message));
+    else if (cards->pids_are_foreign)
+        check_add(checks, "GPU memory", false,
+                  must_strdup(
+                      "known for each card but not for each process, as the driver's pids are of another pid "
+                      "namespace; run gputap on the host, or with --pid=host"));
+    else
+        check_add(checks, "GPU memory", true, describe_cards(cards));
 }
 
 static void check_readers(const struct process *process, check_list *checks) {
@@ -99,14 +143,24 @@ void checkup_node(check_list *checks) {
     struct error err;
     bool any = process_check_right_to_trace(&err) == 0;
     check_add(checks, "attach", any, must_strdup(any ? "gputap may attach to any process" : err.message));
-    if (!check_cards(checks))
-        add_gpu_sources(checks, false,
-                        must_strdup("this node shows no NVIDIA driver; install it, or in a container "
-                                    "pass the GPUs in (--gpus all)"));
-    else
+    AUTO(cards_free) struct cards cards;
+    check_cards(&cards, checks);
+    if (cards.cuda_major)
         add_gpu_sources(checks, true,
                         must_strdup("for jobs that have CUPTI, as PyTorch's and JAX's packages do; "
                                     "`gputap doctor -p PID` checks one"));
+    else if (cards_count(&cards, MAKER_PPU))
+        add_gpu_sources(checks, false, must_strdup(PPU_NOT_TRACED));
+    else if (cards.list.count)
+        add_gpu_sources(
+            checks, true,
+            must_strdup(
+                "for jobs on ROCm 5.4 or later that have roctracer; `gputap doctor -p PID` checks one"));
+    else
+        add_gpu_sources(checks, false,
+                        must_strdup("this node shows no NVIDIA driver, and no card of AMD or T-Head; install "
+                                    "the driver, or in a container "
+                                    "pass the GPUs in (--gpus all, or --device /dev/kfd --device /dev/dri)"));
     check_add(checks, "python", true, must_strdup("for CPython 3.8 to 3.14; it needs nothing installed"));
     check_readers(NULL, checks);
     check_feeds(NULL, checks);
@@ -129,12 +183,7 @@ static void check_probe(const struct process *process, int driver_major, check_l
         must_strdup(is_filtered
                         ? "can be loaded if the job's seccomp filter allows it, which `record` checks first"
                         : "can be loaded"));
-    if (maps_find_file(&maps, "libcuda.so*"))
-        check_cupti(process, &maps, driver_major, checks);
-    else
-        add_gpu_sources(checks, false,
-                        must_strdup("the process uses no GPU: it has not loaded the CUDA driver. "
-                                    "For a launcher, check one of its workers"));
+    check_tracer(process, &maps, driver_major, checks);
     check_readers(process, checks);
 }
 
@@ -156,7 +205,9 @@ int checkup_process(pid_t pid, check_list *checks, struct error *err) {
     if (process_open(&process, pid, err) < 0 || process_open_memory(&process, err) < 0)
         return -1;
     check_add(checks, "attach", true, must_format("gputap may attach to process %d", pid));
-    check_probe(&process, check_cards(checks), checks);
+    AUTO(cards_free) struct cards cards;
+    check_cards(&cards, checks);
+    check_probe(&process, cards.cuda_major, checks);
     check_python(&process, checks);
     check_feeds(&process, checks);
     return 0;

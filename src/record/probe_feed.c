@@ -122,7 +122,8 @@ static void add_device(struct process_info *info, uint32_t id, const struct sess
     *LIST_APPEND(&info->devices) = (struct device_info){
         .id = id,
         .name = must_format("%.*s", (int)sizeof device->name, device->name),
-        .uuid = card_uuid_format(device->uuid),
+        .uuid = *device->id ? must_format("%.*s", (int)sizeof device->id, device->id)
+                            : card_uuid_format(device->uuid),
         .memory_total_bytes = (int64_t)(device->memory_total_bytes & INT64_MAX),
         .memory_used_bytes = UNKNOWN_NUMBER,
         .process_memory_bytes = UNKNOWN_NUMBER,

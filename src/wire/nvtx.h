@@ -6,6 +6,7 @@
 #include "wire/ring.h"
 
 #define NVTX_MAX_TABLES 256
+#define ROCTX_TABLE NVTX_MAX_TABLES /* stands for ROCTX, which has no table */
 #define NVTX_MAX_SITES 4096
 
 enum nvtx_action {

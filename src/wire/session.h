@@ -55,6 +55,7 @@ struct session_device {
     int32_t sm_count;
     uint64_t memory_total_bytes;
     uint8_t uuid[16];
+    char id[24]; /* in place of the UUID, where the maker writes it another way */
     char name[96];
 };
 

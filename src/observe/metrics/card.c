@@ -1,11 +1,10 @@
-/* A card's figures, from NVML. A card that lacks one has no such series. */
+/* A card's figures, from NVML or HGML. A card that lacks one has no such series. */
 
 #include "base/clock.h"
 #include "observe/cards.h"
 #include "observe/metrics/meters.h"
 #include "observe/nvml_abi.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <stddef.h>
 #include <string.h>
@@ -37,6 +36,7 @@ struct nvml {
 };
 
 struct card_state {
+    const struct card_library *library;
     struct nvml nvml;
     void *device;
     const char *uuid;
@@ -51,7 +51,7 @@ static int unsupported(void) {
     return NV_ML_NOT_SUPPORTED;
 }
 
-static void bind_nvml(void *library, struct nvml *nvml) {
+static void bind_nvml(struct nvml *nvml) {
 #define FUNCTION(member, name) \
     { name, offsetof(struct nvml, member) }
     static const struct {
@@ -80,27 +80,32 @@ static void bind_nvml(void *library, struct nvml *nvml) {
     };
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         void **pointer = (void **)((char *)nvml + functions[i].offset),
-             *found = dlsym(library, functions[i].name);
+             *found = cards_find_function(functions[i].name);
         *pointer = found ? found : *pointer ? *pointer : (void *)unsupported;
     }
 }
 
 static void connect_card(struct card_state *card, const char *uuid, struct readings *readings) {
     struct error err;
-    void *library = cards_load_nvml(&err);
+    const struct card_library *library = card->library = cards_load_library(&err);
     if (!library) {
         readings_trouble(readings, "the card's figures are missing: %.300s", err.message);
         return;
     }
     const struct nvml *nvml = &card->nvml;
-    bind_nvml(library, &card->nvml);
+    bind_nvml(&card->nvml);
     if (nvml->by_uuid(uuid, &card->device) != NV_ML_SUCCESS) {
-        readings_trouble(readings,
-                         "NVML here does not show the card %s; run gputap where nvidia-smi lists it", uuid);
+        readings_trouble(readings, "%s here does not show the card %s; run gputap where %s lists it",
+                         library->name, uuid, library->tool);
         card->device = NULL;
         return;
     }
     card->uuid = uuid;
+    if (library->maker == MAKER_PPU) {
+        card->nvml.fields = (void *)unsupported;
+        readings_trouble(readings, "on a PPU, unit activity and the traffic between cards are not read");
+        return;
+    }
     struct nv_ml_gpm_support support = {.version = NV_ML_GPM_SUPPORT_VERSION};
     card->has_gpm = nvml->gpm_support(card->device, &support) == NV_ML_SUCCESS && support.is_supported &&
                     nvml->gpm_allocate(&card->gpm.before) == NV_ML_SUCCESS &&
@@ -207,7 +212,8 @@ static void read_levels(const struct card_state *card, struct readings *readings
     if (result == NV_ML_SUCCESS)
         readings_level(readings, "gpu.memory_used_bytes", card->uuid, (double)memory.used);
     else if (result == NV_ML_CARD_IS_LOST)
-        readings_trouble(readings, "NVML has lost the card %s; look for an Xid in dmesg", card->uuid);
+        readings_trouble(readings, "%s has lost the card %s; look for an Xid in dmesg", card->library->name,
+                         card->uuid);
     unsigned number;
     if (nvml->power(card->device, &number) == NV_ML_SUCCESS)
         readings_level(readings, "gpu.power_watts", card->uuid, number / 1000.0);

@@ -13,7 +13,7 @@ extern const struct meter_kind tcp_meter;
 /* Empty: there is one for the node. */
 extern const struct meter_kind pressure_meter, rdma_meter;
 /* The card's UUID. */
-extern const struct meter_kind card_meter;
+extern const struct meter_kind card_meter, amd_card_meter;
 /* The exporter's URL. It gives the series of every card, each named by its UUID. */
 extern const struct meter_kind dcgm_meter;
 

@@ -25,7 +25,7 @@ static const struct patience to_stop = {1 * SECOND_NS, 4 * SECOND_NS, true};
 static const struct patience to_retry = {250 * MILLISECOND_NS, 250 * MILLISECOND_NS, true};
 
 /* A PPU's job also loads a libcuda. */
-static const struct gpu_vendor *const vendors[] = {&ppu_vendor, &nvidia_vendor};
+static const struct gpu_vendor *const vendors[] = {&ppu_vendor, &nvidia_vendor, &amd_vendor};
 
 enum stage { STAGE_OFF, STAGE_NO_DRIVER, STAGE_GATED, STAGE_PREPARED, STAGE_MARKED, STAGE_READY, STAGE_ON };
 

@@ -12,7 +12,8 @@ struct gpu_vendor {
     /* Where gputap cannot trace the vendor at all. It then has none of the functions below. */
     const char *why_untraced;
     /* Routes the job's calls into the driver through the gate. A tracer that can come and go while the job
-     * calls the driver needs no gate: it has `cut_off` in place of this and of the three for endless work. */
+     * calls the driver needs no gate: it has `cut_off` in place of this, of `abandon` and of the three for
+     * endless work. */
     bool (*install_gate)(char *why);
     /* From now on the job's new calls and work are not recorded, and `is_drained` does not wait for them. */
     void (*cut_off)(void);
@@ -45,4 +46,4 @@ struct gpu_vendor {
     void (*describe_devices)(struct session_device *devices);
 };
 
-extern const struct gpu_vendor nvidia_vendor, ppu_vendor;
+extern const struct gpu_vendor amd_vendor, nvidia_vendor, ppu_vendor;

@@ -119,6 +119,12 @@ static uint64_t make_handle(const struct function *function, const void *message
     return text.bytes && !is_xla ? (uintptr_t)handles_make(text.bytes, text.size) : 0;
 }
 
+static void write_record(struct nvtx_record *record) {
+    record->time_ns = clock_now_ns();
+    if (!ring_write(RING_OF(session->nvtx), record))
+        session->dropped[PROBE_SOURCE_NVTX]++;
+}
+
 /* Returns the record's number. */
 static uint64_t send(const struct function *function, unsigned table, const void *const *arguments,
                      const void *caller) {
@@ -138,10 +144,21 @@ static uint64_t send(const struct function *function, unsigned table, const void
         if (!record.name || (function->takes_domain && !record.domain))
             record.site = sites_add(caller);
     }
-    record.time_ns = clock_now_ns();
-    if (!ring_write(RING_OF(session->nvtx), &record))
-        session->dropped[PROBE_SOURCE_NVTX]++;
+    write_record(&record);
     return record.number;
+}
+
+void calls_send_roctx(enum nvtx_action action, const char *message, uint64_t range_id) {
+    if (!is_on || this_thread.does_probes_work)
+        return;
+    bool ends = action == NVTX_POP || action == NVTX_END;
+    write_record(&(struct nvtx_record){
+        .number = action == NVTX_PUSH || action == NVTX_POP ? ++stack_calls : range_id,
+        .name = ends ? 0 : intern_text(ASCII, message),
+        .inner_tid = thread_id(),
+        .table = ROCTX_TABLE,
+        .action = action,
+    });
 }
 
 uint64_t nvtx_dispatch(const void *first, const void *second, const void *third, unsigned number);

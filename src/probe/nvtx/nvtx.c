@@ -1,9 +1,11 @@
-/* The source `nvtx`: keeps every NVTX table of the job hooked, unless another tool is there. */
+/* The source `nvtx`: keeps every NVTX table of the job hooked, and its ROCTX, unless another tool is there.
+ */
 
 #include "base/clock.h"
 #include "probe/channel.h"
 #include "probe/nvtx/calls.h"
 #include "probe/nvtx/catalogue.h"
+#include "probe/nvtx/roctx.h"
 #include "probe/nvtx/sites.h"
 #include "probe/sources.h"
 
@@ -53,11 +55,25 @@ static void yield_to_other_tool(void) {
     calls_switch(false);
     session->nvtx.let_go_ns = clock_now_ns();
     catalogue_each_table(unhook, NULL);
+    roctx_unhook();
     source.has_yielded = true;
     explain(source.is_on
                 ? "another tool took over NVTX during the capture, and later ranges went to it"
                 : "another tool, such as Nsight, receives the job's NVTX calls; to record them, start "
                   "the job without that tool and without " TOOL_VARIABLE);
+}
+
+static const char *what_roctx_lacks(enum roctx_state state) {
+    if (state == ROCTX_TAKEN)
+        return "another tool, such as rocprof or torch.profiler, receives the job's ROCTX calls; to record "
+               "them, start the job without it";
+    if (state == ROCTX_UNKNOWN_BUILD)
+        return "the job's libroctx64 is of a build that gputap does not know, so its calls are missing; use "
+               "the one of ROCm 5.4 or later";
+    if (roctx_of_sdk_is_loaded())
+        return "calls through librocprofiler-sdk-roctx are missing, as it reports only to tools of that SDK; "
+               "link with libroctx64 to record them";
+    return NULL;
 }
 
 static const char *what_is_lacking(struct catalogue_notes notes) {
@@ -91,18 +107,24 @@ static void tick(void) {
         return;
     }
     /* A forked child has the hooks of its parent's capture. */
-    bool starts = !source.is_on && (free_count || census.by_owner[OWNER_PROBE]);
+    enum roctx_state roctx = roctx_look();
+    bool starts = !source.is_on && (free_count || census.by_owner[OWNER_PROBE] || roctx == ROCTX_FREE ||
+                                    roctx == ROCTX_HOOKED);
     if (starts) {
         channel_prefault(&session->nvtx, sizeof session->nvtx);
         calls_switch(true);
     }
     if (free_count)
         catalogue_each_table(hook_if_free, NULL);
+    if (roctx == ROCTX_FREE)
+        roctx_hook();
     if (starts)
         channel_source_started(PROBE_SOURCE_NVTX);
     source.is_on |= starts;
-    explain(source.is_on || notes.awaits_older ? what_is_lacking(notes)
-                                               : "the process has loaded nothing that uses NVTX");
+    const char *roctx_lack = what_roctx_lacks(roctx);
+    explain(roctx_lack                           ? roctx_lack
+            : source.is_on || notes.awaits_older ? what_is_lacking(notes)
+                                                 : "the process has loaded nothing that uses NVTX or ROCTX");
 }
 
 /* The hooks stay, since a library may be gone and no lock may be taken to find out. They do nothing. */
@@ -114,6 +136,7 @@ static void forget(void) {
 static void stop(void) {
     forget();
     catalogue_each_table(unhook, NULL);
+    roctx_unhook();
     sites_name(clock_now_ns() + STOP_BUDGET_NS);
 }
 

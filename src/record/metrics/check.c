@@ -14,6 +14,6 @@ void metrics_check(const struct process *process, check_list *checks) {
     }
     const char *trouble = *lacks.trouble ? lacks.trouble : rdma.trouble;
     check_add(checks, "metrics", true,
-              must_format("of the process, its cgroup, TCP%s and any card that NVML shows%s%s",
+              must_format("of the process, its cgroup, TCP%s and any card that its driver shows%s%s",
                           rdma.series.count ? ", RDMA ports" : "", *trouble ? "; but " : "", trouble));
 }

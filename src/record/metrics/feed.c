@@ -7,6 +7,7 @@
 #include "record/target.h"
 #include "store/metrics/rows.h"
 #include "store/row_list.h"
+#include "wire/vendors.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -72,7 +73,7 @@ static void use_card(struct metrics_state *state, const char *uuid) {
     bool is_new;
     uint32_t number = intern_add(&state->cards, uuid, strlen(uuid), &is_new);
     if (is_new)
-        subscribe(state, &card_meter, uuid);
+        subscribe(state, is_amd_card_id(uuid) ? &amd_card_meter : &card_meter, uuid);
     if (is_new && number == 1 && state->target->settings->dcgm_url)
         subscribe(state, &dcgm_meter, state->target->settings->dcgm_url);
 }

@@ -29,7 +29,7 @@ struct reader {
     uint64_t position;
     struct nvtx_record next; /* read, and not yet handled if it has a stamp */
     int64_t waiting_since_ns;
-    int64_t hooked_ns[NVTX_MAX_TABLES];
+    int64_t hooked_ns[ROCTX_TABLE + 1];
     struct tally threads; /* thread_stack */
     size_t pushed_count;
     record_list started[STARTED_BUCKETS];
@@ -149,7 +149,7 @@ static bool move_batch(struct reader *reader, bool may_wait) {
     for (int i = 0; i < BATCH; i++, record->stamp = 0) {
         if (!record->stamp && !ring_read(RING_OF(*reader->shared), &reader->position, record))
             return false;
-        if (record->action >= NVTX_RECORDED_ACTIONS || record->table >= NVTX_MAX_TABLES ||
+        if (record->action >= NVTX_RECORDED_ACTIONS || record->table > ROCTX_TABLE ||
             record->site > NVTX_MAX_SITES)
             drop(reader, 1);
         else if (record->action == NVTX_HOOKED)
@@ -202,11 +202,12 @@ static void close_reader(void *state, int64_t end_ns) {
 
 static void check(const struct process *process, check_list *checks) {
     char *tool = process ? process_variable(process, "NVTX_INJECTION64_PATH") : NULL;
-    check_add(checks, "nvtx", !tool,
-              tool ? must_format("the job sends its NVTX calls to %s; to record them, start it without "
-                                 "NVTX_INJECTION64_PATH",
-                                 tool)
-                   : must_strdup("for programs and libraries that use NVTX; it needs nothing installed"));
+    check_add(
+        checks, "nvtx", !tool,
+        tool ? must_format("the job sends its NVTX calls to %s; to record them, start it without "
+                           "NVTX_INJECTION64_PATH",
+                           tool)
+             : must_strdup("for programs and libraries that use NVTX or ROCTX; it needs nothing installed"));
     free(tool);
 }
 

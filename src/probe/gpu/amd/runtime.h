@@ -1,0 +1,21 @@
+#pragma once
+
+/* The job's HIP, and the HSA runtime below it. For the probe's thread. */
+
+#include "wire/session.h"
+
+bool runtime_is_loaded(void);
+/* Asks HSA, since any call of HIP would initialise it, and so fix which cards the job sees. */
+bool runtime_is_initialised(void);
+/* Of the loaded library. */
+const char *runtime_path(void);
+/* Finds what the rest needs. */
+bool runtime_bind(char *why);
+/* Whether some tool receives HIP's calls and work. */
+bool runtime_has_tracer(void);
+
+/* Only once the job has been seen to call HIP. */
+void runtime_list_devices(void);
+void runtime_describe_devices(struct session_device *devices);
+/* HIP's number for the kernel driver's node, or -1 until they are listed. For any thread. */
+int runtime_device_of_node(int32_t node);

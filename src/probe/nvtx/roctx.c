@@ -1,0 +1,56 @@
+#include "probe/nvtx/roctx.h"
+
+#include "base/clock.h"
+#include "probe/channel.h"
+#include "probe/gpu/amd/abi.h"
+#include "probe/gpu/amd/slot.h"
+#include "probe/libraries.h"
+#include "probe/nvtx/calls.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+
+/* ROCTX counts its ranges from 1, as the probe does NVTX's. */
+#define ID_MARK (UINT64_C(1) << 48)
+
+static void *library;
+static void *_Atomic *slot;
+
+static int on_call(uint32_t domain, uint32_t operation, const struct amd_roctx_data *data) {
+    static const enum nvtx_action actions[] = {
+        [AMD_ROCTX_MARK] = NVTX_MARK,   [AMD_ROCTX_PUSH] = NVTX_PUSH, [AMD_ROCTX_POP] = NVTX_POP,
+        [AMD_ROCTX_START] = NVTX_START, [AMD_ROCTX_STOP] = NVTX_END,
+    };
+    if (domain == AMD_DOMAIN_ROCTX && operation <= AMD_ROCTX_STOP && data)
+        calls_send_roctx(actions[operation], data->message, data->range_id | ID_MARK);
+    return AMD_SUCCESS;
+}
+
+enum roctx_state roctx_look(void) {
+    char path[PATH_MAX];
+    if (!library && libraries_find("libroctx64*.so*", path, sizeof path) &&
+        (library = libraries_open(path, RTLD_NOLOAD)))
+        slot = slot_set_by(library, "roctxRegisterTracerCallback");
+    if (!slot)
+        return library ? ROCTX_UNKNOWN_BUILD : ROCTX_ABSENT;
+    void *tool = *slot;
+    return !tool ? ROCTX_FREE : tool == (void *)on_call ? ROCTX_HOOKED : ROCTX_TAKEN;
+}
+
+void roctx_hook(void) {
+    struct nvtx_record record = {.time_ns = clock_now_ns(), .table = ROCTX_TABLE, .action = NVTX_HOOKED};
+    void *none = NULL;
+    if (ring_write(RING_OF(session->nvtx), &record))
+        atomic_compare_exchange_strong(slot, &none, (void *)on_call);
+}
+
+void roctx_unhook(void) {
+    void *ours = (void *)on_call;
+    if (slot)
+        atomic_compare_exchange_strong(slot, &ours, NULL);
+}
+
+bool roctx_of_sdk_is_loaded(void) {
+    char path[PATH_MAX];
+    return libraries_find("librocprofiler-sdk-roctx*.so*", path, sizeof path);
+}
