@@ -20,7 +20,7 @@ extern const struct subcommand record_command, report_command, ps_command, docto
     inventory_task_command, recorder_task_command, sql_task_command, import_task_command;
 extern const struct subcommand explain_command, mcp_command, tool_task_command;
 
-extern const struct subcommand compare_command, watch_command, watch_task_command;
+extern const struct subcommand self_test_job_command, compare_command, watch_command, watch_task_command;
 
 /* The tables that SQL has beside the stored ones, as query_options takes them. */
 extern const struct computed_table *const *const query_analyses[];

@@ -5,13 +5,28 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct subcommand *const subcommands[] = {
-    &ps_command,        &doctor_command,      &record_command,         &watch_command,
-    &import_command,    &report_command,      &compare_command,        &view_command,
-    &query_command,     &export_command,      &explain_command,        &mcp_command,
-    &tool_task_command, &server_command,      &agent_command,          &token_command,
-    &sql_task_command,  &import_task_command, &inventory_task_command, &recorder_task_command,
-    &watch_task_command};
+static const struct subcommand *const subcommands[] = {&ps_command,
+                                                       &doctor_command,
+                                                       &record_command,
+                                                       &watch_command,
+                                                       &import_command,
+                                                       &report_command,
+                                                       &compare_command,
+                                                       &view_command,
+                                                       &query_command,
+                                                       &export_command,
+                                                       &explain_command,
+                                                       &mcp_command,
+                                                       &tool_task_command,
+                                                       &server_command,
+                                                       &agent_command,
+                                                       &token_command,
+                                                       &sql_task_command,
+                                                       &import_task_command,
+                                                       &inventory_task_command,
+                                                       &recorder_task_command,
+                                                       &self_test_job_command,
+                                                       &watch_task_command};
 
 static void print_help(FILE *out) {
     fputs("gputap profiles an AI job that is already running, with no code change or restart.\n\n"

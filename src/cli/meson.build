@@ -1,4 +1,4 @@
 cli_sources = files(
   'agent.c', 'cli.c', 'compare.c', 'doctor.c', 'export.c', 'import.c', 'inputs.c', 'main.c', 'progress.c', 'ps.c', 'query.c', 'record.c', 'record_options.c', 'record_remote.c',
-  'report.c', 'server.c', 'token.c', 'view.c', 'view_tasks.c', 'watch.c', 'watch_options.c', 'signals.c',
+  'report.c', 'self_test.c', 'server.c', 'token.c', 'view.c', 'view_tasks.c', 'watch.c', 'watch_options.c', 'signals.c',
   'explain.c', 'mcp.c', 'tool_options.c')

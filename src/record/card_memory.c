@@ -11,15 +11,20 @@ static struct device_info *find_device(struct process_info *process, const char 
     return NULL;
 }
 
-void card_memory_apply(const struct cards *cards, struct process_info *process) {
+/* On AMD it can do so only once the job has called HIP, which a hung job does not. */
+static bool probe_names_devices(const struct process_info *process, enum card_maker maker) {
+    if (maker == MAKER_AMD)
+        return process->devices.count && process->devices.items[0].sm_count;
     bool traces_gpu = process->sources.items[SOURCE_ID_KERNELS].state != SOURCE_OFF ||
                       process->sources.items[SOURCE_ID_CUDA].state != SOURCE_OFF;
+    return maker == MAKER_NVIDIA && traces_gpu && process->detach != DETACH_NOT_NEEDED;
+}
+
+void card_memory_apply(const struct cards *cards, struct process_info *process) {
     LIST_EACH (card, &cards->list) {
-        bool probe_names_devices =
-            traces_gpu && process->detach != DETACH_NOT_NEEDED && card->maker != MAKER_PPU;
         const struct card_user *user = card_find_user(card, (pid_t)process->pid);
         struct device_info *device = find_device(process, card->uuid);
-        if (!device && user && !probe_names_devices) {
+        if (!device && user && !probe_names_devices(process, card->maker)) {
             device = LIST_APPEND(&process->devices);
             *device = (struct device_info){.id = card - cards->list.items,
                                            .name = must_strdup(card->name),

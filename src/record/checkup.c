@@ -213,6 +213,13 @@ int checkup_process(pid_t pid, check_list *checks, struct error *err) {
     return 0;
 }
 
+const struct check *checkup_first_failure(const check_list *checks) {
+    LIST_EACH (check, checks)
+        if (!check->ok)
+            return check;
+    return NULL;
+}
+
 void checkup_free(check_list *checks) {
     LIST_EACH (check, checks)
         free(check->detail);

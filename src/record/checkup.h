@@ -21,4 +21,6 @@ void check_add(check_list *checks, const char *subject, bool ok, char *detail);
 void checkup_node(check_list *checks);
 /* Fails if the process cannot be looked at. */
 int checkup_process(pid_t pid, check_list *checks, struct error *err);
+/* NULL if all are ok. */
+const struct check *checkup_first_failure(const check_list *checks);
 void checkup_free(check_list *checks);

@@ -2,7 +2,7 @@ record_sources = files(
   'candidates.c', 'capture.c', 'card_memory.c', 'checkup.c', 'command.c', 'probe_feed.c', 'probe_rows.c',
   'python_feed.c', 'roster.c', 'sources.c', 'target.c')
 foreach folder : ['budget', 'code', 'cpu', 'io', 'iterations', 'memory', 'metrics', 'nvtx', 'pycalls',
-  'steps', 'torch']
+  'self_test', 'steps', 'torch']
   subdir(folder)
 endforeach
 

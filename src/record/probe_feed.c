@@ -116,6 +116,13 @@ static void *open_probe(struct target *target) {
 }
 
 static void add_device(struct process_info *info, uint32_t id, const struct session_device *device) {
+    /* Those that only the driver had told of bear the node's numbers, not the job's. */
+    while (info->devices.count && !info->devices.items[info->devices.count - 1].sm_count &&
+           device->sm_count > 0) {
+        struct device_info *last = &info->devices.items[--info->devices.count];
+        free(last->name);
+        free(last->uuid);
+    }
     LIST_EACH (known, &info->devices)
         if (known->id == id)
             return;

@@ -19,6 +19,9 @@ const struct labels kernel_family_labels = {family_texts, FAMILY_COUNT, FAMILY_O
 static const char *const comm_marks[] = {
     "nccl",
     "rccl",
+    "msccl",
+    "pcclkernel",
+    "quickreduce",
     "dpsk::ep::",
     "deep_ep",
     "nvshmem",
@@ -62,6 +65,12 @@ static const struct rule {
     {FAMILY_INDEXING, TENSOR_NO, FUNCTION, "index_elementwise scatter_gather_elementwise"},
     {FAMILY_ELEMENTWISE, TENSOR_NO, FUNCTION, "elementwise_kernel distribution_elementwise"},
 
+    /* Composable Kernel's, whose one entry takes the kernel as an argument. */
+    {FAMILY_ATTENTION, TENSOR_YES, ARGUMENTS,
+     "kentry*fmhafwdkernel kentry*fmhafwdsplitkvkernel kentry*fmhabwddqdkdv batched_gemm_softmax_gemm"},
+    {FAMILY_ROUTING, TENSOR_NO, ARGUMENTS, "kentry*moesorting"},
+    {FAMILY_GEMM, TENSOR_YES, ARGUMENTS, "kentry*gemmkernel kentry*flatmmkernel"},
+
     /* Names that hold another family's word. */
     {FAMILY_ELEMENTWISE, TENSOR_NO, FUNCTION, "rotary _rope rope_ ::rope act_and_mul silu_and_mul gelu_and_mul"},
     {FAMILY_EMBEDDING, TENSOR_NO, FUNCTION, "embedding pooled_emb compute_grad_weight sum_and_scatter partial_segment"},
@@ -73,7 +82,8 @@ static const struct rule {
     {FAMILY_ROUTING, TENSOR_NO, FUNCTION,
      "routing moe_align moe_sum moesoftmax moetopk topkgating topk_softmax moe*finalize finalize_matmul "
      "bitmatrix expert_tokens"},
-    {FAMILY_NORMALIZATION, TENSOR_NO, FUNCTION, "flashinfer::norm"},
+    {FAMILY_NORMALIZATION, TENSOR_NO, FUNCTION, "flashinfer::norm ck::kernel_normalization"},
+    {FAMILY_GEMM, TENSOR_YES, FUNCTION, "mfma_moe"},
 
     /* Helpers of matrix kernels. */
     {FAMILY_ATTENTION, TENSOR_NO, FUNCTION,
@@ -93,7 +103,8 @@ static const struct rule {
     {FAMILY_ATTENTION, TENSOR_YES, FUNCTION,
      "flash_fwd flash_bwd flashattnfwd flashattnbwd fmhasm fmha_cutlass*_sm8 fmha_v2_flash batchprefillwith"},
     {FAMILY_ATTENTION, TENSOR_UNKNOWN, FUNCTION,
-     "attention attn fmha flash_ sdpa _mla mla_ batchdecodewith _fwd_kernel_stage _fwd_grouped_kernel"},
+     "attention attn fmha flash_ sdpa _mla mla_ batchdecodewith _fwd_kernel_stage _fwd_grouped_kernel "
+     "bwd_kernel_fuse bwd_kernel_dk_dv bwd_kernel_dq"},
     {FAMILY_CONVOLUTION, TENSOR_NO, FUNCTION,
      "scudnn convolve_sgemm dgrad_engine wgrad_alg*_engine conv_depthwise naive_conv"},
     {FAMILY_CONVOLUTION, TENSOR_UNKNOWN, FUNCTION,

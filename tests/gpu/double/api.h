@@ -57,6 +57,7 @@ int cuStreamEndCapture(struct graph **graph_ret);
 
 /* The driver's private doors, for the runtime and CUPTI. */
 struct card *double_card(void);
+void double_replay(const char *name, uint32_t device, uint32_t stream, int64_t start_ns, int64_t end_ns);
 void double_begin_call(struct call *call);
 void double_end_call(struct call *call);
 

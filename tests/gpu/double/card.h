@@ -21,7 +21,8 @@ struct dimensions {
     uint32_t x, y, z;
 };
 
-/* Every kernel adds its launch's extent to the sum that is its only argument. */
+/* Every kernel adds its launch's extent to the sum that is its only argument. One without registers does as
+ * the self-test's: its threads count themselves in the card's memory. */
 struct kernel {
     const char *name;
     uint16_t registers;
@@ -40,6 +41,8 @@ struct work {
     uint32_t shared_bytes, stream, graph_id;
     uint64_t *sum, bytes, graph_node_id;
     uint8_t direction, source_kind, destination_kind;
+    uint32_t device;
+    int64_t start_ns, end_ns; /* of replayed work only */
 };
 
 /* When some work will all be done. */

@@ -69,9 +69,9 @@ static struct buffer *buffer_of_this_thread(void) {
     return own;
 }
 
-#define COMMON_FIELDS                                                                             \
-    .kind = work->kind, .start = start, .end = end, .stream = work->stream, .correlation_id = id, \
-    .graph_id = work->graph_id, .graph_node_id = work->graph_node_id
+#define COMMON_FIELDS                                                                               \
+    .kind = work->kind, .start = start, .end = end, .stream = work->stream, .device = work->device, \
+    .correlation_id = id, .graph_id = work->graph_id, .graph_node_id = work->graph_node_id
 #define COPY_FIELDS                                                                                      \
     COMMON_FIELDS, .bytes = work->bytes, .direction = work->direction, .source_kind = work->source_kind, \
                    .destination_kind = work->destination_kind
@@ -80,6 +80,10 @@ static void describe(const struct work *work, uint32_t id, struct record *record
     const struct kernel *kernel = work->kernel;
     uint64_t start = read_clock ? read_clock() : (uint64_t)clock_read_ns(CLOCK_REALTIME);
     uint64_t end = start + (kernel && kernel->duration_ns != ENDLESS ? kernel->duration_ns : 1000);
+    if (work->start_ns) {
+        start = work->start_ns;
+        end = work->end_ns;
+    }
     if (kernel)
         record->kernel = (struct nv_kernel_activity){COMMON_FIELDS,
                                                      .name = kernel->name,

@@ -86,7 +86,10 @@ static void run(const struct work *work) {
     int64_t busy_ns = card.busy_until_ns;
     while (busy_ns < horizon.ns && !atomic_compare_exchange_weak(&card.busy_until_ns, &busy_ns, horizon.ns))
         continue;
-    if (work->sum)
+    if (work->sum && !work->kernel->registers)
+        *(uint32_t *)*work->sum +=
+            work->grid.x * work->grid.y * work->grid.z * work->block.x * work->block.y * work->block.z;
+    else if (work->sum)
         *work->sum += extent_of(work->grid, work->block, work->shared_bytes);
     const struct tracer *tracer = card.tracer;
     if (tracer)
@@ -196,6 +199,26 @@ FUNCTION(cuModuleLoadData, void) {
     while (card.module_load_hangs)
         clock_sleep_ns(MILLISECOND_NS);
     return NV_SUCCESS;
+}
+
+FUNCTION(cuModuleGetFunction, struct kernel **kernel_ret, void *module, const char *name) {
+    (void)module;
+    *kernel_ret = malloc(sizeof **kernel_ret);
+    **kernel_ret = (struct kernel){strdup(name), .duration_ns = TRANSFER_NS};
+    return NV_SUCCESS;
+}
+
+/* A null name is a copy, and an empty one a fill. The name must last. */
+void double_replay(const char *name, uint32_t device, uint32_t stream, int64_t start_ns, int64_t end_ns) {
+    bool is_kernel = name && *name;
+    run(&(struct work){.kind = is_kernel ? NV_ACTIVITY_CONCURRENT_KERNEL
+                               : name    ? NV_ACTIVITY_MEMSET
+                                         : NV_ACTIVITY_MEMCPY,
+                       .kernel = is_kernel ? &(struct kernel){.name = name} : NULL,
+                       .device = device,
+                       .stream = stream,
+                       .start_ns = start_ns,
+                       .end_ns = end_ns});
 }
 
 FUNCTION(cuThreadExchangeStreamCaptureMode, int *mode) {

@@ -12,7 +12,8 @@
 
 /* roctracer has two, and HIP waits if both are full. Each holds a quarter of the ring at most. */
 #define BUFFER_SIZE ((size_t)1 << 20)
-#define POOL_THREAD_NAME "gputap-pool"
+#define POOL_THREAD_NAME "roctracer-pool"
+#define LISTING_PATIENCE_MS 200
 #define CLOCK_READINGS 5
 #define CLOCK_GRAIN_NS MICROSECOND_NS
 /* A graph's kernels, and a copy, may be reported after all that is awaited. */
@@ -25,8 +26,8 @@ static pid_t pool_pid; /* a forked child lacks its thread */
 static _Atomic bool is_sending;
 static _Atomic int64_t clock_offset_ns, cut_off_ns, last_sent_ns;
 
-/* HSA's clock is the kernel driver's, which differs between releases and may drift from ours. The offset moves
- * only when a reading rules it out, so that the gaps between kernels stay exact. */
+/* HSA's clock is the kernel driver's, which differs between releases and may drift from ours. The offset
+ * moves only when a reading rules it out, so that the gaps between kernels stay exact. */
 static void follow_clock(void) {
     static int64_t doubt_ns;
     int64_t offset_ns = 0, least_doubt_ns = INT64_MAX;
@@ -42,7 +43,8 @@ static void follow_clock(void) {
     }
     if (least_doubt_ns == INT64_MAX)
         return;
-    if (!is_sending || __builtin_llabs(offset_ns - clock_offset_ns) > doubt_ns + least_doubt_ns + CLOCK_GRAIN_NS) {
+    if (!is_sending ||
+        __builtin_llabs(offset_ns - clock_offset_ns) > doubt_ns + least_doubt_ns + CLOCK_GRAIN_NS) {
         clock_offset_ns = offset_ns;
         doubt_ns = least_doubt_ns;
     }
@@ -104,6 +106,10 @@ static void send_work(const struct amd_activity *work) {
 
 static void on_buffer(const char *start, const char *end, void *user) {
     (void)user;
+    /* The job's very first burst may fill a buffer before the probe's next tick. */
+    static int waited_ms;
+    for (; !runtime_has_listed_devices() && waited_ms < LISTING_PATIENCE_MS; waited_ms++)
+        clock_sleep_ns(MILLISECOND_NS);
     const struct amd_activity *work = (const struct amd_activity *)start;
     for (int result = AMD_SUCCESS; is_sending && (const char *)work < end && result == AMD_SUCCESS;
          result = roctracer.next_record(work, &work))
@@ -113,7 +119,7 @@ static void on_buffer(const char *start, const char *end, void *user) {
 
 static int open_pool(void) {
     if (pool_pid == getpid())
-        return roctracer.flush(pool); /* of what came too late for the last capture */
+        return roctracer.flush(pool);     /* of what came too late for the last capture */
     prctl(PR_SET_NAME, POOL_THREAD_NAME); /* for the new thread to inherit */
     int result = roctracer.open_pool(
         &(struct amd_pool_properties){.buffer_size = BUFFER_SIZE, .on_buffer = on_buffer}, &pool);
@@ -124,7 +130,8 @@ static int open_pool(void) {
 
 int hip_activity_enable(void) {
     int result = open_pool();
-    for (uint32_t operation = AMD_WORK_KERNEL; operation <= AMD_WORK_COPY && result == AMD_SUCCESS; operation++)
+    for (uint32_t operation = AMD_WORK_KERNEL; operation <= AMD_WORK_COPY && result == AMD_SUCCESS;
+         operation++)
         result = roctracer.enable_activity(AMD_DOMAIN_WORK, operation, pool);
     return result;
 }

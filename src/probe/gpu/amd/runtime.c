@@ -50,6 +50,7 @@ static struct device {
     char pci_address[32], uuid[16];
 } devices[SESSION_MAX_DEVICES];
 static int device_count;
+static _Atomic bool has_listed;
 static _Atomic int devices_by_node[MAX_NODES]; /* plus 1 */
 
 bool runtime_is_loaded(void) {
@@ -76,8 +77,9 @@ bool runtime_bind(char *why) {
     }
     tracer_slot = slot_set_by(library, HIP_SETS_TRACER);
     if (!tracer_slot)
-        channel_explain(why, "gputap does not recognise this HIP's " HIP_SETS_TRACER ", so it cannot tell whether "
-                             "another profiler is there, and does not start; update gputap");
+        channel_explain(why,
+                        "gputap does not recognise this HIP's " HIP_SETS_TRACER ", so it cannot tell whether "
+                        "another profiler is there, and does not start; update gputap");
     return tracer_slot;
 }
 
@@ -92,7 +94,8 @@ static struct device *match_agent(uint64_t agent, const char *uuid) {
     runtime.get_agent_info(agent, AMD_AGENT_PCI_DOMAIN, &domain);
     runtime.get_agent_info(agent, AMD_AGENT_PCI_ADDRESS, &address);
     char card[32];
-    int length = snprintf(card, sizeof card, "%04x:%02x:%02x.", domain, address >> 8 & 0xff, address >> 3 & 0x1f);
+    int length =
+        snprintf(card, sizeof card, "%04x:%02x:%02x.", domain, address >> 8 & 0xff, address >> 3 & 0x1f);
     struct device *best = NULL;
     int best_score = -1;
     for (struct device *device = devices; device < devices + device_count; device++) {
@@ -130,7 +133,7 @@ static int visit_agent(uint64_t agent, void *context) {
 
 void runtime_list_devices(void) {
     int count = 0;
-    if (device_count || runtime.count_devices(&count) != AMD_SUCCESS)
+    if (has_listed || runtime.count_devices(&count) != AMD_SUCCESS)
         return;
     for (; device_count < count && device_count < SESSION_MAX_DEVICES; device_count++) {
         struct device *device = &devices[device_count];
@@ -141,6 +144,11 @@ void runtime_list_devices(void) {
         runtime.get_uuid(device->uuid, device_count);
     }
     runtime.each_agent(visit_agent, NULL);
+    has_listed = true;
+}
+
+bool runtime_has_listed_devices(void) {
+    return has_listed;
 }
 
 void runtime_describe_devices(struct session_device *described) {

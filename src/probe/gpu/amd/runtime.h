@@ -16,6 +16,8 @@ bool runtime_has_tracer(void);
 
 /* Only once the job has been seen to call HIP. */
 void runtime_list_devices(void);
+/* For any thread. */
+bool runtime_has_listed_devices(void);
 void runtime_describe_devices(struct session_device *devices);
 /* HIP's number for the kernel driver's node, or -1 until they are listed. For any thread. */
 int runtime_device_of_node(int32_t node);

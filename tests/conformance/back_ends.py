@@ -1,0 +1,134 @@
+"""An installation of each maker's libraries, from the doubles, and a node that has its cards."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+from support import proc
+from support.paths import BUILD
+
+GIB = 1 << 30
+WORK = "SELECT *, text AS name FROM gpu_events JOIN names ON id = name_id ORDER BY start_ns"
+NVIDIA = {"libcuda.so.1": "gpu/double/driver", "libcupti.so.13": "gpu/double/cupti"}
+NVML = {"libnvidia-ml.so.1": "gpu/double/nvml"}
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"{text}\n")
+
+
+class Job:
+    def __init__(self, child):
+        self.child, self.pid = child, child.pid
+
+    def do(self, expression):
+        return json.loads(self.child.ask(expression, "done"))
+
+    def assert_as_before(self):
+        self.child.wait_until(lambda: not proc.probe_leftovers(self.pid), "the probe had removed itself")
+        proc.assert_runs_free(self.pid)
+        self.do("compute()")
+        assert self.child.finish() == 0 and self.child.stderr == "", self.child
+
+
+class BackEnd:
+    """`node` is what gputap must be run with to see the cards."""
+
+    maker, libraries, uuid, card_bytes, used_bytes = "", {}, "", 80 * GIB, 20 * GIB
+
+    def __init__(self, root, start_job):
+        self.root, self.start_job = root, start_job
+        self.env = {"LD_LIBRARY_PATH": root / "lib"}
+        self.node = {"env": self.env}
+        (root / "lib").mkdir()
+        for name, double in self.libraries.items():
+            shutil.copy(BUILD / f"tests/{double}.so", root / "lib" / name)
+
+    def command(self):
+        return [sys.executable, "-IS", Path(__file__).with_name("driven_job.py"), self.maker]
+
+    def job(self, first="init()", **env):
+        job = Job(self.start_job(*self.command(), env=self.env | env))
+        job.do(first)
+        return job
+
+    def list_as_user(self, pid):
+        """The driver says that the process has 3 GiB of the first card."""
+
+
+class Nvidia(BackEnd):
+    maker, libraries, uuid = "nvidia", NVIDIA | NVML, "GPU-00102030-4050-6070-8090-a0b0c0d0e0f0"
+
+    def list_as_user(self, pid):
+        self.env["DOUBLE_NVML_USERS"] = f"{pid}:{3 * GIB}"
+
+
+class Ppu(BackEnd):
+    """T-Head's SDK comes with stand-ins for NVIDIA's libraries."""
+
+    maker, uuid = "ppu", Nvidia.uuid
+    libraries = {"libhggc.so": "conformance/hggc", "libhgml.so": "conformance/hgml"} | NVIDIA | NVML
+
+    def __init__(self, root, start_job):
+        super().__init__(root, start_job)
+        self.env["DOUBLE_PPU_USERS"] = root / "users"
+
+
+class Amd(BackEnd):
+    """The node has the first two of the double's cards, after two processors."""
+
+    maker, uuid, card_bytes = "amd", "GPU-0abc000000000000", 192 * GIB
+    libraries = {
+        "libamdhip64.so": "conformance/hip",
+        "libroctracer64.so.4": "conformance/roctracer",
+        "libroctx64.so": "conformance/roctx",
+        "librival.so": "conformance/rival",
+    }
+
+    def __init__(self, root, start_job):
+        super().__init__(root, start_job)
+        self.kfd = root / "class/kfd/kfd"
+        for node in range(2):
+            self.add_node(node, 0, cpu_cores_count=48)
+        for card in range(2):
+            self.add_card(2 + card, 16 + card, 0x0ABC000000000000 + card)
+        mounts = f'mount --bind {root}/class /sys/class && mount --bind {root}/bus /sys/bus && exec "$@"'
+        self.node["wrapper"] = ("unshare", "--mount", "sh", "-c", mounts, "sh")
+
+    def add_node(self, node, gpu_id, **properties):
+        write(self.kfd / f"topology/nodes/{node}/gpu_id", gpu_id)
+        lines = (f"{key} {value}" for key, value in properties.items())
+        write(self.kfd / f"topology/nodes/{node}/properties", "\n".join(lines))
+
+    def add_card(self, node, bus, unique_id, partition=0):
+        self.add_node(
+            node,
+            1000 + node,
+            gfx_target_version=90402,
+            location_id=bus << 8 | partition,
+            domain=1,
+            unique_id=unique_id,
+            max_engine_clk_fcompute=2100,
+        )
+        files = {
+            "mem_info_vram_total": self.card_bytes,
+            "mem_info_vram_used": self.used_bytes,
+            "gpu_busy_percent": 83,
+            "mem_busy_percent": 41,
+            "hwmon/hwmon7/power1_input": 612_000_000,
+            "hwmon/hwmon7/power1_cap": 750_000_000,
+            "hwmon/hwmon7/temp2_input": 71_000,
+            "hwmon/hwmon7/freq1_input": 1_900_000_000,
+            "hwmon/hwmon7/freq2_input": 1_300_000_000,
+        }
+        for name, value in files.items():
+            write(self.root / f"bus/pci/devices/0001:{bus:02x}:00.0" / name, value)
+
+    def list_as_user(self, pid, node=2):
+        write(self.kfd / f"proc/{pid}/vram_1003", 0)
+        write(self.kfd / f"proc/{pid}/vram_{1000 + node}", 3 * GIB)
+
+
+BACK_ENDS = {kind.maker: kind for kind in (Nvidia, Amd, Ppu)}

@@ -1,0 +1,30 @@
+import pytest
+
+pytest.register_assert_rewrite("back_ends")
+
+from back_ends import BACK_ENDS, Amd, Ppu  # noqa: E402
+
+
+@pytest.fixture(params=BACK_ENDS)
+def back_end(request, tmp_path_factory, start_job):
+    return BACK_ENDS[request.param](tmp_path_factory.mktemp("node"), start_job)
+
+
+@pytest.fixture
+def amd(tmp_path_factory, start_job):
+    return Amd(tmp_path_factory.mktemp("node"), start_job)
+
+
+@pytest.fixture
+def ppu(tmp_path_factory, start_job):
+    return Ppu(tmp_path_factory.mktemp("node"), start_job)
+
+
+@pytest.fixture
+def begin(gputap):
+    """Begins a capture, and returns it once the job's next launch will be in it."""
+
+    def begin_tracing(job, sources="kernels,cuda", **options):
+        return gputap.begin("-p", job.pid, "--only", sources, **options).wait_until_recording()
+
+    return begin_tracing
