@@ -73,6 +73,14 @@ static int open_job(struct request *request, char *const *inputs, size_t count, 
     return 0;
 }
 
+static void warn_of_rests(const struct request *request) {
+    const struct export_job *job = &request->job;
+    if (job->range.count && export_process(job, job->range.first)->budget.limit_ppm &&
+        !request->format->has_stacks && request->format->write != export_html)
+        cli_warn("this profile was recorded in bursts. The export marks the time between them as \"not "
+                 "recorded\", but a tool that adds up idle time, `gputap import` included, will count it");
+}
+
 static int write_file(struct request *request, char *const *inputs, size_t count, struct error *err) {
     for (size_t i = 0; i < count; i++)
         if (output_check_input(request->output, inputs[i], err) < 0)
@@ -88,6 +96,8 @@ static int write_file(struct request *request, char *const *inputs, size_t count
     if (status == 0)
         status = request->format->write(&request->job, output.stream, err);
     status = output_close(&output, status, err);
+    if (status == 0)
+        warn_of_rests(request);
     if (request->job.profile)
         cli_print_warnings(request->job.profile);
     profile_close(request->job.profile);

@@ -43,7 +43,7 @@ def test_it_keeps_whole_steps_of_each_burst_and_says_which(gputap, paced_job):
     process, budget = report.only, report.only["budget"]
     bursts = budget["bursts"]
     assert_no_rest_is_counted(gputap, report)
-    for table in ("gpu_events", "api_calls", "spans"):
+    for table in ("gpu_events", "api_calls", "(FROM named_spans WHERE name != 'not recorded')"):
         assert outside_bursts(gputap, report.folder, table, "start_ns") == 0
     assert (budget["limit_ppm"], budget["measured"], process["detach"]["state"]) == (400_000, True, "clean")
     assert budget["recorded_ns"] == sum(burst["end_ns"] - burst["start_ns"] for burst in bursts)
@@ -72,6 +72,11 @@ def test_it_keeps_whole_steps_of_each_burst_and_says_which(gputap, paced_job):
     assert f"in {len(bursts)} bursts, with {len(process['steps'])} of {budget['steps']:,} steps" in text
     assert f"{kept[0]['first_step']:,} to {kept[0]['first_step'] + kept[0]['steps'] - 1:,}" in text
     assert "No GPU work finished" not in text and "passed between steps" not in text
+    export = gputap.run("export", report.folder, "--format", "chrome", "-o", "-")
+    rests = [
+        event for event in json.loads(export.stdout)["traceEvents"] if event.get("name") == "not recorded"
+    ]
+    assert len(bursts) <= len(rests) / 2 <= len(bursts) + 1 and "recorded in bursts" in export.stderr
     assert paced_job.status is None
 
 

@@ -171,6 +171,24 @@ bool budget_poll(struct budget *budget, int64_t now_ns, int64_t elapsed_ns) {
     return has_lost_a_probe(budget);
 }
 
+/* For the tools that an export is opened in, which know nothing of bursts. */
+static void mark_rests(struct target *target) {
+    const struct budget_info *budget = &target->info.budget;
+    struct span_row span = {.start_ns = target->info.start_ns,
+                            .kind = SPAN_ASYNC,
+                            .name = spool_intern_plain(target->stream, "not recorded"),
+                            .category = spool_intern_plain(target->stream, "budget"),
+                            .tid = target->process.pid};
+    for (size_t i = 0; i <= budget->bursts.count; i++) {
+        bool is_last = i == budget->bursts.count;
+        span.end_ns = is_last ? target->info.end_ns : budget->bursts.items[i].start_ns;
+        span.correlation_id = i + 1;
+        if (span.end_ns > span.start_ns)
+            spool_add_row(target->stream, TABLE_SPANS, &span);
+        span.start_ns = is_last ? 0 : budget->bursts.items[i].gpu_end_ns;
+    }
+}
+
 static void explain_no_burst(const struct budget *budget) {
     LIST_EACH (each, &budget->roster->targets)
         if ((*each)->info.budget.bursts.count)
@@ -193,8 +211,10 @@ void budget_finish(struct budget *budget) {
     }
     settle(budget, now_ns);
     struct error err;
-    LIST_EACH (target, &budget->roster->targets)
+    LIST_EACH (target, &budget->roster->targets) {
         if (target_cut_to_bursts(*target, &err) < 0)
             warn(budget, must_format("the profile holds more than its bursts: %s", err.message));
+        mark_rests(*target);
+    }
     explain_no_burst(budget);
 }

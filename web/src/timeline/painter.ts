@@ -124,13 +124,14 @@ export class Painter {
   private paintRests(scale: Scale, lane: Lane, y: number) {
     const { scene, brush } = this;
     const { bursts, start_ns, end_ns } = scene.info.processes[processOf(lane.id)];
-    if (!bursts || lane.track?.kind === "counter") return;
+    const kind = lane.track?.kind;
+    if (!bursts || !kind || kind === "counter") return;
     for (let at = 0; at <= bursts.length; at++) {
       const left = Math.max(scale.x(bursts[at - 1]?.gpu_end_ns ?? start_ns), 0);
       const width = Math.min(scale.x(bursts[at]?.start_ns ?? end_ns), scale.width) - left;
       if (width <= 0) continue;
       brush.box("muted", left, y, width, lane.height, 0.2);
-      if (width > LEAST_LABELLED_REST_PX && (lane.track?.kind === "gpu" || lane.branch.role === "process"))
+      if (width > LEAST_LABELLED_REST_PX && (kind === "gpu" || kind === "stream") && !lane.branch.note)
         brush.text("not recorded", this.palette.color("muted"), left + 6, y + lane.height / 2, width - 12);
     }
   }
