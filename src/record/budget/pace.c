@@ -28,7 +28,8 @@ static double find_usual_step_ns(const stretch_list *steps, size_t before, size_
     if (count < FEWEST_RUNS)
         return 0;
     rows_sort(runs_ns, count, sizeof *runs_ns, compare_durations);
-    return (double)(runs_ns[(count - 1) / 2] + runs_ns[count / 2]) / 2 / (double)length;
+    int64_t middle_two_ns = runs_ns[(count - 1) / 2] + runs_ns[count / 2];
+    return (double)middle_two_ns / (double)(2 * length);
 }
 
 bool pace_measure(const stretch_list *steps, struct stretch burst, struct pace *pace_ret) {
