@@ -51,8 +51,11 @@ static struct tables find_tables(char *file) {
 
 static void retarget_version(const struct tables *tables, Elf64_Vernaux *version, const char *first) {
     const char *name = tables->names + version->vna_name;
-    if (strncmp(name, "GLIBC_2.", strlen("GLIBC_2.")) != 0 || strverscmp(name, NEWEST_VERSION) <= 0)
+    if (strncmp(name, "GLIBC_", strlen("GLIBC_")) != 0 || strverscmp(name, NEWEST_VERSION) <= 0)
         return;
+    /* One like GLIBC_ABI_DT_RELR is a feature of the loader, which nothing can stand in for. */
+    if (name[strlen("GLIBC_")] != '2')
+        puts(name);
     for (size_t i = 0; i < tables->symbol_count; i++)
         if (tables->versions[i] == version->vna_other) {
             tables->versions[i] = VER_NDX_GLOBAL;

@@ -229,12 +229,15 @@ def test_a_retargeted_program_gets_the_same_from_either_glibc(
 
 @needs_root
 def test_https_trusts_the_host_s_authorities_and_no_others(bare, bare_root, gputap):
-    certificate, _ = make_certificate(bare_root / "tmp")
+    certificate, _ = make_certificate(bare_root / "tmp", "DNS:server.test")
+    (bare_root / "etc").mkdir()
+    (bare_root / "etc/nsswitch.conf").write_text("hosts: files\n")
+    (bare_root / "etc/hosts").write_text("127.0.0.1 server.test\n")
     state = ("--state", "/tmp/state")
     token = gputap.run("token", "create", "--role", "agent", "--name", "a", *state, **bare).stdout.split()[-1]
     tls = ("--tls-cert", "/tmp/certificate.pem", "--tls-key", "/tmp/key.pem")
     server = gputap.start("server", "--data", "/tmp/state", "--port", 0, "--no-local-agent", *tls, **bare)
-    url = "https://" + server.wait_for_line("https://").partition("/")[0]
+    url = "https://server.test:" + server.wait_for_line("https://127.0.0.1:").partition("/")[0]
 
     def answer():
         options = {**bare, "env": {**bare["env"], "GPUTAP_TOKEN": token}}
@@ -242,8 +245,8 @@ def test_https_trusts_the_host_s_authorities_and_no_others(bare, bare_root, gput
 
     assert "--ca-file" in answer()
     for bundle in ("ssl/certs/ca-certificates.crt", "pki/tls/certs/ca-bundle.crt", "ssl/ca-bundle.pem"):
-        (bare_root / "etc" / bundle).parent.mkdir(parents=True)
+        (bare_root / "etc" / bundle).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(certificate, bare_root / "etc" / bundle)
         # Only the server can say this.
         assert "operator" in answer(), bundle
-        shutil.rmtree(bare_root / "etc")
+        (bare_root / "etc" / bundle).unlink()
