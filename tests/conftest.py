@@ -1,6 +1,8 @@
 """Fixtures for the tests that run gputap against real processes."""
 
 import contextlib
+import os
+from pathlib import Path
 
 import pytest
 
@@ -48,3 +50,21 @@ def inside(start_job):
 @pytest.fixture
 def gputap(start, tmp_path):
     return Gputap(start, tmp_path)
+
+
+@pytest.fixture
+def limited_cgroup():
+    """A new cgroup with a fifth of a core, and the one within it for the job."""
+    v1 = Path("/sys/fs/cgroup/cpu")
+    outer = (v1 if v1.exists() else v1.parent) / f"gputap-test-{os.getpid()}"
+    try:
+        (outer / "inner").mkdir(parents=True)
+        (outer / ("cpu.cfs_quota_us" if v1.exists() else "cpu.max")).write_text("20000")
+    except OSError as error:
+        pytest.skip(f"cannot make a cgroup with a CPU limit: {error}")
+    else:
+        yield outer
+    finally:
+        for folder in (outer / "inner", outer):
+            if folder.exists():
+                folder.rmdir()

@@ -1,6 +1,7 @@
 /* The next batch is not ready when it is wanted. */
 
 #include "diagnose/host/delay.h"
+#include "store/summary/delays/roles.h"
 
 #define MIN_PERCENT 8
 #define MAX_CANDIDATES 4
@@ -62,32 +63,49 @@ static char *advise(const struct delay *delay, enum loader loader) {
     }
 }
 
-static bool is_loader_worker(const struct analysis *analysis) {
-    for (EACH_ROW(const struct python_function, function, &analysis->python.functions))
-        if (strcmp(function->code.function, "_worker_loop") == 0)
-            return true;
-    return false;
+/* The user's line at which threads other than `waiting_tid` spend most time making batches. With 0, that of a
+ * DataLoader's worker. */
+static struct python_line find_making_line(const struct analysis *analysis, uint32_t waiting_tid) {
+    AUTO(roles_free) struct roles roles = {.names = &analysis->names, .stacks = &analysis->stacks};
+    struct line_tally tally = {0};
+    for (EACH_ROW(const struct python_summary_row, row, &analysis->summary.tables[TABLE_PYTHON_SUMMARY])) {
+        const struct stack_node *stack = stack_tree_find(&analysis->stacks, row->stack_id);
+        bool makes = waiting_tid ? row->tid != waiting_tid &&
+                                       roles_of_stack(&roles, row->stack_id) & (ROLE_LOADER | ROLE_INPUT) &&
+                                       !stack_is_below(stack, "queue.py", "")
+                                 : stack_is_below(stack, "torch/utils/data/_utils/fetch.py", "");
+        if (makes)
+            line_tally_add(&tally, stack, 0, row->total_ns, 0);
+    }
+    return line_tally_finish_top(&tally, &(int64_t){0});
 }
 
 /* Workers are listed after the process that forked them. The texts of the line are `worker`'s. */
-static const struct python_line *find_worker_line(const struct analysis *analysis, struct analysis *worker) {
+static struct python_line find_worker_line(const struct analysis *analysis, struct analysis *worker) {
     const struct manifest *manifest = profile_manifest(analysis->profile);
-    size_t tried = 0;
-    for (size_t i = analysis->process_index + 1; i < manifest->processes.count && tried < MAX_CANDIDATES;
-         i++) {
+    struct python_line line = {0};
+    for (size_t i = analysis->process_index + 1, tried = 0;
+         i < manifest->processes.count && tried < MAX_CANDIDATES && !line.total_ns; i++) {
         const struct process_info *process = &manifest->processes.items[i];
         if (process_has_gpu(process) || process_has_events(process, "steps") ||
             !process_has_events(process, "python"))
             continue;
         tried++;
         analysis_free(worker);
-        if (analysis_build(worker, analysis->profile, i, &(struct error){0}) < 0 || !is_loader_worker(worker))
-            continue;
-        for (EACH_ROW(const struct python_line, line, &worker->python.lines))
-            if (line->user.function && line->total_ns > worker->python.main_ns / 5)
-                return line;
+        /* A worker's damaged tables cost only this line. */
+        if (analysis_build(worker, analysis->profile, i, &(struct error){0}) == 0)
+            line = find_making_line(worker, 0);
     }
-    return NULL;
+    return line;
+}
+
+static struct python_line find_producer_line(const struct delay *delay) {
+    EACH_DELAY (row, delay)
+        for (EACH_ROW(const struct python_summary_row, seen,
+                      &delay->analysis->summary.tables[TABLE_PYTHON_SUMMARY]))
+            if (row->place.wait == WAIT_LOCK && seen->stack_id == row->place.stack_id)
+                return find_making_line(delay->analysis, seen->tid);
+    return (struct python_line){0};
 }
 
 static void inspect(const struct analysis *analysis, struct findings *findings) {
@@ -108,12 +126,14 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
         &delay, must_format("%s waits for data: %s", delay.on_gpu ? "The GPU" : "The job", causes[loader]),
         advise(&delay, loader));
     AUTO(analysis_free) struct analysis worker = {0};
-    const struct python_line *line = loader == LOADER_WORKERS ? find_worker_line(analysis, &worker) : NULL;
-    if (line) {
-        finding.source = line->user;
-        finding_add_evidence(&finding, "worker_ns", line->total_ns, &line->user,
-                             "A worker spent %s of its time",
-                             units_percent(line->total_ns, MAX(worker.python.main_ns, line->total_ns)).text);
+    struct python_line line = loader == LOADER_WORKERS    ? find_worker_line(analysis, &worker)
+                              : loader == LOADER_PRODUCER ? find_producer_line(&delay)
+                                                          : (struct python_line){0};
+    if (line.user.function && line.total_ns > delay.span_ns / 5) {
+        finding.source = line.user;
+        finding_add_evidence(&finding, "making_ns", line.total_ns, &line.user, "%s spent %s",
+                             loader == LOADER_WORKERS ? "One worker" : "Other threads",
+                             units_duration(line.total_ns).text);
     }
     delay_blame(&finding, &delay, SIDE_OWN, "of the wait was spent");
     int64_t disk_ns = delay_waiting(&delay, WAIT_DISK);

@@ -38,16 +38,19 @@ bool delay_matters(const struct delay *delay, int64_t ns, int percent) {
            (delay->on_gpu || !may_be_helper(delay->analysis));
 }
 
+bool stack_is_below(const struct stack_node *node, const char *file, const char *function) {
+    for (; node; node = node->parent)
+        if (text_ends_with(node->code.function, function) &&
+            text_starts_with(library_relative_path(node->code.file) ?: node->code.file, file))
+            return true;
+    return false;
+}
+
 int64_t delay_below(const struct delay *delay, const char *file, const char *function) {
     int64_t sum_ns = 0;
     EACH_DELAY (row, delay)
-        for (const struct stack_node *node = stack_tree_find(&delay->analysis->stacks, row->place.stack_id);
-             node; node = node->parent)
-            if (text_ends_with(node->code.function, function) &&
-                text_starts_with(library_relative_path(node->code.file) ?: node->code.file, file)) {
-                sum_ns += row->delay_ns;
-                break;
-            }
+        if (stack_is_below(stack_tree_find(&delay->analysis->stacks, row->place.stack_id), file, function))
+            sum_ns += row->delay_ns;
     return sum_ns;
 }
 

@@ -27,7 +27,9 @@ bool delay_matters(const struct delay *delay, int64_t ns, int percent);
     for (EACH_ROW(const struct host_delay_row, row, &(delay)->analysis->summary.tables[TABLE_HOST_DELAYS])) \
         if ((row)->place.cause == (delay)->cause)
 
-/* The part of it that was spent below a library's frame, by the start of its path and the end of its name. */
+/* Whether a library's frame is on the stack, by the start of its path and the end of its name. */
+bool stack_is_below(const struct stack_node *node, const char *file, const char *function);
+/* The part of the delay that was spent there. */
 int64_t delay_below(const struct delay *delay, const char *file, const char *function);
 /* The part in which the thread was blocked on this. */
 int64_t delay_waiting(const struct delay *delay, enum thread_wait wait);

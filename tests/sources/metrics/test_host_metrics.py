@@ -1,7 +1,6 @@
 """The source `metrics`: the process, its cgroup, its network namespace and the node's RDMA ports."""
 
 import json
-import os
 import re
 import subprocess
 from pathlib import Path
@@ -52,24 +51,6 @@ def test_a_process_s_cpu_memory_faults_and_writes_are_what_it_used(gputap, start
     in_sql = gputap.query(report.folder, "SELECT * EXCLUDE (process) FROM metrics ORDER BY name, series")
     assert in_sql == [pytest.approx(row, rel=1e-5) for row in report.only["metrics"]]
     assert report.only["sources"]["metrics"]["events"] == sum(row["samples"] for row in in_sql)
-
-
-@pytest.fixture
-def limited_cgroup():
-    """A new cgroup with a fifth of a core, and the one within it for the job."""
-    v1 = Path("/sys/fs/cgroup/cpu")
-    outer = (v1 if v1.exists() else v1.parent) / f"gputap-test-{os.getpid()}"
-    try:
-        (outer / "inner").mkdir(parents=True)
-        (outer / ("cpu.cfs_quota_us" if v1.exists() else "cpu.max")).write_text("20000")
-    except OSError as error:
-        pytest.skip(f"cannot make a cgroup with a CPU limit: {error}")
-    else:
-        yield outer
-    finally:
-        for folder in (outer / "inner", outer):
-            if folder.exists():
-                folder.rmdir()
 
 
 def test_throttling_by_a_limit_further_up_is_counted_and_told_first(limited_cgroup, gputap, start_job):

@@ -48,9 +48,9 @@ struct delays {
     int64_t host_end_ns;     /* of the last sample or step */
     int64_t operator_end_ns; /* of the operator that ends last; 0 if none is traced */
     int64_t first_step_ns, step_end_ns;
-    uint32_t step_tid;
+    uint32_t steps, step_tid;
     uint64_t last_correlation_id;
-    bool has_begun, has_gpu, has_steps, is_past_first_step, has_marked_steps;
+    bool has_begun, has_gpu, is_past_first_step, has_marked_steps;
     bool is_past_gpu;
 };
 
@@ -105,9 +105,10 @@ static struct delay_place place_of(const struct part *part, const struct instant
     return place;
 }
 
-static void add_episode(struct delays *delays, enum delay_cause cause, int64_t start_ns, int64_t end_ns) {
+static void add_episode(struct delays *delays, enum delay_cause cause, int64_t start_ns, int64_t end_ns,
+                        int64_t delay_ns) {
     if (end_ns > start_ns && (!delays->is_past_gpu || cause == DELAY_COMPILING))
-        episodes_add(&delays->ledger.episodes[cause], start_ns, end_ns);
+        episodes_add(&delays->ledger.episodes[cause], start_ns, end_ns, delay_ns);
 }
 
 static struct delay_place place_of_sighting(struct delays *delays, const struct part *part,
@@ -143,17 +144,19 @@ static void share_by_samples(struct delays *delays, const struct part *part) {
     int64_t time_ns = part->start_ns;
     for (const struct sighting *seen; (seen = feeder_next(&delays->feeder, part->start_ns, part->end_ns));) {
         struct delay_place place = place_of_sighting(delays, part, seen);
+        /* Work that need not be done at all takes its wait for a CPU with it. */
+        bool is_waste = place.cause == DELAY_GC || place.cause == DELAY_COMPILING || place.cause == DELAY_GIL;
+        int64_t queued_ns = is_waste ? 0 : seen->queued_ns;
         struct delay_place queued = {.cause = DELAY_NO_CPU, .stack_id = seen->stack_id};
-        delay_ledger_add_sample(&delays->ledger, kind, &queued, seen->queued_ns);
-        delay_ledger_add_sample(&delays->ledger, kind, &place, seen->weight_ns - seen->queued_ns);
-        int64_t queued_until_ns = MIN(time_ns + seen->queued_ns, seen->time_ns);
-        add_episode(delays, DELAY_NO_CPU, time_ns, queued_until_ns);
-        add_episode(delays, place.cause, seen->queued_ns < seen->weight_ns ? time_ns : seen->time_ns,
-                    seen->time_ns);
-        cause = seen->queued_ns < seen->weight_ns ? place.cause : DELAY_NO_CPU;
+        delay_ledger_add_sample(&delays->ledger, kind, &queued, queued_ns);
+        delay_ledger_add_sample(&delays->ledger, kind, &place, seen->weight_ns - queued_ns);
+        int64_t length_ns = seen->time_ns - time_ns, lost_ns = MIN(queued_ns, length_ns);
+        if (lost_ns)
+            add_episode(delays, DELAY_NO_CPU, time_ns, time_ns + lost_ns, lost_ns);
+        add_episode(delays, cause = place.cause, time_ns, seen->time_ns, length_ns - lost_ns);
         time_ns = seen->time_ns;
     }
-    add_episode(delays, cause, time_ns, part->end_ns);
+    add_episode(delays, cause, time_ns, part->end_ns, part->end_ns - time_ns);
 }
 
 static void share_by_activity(struct delays *delays, const struct part *part) {
@@ -168,7 +171,7 @@ static void share_by_activity(struct delays *delays, const struct part *part) {
     place.stack_id = activity->frame;
     place.name = activity->operator_name ?: activity->annotation ?: activity->call;
     delay_ledger_add_time(&delays->ledger, &place, false, part->end_ns - part->start_ns);
-    add_episode(delays, place.cause, part->start_ns, part->end_ns);
+    add_episode(delays, place.cause, part->start_ns, part->end_ns, part->end_ns - part->start_ns);
 }
 
 static void account(struct delays *delays, const struct part *whole) {
@@ -202,19 +205,19 @@ static void restart(struct delays *delays, int64_t time_ns) {
 }
 
 static void reach(struct delays *delays, int64_t time_ns) {
-    if (!delays->has_steps || delays->is_past_first_step || time_ns < delays->first_step_ns)
+    if (!delays->steps || delays->is_past_first_step || time_ns < delays->first_step_ns)
         return;
     delays->is_past_first_step = true;
     restart(delays, delays->first_step_ns);
 }
 
 static void add_step(struct delays *delays, const struct span_row *span) {
-    if (delays->has_steps)
+    if (delays->steps)
         add_stretch(delays, TRACK_BETWEEN_STEPS, delays->step_end_ns, span->start_ns);
     else
         delays->first_step_ns = span->start_ns;
     add_stretch(delays, TRACK_STEPS, span->start_ns, span->end_ns);
-    delays->has_steps = true;
+    delays->steps++;
     delays->has_marked_steps |=
         strcmp(names_text(delays->roles.names, span->category), INFERRED_STEP_CATEGORY) != 0;
     delays->step_end_ns = MAX(delays->step_end_ns, span->end_ns);
@@ -250,7 +253,8 @@ void delays_add_call(struct delays *delays, const struct api_call_row *call) {
         return;
     struct host_activity activity = host_activity_now(&delays->sweep->host, call->tid);
     struct sync_site site = {delays->feeder.tid ? 0 : activity.frame, activity.operator_name ?: call->name};
-    lead_add_wait(&delays->lead, &(struct gpu_wait){call->start_ns, call->end_ns, call->tid, site});
+    lead_add_wait(&delays->lead,
+                  &(struct gpu_wait){call->start_ns, call->end_ns, call->tid, delays->steps, site});
 }
 
 void delays_add_sample(struct delays *delays, const struct python_sample_row *sample) {
@@ -271,6 +275,7 @@ void delays_add_sample(struct delays *delays, const struct python_sample_row *sa
         lead_add_wait(&delays->lead, &(struct gpu_wait){sample->time_ns - seen->weight_ns,
                                                         sample->time_ns,
                                                         sample->tid,
+                                                        delays->steps,
                                                         {.stack_id = sample->stack_id}});
     lead_add_sample(&delays->lead, sample->tid, sample->time_ns, sample->stack_id);
 }
@@ -298,7 +303,7 @@ static void account_gap(struct delays *delays, const struct gpu_work *work, int6
     hidden_ns = !is_stall ? hidden_ns : hidden_ns >= length_ns - length_ns / 10 ? length_ns : 0;
     struct part part = {
         .instant.pace = is_stall ? PACE_STALL : PACE_SHORT_GAP,
-        .instant.in_series = delays->lead.waits_in_series >= MIN_SERIES,
+        .instant.in_series = delays->steps && delays->lead.waits_in_series >= MIN_SERIES,
         .before_upload = is_stall && event->kind == GPU_EVENT_MEMCPY && event->bytes >= MIN_UPLOAD_BYTES &&
                          strstr(names_text(delays->roles.names, event->name), "HtoD"),
         .has_own_launcher = !is_stall && (!work->launch || work->launch->tid != delays->feeder.tid),

@@ -16,13 +16,13 @@ static void close_episode(struct episodes *episodes) {
     episodes->count++;
 }
 
-void episodes_add(struct episodes *episodes, int64_t start_ns, int64_t end_ns) {
+void episodes_add(struct episodes *episodes, int64_t start_ns, int64_t end_ns, int64_t delay_ns) {
     if (!episodes->open.delay_ns || start_ns - episodes->open.end_ns > MAX_BREAK_NS) {
         close_episode(episodes);
         episodes->open = (struct host_episode_row){.start_ns = start_ns};
     }
     episodes->open.end_ns = end_ns;
-    episodes->open.delay_ns += end_ns - start_ns;
+    episodes->open.delay_ns += delay_ns;
 }
 
 void episodes_finish(struct episodes *episodes, enum delay_cause cause, struct row_list *rows) {

@@ -12,5 +12,5 @@ struct episodes {
 };
 
 /* Delays come in order of time. */
-void episodes_add(struct episodes *episodes, int64_t start_ns, int64_t end_ns);
+void episodes_add(struct episodes *episodes, int64_t start_ns, int64_t end_ns, int64_t delay_ns);
 void episodes_finish(struct episodes *episodes, enum delay_cause cause, struct row_list *rows);

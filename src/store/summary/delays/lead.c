@@ -3,8 +3,8 @@
 #include <stdbool.h>
 #include <sys/param.h>
 
-/* Waits with no more work between them than this would be removed together, so their leads add up. A later
- * wait, such as for each token after a prefill, would take the earlier one's lead away. */
+/* Waits of one step with no more work between them than this would be removed together, so their leads add
+ * up. A later wait, such as for each token after a prefill, would take the earlier one's lead away. */
 #define MAX_WORK_WITHIN_SERIES 32
 
 void lead_add_wait(struct lead *lead, const struct gpu_wait *wait) {
@@ -26,7 +26,7 @@ void lead_add_sample(struct lead *lead, uint32_t tid, int64_t time_ns, uint32_t 
 /* The last wait of a series stands for it, unless it is trifling or no sample shows its line. */
 static void take_wait(struct lead *lead, const struct gpu_wait *wait) {
     int64_t length_ns = wait->end_ns - wait->start_ns;
-    if (lead->work_since_wait > MAX_WORK_WITHIN_SERIES)
+    if (lead->work_since_wait > MAX_WORK_WITHIN_SERIES || wait->step != lead->step)
         lead->lead_ns = lead->waits_in_series = 0;
     lead->waits_in_series += lead->work_since_wait > 0;
     bool follows_at_once = !lead->work_since_wait && length_ns < lead->lead_ns;
@@ -36,6 +36,7 @@ static void take_wait(struct lead *lead, const struct gpu_wait *wait) {
         lead->site = wait->site;
     lead->lead_ns += length_ns;
     lead->work_since_wait = 0;
+    lead->step = wait->step;
 }
 
 void lead_advance(struct lead *lead, int64_t launched_ns, uint32_t tid, uint32_t other_tid) {

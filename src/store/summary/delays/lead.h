@@ -13,7 +13,7 @@ struct sync_site {
 
 struct gpu_wait {
     int64_t start_ns, end_ns;
-    uint32_t tid;
+    uint32_t tid, step; /* how many steps had begun */
     struct sync_site site;
 };
 
@@ -22,6 +22,7 @@ struct lead {
     QUEUE(struct gpu_wait) waits;
     int64_t lead_ns;
     int64_t work_since_wait, waits_in_series;
+    uint32_t step;
     struct sync_site site;
 };
 

@@ -94,7 +94,7 @@ static const struct meaning words[] = {
     {ROLE_PASS, " forward "},
     {ROLE_LOOP, " train | training | step | epoch | fit | loop | run | infer| predict | serve | handle"},
     {ROLE_INPUT,
-     " batch | batches | next | iter | load | read | fetch | augment| preprocess| tokenize | data "},
+     " batch | batches | next | iter | load | read | fetch | augment| preprocess| tokeni| produce| data "},
 };
 
 static unsigned roles_of_words(const char *name) {

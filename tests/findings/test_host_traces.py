@@ -1,0 +1,228 @@
+"""The rules of a GPU that waits for its host, on traces whose answers a reader can work out. Times are µs."""
+
+import random
+
+import pytest
+
+from support.paths import ROOT, shared
+from support.traces import PID, US, Trace, at_ns
+
+RULES = {
+    "data_loading",
+    "launch_bound",
+    "host_sync",
+    "gc_pause",
+    "gil_contention",
+    "cpu_starved",
+    "between_steps",
+    "recompile",
+}
+LOADER = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
+STEPS = 8
+
+
+def host_findings(report):
+    return {finding["rule"]: finding for finding in report["findings"] if finding["rule"] in RULES}
+
+
+@pytest.fixture
+def findings_of(gputap, tmp_path):
+    return lambda trace: host_findings(gputap.report(trace.save(tmp_path / "trace.json")))
+
+
+def loop(host_work, host_us, gpu_us, waits=True, marked=True):
+    """Each step does `host_work(trace, start, step)` for `host_us`, and then launches one kernel."""
+    trace, now, gpu_free = Trace(), 0, 0
+    for step in range(STEPS):
+        start = now
+        host_work(trace, now, step)
+        now += host_us
+        begins = max(now + 1, gpu_free)
+        trace.kernel("work", begins, gpu_us, launched=now)
+        now, gpu_free = now + 1, begins + gpu_us
+        if waits:
+            trace.python("train.py(9): result", now, gpu_free - now)
+            trace.call("cudaStreamSynchronize", now, gpu_free - now)
+            now = gpu_free
+        if marked:
+            trace.annotation(f"ProfilerStep#{step}", start, now - start)
+    return trace
+
+
+def in_range(name, length=4000, **options):
+    return lambda trace, start, _: trace.annotation(name, start, length, **options)
+
+
+def in_function(name, length=4000):
+    return lambda trace, start, _: trace.python(f"train.py(5): {name}", start, length)
+
+
+@pytest.mark.parametrize(
+    ("host_work", "rule", "line"),
+    [
+        (in_range(LOADER), "data_loading", None),
+        (in_function("read_batch"), "data_loading", 5),
+        (in_range("Python GC"), "gc_pause", None),
+        (in_range("compile_inner (dynamo_timed)"), "recompile", None),
+        (in_function("score"), "between_steps", 5),
+    ],
+)
+def test_exposed_host_work_costs_its_time_once(findings_of, host_work, rule, line):
+    findings = findings_of(loop(host_work, 4000, 10_000))
+    assert list(findings) == [rule]
+    finding = findings[rule]
+    # The GPU's time begins with the first kernel. Compiling counts before that too.
+    assert finding["cost_ns"] == pytest.approx((STEPS - (rule != "recompile")) * 4000 * US, rel=0.001)
+    assert (finding["source"] or {}).get("line") == line
+    links = [evidence["link"] for evidence in finding["evidence"] if evidence["link"]]
+    assert len(links) == 3 and all((link["start_ns"] - at_ns(0)) % (14_001 * US) == 0 for link in links)
+
+
+@pytest.mark.parametrize("host_work", [in_range(LOADER), in_range("Python GC"), in_function("score")])
+def test_host_work_that_the_gpu_hides_costs_nothing(findings_of, host_work):
+    assert not findings_of(loop(host_work, 4000, 10_000, waits=False))
+
+
+def test_only_the_part_of_a_wait_for_data_that_outlasts_the_gpus_work_counts(findings_of):
+    finding = findings_of(loop(in_range(LOADER), 4000, 3000, waits=False))["data_loading"]
+    assert finding["cost_ns"] == (STEPS - 1) * 1000 * US
+
+
+def test_a_loader_on_another_thread_is_not_blamed(findings_of):
+    assert "data_loading" not in findings_of(loop(in_range(LOADER, tid=PID + 1), 4000, 10_000))
+
+
+def test_a_collection_within_the_loader_counts_for_one_of_them(findings_of):
+    def host_work(trace, start, _):
+        trace.annotation(LOADER, start, 4000)
+        trace.annotation("Python GC", start + 1000, 1500)
+
+    costs = {rule: finding["cost_ns"] for rule, finding in findings_of(loop(host_work, 4000, 10_000)).items()}
+    assert costs == {"data_loading": (STEPS - 1) * 2500 * US, "gc_pause": (STEPS - 1) * 1500 * US}
+
+
+def test_compiling_in_the_first_step_alone_is_warm_up(findings_of):
+    trace = Trace()
+    trace.annotation("compile_inner (dynamo_timed)", 0, 50_000)
+    for step in range(STEPS):
+        trace.annotation(f"ProfilerStep#{step}", 50_000 + step * 1000, 1000)
+        trace.kernel("work", 50_010 + step * 1000, 999)
+    assert not findings_of(trace)
+
+
+def test_a_pause_between_unmarked_requests_is_rest(findings_of):
+    assert not findings_of(loop(lambda *_: None, 40_000, 10_000, marked=False))
+
+
+def test_waiting_for_another_rank_is_not_the_hosts_fault(findings_of):
+    assert not findings_of(loop(in_range("gloo:all_reduce", tid=PID + 1), 4000, 10_000))
+
+
+def launches(kernel_us, period_us, count=400, trace=None, start=0):
+    trace = trace or Trace()
+    for at in range(start, start + count * period_us, period_us):
+        trace.operator("aten::add", at, period_us - 1)
+        trace.kernel("add", at + 3, kernel_us)
+    return trace
+
+
+def test_short_kernels_with_long_gaps_are_bound_by_their_launches(findings_of):
+    findings = findings_of(launches(2, 20))
+    assert list(findings) == ["launch_bound"]
+    # Without the profiler the host takes 20 / 1.85 µs a launch. The estimate is at most twice the gain.
+    gain_ns = 400 * (20 / 1.85 - 2) * US
+    assert gain_ns <= findings["launch_bound"]["cost_ns"] <= 2 * gain_ns
+
+
+def test_gaps_that_the_profiler_alone_can_make_give_no_finding(findings_of):
+    assert not findings_of(launches(11, 20))
+
+
+def test_the_slow_launch_of_a_traced_graph_gives_no_finding(findings_of):
+    trace = Trace()
+    for start in range(0, 20_000, 1000):
+        graph = trace.call("cudaGraphLaunch", start, 500)
+        for node in range(10):
+            trace.gpu(f"node{node}", start + 490 + 50 * node, 49, graph)
+        trace.call("cudaStreamSynchronize", start + 501, 490)
+    assert not findings_of(trace)
+
+
+def syncs(wait_us, host_us):
+    trace = Trace()
+    for start in range(0, 20 * (wait_us + host_us), wait_us + host_us):
+        trace.kernel("work", start + 1, wait_us - 1, launched=start)
+        trace.python("train.py(7): check", start + 1, wait_us - 1)
+        trace.operator("aten::item", start + 1, wait_us - 1)
+        trace.call("cudaStreamSynchronize", start + 1, wait_us - 1)
+    return trace
+
+
+def test_idle_time_after_a_wait_is_the_waits(findings_of):
+    findings = findings_of(syncs(1000, 600))
+    assert list(findings) == ["host_sync"]
+    finding = findings["host_sync"]
+    assert finding["cost_ns"] == 19 * 601 * US
+    assert finding["source"]["line"] == 7 and "`aten::item`" in finding["title"]
+
+
+def test_a_wait_costs_no_more_than_its_own_length(findings_of):
+    assert findings_of(syncs(301, 600))["host_sync"]["cost_ns"] == 19 * 300 * US
+
+
+def test_a_long_wait_does_not_answer_for_gaps_after_later_waits(findings_of):
+    trace = Trace()
+    trace.kernel("prefill", 2, 5000)
+    trace.call("cudaStreamSynchronize", 2, 5000)
+    for start in range(5010, 25_010, 1000):
+        launches(2, 20, 49, trace, start)
+        trace.call("cudaStreamSynchronize", start + 985, 2)
+    assert list(findings_of(trace)) == ["launch_bound"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_causes_add_up_to_the_span_and_claim_only_idle_time(gputap, tmp_path, seed):
+    chance, trace, now, gpu_free = random.Random(seed), Trace(), 0, 0
+    for _ in range(300):
+        length = chance.choice([5, 50, 500, 5000])
+        kind = chance.randrange(6)
+        if kind < 2:
+            trace.annotation([LOADER, "Python GC"][kind], now, length)
+        elif kind == 2 and gpu_free > now:
+            trace.call("cudaDeviceSynchronize", now, length := gpu_free - now)
+        now += length
+        begins = max(now + 2, gpu_free)
+        gpu_free = begins + chance.choice([3, 300, 3000])
+        trace.kernel("work", begins, gpu_free - begins, launched=now)
+        now += 2
+    path = trace.save(tmp_path / "trace.json")
+    report = gputap.report(path)
+    times = report.only["gpu_time"]
+    rows = gputap.query(path, "SELECT cause, sum(delay_ns)::BIGINT AS ns FROM host_delays GROUP BY ALL")
+    assert sum(row["ns"] for row in rows) == times["span_ns"]
+    claimed_ns = sum(row["ns"] for row in rows if row["cause"] != "none")
+    assert 0 < sum(finding["cost_ns"] for finding in host_findings(report).values()) <= claimed_ns <= times["idle_ns"]
+
+
+@pytest.mark.parametrize(
+    ("name", "rules"),
+    [
+        ("kineto_2021_06_resnet50.json.gz", {"data_loading"}),
+        ("hta_nccl_metadata.json.gz", {"launch_bound"}),
+        ("tracelens_b200_eager.json.gz", {"launch_bound"}),
+        ("hta_critical_path_alexnet.json", set()),  # its first call loads cuDNN
+        ("hta_negative_queue_length.json.gz", set()),  # its work is launched in time
+        ("hta_ns_resolution.json.gz", set()),
+        ("tracelens_h100_qwen.json.gz", set()),
+        ("tracelens_vllm_decode_graph.json", set()),
+    ],
+)
+def test_real_traces(gputap, name, rules):
+    assert host_findings(gputap.report(shared(f"traces/files/{name}"))).keys() == rules
+
+
+@pytest.mark.parametrize("name", ["format-1-h100-train", "format-1-h100-full"])
+def test_a_capture_from_before_these_summaries_gets_its_findings(gputap, name):
+    findings = host_findings(gputap.report(ROOT / "tests/fixtures" / name))
+    assert findings.keys() == {"data_loading", "launch_bound"}
+    assert findings["data_loading"]["source"]["line"] in (39, 43, 47)
