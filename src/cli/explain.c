@@ -90,7 +90,7 @@ static int ask(struct explain *explain, struct chat *chat, struct error *err) {
     if (explain->json)
         answer_print_json(&inquiry->answer, stdout);
     else
-        answer_print(&inquiry->answer, &(struct page){stdout, terminal.width, terminal.colour});
+        answer_print(&inquiry->answer, &(struct page){stdout, terminal.width, .colour = terminal.colour});
     return 0;
 }
 

@@ -65,8 +65,8 @@ static int run(int argc, char **argv) {
     LIST_EACH (candidate, &candidates.list)
         add_row(&table, &candidates.cards, candidate);
     int width = cli_terminal_width(STDOUT_FILENO);
-    text_table_print(&table,
-                     &(struct page){stdout, width ? width : PIPE_WIDTH, cli_wants_colour(STDOUT_FILENO)});
+    text_table_print(&table, &(struct page){stdout, width ? width : PIPE_WIDTH,
+                                            .colour = cli_wants_colour(STDOUT_FILENO)});
     note_what_is_missing(&candidates);
     return EXIT_SUCCESS;
 }

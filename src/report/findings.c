@@ -15,7 +15,7 @@ static double cost_share(const struct finding *finding) {
 }
 
 static int64_t cost_per_step_ns(const struct finding *finding) {
-    return (int64_t)(cost_share(finding) * (double)finding->step_ns);
+    return (int64_t)(cost_share(finding) * (double)MIN(finding->step_ns, finding->span_ns));
 }
 
 static void print_gain(const struct page *page, const struct finding *finding) {
@@ -35,7 +35,8 @@ static void print_evidence(const struct page *page, const struct evidence *evide
     AUTO_FREE char *code = evidence->code.function ? describe_code(&evidence->code) : NULL;
     const struct timeline_link *link = &evidence->link;
     int64_t since_ns = MAX(link->start_ns - manifest->processes.items[link->process].start_ns, 0);
-    AUTO_FREE char *when = link->end_ns ? must_format(" (see %s in)", units_duration(since_ns).text) : NULL;
+    AUTO_FREE char *when =
+        link->end_ns ? must_format(" (%s into the recording)", units_duration(since_ns).text) : NULL;
     page_paragraph(page, PAGE_INDENT, PAGE_PLAIN, "%s%s%s%s.", evidence->text, code ? " at " : "", code ?: "",
                    when ?: "");
 }
@@ -80,14 +81,32 @@ static void print_finding(const struct page *page, const struct finding *finding
     fputc('\n', page->out);
 }
 
-void print_findings(const struct page *page, const struct findings *findings,
-                    const struct overview *overview) {
+void print_findings(const struct page *page, const struct overview *overview) {
+    const struct findings *findings = page->findings;
     for (size_t i = 0; i < findings->list.count && i < MAX_PRINTED; i++)
         print_finding(page, &findings->list.items[i], profile_manifest(overview->typical->profile),
                       overview->processes.count > 1 && !findings->list.items[i].names_processes);
     if (findings->list.count > MAX_PRINTED)
         page_paragraph(page, 0, PAGE_ALERT, "--json has %zu more findings.",
                        findings->list.count - MAX_PRINTED);
+    if (findings->skipped && findings->list.count)
+        page_paragraph(
+            page, 0, PAGE_FAINT,
+            "The rules for one process's time looked at %zu of the %zu processes; --rank or --pid chooses "
+            "another.",
+            findings->inspected, findings->inspected + findings->skipped);
+}
+
+bool findings_tell_of(const struct page *page, const char *rule) {
+    for (size_t i = 0; page->findings && i < MIN(page->findings->list.count, MAX_PRINTED); i++) {
+        const struct finding *finding = &page->findings->list.items[i];
+        if (strcmp(finding->rule, rule) == 0)
+            return true;
+        LIST_EACH (evidence, &finding->evidence)
+            if (strcmp(evidence->name, rule) == 0)
+                return true;
+    }
+    return false;
 }
 
 static json_t *link_json(const struct timeline_link *link) {

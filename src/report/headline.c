@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "report/findings.h"
 #include "report/kernel_name.h"
 #include "report/layers.h"
 #include "report/text_report.h"
@@ -149,6 +150,15 @@ static bool python_is_main_subject(const struct analysis *analysis) {
            (!analysis->process->origin_file && !analysis->summary.tables[TABLE_CPU_SUMMARY].count);
 }
 
+static bool findings_explain_idle_time(const struct page *page) {
+    static const char *const rules[] = {"data_loading",   "launch_bound", "host_sync",     "gc_pause",
+                                        "gil_contention", "cpu_starved",  "between_steps", "recompile"};
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (findings_tell_of(page, rules[i]))
+            return true;
+    return false;
+}
+
 void print_headline(const struct page *page, const struct overview *overview) {
     if (!overview->typical) {
         page_paragraph(page, 0, PAGE_STRONG, "This profile holds no process.");
@@ -166,14 +176,17 @@ void print_headline(const struct page *page, const struct overview *overview) {
         else
             tell_lone_gpu_time(page, overview->typical);
         tell_short_span(page, overview);
-        tell_stalls(page, overview);
+        if (!findings_tell_of(page, "hang"))
+            tell_stalls(page, overview);
         tell_top_kernel(page, overview);
-        tell_idle(page, overview);
+        if (!findings_explain_idle_time(page))
+            tell_idle(page, overview);
     }
     if (overview->typical) {
         tell_budget(page, overview);
         tell_steps(page, overview);
-        tell_collectives(page, overview);
+        if (!findings_tell_of(page, "slow_rank"))
+            tell_collectives(page, overview);
         for (const struct report_layer *const *layer = report_layers; *layer; layer++)
             if ((*layer)->tell)
                 (*layer)->tell(page, overview);

@@ -12,6 +12,7 @@ struct page {
     FILE *out;
     int width;
     bool colour;
+    const struct findings *findings; /* that open it; or NULL */
 };
 
 enum page_style { PAGE_PLAIN, PAGE_STRONG, PAGE_FAINT, PAGE_ALERT };

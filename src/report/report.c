@@ -29,7 +29,8 @@ static int print_text(struct profile *profile, struct process_range range,
     AUTO(findings_free) struct findings findings = {0};
     if (diagnose(&findings, &overview, err) < 0)
         return -1;
-    print_findings(&page, &findings, &overview);
+    page.findings = &findings;
+    print_findings(&page, &overview);
     print_headline(&page, &overview);
     if (!options->warnings)
         print_warnings(&page, &overview.manifest);

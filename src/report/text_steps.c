@@ -1,6 +1,7 @@
 /* One process's steps. */
 
 #include "base/cleanup.h"
+#include "report/findings.h"
 #include "report/steps/parts.h"
 #include "report/text_report.h"
 #include "report/text_table.h"
@@ -75,7 +76,8 @@ void tell_steps(const struct page *page, const struct overview *overview) {
     if (!view->comparable)
         return;
     AUTO_FREE char *where = describe_where(overview, overview->typical->process);
-    AUTO_FREE char *outliers = describe_outliers(view);
+    AUTO_FREE char *outliers =
+        findings_tell_of(page, "slow_step") ? must_strdup("") : describe_outliers(view);
     struct units_text median = units_duration(view->median.duration_ns);
     AUTO_FREE char *kind = view->kind
                                ? must_format("%s ", step_kind_names[view->kind])
@@ -88,7 +90,8 @@ void tell_steps(const struct page *page, const struct overview *overview) {
         page_paragraph(page, 0, PAGE_STRONG, "Of %s %ssteps%s, the median took %s%s.%s",
                        units_count((int64_t)view->comparable).text, kind, where, median.text, outliers,
                        phase);
-    tell_broken_loss(page, 0, view, where);
+    if (!findings_tell_of(page, "loss_spike"))
+        tell_broken_loss(page, 0, view, where);
 }
 
 static void add_row(struct text_table *table, const char *label, const struct step_summary_row *row,

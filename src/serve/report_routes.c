@@ -50,10 +50,10 @@ static int answer_process(struct request *request, struct error *err) {
 }
 
 /* On a wide page in colour, each paragraph is a line that starts with its style. */
-static json_t *sentences_json(const struct overview *overview) {
+static json_t *sentences_json(const struct overview *overview, const struct findings *findings) {
     AUTO_FREE char *text = NULL;
     size_t size;
-    struct page page = {open_memstream(&text, &size), INT16_MAX, .colour = true};
+    struct page page = {open_memstream(&text, &size), INT16_MAX, .colour = true, findings};
     print_headline(&page, overview);
     fclose(page.out);
     json_t *sentences = json_array();
@@ -89,7 +89,7 @@ static json_t *headline_json(const struct request *request, struct process_range
         return NULL;
     place_links(&findings, request->axis);
     return json_pack("{so so}", "findings", findings_json(&findings, &overview), "sentences",
-                     sentences_json(&overview));
+                     sentences_json(&overview, &findings));
 }
 
 /* It reads every process, so the state keeps it. */

@@ -108,7 +108,8 @@ def test_the_text_names_the_straggler_and_the_clock(gputap, tmp_path):
     job = Job(12, jitter=0).train(4, slow={9: 1000})
     job.save(tmp_path / "job", clock=lambda rank, time: time + 300 * (rank == 4))
     text = words(gputap.run("report", tmp_path / "job"))
-    assert "rank 9 (pid 100) is the last to arrive at 4 of its 8 matched collectives" in text.lower()
+    assert text.startswith("Rank 9 holds up") and "came last to 4 of its 8 collectives" in text
+    assert "is the last to arrive" not in text
     assert "waiting for 4.00 ms" in text
     assert "all_reduce 3.91 KiB 12 8 100% 200 µs 458 µs 36.7 MB/s" in text
     assert "the 8 of 12 that caused most waiting" in text

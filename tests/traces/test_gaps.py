@@ -166,11 +166,11 @@ def test_causes_add_up_in_real_traces(gputap, name):
     assert_causes_add_up(gputap.report(shared(f"traces/files/{name}")).only)
 
 
-def test_the_text_report_opens_with_the_cause(gputap, tmp_path):
+def test_without_a_finding_the_text_report_opens_with_the_cause(gputap, tmp_path):
     trace = busy_until_1000()
-    trace.annotation("next batch", 1000, 5000)
+    trace.annotation("tidy", 1000, 5000)
     trace.kernel("second", 6005, 10, launched=6000)
     text = gputap.run("report", trace.save(tmp_path / "trace.json")).stdout
     headline = " ".join(text.split("\n\n")[0].split())
     assert "100% of the GPU's idle time, the host had not yet launched" in headline
-    assert "the host was in next batch" in headline
+    assert "the host was in tidy" in headline

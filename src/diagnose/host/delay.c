@@ -151,9 +151,8 @@ void delay_report(struct findings *findings, const struct rule *rule, struct fin
             rank || delay->episodes == 1
                 ? must_strdup(rank ? ranks[rank] : "One stretch")
                 : must_format("%s of %s %s", ranks[0], units_count(delay->episodes).text, nouns);
-        finding_add_evidence(finding, "episode_ns", row->delay_ns, NULL, "%s cost %s, %s into the recording",
-                             which, units_duration(row->delay_ns).text,
-                             units_duration(MAX(0, row->start_ns - delay->analysis->process->start_ns)).text);
+        finding_add_evidence(finding, "episode_ns", row->delay_ns, NULL, "%s cost %s", which,
+                             units_duration(row->delay_ns).text);
         finding_link(finding, process, row->start_ns, row->end_ns);
         rank++;
     }

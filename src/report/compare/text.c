@@ -102,7 +102,7 @@ void account_print_text(const struct account *account, FILE *out) {
                   {WORK_PYTHON_CALL, "Python calls"},
                   {WORK_PYTHON_SAMPLE, "Python samples"}};
     const struct report_options *options = &account->options->report;
-    struct page page = {out, MAX(MIN_WIDTH, MIN(MAX_WIDTH, options->width)), options->colour};
+    struct page page = {out, MAX(MIN_WIDTH, MIN(MAX_WIDTH, options->width)), .colour = options->colour};
     page_paragraph(&page, 0, PAGE_STRONG, "%s", account->answer);
     page_paragraph(&page, 0, PAGE_PLAIN, "%s", account->certainty);
     if (account->gate != GATE_OFF)

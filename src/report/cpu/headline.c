@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "report/cpu/parts.h"
+#include "report/findings.h"
 #include "report/wording.h"
 
 #define MAX_NAME_WIDTH 70
@@ -63,7 +64,7 @@ static void tell_starvation(const struct page *page, const struct overview *over
     survey_for_headline(
         page, overview,
         &(struct summary_survey){SURVEY_TABLES(TABLE_CPU_THREADS), NULL, find_starvation, &worst});
-    if (!worst.process)
+    if (!worst.process || findings_tell_of(page, "cpu_starved"))
         return;
     AUTO_FREE char *where = describe_where(overview, worst.process);
     AUTO_FREE char *others = must_format(", and %zu processes in all are short of CPU", worst.processes);

@@ -1,6 +1,7 @@
 /* The worst throttled card, throttled cgroup and faulty RDMA port, over all processes. */
 
 #include "base/text.h"
+#include "report/findings.h"
 #include "report/metrics/series.h"
 #include "report/wording.h"
 
@@ -118,13 +119,14 @@ static void judge_process(const struct survey_row *row, void *context) {
 }
 
 void tell_metrics(const struct page *page, const struct overview *overview) {
+    static const char *const rules[TROUBLE_COUNT] = {[CARD] = "gpu_throttled", [CGROUP] = "cpu_starved"};
     struct judgement judgement = {.overview = overview};
     survey_for_headline(page, overview,
                         &(struct summary_survey){SURVEY_TABLES(TABLE_COUNTER_SUMMARY), has_counters,
                                                  judge_process, &judgement});
     const struct trouble *worst = judgement.worst;
     for (size_t i = 0; i < TROUBLE_COUNT; i++) {
-        if (worst[i].sentence)
+        if (worst[i].sentence && !(rules[i] && findings_tell_of(page, rules[i])))
             page_paragraph(page, 0, PAGE_ALERT, "%s", worst[i].sentence);
         free(worst[i].sentence);
     }

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "report/findings.h"
 #include "report/pycalls/parts.h"
 #include "report/text_table.h"
 #include "report/wording.h"
@@ -56,7 +57,7 @@ void tell_collections(const struct page *page, const struct overview *overview) 
             most = all;
         }
     }
-    if (!worst)
+    if (!worst || findings_tell_of(page, "gc_pause"))
         return;
     AUTO_FREE char *where = describe_where(overview, worst->process);
     AUTO_FREE char *total = describe_total(worst, most.total_ns);

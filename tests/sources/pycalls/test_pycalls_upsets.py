@@ -155,7 +155,7 @@ def test_a_launched_job_that_mostly_collects_says_so_first(gputap):
     folder = gputap.new_folder()
     python = dependency("python3.13/bin/python")
     text = gputap.run("record", "-o", folder, *ONLY_PYCALLS, "--", python, "-c", PAUSING).stdout
-    assert "Garbage collection paused Python for" in text.split("\n\n")[0]
+    assert text.startswith("Python's garbage collector keeps") and "Garbage collection paused" not in text
     assert "Traced Python calls" in text
     assert gputap.report(folder).only["gc"]["generations"][-1]["generation"] == 2
 

@@ -166,6 +166,7 @@ def test_odd_losses_are_exact_or_null(scene, gputap):
     rows = gputap.query(job.report.folder, sql)
     assert [tuple(row.values()) for row in rows] == [(5, None, "nan"), (6, None, "-inf")]
     assert "The loss is nan in step 5, and not finite in 1 more." in job.text()
+    assert "The loss is nan in step 5" in [finding["title"] for finding in job.report["findings"]]
 
 
 def test_no_tensor_stays_held_and_the_source_says_that_no_step_came(scene):

@@ -34,7 +34,7 @@ function EvidenceItem({ evidence: { text, source, link } }: { evidence: Evidence
       <Prose text={source ? `${text} at ${describeCode(source)}` : text} />.{" "}
       {link &&
         (isExported ? (
-          <span class="muted">See {formatDuration(link.start_ns)} in.</span>
+          <span class="muted">({formatDuration(link.start_ns)} into the recording)</span>
         ) : (
           <a href={timelineLink({ process: link.process, from: link.start_ns, to: link.end_ns })}>
             <Icon name="timeline" /> Show

@@ -50,7 +50,8 @@ void details_add_step(struct details *details, const struct span_row *span, stru
     size_t index = steps->count - 1;
     if (has_category(details, span, INFERRED_STEP_CATEGORY))
         ((struct step_summary_row *)steps->items)[index].marks = 0;
-    if (!span->args || !has_category(details, span, STEP_CATEGORY))
+    if (!span->args ||
+        !(has_category(details, span, STEP_CATEGORY) || has_category(details, span, EXPORTED_STEP_CATEGORY)))
         return;
     while (details->args.count <= index)
         (void)LIST_APPEND(&details->args);
