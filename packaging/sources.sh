@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Writes the source of gputap and of the Debian packages in its tarball, as the GPL and the LGPL ask.
+# Writes the source of gputap and of the libraries in its tarball that are under the GPL or the LGPL.
 # Usage: packaging/sources.sh FOLDER, where dist.sh has written that tarball
 set -euo pipefail
 
 tarball=$(realpath "${1:?usage: $0 FOLDER}"/gputap-*.tar.gz)
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 archive=${tarball%-linux-*}-sources.tar
+# These ask for no source. One that is not listed is taken to ask for it.
+permissive='brotli|curl|cyrus-sasl2|jansson|krb5|libevent|libffi|libisal|libpsl|libssh2|nghttp2|openldap|openssl|p11-kit|sqlite3|zlib'
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 folder=$work/$(basename "$archive" .tar)
@@ -19,9 +21,10 @@ apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::Sourc
     -o "Dir::Cache=$work" -o APT::Sandbox::User=root)
 "${apt[@]}" update
 
-mapfile -t packages < <(tar -xzOf "$tarball" --wildcards '*/licenses/README' | awk '$3 == "Debian" { print $4 "=" $5 }' | sort -u)
+mapfile -t packages < <(tar -xzOf "$tarball" --wildcards '*/licenses/README' |
+    awk -v skip="^($permissive)$" '$3 == "Debian" && $4 !~ skip { print $4 "=" $5 }' | sort -u)
 if ! (cd "$folder" && "${apt[@]}" source --download-only --only-source "${packages[@]}"); then
-    echo "dist-sources: Debian keeps only current versions; run apt-get update and apt-get upgrade, then try again" >&2
+    echo "dist-sources: a source is missing. Debian keeps only current versions: run apt-get update and apt-get upgrade, then try again" >&2
     exit 1
 fi
 tar -czf "$folder/gputap.tar.gz" -C "$root" --exclude-vcs-ignores --exclude=./{.git,.deps,build} --transform 's|^\.|gputap|S' .
