@@ -15,6 +15,7 @@ pytestmark = pytest.mark.soak
 # What is typed before Tab, and the line after it. The folder holds trace.json and profiles/.
 COMPLETIONS = {
     "gputap doc": "gputap doctor",
+    "nice gputap record --all": "nice gputap record --all-gpu",
     "gputap --vers": "gputap --version",
     "gputap record --step-t": "gputap record --step-timeout",
     "gputap record --preset f": "gputap record --preset full",
@@ -37,7 +38,7 @@ COMPLETIONS = {
     "gputap agent --rol": "gputap agent --rol",
 }
 SHELLS = {
-    "bash": ("--norc -i", "source {share}/bash-completion/completions/gputap"),
+    "bash": ("--norc -i", "XDG_DATA_DIRS={share}; source /usr/share/bash-completion/bash_completion"),
     "zsh": ("-f -i", "bindkey -e; fpath+=({share}/zsh/site-functions); autoload compinit; compinit -uD"),
 }
 
@@ -82,6 +83,13 @@ def test_tab_completes_commands_options_and_their_values(shell, share, start, tm
     assert {line: press(line + "\t") for line in COMPLETIONS} == COMPLETIONS
     os.close(keyboard)
     os.close(terminal)
+
+
+def test_the_sources_that_are_offered_are_those_that_record_takes(share, gputap):
+    refusal = gputap.run("record", "--with", "nothing", status=2).stderr
+    taken = re.split(", | and ", re.search(r"choose from (.*) \(", refusal)[1])
+    completion = (share / "bash-completion/completions/gputap").read_text()
+    assert sorted(re.search(r"'record --with'.* words='(.*)'", completion)[1].split()) == sorted(taken)
 
 
 def test_every_long_option_of_the_source_is_in_all_three(share):
