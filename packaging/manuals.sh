@@ -15,10 +15,13 @@ help=$(
         "$gputap" "$command" --help
     done
 )
+# The refusal of a source lists them all.
+sources=$("$gputap" record --with '?' 2>&1 | sed -E 's/.*choose from (.*) \(.*/\1/; s/,| and//g' || true)
 
 write() {
     mkdir -p "$(dirname "$2")"
-    awk -v version="$("$gputap" --version)" -v date="$(date -u -r "$gputap" +%F)" -f parse.awk -f "$1" <<<"$help" >"$2"
+    awk -v version="$("$gputap" --version)" -v date="$(date -u -r "$gputap" +%F)" -v sources="$sources" \
+        -f parse.awk -f "$1" <<<"$help" >"$2"
 }
 
 write man.awk "$share/man/man1/gputap.1"

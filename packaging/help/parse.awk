@@ -1,4 +1,5 @@
 # Reads `gputap --help`, then "== NAME" and the help of each command, for the printer that is given after it.
+# The variable `sources` names the sources.
 #
 #   commands[1..command_count]; summary[COMMAND]
 #   verbs[COMMAND]: the words that may follow it
@@ -58,7 +59,7 @@ open_kind == "option" && /^   / {
 /^ |  gputap / { add_to_block("example", "\n", $0); next }
 { add_to_block("prose", " ", $0) }
 
-# From "a: this" and "b: that" on lines of their own, or from "a, b or c".
+# From "a: this" and "b: that" on lines of their own, or from "a, b or c" or "of a, b and c".
 function choices_in(text,    lines, count, i, found) {
     count = split(text, lines, "\n")
     if (count > 1) {
@@ -67,10 +68,10 @@ function choices_in(text,    lines, count, i, found) {
         return trim(found)
     }
     gsub(/ \([^)]*\)/, "", text)
-    if (!match(text, /(^|: )[a-z-]+(, [a-z-]+)+,? or [a-z-]+($|[.:])/))
+    if (!match(text, /(^|^of |: )[a-z-]+(, [a-z-]+)+,? (or|and) [a-z-]+($|[.:])/))
         return ""
     text = substr(text, RSTART, RLENGTH)
-    gsub(/ or |[,.:]/, " ", text)
+    gsub(/^of | or | and |[,.:]/, " ", text)
     gsub(/ +/, " ", text)
     return trim(text)
 }
@@ -98,8 +99,10 @@ function add_option(command, name, value, text,    i) {
         option_text[i] = text
     if (value ~ /^[a-z]+(\|[a-z]+)+$/ && gsub(/\|/, " ", value))
         option_choices[i] = value
-    else if (value == "A,B")
+    else if (name ~ /^--(only|with|without)$/)
         option_choices[i] = sources
+    else if (text ~ /^as for `record`/ && ("record", name) in option_index)
+        option_choices[i] = option_choices[option_index["record", name]]
     else if (value != "" && option_choices[i] == "")
         option_choices[i] = choices_in(text)
     option_kind[i] = kind_of(option_value[i], option_choices[i])
@@ -133,20 +136,10 @@ function read_usage(command, text,    lines, count, i, words) {
     takes_command[command] = text ~ / -- COMMAND/
 }
 
-# The presets' help is where the sources are named.
-function read_sources(text) {
-    gsub(/[a-z]+: |those, and | \([^)]*\)|[^a-z \n]/, "", text)
-    gsub(/\n/, " ", text)
-    sources = text
-}
-
 END {
-    for (b = 1; b <= block_count; b++) {
-        if (block_term[b] ~ /^--preset / && sources == "")
-            read_sources(block_text[b])
+    for (b = 1; b <= block_count; b++)
         if (block_kind[b] == "option")
             add_options(block_command[b], block_term[b], block_text[b])
-    }
     for (b = 1; b <= block_count; b++) {
         text = block_text[b]
         # Prose quotes other commands.

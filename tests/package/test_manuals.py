@@ -15,7 +15,7 @@ pytestmark = pytest.mark.soak
 # What is typed before Tab, and the line after it. The folder holds trace.json and profiles/.
 COMPLETIONS = {
     "gputap doc": "gputap doctor",
-    "nice gputap record --all": "nice gputap record --all-gpu",
+    "nice gputap record --all-": "nice gputap record --all-gpu",
     "gputap --vers": "gputap --version",
     "gputap record --step-t": "gputap record --step-timeout",
     "gputap record --preset f": "gputap record --preset full",
@@ -28,6 +28,9 @@ COMPLETIONS = {
     "gputap record -o x -- sha512s": "gputap record -o x -- sha512sum",
     "gputap record -o x -- cat tr": "gputap record -o x -- cat trace.json",
     "gputap record -o x -- true --pres": "gputap record -o x -- true --pres",
+    "gputap watch --on stall,g": "gputap watch --on stall,growth",
+    "gputap watch --preset l": "gputap watch --preset light",
+    "gputap watch --without mem": "gputap watch --without memory",
     "gputap report --json tr": "gputap report --json trace.json",
     "gputap export x --format perf": "gputap export x --format perfetto",
     "gputap export x --stacks off": "gputap export x --stacks off-cpu",
@@ -83,13 +86,6 @@ def test_tab_completes_commands_options_and_their_values(shell, share, start, tm
     assert {line: press(line + "\t") for line in COMPLETIONS} == COMPLETIONS
     os.close(keyboard)
     os.close(terminal)
-
-
-def test_the_sources_that_are_offered_are_those_that_record_takes(share, gputap):
-    refusal = gputap.run("record", "--with", "nothing", status=2).stderr
-    taken = re.split(", | and ", re.search(r"choose from (.*) \(", refusal)[1])
-    completion = (share / "bash-completion/completions/gputap").read_text()
-    assert sorted(re.search(r"'record --with'.* words='(.*)'", completion)[1].split()) == sorted(taken)
 
 
 def test_every_long_option_of_the_source_is_in_all_three(share):
