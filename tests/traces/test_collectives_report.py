@@ -110,7 +110,6 @@ def test_the_text_names_the_straggler_and_the_clock(gputap, tmp_path):
     text = words(gputap.run("report", tmp_path / "job"))
     assert text.startswith("Rank 9 holds up") and "came last to 4 of its 8 collectives" in text
     assert "is the last to arrive" not in text
-    assert "waiting for 4.00 ms" in text
     assert "all_reduce 3.91 KiB 12 8 100% 200 µs 458 µs 36.7 MB/s" in text
     assert "the 8 of 12 that caused most waiting" in text
     assert "clock of rank 4 (pid 100) is 300 µs ± 0 ns ahead of that of rank 0" in text

@@ -12,8 +12,7 @@ static bool is_upload(const struct analysis *analysis, const struct work_spot_ro
 }
 
 static const char *advise(const struct analysis *analysis, bool uploads) {
-    bool uses_torch = process_has_events(analysis->process, "torch") || analysis->python.threads.count;
-    if (!uses_torch)
+    if (!runs_python(analysis))
         return "Allocate the host buffer once with `cudaMallocHost`, or pin it with `cudaHostRegister`, and "
                "copy with "
                "`cudaMemcpyAsync`. On a stream of its own the copy then runs beside the kernels.";

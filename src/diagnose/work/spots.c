@@ -39,6 +39,10 @@ bool spot_matters(const struct analysis *analysis, int64_t ns, int percent) {
     return ns >= MIN_COST_NS && ns >= analysis_span_ns(analysis) / 100 * percent;
 }
 
+bool runs_python(const struct analysis *analysis) {
+    return process_has_events(analysis->process, "torch") || analysis->stacks.nodes.count;
+}
+
 static void add_line(struct line_tally *lines, const struct spot_sum *sum, frame_chooser *choose,
                      uint32_t stack_id, int64_t ns) {
     const struct stack_node *stack = stack_tree_find(&sum->analysis->stacks, stack_id);

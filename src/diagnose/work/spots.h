@@ -17,6 +17,9 @@ bool spot_sum_holds(const struct spot_sum *sum, const struct work_spot_row *row)
 /* Whether `ns` is that much of the process's time. */
 bool spot_matters(const struct analysis *analysis, int64_t ns, int percent);
 
+/* Whether advice in PyTorch's words is likely to fit. */
+bool runs_python(const struct analysis *analysis);
+
 /* Gives the frame that stands for a stack, or NULL. */
 typedef const struct stack_node *frame_chooser(const struct stack_node *stack);
 /* The line that most of it comes from, by samples or else by traced calls; or none. `choose` may be NULL, for

@@ -1,6 +1,6 @@
 store_fixtures = static_library('store_fixtures', 'capture.c', 'fuzz_spool.c', dependencies: [report, cmocka])
 
-foreach name : ['damage', 'demangle', 'gpu_views', 'python_views', 'spool', 'text_and_units', 'text_report', 'zoom']
+foreach name : ['damage', 'demangle', 'findings', 'gpu_views', 'python_views', 'spool', 'text_and_units', 'text_report', 'zoom']
   test('store_' + name,
     executable('test_' + name, 'test_' + name + '.c',
       link_with: store_fixtures, dependencies: [report, cmocka], build_rpath: duckdb_dir),
