@@ -3,7 +3,7 @@
 #include "base/text.h"
 
 #define MIN_TRACED_NS MILLISECOND_NS
-/* Ten samples of a process without a GPU. */
+/* Ten samples of a process without a GPU; and the least for something that happened once. */
 #define MIN_SAMPLED_NS (50 * MILLISECOND_NS)
 #define MAX_LINES 3
 #define MAX_LINKS 3
@@ -34,8 +34,9 @@ static bool may_be_helper(const struct analysis *analysis) {
 
 bool delay_matters(const struct delay *delay, int64_t ns, int percent) {
     bool is_sampled = !delay->on_gpu && delay->analysis->python.threads.count;
-    return ns >= (is_sampled ? MIN_SAMPLED_NS : MIN_TRACED_NS) && ns >= delay->span_ns / 100 * percent &&
-           (delay->on_gpu || !may_be_helper(delay->analysis));
+    bool is_single = delay->episodes < 2 && delay->cause != DELAY_LAUNCHING && delay->cause != DELAY_SYNC;
+    return ns >= (is_sampled || is_single ? MIN_SAMPLED_NS : MIN_TRACED_NS) &&
+           ns >= delay->span_ns / 100 * percent && (delay->on_gpu || !may_be_helper(delay->analysis));
 }
 
 bool stack_is_below(const struct stack_node *node, const char *file, const char *function) {

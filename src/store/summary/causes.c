@@ -1,5 +1,7 @@
 #include "store/summary/causes.h"
 
+#include "store/summary/delays/rows.h"
+
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -123,13 +125,14 @@ static void explain(struct causes *causes, struct host *host, struct found_gap *
         if (i == 0 || (tids[i] && tids[i] != tids[0]))
             readers[count++] = history_read_from(host_history(host, tids[i], end_ns), gap->start_ns);
     causes->gaps_explained++;
-    causes->last_gap.entries.count = 0;
+    causes->last_stall.entries.count = 0;
     for (int64_t time_ns = gap->start_ns, until_ns; time_ns < end_ns; time_ns = until_ns) {
         until_ns = end_ns;
         struct host_activity activity = {0};
         for (size_t i = 0; i < count && activity_is_empty(&activity); i++)
             activity = history_at(&readers[i], time_ns, &until_ns);
-        history_add(&causes->last_gap, time_ns, &activity, gap->start_ns);
+        if (end_ns - gap->start_ns >= STALL_NS)
+            history_add(&causes->last_stall, time_ns, &activity, gap->start_ns);
         int64_t so_far_ns = blame(causes, &activity, until_ns - time_ns);
         if (so_far_ns > longest_ns) {
             longest_ns = so_far_ns;
@@ -209,5 +212,5 @@ void causes_free(struct causes *causes) {
     tally_free(&causes->devices);
     tally_free(&causes->streams);
     tally_free(&causes->activities);
-    free(causes->last_gap.entries.items);
+    free(causes->last_stall.entries.items);
 }

@@ -24,7 +24,7 @@ struct resumption resumption_find(const struct process_info *process, int64_t st
 struct causes {
     struct tally devices, streams;
     struct tally activities;
-    struct history last_gap; /* what the host did in it, if that was explained */
+    struct history last_stall; /* what the host did in the last gap, if it made that a stall */
     uint64_t gaps_explained;
     uint32_t until_horizon;
 };

@@ -11,6 +11,8 @@
 
 /* Where launches are not recorded, a shorter gap is taken for the GPU's own. */
 #define MIN_UNLINKED_GAP_NS 5000
+/* Stopping the trace takes time of its own, in which no work is seen. */
+#define MIN_TRAILING_NS 100000000
 #define MIN_SERIES 4
 #define MIN_UPLOAD_BYTES 4096
 
@@ -51,7 +53,6 @@ struct delays {
     uint32_t steps, step_tid;
     uint64_t last_correlation_id;
     bool has_begun, has_gpu, is_past_first_step, has_marked_steps;
-    bool is_past_gpu;
 };
 
 /* A part of a gap, or of the time of a process without a GPU. */
@@ -105,12 +106,6 @@ static struct delay_place place_of(const struct part *part, const struct instant
     return place;
 }
 
-static void add_episode(struct delays *delays, enum delay_cause cause, int64_t start_ns, int64_t end_ns,
-                        int64_t delay_ns) {
-    if (end_ns > start_ns && (!delays->is_past_gpu || cause == DELAY_COMPILING))
-        episodes_add(&delays->ledger.episodes[cause], start_ns, end_ns, delay_ns);
-}
-
 static struct delay_place place_of_sighting(struct delays *delays, const struct part *part,
                                             const struct sighting *seen) {
     struct instant instant = part->instant;
@@ -121,10 +116,11 @@ static struct delay_place place_of_sighting(struct delays *delays, const struct 
     /* While a thread of the framework's launches, it is for that one that Python waits. */
     instant.wait = part->has_own_launcher && seen->wait == WAIT_LOCK ? WAIT_NONE : seen->wait;
     int64_t ignored = 0;
-    bool is_named = instant.roles & (ROLE_CHORE | ROLE_INPUT) && instant.job_roles & ROLE_TRAINS;
+    bool is_no_model = seen->is_quiet || instant.roles & ROLE_MAKES_BATCH ||
+                       (!seen->in_operator && (instant.roles & ROLE_CHORE || seen->wait != WAIT_NONE));
     instant.is_aside = is_on_track(delays, TRACK_BETWEEN_STEPS, seen->time_ns, &ignored) ||
-                       (is_on_track(delays, TRACK_STEPS, seen->time_ns, &ignored) &&
-                        (seen->is_quiet || (!seen->in_operator && (is_named || seen->wait != WAIT_NONE))));
+                       (is_no_model && delays->job_roles & ROLE_TRAINS &&
+                        is_on_track(delays, TRACK_STEPS, seen->time_ns, &ignored));
     struct delay_place place = place_of(part, &instant);
     place.stack_id = seen->stack_id;
     place.name = part->instant.pace == PACE_SHORT_GAP ? 0 : seen->operator_name;
@@ -152,11 +148,12 @@ static void share_by_samples(struct delays *delays, const struct part *part) {
         delay_ledger_add_sample(&delays->ledger, kind, &place, seen->weight_ns - queued_ns);
         int64_t length_ns = seen->time_ns - time_ns, lost_ns = MIN(queued_ns, length_ns);
         if (lost_ns)
-            add_episode(delays, DELAY_NO_CPU, time_ns, time_ns + lost_ns, lost_ns);
-        add_episode(delays, cause = place.cause, time_ns, seen->time_ns, length_ns - lost_ns);
+            delay_ledger_add_episode(&delays->ledger, DELAY_NO_CPU, time_ns, time_ns + lost_ns, lost_ns);
+        delay_ledger_add_episode(&delays->ledger, cause = place.cause, time_ns, seen->time_ns,
+                                 length_ns - lost_ns);
         time_ns = seen->time_ns;
     }
-    add_episode(delays, cause, time_ns, part->end_ns, part->end_ns - time_ns);
+    delay_ledger_add_episode(&delays->ledger, cause, time_ns, part->end_ns, part->end_ns - time_ns);
 }
 
 static void share_by_activity(struct delays *delays, const struct part *part) {
@@ -171,7 +168,8 @@ static void share_by_activity(struct delays *delays, const struct part *part) {
     place.stack_id = activity->frame;
     place.name = activity->operator_name ?: activity->annotation ?: activity->call;
     delay_ledger_add_time(&delays->ledger, &place, false, part->end_ns - part->start_ns);
-    add_episode(delays, place.cause, part->start_ns, part->end_ns, part->end_ns - part->start_ns);
+    delay_ledger_add_episode(&delays->ledger, place.cause, part->start_ns, part->end_ns,
+                             part->end_ns - part->start_ns);
 }
 
 static void account(struct delays *delays, const struct part *whole) {
@@ -240,8 +238,9 @@ void delays_add_span(struct delays *delays, const struct span_row *span) {
                          ? roles_of_stack(&delays->roles, span->stack_id)
                          : roles_of_range(&delays->roles, span->name, span->kind == SPAN_OPERATOR);
     delays->job_roles |= roles;
-    /* A loader on a thread of its own holds nothing up. */
-    if (span->tid != (delays->step_tid ?: delays->feeder.tid ?: delays->sweep->host.main_tid))
+    /* A loader on a thread of its own holds nothing up, and a function that is named for one may run the
+     * model too. */
+    if (roles & ROLE_BY_NAME || span->tid != (delays->step_tid ?: delays->feeder.tid ?: delays->sweep->host.main_tid))
         roles &= ~ROLE_LOADER;
     for (enum track track = 0; track_roles[track]; track++)
         if (roles & track_roles[track])
@@ -308,7 +307,7 @@ static void account_gap(struct delays *delays, const struct gpu_work *work, int6
                          strstr(names_text(delays->roles.names, event->name), "HtoD"),
         .has_own_launcher = !is_stall && (!work->launch || work->launch->tid != delays->feeder.tid),
     };
-    struct history_reader reader = history_read_from(&delays->sweep->causes.last_gap, start_ns);
+    struct history_reader reader = {&delays->sweep->causes.last_stall, 0};
     for (part.start_ns = start_ns; part.start_ns < end_ns; part.start_ns = part.end_ns) {
         part.instant.follows_sync = part.start_ns < start_ns + hidden_ns;
         part.site = part.instant.follows_sync ? delays->lead.site : (struct sync_site){0};
@@ -349,10 +348,12 @@ void delays_finish(struct delays *delays, struct row_list *delay_rows, struct ro
         account_without_gpu(delays, delays->host_end_ns);
     }
     int64_t judged_ns = process_recorded_ns(delays->process, delays->start_ns, delays->now_ns);
-    delays->is_past_gpu = true;
-    delays->ledger.round++;
-    account_without_gpu(delays, delays->host_end_ns);
-    delays->ledger.round--;
+    const struct source_info *kernels = process_find_source(delays->process, "kernels");
+    int64_t end_ns =
+        kernels && kernels->end_ns ? MIN(kernels->end_ns, delays->host_end_ns) : delays->host_end_ns;
+    delays->ledger.is_trailing = true;
+    if (end_ns - delays->now_ns >= MIN_TRAILING_NS)
+        account_without_gpu(delays, end_ns);
     delay_ledger_finish(&delays->ledger, judged_ns, delay_rows, episode_rows);
     for (enum track track = 0; track < TRACK_COUNT; track++)
         free(delays->tracks[track].list.items);

@@ -12,7 +12,7 @@ const struct labels delay_cause_labels = {cause_names, COUNT_OF(cause_names), DE
 struct gap_kind {
     struct kind_key {
         struct delay_place unsampled;
-        uint32_t is_stall, round;
+        uint32_t is_stall, is_trailing, round;
     } key;
     int64_t time_ns, sampled_ns;
     int64_t seen_ns, given_ns; /* so far, while it is shared out */
@@ -28,7 +28,7 @@ struct share {
 
 uint32_t delay_ledger_add_time(struct delay_ledger *ledger, const struct delay_place *unsampled,
                                bool is_stall, int64_t time_ns) {
-    struct kind_key key = {*unsampled, is_stall, ledger->round};
+    struct kind_key key = {*unsampled, is_stall, ledger->is_trailing, ledger->round};
     if (ledger->kinds.rows.count >= MAX_PLACES && !TALLY_FIND(&ledger->kinds, struct gap_kind, key))
         key.unsampled = (struct delay_place){.cause = unsampled->cause};
     struct gap_kind *kind = TALLY_ROW(&ledger->kinds, struct gap_kind, key);
@@ -50,6 +50,16 @@ void delay_ledger_add_sample(struct delay_ledger *ledger, uint32_t kind, const s
     ((struct gap_kind *)ledger->kinds.rows.items)[kind].sampled_ns += weight_ns;
 }
 
+static bool counts_when_trailing(enum delay_cause cause) {
+    return cause == DELAY_COMPILING || cause == DELAY_DATA;
+}
+
+void delay_ledger_add_episode(struct delay_ledger *ledger, enum delay_cause cause, int64_t start_ns,
+                              int64_t end_ns, int64_t delay_ns) {
+    if (end_ns > start_ns && (!ledger->is_trailing || counts_when_trailing(cause)))
+        episodes_add(&ledger->episodes[cause], start_ns, end_ns, delay_ns);
+}
+
 void delay_ledger_restart(struct delay_ledger *ledger) {
     ledger->round++;
     for (enum delay_cause cause = 0; cause < DELAY_CAUSE_COUNT; cause++)
@@ -69,8 +79,11 @@ static void add_delay(struct tally *delays, const struct delay_place *place, int
 static int64_t give(struct tally *delays, struct gap_kind *kind, uint32_t round,
                     const struct delay_place *place, int64_t delay_ns) {
     kind->given_ns += delay_ns;
-    bool is_judged = kind->key.round == round;
-    if (place->cause == DELAY_NONE || (!is_judged && place->cause != DELAY_COMPILING))
+    bool is_judged = kind->key.round == round && !kind->key.is_trailing;
+    bool counts = is_judged               ? place->cause != DELAY_NONE
+                  : kind->key.is_trailing ? counts_when_trailing(place->cause)
+                                          : place->cause == DELAY_COMPILING;
+    if (!counts)
         return 0;
     add_delay(delays, place, delay_ns);
     return is_judged ? delay_ns : 0;

@@ -6,7 +6,6 @@
 #include "store/pycalls/rows.h"
 
 #define IS_KNOWN (1U << 31)
-#define IS_NAMED (1U << 30)
 #define MAX_DEPTH 1024
 
 /* By the start of the path below site-packages, and of the function's own name. Compiled code runs through
@@ -88,13 +87,15 @@ static const struct meaning words[] = {
     {ROLE_CHORE,
      " save| checkpoint | ckpt | snapshot | log | logg| metric| eval| valid| report | dump | write| "
      "plot | print "},
-    {ROLE_LOADER,
-     "loader |dataset | getitem | collate | prefetch| data load| load data | iterator get next "},
+    {ROLE_LOADER, "loader |dataset iter |dataset next | getitem | collate | prefetch| data load| load data | "
+                  "iterator get next "},
     {ROLE_PASS | ROLE_TRAINS, " backward | optimizer step "},
     {ROLE_PASS, " forward "},
+    {ROLE_INPUT | ROLE_MAKES_BATCH,
+     " next batch| get batch| make batch| load batch| read batch| fetch batch| build batch| sample batch"},
     {ROLE_LOOP, " train | training | step | epoch | fit | loop | run | infer| predict | serve | handle"},
-    {ROLE_INPUT,
-     " batch | batches | next | iter | load | read | fetch | augment| preprocess| tokeni| produce| data "},
+    {ROLE_INPUT, " batch | batches | next | iter | load | read | fetch | augment| preprocess| tokeni| "
+                 "produce| data | dataset "},
 };
 
 static unsigned roles_of_words(const char *name) {
@@ -112,17 +113,18 @@ static unsigned judge_frame(const struct stack_node *node) {
             return libraries[i].roles;
     const char *scope = strrchr(function, '>'); /* of <locals> */
     unsigned roles = file ? 0 : roles_of_words(scope ?: function);
-    return roles ? roles | IS_NAMED : 0;
+    return roles ? roles | ROLE_BY_NAME : 0;
 }
 
-/* Every library on the stack counts, but only the innermost name that says anything. */
+/* Every library on the stack counts, but only the innermost name that says anything, and none of a
+ * function that runs the model. */
 static unsigned judge_stack(struct roles *roles, const struct stack_node *node) {
     unsigned all = 0;
     for (int depth = 0; node && depth < MAX_DEPTH; node = node->parent, depth++) {
         uint32_t key[] = {node->function_name, node->file_name};
         unsigned *own = TALLY_ROW(&roles->of_frames, unsigned, key);
         *own = *own ?: judge_frame(node) | IS_KNOWN;
-        all |= *own & all & IS_NAMED ? 0 : *own;
+        all |= *own & ROLE_BY_NAME && all & (ROLE_BY_NAME | ROLE_PASS) ? 0 : *own;
     }
     return all;
 }
@@ -132,7 +134,7 @@ unsigned roles_of_stack(struct roles *roles, uint32_t stack_id) {
         return 0;
     unsigned *known = TALLY_ROW(&roles->of_stacks, unsigned, stack_id);
     *known = *known ?: judge_stack(roles, stack_tree_find(roles->stacks, stack_id)) | IS_KNOWN;
-    return *known & ~(IS_KNOWN | IS_NAMED);
+    return *known & ~IS_KNOWN;
 }
 
 static unsigned judge_range(const char *name, bool is_operator) {

@@ -15,8 +15,10 @@ enum role {
     ROLE_TRAINS = 1 << 7,
     ROLE_SERVES = 1 << 8,
     ROLE_COMMUNICATES = 1 << 9,
-    ROLE_SYNCS = 1 << 10, /* waits for the GPU without a call of its own thread */
-    ROLE_LOOP = 1 << 11,  /* runs steps, so the names further out say nothing of what it calls */
+    ROLE_SYNCS = 1 << 10,       /* waits for the GPU without a call of its own thread */
+    ROLE_LOOP = 1 << 11,        /* runs steps, so the names further out say nothing of what it calls */
+    ROLE_MAKES_BATCH = 1 << 12, /* of input, the kind whose operators are no part of the model */
+    ROLE_BY_NAME = 1 << 13,     /* the name of one of the user's functions gave a role */
 };
 
 /* Set the first two. The rest remembers the answers. */

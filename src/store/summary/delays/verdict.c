@@ -3,11 +3,12 @@
 /* A job that trains never runs out of work, and one with steps of its own naming does not sleep for want of
  * it. Any other may be a server. */
 static bool may_be_resting(const struct instant *instant) {
-    if (instant->job_roles & ROLE_TRAINS || instant->roles & ROLE_CHORE)
+    if (instant->job_roles & ROLE_TRAINS)
         return false;
     if (instant->wait == WAIT_LOCK || instant->wait == WAIT_INPUT)
         return true;
-    if (instant->roles & ROLE_INPUT || (instant->has_steps && !(instant->job_roles & ROLE_SERVES)))
+    if (instant->roles & (ROLE_INPUT | ROLE_CHORE) ||
+        (instant->has_steps && !(instant->job_roles & ROLE_SERVES)))
         return false;
     if (instant->is_sampled)
         return instant->wait == WAIT_SLEEP;
@@ -34,11 +35,10 @@ static enum delay_cause cause_of_gap(const struct instant *instant) {
     bool is_inner = instant->roles & ROLE_PASS || (instant->in_operator && !(instant->roles & ROLE_CHORE));
     if (!is_inner && may_be_resting(instant))
         return DELAY_RESTING;
-    if (!(instant->roles & ROLE_PASS) && is_input(instant) &&
-        (instant->pace == PACE_STALL || (instant->is_sampled && !is_inner)))
-        return DELAY_DATA;
     if (instant->pace == PACE_SHORT_GAP)
         return instant->follows_sync ? DELAY_SYNC : DELAY_LAUNCHING;
+    if (!(instant->roles & ROLE_PASS) && is_input(instant))
+        return DELAY_DATA;
     /* One wait at the end of a step is usual, and the work after it is the thing to look at. */
     bool is_interleaved = instant->in_series && !(instant->roles & ROLE_CHORE) && instant->wait == WAIT_NONE;
     if (instant->follows_sync && (is_inner || is_interleaved))
