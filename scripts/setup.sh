@@ -18,7 +18,7 @@ dist_packages=("${build_packages[@]}" patchelf:patchelf libicu-dev libjemalloc2 
 test_packages=("${dist_packages[@]}" libcmocka-dev python3-pytest python3-pytest-xdist g++ musl-tools runc:runc
     util-linux strace libclang-rt-dev zstd:zstd golang-go libdevel-nytprof-perl iproute2 nftables libibverbs-dev
     procps chromium:chromium openssl:openssl python3-jsonschema systemd:systemd-analyze ccache:ccache zsh:zsh
-    git:git bash-completion mandoc:mandoc)
+    git:git bash-completion mandoc:mandoc libnuma1 libdrm-amdgpu1)
 lint_packages=("${test_packages[@]}" clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck)
 
 say() { echo "setup: $*" >&2; }
@@ -103,20 +103,26 @@ install_conda() {
     echo "$*" >"$prefix/.specs"
 }
 
-# Debian 12 has it only in the package of Prometheus itself, whose installation would start a service.
-install_promtool() {
-    [[ -x $deps/promtool/promtool ]] && return
-    local partial=$deps/promtool.partial package=prometheus
-    if apt-cache show promtool >/dev/null 2>&1; then package=promtool; fi
+# unpack_deb NAME PACKAGE MEMBER: puts one file or folder of a Debian package in .deps/NAME.
+unpack_deb() {
+    local name=$1 package=$2 member=$3 partial=$deps/$1.partial
+    [[ -e $deps/$name/${member##*/} ]] && return
     rm -rf "$partial"
     mkdir -p "$partial"
     if ! (cd "$partial" && apt-get download -qq -o APT::Sandbox::User=root "$package"); then
-        say "apt did not give $package, so promtool is left out; the test that needs it is skipped"
+        say "apt did not give $package, so .deps/$name is left out; tests that need it are skipped"
         return
     fi
-    dpkg-deb --fsys-tarfile "$partial"/*.deb | tar -x -C "$partial" --strip-components=3 ./usr/bin/promtool
+    dpkg-deb --fsys-tarfile "$partial"/*.deb | tar -x -C "$partial" --transform "s|^${member%/*}/||" "$member"
     rm "$partial"/*.deb
-    mv "$partial" "$deps/promtool"
+    mv "$partial" "$deps/$name"
+}
+
+# Debian 12 has it only in the package of Prometheus itself, whose installation would start a service.
+install_promtool() {
+    local package=prometheus
+    if apt-cache show promtool >/dev/null 2>&1; then package=promtool; fi
+    unpack_deb promtool "$package" ./usr/bin/promtool
 }
 
 install_web() {
@@ -150,6 +156,8 @@ setup_test() {
     install_conda nvtx12 cuda-version=12.4 cuda-nvtx-dev=12.4.127
     install_conda nvtx13 cuda-nvtx-dev=13.2.20 nvtx=0.2.15 python=3.11
     install_conda torch2.1 python=3.11 pytorch-cpu=2.1.0
+    install_conda rocm --no-deps hip-runtime-amd=6.0.2 rocr-runtime=6.0.2 roct-thunk-interface=6.0.2
+    unpack_deb hip-headers libamdhip64-dev ./usr/include
     install_conda cuda-driver --no-deps cuda-compat-impl=575.57.08
     install_conda servers seaweedfs=4.18 etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-helm=4.2.0
 }

@@ -166,7 +166,8 @@ static struct session_status relay_status(struct probe_state *state) {
     status.gpu_reason[SESSION_TEXT_SIZE - 1] = status.detach_note[SESSION_TEXT_SIZE - 1] = '\0';
     status.start_ns = to_our_clock(state, status.start_ns);
     status.end_ns = to_our_clock(state, status.end_ns);
-    target->traces_gpu = status.start_ns != 0;
+    target->traces_gpu = status.start_ns && (is_wanted(target->settings, PROBE_SOURCE_KERNELS) ||
+                                             is_wanted(target->settings, PROBE_SOURCE_CALLS));
     if (status.start_ns || *status.gpu_reason)
         set_gpu_sources(target, status.start_ns ? SOURCE_ON : SOURCE_UNAVAILABLE, status.gpu_reason,
                         status.start_ns, status.start_ns ? status.end_ns : 0);

@@ -10,10 +10,16 @@ from pathlib import Path
 
 MAKER = sys.argv[1]
 FILE, NAMES = {
-    "nvidia": ("libcuda.so.1", "cuInit cuMemAlloc_v2 cuMemFree_v2 cuMemcpyHtoD_v2 cuMemcpyDtoH_v2 cuMemsetD8_v2 "
-               "cuModuleGetFunction cuLaunchKernel cuStreamSynchronize"),
-    "amd": ("libamdhip64.so", "hipInit hipMalloc hipFree hipMemcpyHtoD hipMemcpyDtoH hipMemsetD8 "
-            "hipModuleGetFunction hipModuleLaunchKernel hipStreamSynchronize"),
+    "nvidia": (
+        "libcuda.so.1",
+        "cuInit cuMemAlloc_v2 cuMemFree_v2 cuMemcpyHtoD_v2 cuMemcpyDtoH_v2 cuMemsetD8_v2 "
+        "cuModuleGetFunction cuLaunchKernel cuStreamSynchronize",
+    ),
+    "amd": (
+        "libamdhip64.so",
+        "hipInit hipMalloc hipFree hipMemcpyHtoD hipMemcpyDtoH hipMemsetD8 "
+        "hipModuleGetFunction hipModuleLaunchKernel hipStreamSynchronize",
+    ),
     "ppu": ("libhggc.so", "hgInit hgMemAlloc_v2 hgMemFree_v2 hgMemcpyHtoD_v2 hgMemcpyDtoH_v2"),
 }[MAKER]
 ROLES = ["init", "allocate", "free", "copy_in", "copy_out", "fill", "find", "launch", "wait"]

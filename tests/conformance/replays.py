@@ -27,7 +27,9 @@ def of_kineto(path):
         names = {"kernel": event.get("name"), "gpu_memcpy": None, "gpu_memset": ""}
         if event.get("cat") in names:
             start, where = ns(event["ts"]), event["args"]
-            events.append([names[event["cat"]], where["device"], where["stream"], start, start + ns(event["dur"])])
+            events.append(
+                [names[event["cat"]], where["device"], where["stream"], start, start + ns(event["dur"])]
+            )
     return from_zero(events)
 
 
@@ -48,6 +50,13 @@ def as_kineto(events):
     def describe(name, device, stream, start, end):
         category = "kernel" if name else "gpu_memcpy" if name is None else "gpu_memset"
         where = {"pid": device, "tid": stream, "args": {"device": device, "stream": stream}}
-        return {"ph": "X", "cat": category, "name": name or category, "ts": 1 + start / 1000, "dur": (end - start) / 1000, **where}
+        return {
+            "ph": "X",
+            "cat": category,
+            "name": name or category,
+            "ts": 1 + start / 1000,
+            "dur": (end - start) / 1000,
+            **where,
+        }
 
     return {"traceEvents": [describe(*event) for event in events]}

@@ -1,8 +1,8 @@
 """What is AMD's alone, on the doubles of HIP, roctracer, ROCTX and amdgpu's files."""
 
 import pytest
-from back_ends import GIB, WORK, write
 
+from back_ends import GIB, WORK, write
 from support import proc
 from support.paths import needs_root, shared
 
@@ -50,8 +50,19 @@ def test_a_grid_in_threads_becomes_blocks_and_a_pinned_copy_has_its_direction(am
     kernel, *copies = gputap.query(recording.stop().folder, WORK)
     assert (kernel["grid_x"], kernel["grid_y"], kernel["block_x"]) == (4, 2, 256)
     assert [copy["name"].removeprefix("Memcpy ") for copy in copies] == [
-        "HtoD (Pinned -> Device)", "DtoH (Device -> Pinned)", "DtoD (Device -> Device)",
+        "HtoD (Pinned -> Device)",
+        "DtoH (Device -> Pinned)",
+        "DtoD (Device -> Device)",
     ]
+
+
+def test_the_free_of_an_earlier_block_has_its_size(amd, begin, gputap):
+    job = amd.job()
+    address = job.do("allocate(12345)")
+    recording = begin(job, "memory")
+    job.do(f"free({address})")
+    events = gputap.query(recording.stop().folder, "SELECT action, bytes FROM allocator_events")
+    assert events == [{"action": "free", "bytes": 12345}]
 
 
 def test_work_that_hip_has_not_reported_is_counted_as_lost_unless_it_went_into_a_graph(amd, begin):
@@ -67,7 +78,9 @@ def test_work_that_hip_has_not_reported_is_counted_as_lost_unless_it_went_into_a
 
 
 def test_a_profiler_that_was_there_first_keeps_hip_and_one_that_has_left_does_no_harm(amd, begin, gputap):
-    job = amd.job("init(), load('libroctracer64.so.4'), kept.append(load('librival.so')), kept[0].rival_start()")
+    job = amd.job(
+        "init(), load('libroctracer64.so.4'), kept.append(load('librival.so')), kept[0].rival_start()"
+    )
     assert "another profiler receives HIP's calls" in why_off(gputap, job)
     assert job.do("compute(), kept[0].rival_leave()")[1] == 2
     recording = begin(job)
@@ -108,9 +121,14 @@ def test_roctx_ranges_are_recorded_beside_any_that_began_earlier(amd, begin, gpu
     for call in ["RangePushA(b'outer')", "RangeStartA(b'load')", "RangePushA(b'inner')", "MarkA(b'mark')"]:
         job.do(f"kept[0].roctx{call}")
     job.do("[kept[0].roctxRangePop() for _ in range(3)], kept[0].roctxRangeStop(c_int64(1))")
-    spans = gputap.query(recording.stop().folder, "SELECT text, kind FROM spans JOIN names ON id = name_id ORDER BY end_ns")
+    spans = gputap.query(
+        recording.stop().folder, "SELECT text, kind FROM spans JOIN names ON id = name_id ORDER BY end_ns"
+    )
     assert [tuple(span.values()) for span in spans] == [
-        ("mark", "instant"), ("inner", "annotation"), ("outer", "annotation"), ("load", "async"),
+        ("mark", "instant"),
+        ("inner", "annotation"),
+        ("outer", "annotation"),
+        ("load", "async"),
     ]
 
 
@@ -129,11 +147,19 @@ def test_the_card_s_figures_have_gputap_s_units(amd, begin, gputap):
     figures = "SELECT DISTINCT name, value FROM counter_values WHERE name LIKE 'gpu.%'"
     recording.child.wait_until(lambda: gputap.query(recording.folder, figures), "the card was read")
     report = recording.stop()
-    assert {row["name"][4:]: row["value"] for row in gputap.query(report.folder, figures)} == pytest.approx({
-        "utilisation_percent": 83, "memory_busy_percent": 41, "memory_used_bytes": 20 * GIB, "power_watts": 612,
-        "power_limit_watts": 750, "temperature_celsius": 71, "sm_clock_mhz": 1900, "memory_clock_mhz": 1300,
-        "max_sm_clock_mhz": 2100,
-    })
+    assert {row["name"][4:]: row["value"] for row in gputap.query(report.folder, figures)} == pytest.approx(
+        {
+            "utilisation_percent": 83,
+            "memory_busy_percent": 41,
+            "memory_used_bytes": 20 * GIB,
+            "power_watts": 612,
+            "power_limit_watts": 750,
+            "temperature_celsius": 71,
+            "sm_clock_mhz": 1900,
+            "memory_clock_mhz": 1300,
+            "max_sm_clock_mhz": 2100,
+        }
+    )
     assert "causes of throttling are not read" in report.only["sources"]["metrics"]["reason"]
 
 
@@ -174,7 +200,9 @@ def test_the_self_test_fails_and_says_why(amd, gputap):
     said = gputap.run("doctor", "--self-test", status=1, **amd.node).stdout
     assert "no   kernels     no libroctracer64.so lies beside" in said and "yes  job" in said
     (amd.root / "lib/libamdhip64.so").write_text("")
-    assert "libamdhip64.so cannot be loaded" in gputap.run("doctor", "--self-test", status=1, **amd.node).stdout
+    assert (
+        "libamdhip64.so cannot be loaded" in gputap.run("doctor", "--self-test", status=1, **amd.node).stdout
+    )
 
 
 @pytest.mark.parametrize("name", ["mi210_gpu_only", "mi300_qwen", "mi300_resnet_rccl", "sglang_decode"])

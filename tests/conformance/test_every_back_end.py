@@ -4,14 +4,14 @@ import json
 import re
 
 import pytest
+
 import replays
 from back_ends import GIB, WORK
-
 from support.paths import needs_root, shared
 
 pytestmark = needs_root
 tracing = pytest.mark.parametrize("back_end", ["nvidia", "amd"], indirect=True)
-TIMES = [f"{part}_ns" for part in "span busy idle compute comm memory exposed_comm exposed_memory overlap".split()]
+TIMES = ("span", "busy", "idle", "compute", "comm", "memory", "exposed_comm", "exposed_memory", "overlap")
 KERNEL_KEYS = ("name", "count", "total_ns", "min_ns", "max_ns")
 
 
@@ -19,8 +19,12 @@ def gpu_summary(process):
     """What the corpus's expected values say of GPU work."""
     return {
         **{key: process[key] for key in ("gpu_events", "gpu_events_dropped")},
-        "gpu_time": {key: process["gpu_time"][key] for key in TIMES},
-        "devices": {id: {key: device[key] for key in TIMES} for id, device in process["devices"].items() if device["span_ns"]},
+        "gpu_time": {key: process["gpu_time"][f"{key}_ns"] for key in TIMES},
+        "devices": {
+            id: {key: device[f"{key}_ns"] for key in TIMES}
+            for id, device in process["devices"].items()
+            if device["span_ns"]
+        },
         "top_kernels": [{key: kernel[key] for key in KERNEL_KEYS} for kernel in process["top_kernels"][:10]],
     }
 
@@ -64,7 +68,7 @@ def test_a_replayed_trace_gives_the_report_of_its_import(back_end, begin, gputap
     events = replays.invented(seed=9, count=8000)
     (tmp_path / "trace.json").write_text(json.dumps(replays.as_kineto(events)))
     imported = gpu_summary(gputap.report(tmp_path / "trace.json").only)
-    assert imported["gpu_events"]["all"] == 8000 and imported["gpu_time"]["overlap_ns"]
+    assert imported["gpu_events"]["all"] == 8000 and imported["gpu_time"]["overlap"]
     assert replayed(back_end, begin, events, tmp_path) == imported
 
 
@@ -73,14 +77,29 @@ def test_work_and_calls_have_their_sizes_and_are_linked(back_end, begin, gputap)
     job = back_end.job()
     recording = begin(job)
     address = job.do("compute(size=8192, launches=1)")
-    job.do("launch('_Z5scalePf', grid=(4, 3, 2), block=(8, 2, 1), shared_bytes=512), wait(), allocate(1 << 50)")
+    job.do(
+        "launch('_Z5scalePf', grid=(4, 3, 2), block=(8, 2, 1), shared_bytes=512), wait(), allocate(1 << 50)"
+    )
     folder = recording.stop().folder
     calls = gputap.query(folder, "FROM api_calls ORDER BY start_ns")
     assert [(call["kind"], call["bytes"] or 0) for call in calls] == [
-        ("malloc", 8192), ("memset", 8192), ("memcpy", 8192), ("launch", 0), ("sync", 0), ("memcpy", 8192), ("free", 0),
-        ("launch", 0), ("sync", 0), ("malloc", 1 << 50),
+        ("malloc", 8192),
+        ("memset", 8192),
+        ("memcpy", 8192),
+        ("launch", 0),
+        ("sync", 0),
+        ("memcpy", 8192),
+        ("free", 0),
+        ("launch", 0),
+        ("sync", 0),
+        ("malloc", 1 << 50),
     ]
-    assert (calls[0]["address"], calls[6]["address"], calls[0]["result"], calls[-1]["result"]) == (address, address, 0, 2)
+    assert (calls[0]["address"], calls[6]["address"], calls[0]["result"], calls[-1]["result"]) == (
+        address,
+        address,
+        0,
+        2,
+    )
     work = gputap.query(folder, WORK)
     assert [(event["name"], event["bytes"] or 0, event["correlation_id"]) for event in work] == [
         ("Memset (Device)", 8192, calls[1]["correlation_id"]),
@@ -114,7 +133,9 @@ def test_busy_threads_lose_no_kernel_and_outlive_captures_and_a_killed_recorder(
 
 @tracing
 def test_a_command_is_traced_from_when_it_begins_to_use_the_card(back_end, gputap):
-    recording = gputap.begin("--only", "kernels,cuda", "--", *back_end.command(), duration=None, env=back_end.env)
+    recording = gputap.begin(
+        "--only", "kernels,cuda", "--", *back_end.command(), duration=None, env=back_end.env
+    )
     recording.wait_until_recording().child.send("init(), start_workers(1)")
     recording.child.wait_until(lambda: gputap.query(recording.folder, "FROM kernels"), "it was traced")
     recording.child.send("launch('last'), wait()")
@@ -122,16 +143,39 @@ def test_a_command_is_traced_from_when_it_begins_to_use_the_card(back_end, gputa
     assert "last" in [kernel["name"] for kernel in recording.report().only["top_kernels"]]
 
 
+@tracing
+def test_memory_alone_sees_what_is_allocated_and_its_line(back_end, begin, gputap):
+    job = back_end.job()
+    recording = begin(job, "memory")
+    kept = job.do("[compute(size=8192), allocate(6 << 20), allocate(1 << 50)][1]")
+    report = recording.stop()
+    blocks = gputap.query(report.folder, "FROM allocations ORDER BY start_ns")
+    assert [(block["bytes"], block["end_ns"] is None) for block in blocks] == [(8192, False), (6 << 20, True)]
+    assert (blocks[1]["address"], blocks[1]["function"]) == (kept, "allocate")
+    assert report.only["sources"]["kernels"]["state"] == "off"
+    assert gputap.query(report.folder, "SELECT bytes FROM allocator_events WHERE action = 'oom'") == [
+        {"bytes": 1 << 50}
+    ]
+    job.assert_as_before()
+
+
 def test_the_card_its_memory_and_its_metrics_come_with_the_python_stacks(back_end, gputap):
     job = back_end.job("init(), start_workers(1)")
     back_end.list_as_user(job.pid)
     recording = gputap.begin("-p", job.pid, **back_end.node)
     counted = "SELECT DISTINCT series FROM counter_values WHERE name = 'gpu.power_watts'"
-    recording.wait_until_recording().child.wait_until(lambda: gputap.query(recording.folder, counted), "the card was read")
+    recording.wait_until_recording().child.wait_until(
+        lambda: gputap.query(recording.folder, counted), "the card was read"
+    )
     report = recording.stop()
     [card] = report.only["cards"]
-    assert [card[key] for key in ("uuid", "memory_total_bytes", "memory_used_bytes", "process_memory_bytes")] == [
-        back_end.uuid, back_end.card_bytes, back_end.used_bytes, 3 * GIB,
+    assert [
+        card[key] for key in ("uuid", "memory_total_bytes", "memory_used_bytes", "process_memory_bytes")
+    ] == [
+        back_end.uuid,
+        back_end.card_bytes,
+        back_end.used_bytes,
+        3 * GIB,
     ]
     assert gputap.query(report.folder, counted) == [{"series": back_end.uuid}]
     assert report.only["sources"]["python"]["state"] == "on" and report.only["sources"]["python"]["events"]
@@ -144,12 +188,20 @@ def test_ps_and_doctor_know_the_job_and_its_card(back_end, gputap):
     cards, card, kernels = {
         "nvidia": ("2 NVIDIA cards", "1", "yes  kernels     through "),
         "amd": ("2 AMD cards", "0", f"yes  kernels     through /{back_end.root}/lib/libroctracer64.so.4"),
-        "ppu": ("2 T-Head PPUs", "1", "no   kernels     gputap cannot record the kernels and calls of a T-Head PPU"),
+        "ppu": (
+            "2 T-Head PPUs",
+            "1",
+            "no   kernels     gputap cannot record the kernels and calls of a T-Head PPU",
+        ),
     }[back_end.maker]
     said = gputap.run("doctor", "-p", job.pid, **back_end.node).stdout
     assert cards in said and kernels.replace("//", "/") in said.replace("//", "/")
     assert kernels[:12] in gputap.run("doctor", **back_end.node).stdout
-    [row] = [line.split() for line in gputap.run("ps", **back_end.node).stdout.splitlines() if str(job.pid) in line.split()[:1]]
+    [row] = [
+        line.split()
+        for line in gputap.run("ps", **back_end.node).stdout.splitlines()
+        if str(job.pid) in line.split()[:1]
+    ]
     assert row[4:8] == ["Python", card, "3.00", "GiB"]
 
 

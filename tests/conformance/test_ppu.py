@@ -3,14 +3,15 @@
 import subprocess
 
 from back_ends import Nvidia
-
 from support import proc
 from support.paths import tool
 
 
 def test_the_stand_ins_are_not_touched_and_the_report_says_what_is_missing(ppu, gputap):
     job = ppu.job("init(), load('libcuda.so.1').cuInit()")
-    source = gputap.record("-p", job.pid, **ppu.node).only["sources"]["kernels"]
+    sources = gputap.record("-p", job.pid, "--with", "memory", **ppu.node).only["sources"]
+    source = sources["kernels"]
+    assert sources["memory"]["reason"] == source["reason"]
     assert source["state"] == "unavailable" and "the layouts of its records" in source["reason"]
     assert source["reason"] in gputap.run("doctor", "-p", job.pid).stdout
     assert "libcupti" not in "".join(proc.mappings(job.pid))

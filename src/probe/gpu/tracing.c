@@ -117,6 +117,10 @@ static const struct gpu_vendor *choose_vendor(void) {
     return chosen;
 }
 
+static bool wants_tracing(void) {
+    return session->orders.wanted[PROBE_SOURCE_KERNELS] || session->orders.wanted[PROBE_SOURCE_CALLS];
+}
+
 static void look_for_driver(void) {
     char *why = session->status.gpu_reason;
     const struct gpu_vendor *vendor = tracing.vendor = choose_vendor();
@@ -126,6 +130,8 @@ static void look_for_driver(void) {
     } else if (vendor->why_untraced) {
         channel_explain(why, "%s", vendor->why_untraced);
         give_up();
+    } else if (!vendor->cut_off && !wants_tracing()) {
+        enter_stage(STAGE_OFF, PROBE_WATCHING);
     } else if (vendor->cut_off || vendor->install_gate(why)) {
         tracing.stage = STAGE_GATED;
         tracing.gated_ns = clock_now_ns();
@@ -209,11 +215,10 @@ static void try_to_start(void) {
 
 void gpu_tracing_begin(void) {
     gate_exempt_this_thread();
-    const uint32_t *wanted = session->orders.wanted;
     if (tracing.stage == STAGE_ON) {
         begin_recording();
         session->phase = PROBE_TRACING;
-    } else if (wanted[PROBE_SOURCE_KERNELS] || wanted[PROBE_SOURCE_CALLS]) {
+    } else if (wants_tracing() || session->orders.wanted[PROBE_SOURCE_MEMORY]) {
         enter_stage(STAGE_NO_DRIVER, PROBE_STARTING);
     } else {
         enter_stage(STAGE_OFF, PROBE_WATCHING);
@@ -308,6 +313,10 @@ void gpu_tracing_retry_stop(void) {
     tracing.vendor->stop(session->status.detach_note);
     gate_open();
     remove_hooks();
+}
+
+bool gpu_tracing_serves_memory(void) {
+    return tracing.vendor && !tracing.vendor->install_gate;
 }
 
 bool gpu_tracing_is_on(void) {

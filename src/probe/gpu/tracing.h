@@ -10,6 +10,9 @@ void gpu_tracing_begin(void);
 bool gpu_tracing_tick(void);
 /* Removes every hook, or if that is not safe now, leaves tracing on and says so in the detach note. */
 void gpu_tracing_stop(void);
+/* Whether the job's driver shows its allocations only to its tracer, so that gpu_reason says why none are
+ * seen. */
+bool gpu_tracing_serves_memory(void);
 
 /* Between captures, while tracing could not be stopped. */
 bool gpu_tracing_is_on(void);

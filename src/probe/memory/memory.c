@@ -1,5 +1,6 @@
 /* The source `memory`: the blocks of PyTorch's caching allocator, and allocations from the driver. */
 
+#include "probe/gpu/tracing.h"
 #include "probe/hook.h"
 #include "probe/memory/allocator.h"
 #include "probe/memory/driver.h"
@@ -45,7 +46,9 @@ static void tend_python(void) {
 
 static void tick(void) {
     struct source_status *status = &session->sources[PROBE_SOURCE_MEMORY];
-    const char *driver_problem = memory_driver_is_announced() ? NULL : memory_cuda_hook();
+    const char *driver_problem = memory_driver_is_announced()  ? NULL
+                                 : gpu_tracing_serves_memory() ? session->status.gpu_reason
+                                                               : memory_cuda_hook();
     bool has_allocator = allocator_hook();
     if (driver_problem && !has_allocator) {
         channel_explain(status->reason, "%s", driver_problem);

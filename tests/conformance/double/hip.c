@@ -1,5 +1,6 @@
 /* The double of libamdhip64.so, and of the HSA runtime below it. Work is done at once, but as in HIP it is
- * reported only when the job waits. DOUBLE_HIP_FIRST hides the cards before that one, as HIP_VISIBLE_DEVICES. */
+ * reported only when the job waits. DOUBLE_HIP_FIRST hides the cards before that one, as HIP_VISIBLE_DEVICES.
+ */
 
 #include "rocm.h"
 
@@ -75,8 +76,8 @@ static void end_call(struct call *call) {
 }
 
 /* The arguments as the 8-byte words of roctracer's struct for the call. */
-#define ENTER(name, ...)                                  \
-    const uint64_t words[] = {__VA_ARGS__};               \
+#define ENTER(name, ...)                                 \
+    const uint64_t words[] = {__VA_ARGS__};              \
     __attribute__((cleanup(end_call))) struct call call; \
     begin_call(&call, ID_##name, words, sizeof words)
 #define WORD(pointer) ((uint64_t)(uintptr_t)(pointer))
@@ -116,7 +117,9 @@ static int finish_work(void) {
 void double_replay(const char *name, int32_t device, uint32_t stream, int64_t start_ns, int64_t end_ns) {
     bool is_kernel = name && *name;
     queue((struct amd_activity){.operation = is_kernel ? AMD_WORK_KERNEL : AMD_WORK_COPY,
-                                .command = is_kernel ? COMMAND_KERNEL : name ? AMD_COMMAND_FILL : COMMAND_COPY,
+                                .command = is_kernel ? COMMAND_KERNEL
+                                           : name    ? AMD_COMMAND_FILL
+                                                     : COMMAND_COPY,
                                 .start = start_ns + HSA_CLOCK_LEAD_NS,
                                 .end = end_ns + HSA_CLOCK_LEAD_NS,
                                 .node = device,
@@ -142,8 +145,11 @@ int hipStreamEndCapture(void) {
 }
 
 static int allocate(void **address_ret, size_t bytes) {
-    *address_ret = bytes <= CARD_BYTES ? malloc(bytes) : NULL;
-    return *address_ret ? AMD_SUCCESS : AMD_OUT_OF_MEMORY;
+    size_t *sized = bytes <= CARD_BYTES ? malloc(sizeof bytes + bytes) : NULL;
+    *address_ret = sized ? sized + 1 : NULL;
+    if (sized)
+        *sized = bytes;
+    return sized ? AMD_SUCCESS : AMD_OUT_OF_MEMORY;
 }
 
 int hipMalloc(void **address_ret, size_t bytes) {
@@ -158,13 +164,13 @@ int hipHostMalloc(void **address_ret, size_t bytes) {
 
 int hipFree(void *address) {
     ENTER(hipFree, WORD(address));
-    free(address);
+    free((size_t *)address - 1);
     return AMD_SUCCESS;
 }
 
 int hipHostFree(void *address) {
     ENTER(hipHostFree, WORD(address));
-    free(address);
+    free((size_t *)address - 1);
     return AMD_SUCCESS;
 }
 
@@ -202,14 +208,16 @@ int hipMemsetD8(void *address, uint8_t value, size_t bytes) {
 /* Every kernel does as the self-test's. */
 static int launch(const char *kernel, uint32_t threads, uint32_t ***arguments) {
     **arguments[0] += is_capturing ? 0 : threads;
-    queue((struct amd_activity){.operation = AMD_WORK_KERNEL, .command = COMMAND_KERNEL, .kernel_name = kernel});
+    queue((struct amd_activity){
+        .operation = AMD_WORK_KERNEL, .command = COMMAND_KERNEL, .kernel_name = kernel});
     return AMD_SUCCESS;
 }
 
-#define LAUNCH_PARAMETERS                                                                                  \
-    const char *kernel, uint32_t x, uint32_t y, uint32_t z, uint32_t block_x, uint32_t block_y, uint32_t block_z, \
-        uint32_t shared_bytes, void *stream, uint32_t ***arguments
-#define LAUNCH_WORDS WORD(kernel), PAIR(x, y), PAIR(z, block_x), PAIR(block_y, block_z), shared_bytes, WORD(stream)
+#define LAUNCH_PARAMETERS                                                                       \
+    const char *kernel, uint32_t x, uint32_t y, uint32_t z, uint32_t block_x, uint32_t block_y, \
+        uint32_t block_z, uint32_t shared_bytes, void *stream, uint32_t ***arguments
+#define LAUNCH_WORDS \
+    WORD(kernel), PAIR(x, y), PAIR(z, block_x), PAIR(block_y, block_z), shared_bytes, WORD(stream)
 
 int hipModuleLaunchKernel(LAUNCH_PARAMETERS) {
     ENTER(hipModuleLaunchKernel, LAUNCH_WORDS);
@@ -242,6 +250,10 @@ int hipGetDeviceCount(int *count_ret) {
     return hipInit();
 }
 
+int hipGetStreamDeviceId(void) {
+    return 0;
+}
+
 int hipDeviceGetName(char *name_ret, int size) {
     snprintf(name_ret, size, "AMD Instinct MI300X");
     return hipInit();
@@ -268,6 +280,12 @@ int hipDeviceGetUuid(char uuid_ret[16], int device) {
 int hsa_system_get_info(int attribute, uint64_t *value_ret) {
     *value_ret = attribute == AMD_HSA_TIMESTAMP ? clock_now_ns() + HSA_CLOCK_LEAD_NS : SECOND_NS;
     return is_initialised ? AMD_SUCCESS : HSA_NOT_INITIALISED;
+}
+
+int hsa_amd_pointer_info(void *address, struct amd_pointer_info *block) {
+    *block = (struct amd_pointer_info){
+        .kind = 1, .bytes = ((size_t *)address)[-1], .agent = PROCESSOR_NODES + first_card()};
+    return AMD_SUCCESS;
 }
 
 int hsa_iterate_agents(int (*visit)(uint64_t agent, void *context), void *context) {

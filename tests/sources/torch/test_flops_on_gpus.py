@@ -84,6 +84,21 @@ def test_an_unknown_card_has_a_rate_and_no_share(look, name):
     assert look(trace, "SELECT flops, peak_share FROM flops_by_step") == [{"flops": MM, "peak_share": None}]
 
 
+@pytest.mark.parametrize(
+    ("name", "units", "peak"),
+    [
+        ("MI300X VF", 304, 1307.4e12),
+        ("MI300X", 38, None),
+        ("MI250X / MI250", 110, 191.5e12),
+        ("MI250X / MI250", 104, 181e12),
+    ],
+)
+def test_an_amd_card_s_peak_depends_on_its_compute_units(look, name, units, peak):
+    trace = Trace(deviceProperties=[{"id": 0, "name": f"AMD Instinct {name}", "numSms": units}])
+    multiply(trace, 10, 100, 200)
+    assert look(trace)["arithmetic"]["operators"][0]["peak_flops_per_second"] == pytest.approx(peak)
+
+
 def test_an_operator_whose_gpu_work_is_missing_is_not_timed_on_the_host(look):
     trace = card()
     multiply(trace, 0, 100, 200)

@@ -49,6 +49,11 @@ struct amd_call_data {
     _Alignas(8) unsigned char arguments[];
 };
 
+struct amd_pointer_info {
+    uint32_t size, kind; /* the kind 0 is unknown */
+    uint64_t address, host_address, bytes, user, agent;
+};
+
 struct amd_roctx_data {
     const char *message;
     uint64_t range_id;

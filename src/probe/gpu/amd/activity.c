@@ -99,8 +99,7 @@ static void send_work(const struct amd_activity *work) {
     record.device = device;
     if (device >= 0)
         session->status.devices[device].in_use = true;
-    if (session->orders.wanted[PROBE_SOURCE_KERNELS] &&
-        (device < 0 || !ring_write(RING_OF(session->gpu_ring), &record)))
+    if (device < 0 || !ring_write(RING_OF(session->gpu_ring), &record))
         session->dropped[PROBE_SOURCE_KERNELS]++;
 }
 
@@ -151,6 +150,8 @@ void hip_activity_start_sending(void) {
 }
 
 void hip_activity_flush(void) {
+    if (!is_sending)
+        return;
     follow_clock();
     roctracer.flush(pool);
 }

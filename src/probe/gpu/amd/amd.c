@@ -9,6 +9,7 @@
 #include "probe/gpu/amd/runtime.h"
 #include "probe/gpu/rivals.h"
 #include "probe/gpu/vendor.h"
+#include "probe/memory/driver.h"
 
 static const char *const claims[] = {"roctracer_enable", "roctracer_disable", "roctracer_open_pool",
                                      "roctracer_stop", NULL};
@@ -28,27 +29,32 @@ static void disable(void) {
 
 static bool start(char *why) {
     if (runtime_has_tracer()) {
-        channel_explain(why, "another profiler receives HIP's calls, which go to one at a time: torch.profiler "
-                             "or rocprof. torch.profiler may stay there after it ends; record a job that has not "
-                             "run it");
+        channel_explain(why,
+                        "another profiler receives HIP's calls, which go to one at a time: torch.profiler "
+                        "or rocprof. torch.profiler may stay there after it ends; record a job that has not "
+                        "run it");
         return false;
     }
     roctracer.start(); /* a profiler that has left may have stopped it */
     int result = hip_calls_enable();
-    if (result == AMD_SUCCESS)
+    if (result == AMD_SUCCESS && session->orders.wanted[PROBE_SOURCE_KERNELS])
         result = hip_activity_enable();
     if (result == AMD_SUCCESS && runtime_has_tracer())
         return true;
     disable();
-    channel_explain(why, "roctracer did not start on the job's HIP (status %d); check that both are of one ROCm "
-                         "release", result);
+    channel_explain(why,
+                    "roctracer did not start on the job's HIP (status %d); check that both are of one ROCm "
+                    "release",
+                    result);
     return false;
 }
 
 static void resume(void) {
     orders_give_up();
-    hip_activity_start_sending();
+    if (session->orders.wanted[PROBE_SOURCE_KERNELS])
+        hip_activity_start_sending();
     hip_calls_start_watching();
+    memory_driver_announce();
 }
 
 static void collect(bool flush) {

@@ -1,15 +1,17 @@
 #include "probe/gpu/amd/call_table.h"
 
-#define PLAIN(name, kind, traits) \
-    { name, kind, 0, 0, 0, 0, traits }
-#define LAUNCH(name, shared_at, traits) \
-    { name, CALL_LAUNCH, shared_at, 0, 0, 0, traits }
-#define COPY(name, count_at, direction_at, traits) \
-    { name, CALL_MEMCPY, count_at, 0, direction_at, 1, traits }
-#define SET(name, element_size) \
-    { name, CALL_MEMSET, 16, 0, 0, element_size, 0 }
-#define ALLOCATE(name, traits) \
-    { name, CALL_MALLOC, 16, 0, 0, 1, traits }
+#define PLAIN(call, call_kind, with) \
+    { .name = (call), .kind = (call_kind), .traits = (with) }
+#define LAUNCH(call, shared_at, with) \
+    { .name = (call), .kind = CALL_LAUNCH, .count_at = (shared_at), .traits = (with) }
+#define COPY(call, count, direction, with) \
+    { call, CALL_MEMCPY, count, .direction_at = (direction), .element_size = 1, .traits = (with) }
+#define SET(call, size) \
+    { call, CALL_MEMSET, 16, .element_size = (size) }
+#define MEMORY(call, call_kind, count, record, flags) \
+    { call, call_kind, count, .element_size = (count) > 0, .memory_kind = (record), .memory_flags = (flags) }
+#define ALLOCATE(call, flags) MEMORY(call, CALL_MALLOC, 16, MEMORY_RECORD_ALLOC, flags)
+#define FREE(call, flags) MEMORY(call, CALL_FREE, 0, MEMORY_RECORD_FREE, flags)
 
 /* The variants for the per-thread stream report under the plain names. Calls that take their extent in a
  * struct have no size here; the GPU work linked to them has. */
@@ -41,8 +43,8 @@ const struct hip_call_shape hip_call_shapes[] = {
     COPY("hipMemcpyDtoDAsync", 16, 0, 0),
     COPY("hipMemcpyPeer", 32, 0, 0),
     COPY("hipMemcpyPeerAsync", 32, 0, 0),
-    {"hipMemcpy2D", CALL_MEMCPY, 32, 40, 48, 1, 0},
-    {"hipMemcpy2DAsync", CALL_MEMCPY, 32, 40, 48, 1, 0},
+    {"hipMemcpy2D", CALL_MEMCPY, 32, 40, 48, .element_size = 1},
+    {"hipMemcpy2DAsync", CALL_MEMCPY, 32, 40, 48, .element_size = 1},
     PLAIN("hipMemcpy3D", CALL_MEMCPY, 0),
     PLAIN("hipMemcpy3DAsync", CALL_MEMCPY, 0),
     PLAIN("hipMemcpyParam2D", CALL_MEMCPY, 0),
@@ -56,8 +58,8 @@ const struct hip_call_shape hip_call_shapes[] = {
     SET("hipMemsetD16Async", 2),
     SET("hipMemsetD32", 4),
     SET("hipMemsetD32Async", 4),
-    {"hipMemset2D", CALL_MEMSET, 24, 32, 0, 1, 0},
-    {"hipMemset2DAsync", CALL_MEMSET, 24, 32, 0, 1, 0},
+    {"hipMemset2D", CALL_MEMSET, 24, 32, .element_size = 1},
+    {"hipMemset2DAsync", CALL_MEMSET, 24, 32, .element_size = 1},
 
     PLAIN("hipDeviceSynchronize", CALL_SYNC, 0),
     PLAIN("hipStreamSynchronize", CALL_SYNC, 0),
@@ -65,20 +67,24 @@ const struct hip_call_shape hip_call_shapes[] = {
 
     ALLOCATE("hipMalloc", 0),
     ALLOCATE("hipExtMallocWithFlags", 0),
-    ALLOCATE("hipMallocAsync", 0),
-    ALLOCATE("hipMallocFromPoolAsync", 0),
+    ALLOCATE("hipMallocAsync", MEMORY_FLAG_POOLED),
+    ALLOCATE("hipMallocFromPoolAsync", MEMORY_FLAG_POOLED),
     ALLOCATE("hipMallocManaged", 0),
-    ALLOCATE("hipMemCreate", 0),
-    {"hipMallocPitch", CALL_MALLOC, 32, 40, 0, 1, 0},
-    ALLOCATE("hipHostMalloc", TRAIT_PINS),
-    ALLOCATE("hipHostAlloc", TRAIT_PINS),
-    ALLOCATE("hipMallocHost", TRAIT_PINS),
-    ALLOCATE("hipMemAllocHost", TRAIT_PINS),
-    PLAIN("hipFree", CALL_FREE, 0),
-    PLAIN("hipFreeAsync", CALL_FREE, 0),
-    PLAIN("hipMemRelease", CALL_FREE, 0),
-    PLAIN("hipHostFree", CALL_FREE, TRAIT_PINS),
-    PLAIN("hipFreeHost", CALL_FREE, TRAIT_PINS),
+    {"hipMallocPitch", CALL_MALLOC, 32, 40, .element_size = 1, .memory_kind = MEMORY_RECORD_ALLOC},
+    ALLOCATE("hipHostMalloc", MEMORY_FLAG_PINNED),
+    ALLOCATE("hipHostAlloc", MEMORY_FLAG_PINNED),
+    ALLOCATE("hipMallocHost", MEMORY_FLAG_PINNED),
+    ALLOCATE("hipMemAllocHost", MEMORY_FLAG_PINNED),
+    FREE("hipFree", 0),
+    FREE("hipFreeAsync", MEMORY_FLAG_POOLED),
+    FREE("hipHostFree", MEMORY_FLAG_PINNED),
+    FREE("hipFreeHost", MEMORY_FLAG_PINNED),
+    MEMORY("hipMemCreate", CALL_MALLOC, 16, MEMORY_RECORD_CREATE, 0),
+    MEMORY("hipMemRelease", CALL_FREE, 0, MEMORY_RECORD_RELEASE, 0),
+    MEMORY("hipMemMap", CALL_OTHER, 8, MEMORY_RECORD_MAP, 0),
+    MEMORY("hipMemUnmap", CALL_OTHER, 8, MEMORY_RECORD_UNMAP, 0),
+    MEMORY("hipHostRegister", CALL_OTHER, 8, MEMORY_RECORD_ALLOC, MEMORY_FLAG_PINNED),
+    MEMORY("hipHostUnregister", CALL_OTHER, 0, MEMORY_RECORD_FREE, MEMORY_FLAG_PINNED),
 
     PLAIN("hipStreamWaitEvent", CALL_OTHER, 0),
     PLAIN("hipStreamBeginCapture", CALL_OTHER, TRAIT_BEGINS_CAPTURE),
@@ -88,3 +94,19 @@ const struct hip_call_shape hip_call_shapes[] = {
     PLAIN("hipGraphInstantiateWithFlags", CALL_OTHER, 0),
     {0},
 };
+
+uint64_t hip_call_bytes(const struct hip_call_shape *shape, const struct amd_call_data *data) {
+    uint64_t row = shape->element_size ? ARGUMENT(uint64_t, data, shape->count_at) * shape->element_size : 0;
+    return shape->height_at ? row * ARGUMENT(uint64_t, data, shape->height_at) : row;
+}
+
+uint64_t hip_call_address(const struct hip_call_shape *shape, const struct amd_call_data *data) {
+    uint64_t first = shape->memory_kind ? ARGUMENT(uint64_t, data, 0) : 0;
+    return first && shape->kind == CALL_MALLOC ? *(const uint64_t *)first : first;
+}
+
+int hip_call_result(const struct hip_call_shape *shape, const struct amd_call_data *data) {
+    bool has_failed =
+        shape->kind == CALL_MALLOC && hip_call_bytes(shape, data) && !hip_call_address(shape, data);
+    return has_failed ? AMD_OUT_OF_MEMORY : AMD_SUCCESS;
+}

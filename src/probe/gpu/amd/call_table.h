@@ -2,19 +2,20 @@
 
 /* The HIP calls that are recorded, and where roctracer's data keeps their arguments. */
 
+#include "probe/gpu/amd/abi.h"
+#include "wire/memory.h"
 #include "wire/records.h"
 
 enum hip_call_trait {
-    TRAIT_PINS = 1,           /* it allocates or frees the host's memory */
-    TRAIT_COUNTS_THREADS = 2, /* its grid is in threads, not blocks */
-    TRAIT_TO_DEVICE = 4,
-    TRAIT_TO_HOST = 8,
-    TRAIT_BEGINS_CAPTURE = 16,
-    TRAIT_ENDS_CAPTURE = 32,
+    TRAIT_COUNTS_THREADS = 1, /* its grid is in threads, not blocks */
+    TRAIT_TO_DEVICE = 2,
+    TRAIT_TO_HOST = 4,
+    TRAIT_BEGINS_CAPTURE = 8,
+    TRAIT_ENDS_CAPTURE = 16,
 };
 
-/* Offsets are bytes into the arguments, and 0 is none. The first argument of an allocation is where its address
- * is put, and that of a free the address. A launch's grid and block follow its first. */
+/* Offsets are bytes into the arguments, and 0 is none. A launch's grid and block follow its first argument.
+ */
 struct hip_call_shape {
     const char *name;
     enum call_record_kind kind;
@@ -23,7 +24,16 @@ struct hip_call_shape {
     uint8_t direction_at;
     uint8_t element_size;
     uint8_t traits;
+    uint8_t memory_kind, memory_flags; /* for the source `memory`; the kind 0 is none */
 };
 
 /* It ends in a null name. */
 extern const struct hip_call_shape hip_call_shapes[];
+
+#define ARGUMENT(type, data, offset) (*(type const *)((data)->arguments + (offset)))
+
+uint64_t hip_call_bytes(const struct hip_call_shape *shape, const struct amd_call_data *data);
+/* Of a call with a `memory_kind`; else 0. That of an allocation is known once it has returned. */
+uint64_t hip_call_address(const struct hip_call_shape *shape, const struct amd_call_data *data);
+/* roctracer tells no results, but an allocation that fails leaves a null pointer. */
+int hip_call_result(const struct hip_call_shape *shape, const struct amd_call_data *data);

@@ -17,11 +17,14 @@ static struct runtime {
     int (*get_system_info)(int attribute, void *value_ret);
     int (*each_agent)(int (*visit)(uint64_t agent, void *context), void *context);
     int (*get_agent_info)(uint64_t agent, int attribute, void *value_ret);
+    int (*get_pointer_info)(uint64_t address, struct amd_pointer_info *info, void *allocate,
+                            uint32_t *count_ret, void *agents_ret);
     int (*count_devices)(int *count_ret);
     int (*get_name)(char *name_ret, int size, int device);
     int (*get_total_memory)(size_t *bytes_ret, int device);
     int (*get_pci_address)(char *text_ret, int size, int device);
     int (*get_uuid)(char uuid_ret[16], int device);
+    int (*get_device_of_stream)(void *stream);
 } runtime;
 
 #define FUNCTION(field, name) \
@@ -32,11 +35,13 @@ static const struct library_function functions[] = {
     FUNCTION(get_system_info, "hsa_system_get_info"),
     FUNCTION(each_agent, "hsa_iterate_agents"),
     FUNCTION(get_agent_info, "hsa_agent_get_info"),
+    FUNCTION(get_pointer_info, "hsa_amd_pointer_info"),
     FUNCTION(count_devices, "hipGetDeviceCount"),
     FUNCTION(get_name, "hipDeviceGetName"),
     FUNCTION(get_total_memory, "hipDeviceTotalMem"),
     FUNCTION(get_pci_address, "hipDeviceGetPCIBusId"),
     FUNCTION(get_uuid, "hipDeviceGetUuid"),
+    FUNCTION(get_device_of_stream, "hipGetStreamDeviceId"),
     {0},
 };
 
@@ -158,6 +163,22 @@ void runtime_describe_devices(struct session_device *described) {
         if (!described[id].memory_total_bytes)
             memcpy((char *)&described[id] + skipped, (char *)&devices[id].description + skipped,
                    sizeof *described - skipped);
+}
+
+int runtime_current_device(void) {
+    return runtime.get_device_of_stream(NULL);
+}
+
+void runtime_describe_block(uint64_t address, uint64_t *bytes_ret, uint16_t *device_ret) {
+    struct amd_pointer_info block = {.size = sizeof block};
+    int32_t node = -1;
+    if (runtime.get_pointer_info(address, &block, NULL, NULL, NULL) != AMD_SUCCESS || !block.kind)
+        return;
+    *bytes_ret = block.bytes;
+    if (block.agent)
+        runtime.get_agent_info(block.agent, AMD_AGENT_NODE, &node);
+    int device = runtime_device_of_node(node);
+    *device_ret = device >= 0 ? device : *device_ret;
 }
 
 int runtime_device_of_node(int32_t node) {

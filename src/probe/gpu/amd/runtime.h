@@ -19,5 +19,9 @@ void runtime_list_devices(void);
 /* For any thread. */
 bool runtime_has_listed_devices(void);
 void runtime_describe_devices(struct session_device *devices);
+/* That of the calling thread, which is inside a call of HIP. It leaves the thread's last error alone. */
+int runtime_current_device(void);
+/* For any thread. Each is left as it is where HSA does not know it. */
+void runtime_describe_block(uint64_t address, uint64_t *bytes_ret, uint16_t *device_ret);
 /* HIP's number for the kernel driver's node, or -1 until they are listed. For any thread. */
 int runtime_device_of_node(int32_t node);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "probe/gpu/nvidia/abi.h"
 #include "probe/gpu/nvidia/cupti.h"
+#include "probe/gpu/vendor.h"
 #include "probe/libraries.h"
 #include "probe/thread.h"
 #include "wire/session.h"
@@ -81,8 +82,9 @@ void peek_prepare(void) {
         return;
     next_search_ns = clock_now_ns() + SEARCH_INTERVAL_NS;
     char path[PATH_MAX];
-    void *library =
-        libraries_find("libcuda.so*", path, sizeof path) ? libraries_open(path, RTLD_NOLOAD) : NULL;
+    void *library = !ppu_vendor.is_loaded() && libraries_find("libcuda.so*", path, sizeof path)
+                        ? libraries_open(path, RTLD_NOLOAD)
+                        : NULL;
     if (!library)
         return;
     next_search_ns = INT64_MAX;

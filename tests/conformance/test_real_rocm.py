@@ -1,0 +1,196 @@
+"""Holds gputap's declarations, and the doubles, against AMD's own headers and libraries. None needs a card.
+
+GPUTAP_ROCM names a whole installation, such as /opt/rocm, whose headers are then checked too."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.paths import ROOT, dependency, tool
+
+AMD = ROOT / "src/probe/gpu/amd"
+HSA_CONSTANTS = {
+    "AMD_SUCCESS": "HSA_STATUS_SUCCESS",
+    "AMD_HSA_TIMESTAMP": "HSA_SYSTEM_INFO_TIMESTAMP",
+    "AMD_HSA_GPU": "HSA_DEVICE_TYPE_GPU",
+    "AMD_AGENT_KIND": "HSA_AGENT_INFO_DEVICE",
+    "AMD_AGENT_COMPUTE_UNITS": "HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT",
+    "AMD_AGENT_NODE": "HSA_AMD_AGENT_INFO_DRIVER_NODE_ID",
+    "AMD_AGENT_PCI_ADDRESS": "HSA_AMD_AGENT_INFO_BDFID",
+    "AMD_AGENT_PCI_DOMAIN": "HSA_AMD_AGENT_INFO_DOMAIN",
+    "AMD_AGENT_UUID": "HSA_AMD_AGENT_INFO_UUID",
+}
+HSA_CONSTANTS |= {
+    f"offsetof(struct amd_pointer_info, {ours})": f"offsetof(hsa_amd_pointer_info_t, {theirs})"
+    for ours, theirs in {"kind": "type", "bytes": "sizeInBytes", "agent": "agentOwner"}.items()
+}
+HIP_CONSTANTS = {
+    "AMD_OUT_OF_MEMORY": "hipErrorOutOfMemory",
+    "AMD_HOST_TO_DEVICE": "hipMemcpyHostToDevice",
+    "AMD_DEVICE_TO_HOST": "hipMemcpyDeviceToHost",
+    "offsetof(struct amd_call_data, phase)": "offsetof(hip_api_data_t, phase)",
+    "offsetof(struct amd_call_data, arguments)": "offsetof(hip_api_data_t, args)",
+}
+ROCTRACER_CONSTANTS = {
+    "AMD_DOMAIN_WORK": "ACTIVITY_DOMAIN_HIP_OPS",
+    "AMD_DOMAIN_CALLS": "ACTIVITY_DOMAIN_HIP_API",
+    "AMD_DOMAIN_ROCTX": "ACTIVITY_DOMAIN_ROCTX",
+    "AMD_WORK_KERNEL": "HIP_OP_ID_DISPATCH",
+    "AMD_WORK_COPY": "HIP_OP_ID_COPY",
+    "AMD_PHASE_ENTER": "ACTIVITY_API_PHASE_ENTER",
+    "AMD_ROCTX_MARK": "ROCTX_API_ID_roctxMarkA",
+    "AMD_ROCTX_PUSH": "ROCTX_API_ID_roctxRangePushA",
+    "AMD_ROCTX_POP": "ROCTX_API_ID_roctxRangePop",
+    "AMD_ROCTX_START": "ROCTX_API_ID_roctxRangeStartA",
+    "AMD_ROCTX_STOP": "ROCTX_API_ID_roctxRangeStop",
+    "sizeof(struct amd_pool_properties)": "sizeof(roctracer_properties_t)",
+}
+STRUCTS = {
+    ("amd_activity", "roctracer_record_t"): "domain command:kind operation:op correlation_id start:begin_ns "
+    "end:end_ns node:device_id queue:queue_id bytes kernel_name",
+    ("amd_pool_properties", "roctracer_properties_t"): "buffer_size on_buffer:buffer_callback_fun",
+    ("amd_roctx_data", "roctx_api_data_t"): "message:args.message range_id:args.id",
+}
+# What AMD calls the argument at each offset of a struct hip_call_shape.
+ROLES = {
+    "count_at": {"size", "sizeBytes", "count", "width", "sharedMemBytes"},
+    "height_at": {"height"},
+    "direction_at": {"kind"},
+}
+HIP_HEADERS = ["hip/hip_runtime_api.h", "hip/amd_detail/hip_prof_str.h"]
+
+
+def installation():
+    if "GPUTAP_ROCM" not in os.environ:
+        pytest.skip("neither Debian 12 nor conda-forge has these headers; GPUTAP_ROCM names a ROCm that has")
+    return Path(os.environ["GPUTAP_ROCM"]) / "include"
+
+
+def run(tmp_path, include, headers, body, *arguments):
+    """Runs C statements, and returns the lines that they print."""
+    text = "".join(f"#include <{name}>\n" for name in ["stdio.h", *headers, "probe/gpu/amd/call_table.c"])
+    flags = ["-w", "-D_GNU_SOURCE", "-D__HIP_PLATFORM_AMD__", f"-I{ROOT}/src", f"-I{include}", *arguments]
+    program = f"{text}int main(void) {{\n{body}\n}}"
+    subprocess.run(
+        [tool("cc"), *flags, "-xc", "-", "-o", tmp_path / "program"], input=program.encode(), check=True
+    )
+    return subprocess.check_output(tmp_path / "program", text=True).splitlines()
+
+
+def differences(pairs):
+    return "\n".join(f'if (({ours}) != ({theirs})) puts("{ours} is not {theirs}");' for ours, theirs in pairs)
+
+
+def test_hsa_s_constants_are_amd_s(tmp_path):
+    headers = ["hsa/hsa.h", "hsa/hsa_ext_amd.h"]
+    assert not run(tmp_path, dependency("rocm/include"), headers, differences(HSA_CONSTANTS.items()))
+    declared = set(re.findall(r"(AMD_(?!COMMAND)\w+) =", (AMD / "abi.h").read_text()))
+    assert declared <= {*HSA_CONSTANTS, *HIP_CONSTANTS, *ROCTRACER_CONSTANTS}
+
+
+@pytest.mark.parametrize(
+    "find", [lambda: dependency("hip-headers/include"), installation], ids=["5.2", "installed"]
+)
+def test_each_argument_is_read_where_hip_has_it_and_the_doubles_have_hip_s_ids(tmp_path, find):
+    include = find()
+    text = (include / HIP_HEADERS[1]).read_text()
+    bodies = {name: body for body, name in re.findall(r"struct \{\n((?: {6}.*\n)+) {4}\} (\w+);", text)}
+    shown = ", ".join(f"row->{role}" for role in ROLES)
+    listing = f"""for (__auto_type row = hip_call_shapes; row->name; row++)
+        printf("%s %d %d %d\\n", row->name, {shown});"""
+    ids = re.findall(
+        r"X\((hip\w+), (\d+)\)", Path(__file__).with_name("double").joinpath("rocm.h").read_text()
+    )
+    pairs = [*HIP_CONSTANTS.items(), *((id, f"HIP_API_ID_{name}") for name, id in ids)]
+    for name, *offsets in (line.split() for line in run(tmp_path, include, [], listing)):
+        fields = re.findall(r"(\w+);", bodies.get(name, ""))
+        wanted = [
+            (at, next(f for f in fields if f in role))
+            for at, role in zip(offsets, ROLES.values())
+            if fields and at != "0"
+        ]
+        if "sharedMemBytes" in fields:
+            wanted += [
+                (8, fields[1]),
+                (20, next(f for f in fields if re.match("dimBlocks|blockDimX|localWorkSizeX", f))),
+            ]
+        if name == "hipMemMap" and fields:
+            wanted.append((24, "handle"))
+        pairs += [(f"16 + {at}", f"offsetof(hip_api_data_t, args.{name}.{field})") for at, field in wanted]
+    headers = [
+        HIP_HEADERS[0],
+        *(["hip/hip_deprecated.h"] if (include / "hip/hip_deprecated.h").exists() else []),
+        HIP_HEADERS[1],
+    ]
+    assert len(pairs) > 80 and not run(tmp_path, include, headers, differences(pairs))
+
+
+def test_roctracer_s_constants_and_layouts_are_amd_s(tmp_path):
+    include, pairs = installation(), list(ROCTRACER_CONSTANTS.items())
+    for (ours, theirs), fields in STRUCTS.items():
+        for own, foreign in ((field.split(":")[0], field.split(":")[-1]) for field in fields.split()):
+            pairs.append((f"offsetof(struct {ours}, {own})", f"offsetof({theirs}, {foreign})"))
+    headers = [f"roctracer/roctracer{part}.h" for part in ("", "_hip", "_roctx")]
+    assert not run(tmp_path, include, headers, differences(pairs), f"-I{include}/roctracer")
+    declared = (include / headers[0]).read_text() + (include / "roctracer/roctracer_ext.h").read_text()
+    assert all(
+        name in declared for name in re.findall(r'"(roctracer_\w+)"', (AMD / "roctracer.c").read_text())
+    )
+
+
+@pytest.fixture
+def hip(tmp_path):
+    """The real library. Its compiler, which brings all of LLVM and is never called here, is an empty one."""
+    library = dependency("rocm/lib/libamdhip64.so.6")
+    needs = re.findall(
+        r"U (amd_comgr\w+)@(\S+)", subprocess.check_output([tool("nm"), "-D", library], text=True)
+    )
+    by_version = {version: [name for name, its in needs if its == version] for _, version in needs}
+    script = "".join(f"{version} {{ {'; '.join(names)}; }};" for version, names in by_version.items())
+    (tmp_path / "versions").write_text(script)
+    compiler = [
+        tool("cc"),
+        "-shared",
+        "-xc",
+        "-",
+        f"-Wl,--version-script={tmp_path}/versions,-soname,libamd_comgr.so.2",
+    ]
+    source = "".join(f"void {name}(void) {{}}" for name, _ in needs)
+    subprocess.run([*compiler, "-o", tmp_path / "comgr.so"], input=source.encode(), check=True)
+    return tmp_path / "comgr.so", library
+
+
+def test_the_real_hip_has_every_function_and_shows_its_tracer(tmp_path, hip):
+    names = re.findall(r'FUNCTION\(\w+, "(\w+)"', (AMD / "runtime.c").read_text())
+    job = (ROOT / "src/record/self_test/job.c").read_text()
+    names += re.findall(r'"(hip[A-Z]\w+)"', job)
+    body = f"""
+        dlopen("{hip[0]}", RTLD_NOW);
+        void *library = dlopen("{hip[1]}", RTLD_NOW);
+        const char *names[] = {{{", ".join(f'"{name}"' for name in names)}, NULL}};
+        for (const char **name = names; *name; name++)
+            if (!dlsym(library, *name))
+                puts(*name);
+        void *_Atomic *slot = slot_set_by(library, "hipRegisterTracerCallback");
+        printf("%p\\n", *slot);
+        ((void (*)(long))dlsym(library, "hipRegisterTracerCallback"))(0x1234);
+        printf("%p %p\\n", *slot, slot_set_by(library, "hipApiName"));"""
+    headers = ["dlfcn.h", "probe/libraries.c", "probe/gpu/amd/slot.c"]
+    assert len(names) > 15 and run(tmp_path, ".", headers, body) == ["(nil)", "0x1234 (nil)"]
+
+
+def test_a_job_that_has_only_loaded_the_real_hip_is_left_so(hip, start_job, gputap):
+    code = "import ctypes, sys; list(map(ctypes.CDLL, sys.argv[1:])); input('ready\\n')"
+    job = start_job(sys.executable, "-c", code, *hip)
+    for _ in range(2):
+        assert (
+            "loaded HIP, but not initialised it"
+            in gputap.record("-p", job.pid).only["sources"]["kernels"]["reason"]
+        )
+    assert "no libroctracer64.so lies beside" in gputap.run("doctor", "-p", job.pid).stdout
+    job.send("")
+    assert job.wait() == 0 and job.stderr == ""
