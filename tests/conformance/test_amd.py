@@ -62,7 +62,7 @@ def test_the_free_of_an_earlier_block_has_its_size(amd, begin, gputap):
     recording = begin(job, "memory")
     job.do(f"free({address})")
     events = gputap.query(recording.stop().folder, "SELECT action, bytes FROM allocator_events")
-    assert events == [{"action": "free", "bytes": 12345}]
+    assert events == [{"action": "free_completed", "bytes": 12345}]
 
 
 def test_work_that_hip_has_not_reported_is_counted_as_lost_unless_it_went_into_a_graph(amd, begin):
