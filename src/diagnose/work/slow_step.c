@@ -235,8 +235,9 @@ static struct finding describe(const struct slowness *slow) {
     };
     const struct step_summary_row *worst = slow->worst->row;
     finding_add_evidence(&finding, "step_ns", time_of(slow, worst), NULL,
-                         "Step %td took %s, and the median is %s", slow->worst - analysis->steps.steps.items,
-                         units_duration(time_of(slow, worst)).text, units_duration(slow->usual_ns).text);
+                         "The median step took %s, and step %td took %s", units_duration(slow->usual_ns).text,
+                         slow->worst - analysis->steps.steps.items,
+                         units_duration(time_of(slow, worst)).text);
     finding_link(&finding, analysis->process_index, worst->start_ns, worst->start_ns + worst->duration_ns);
     if (worst->gpu_events)
         finding_add_evidence(&finding, "part_excess_ns", slow->parts_ns[part], NULL, "%s had %s more %s",
