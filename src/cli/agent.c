@@ -1,6 +1,6 @@
 #include "fleet/agent/agent.h"
 
-#include "cli/cli.h"
+#include "cli/watch_options.h"
 #include "fleet/order.h"
 #include "serve/child.h"
 
@@ -18,10 +18,12 @@ enum {
     STATE,
     KUBERNETES,
     DCGM_URL,
-    MAX_DISK
+    MAX_DISK,
+    WATCH
 };
 
-static void read_options(int argc, char **argv, struct agent_options *agent) {
+/* Returns whether it is to watch. */
+static bool read_options(int argc, char **argv, struct agent_options *agent) {
     static const struct option options[] = {
         {"server", required_argument, NULL, SERVER},
         {"instance-id", required_argument, NULL, INSTANCE},
@@ -34,10 +36,13 @@ static void read_options(int argc, char **argv, struct agent_options *agent) {
         {"kubernetes-token-file", required_argument, NULL, KUBERNETES},
         {"dcgm-url", required_argument, NULL, DCGM_URL},
         {"max-disk", required_argument, NULL, MAX_DISK},
+        {"watch", no_argument, NULL, WATCH},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    for (int option; (option = cli_next_option(&agent_command, argc, argv, ":h", options)) != -1;) {
+    bool watches = false;
+    for (int option; (option = cli_next_option(&agent_command, argc, argv, "+:h", options)) != -1;) {
+        watches |= option == WATCH;
         agent->link.server = option == SERVER ? optarg : agent->link.server;
         agent->link.token_file = option == TOKEN_FILE ? optarg : agent->link.token_file;
         agent->link.ca_file = option == CA_FILE ? optarg : agent->link.ca_file;
@@ -52,12 +57,39 @@ static void read_options(int argc, char **argv, struct agent_options *agent) {
             exit(cli_usage_error(&agent_command, "all users can read a command line, so give the token by "
                                                  "--token-file or $" TOKEN_VARIABLE));
     }
+    return watches;
 }
 
-static int parse_options(int argc, char **argv, struct agent_options *agent, struct error *err) {
-    read_options(argc, argv, agent);
-    if (optind < argc)
-        return error_set(err, "'%s' is not expected: give the server's URL with --server", argv[optind]);
+/* The words that follow "--". */
+static int parse_watch(int argc, char **argv, struct watch_request *watch, struct error *err) {
+    int skipped = optind - 1;
+    optind = 0;
+    if (watch_parse_options(argc - skipped, argv + skipped, watch, err) < 0)
+        return -1;
+    struct watch_policy *policy = &watch->policy;
+    if (watch->command || watch->folder || watch->max_disk_bytes || watch->json || policy->cupti_path)
+        return error_set(err, "an agent's captures go to its server, so its watch takes no command, -o, "
+                              "--max-disk, --json or --cupti");
+    if (policy->step_at && strlen(policy->step_at) >= sizeof((struct order_settings){0}.step_at))
+        return error_set(err, "--step-at is too long for a server; give one under 256 bytes");
+    policy->all_gpu |= !watch_count_choices(watch);
+    return watch_count_choices(watch) == 1
+               ? 0
+               : error_set(
+                     err,
+                     "say what to watch with one of -p PID, --all-gpu, --pod NS/NAME and --container ID");
+}
+
+static int parse_options(int argc, char **argv, struct agent_options *agent, struct watch_request *watch,
+                         struct error *err) {
+    agent->watch = read_options(argc, argv, agent) ? &watch->policy : NULL;
+    if (optind < argc && (!agent->watch || strcmp(argv[optind - 1], "--") != 0))
+        return error_set(err,
+                         "'%s' is not expected: give the server's URL with --server, and the options of a "
+                         "watch after --watch --",
+                         argv[optind]);
+    if (agent->watch && parse_watch(argc, argv, watch, err) < 0)
+        return -1;
     if (!agent->link.server)
         return error_set(err, "say where the server is with --server URL");
     if (!instance_id_is_valid(agent->instance))
@@ -86,9 +118,13 @@ static int run(int argc, char **argv) {
     struct agent_options agent = {
         .instance = host, .host = host, .state_path = usual_state, .max_disk_bytes = USUAL_DISK_BYTES};
     struct error err;
-    if (parse_options(argc, argv, &agent, &err) < 0)
-        return cli_usage_error(&agent_command, "%s", err.message);
-    return agent_run(&agent, &err) < 0 ? cli_fail(&err) : EXIT_SUCCESS;
+    struct watch_request watch = {0};
+    int status = parse_options(argc, argv, &agent, &watch, &err) < 0
+                     ? cli_usage_error(&agent_command, "%s", err.message)
+                 : agent_run(&agent, &err) < 0 ? cli_fail(&err)
+                                               : EXIT_SUCCESS;
+    free(watch.policy.pids.items);
+    return status;
 }
 
 static int run_inventory(int argc, char **argv) {
@@ -108,7 +144,7 @@ static int run_recorder(int argc, char **argv) {
 const struct subcommand agent_command = {
     "agent",
     "let a server record the jobs on this node",
-    "Usage: gputap agent --server URL [OPTIONS]\n\n"
+    "Usage: gputap agent --server URL [OPTIONS] [--watch [-- OPTIONS OF gputap watch]]\n\n"
     "Connects to a `gputap server`, lists this node's processes for it, and records those that it asks for.\n"
     "It opens no port. Its token comes from `gputap token create --role agent --name ID`.\n\n"
     "      --server URL                  such as https://gputap.example.com:7470\n"
@@ -120,7 +156,9 @@ const struct subcommand agent_command = {
     "      --state DIR                   where a capture stays until the server has it (default:\n"
     "                                    /var/lib/gputap-agent, or ~/.local/state/gputap-agent if not root)\n"
     "      --max-disk SIZE               how much a capture may write there (default: 16G)\n"
-    "      --dcgm-url URL                a dcgm-exporter to read metrics from too\n",
+    "      --dcgm-url URL                a dcgm-exporter to read metrics from too\n"
+    "      --watch                       watch every GPU job, and have the server record all its nodes on "
+    "trouble\n",
     run,
 };
 const struct subcommand inventory_task_command = {INVENTORY_TASK, .run = run_inventory};

@@ -1,4 +1,5 @@
 #include "cli/progress.h"
+#include "store/json.h"
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -118,22 +119,18 @@ void progress_show_import(enum import_stage stage, int64_t done_bytes, int64_t a
     put_line(line, cli_terminal_width(STDERR_FILENO));
 }
 
-static const char *text_at(const json_t *object, const char *key) {
-    return json_string_value(json_object_get(object, key)) ?: "";
-}
-
 static void draw_node(const json_t *node, int name_width, int width) {
     char line[LINE_BYTES] = "";
     AUTO_FCLOSE FILE *out = fmemopen(line, sizeof line - 1, "w");
     if (!out)
         return;
-    const char *state = text_at(node, "state");
+    const char *state = json_text_at(node, "state");
     int64_t all = json_integer_value(json_object_get(node, "all")),
             done = MIN(all, json_integer_value(json_object_get(node, "done")));
-    AUTO_FREE char *name = text_fit(text_at(node, "instance"), name_width, TEXT_CUT_MIDDLE);
+    AUTO_FREE char *name = text_fit(json_text_at(node, "instance"), name_width, TEXT_CUT_MIDDLE);
     fprintf(out, "  %s%*s  %-9s", name, name_width - text_width(name), "", state);
-    if (*text_at(node, "error")) {
-        fprintf(out, " %s", text_at(node, "error"));
+    if (*json_text_at(node, "error")) {
+        fprintf(out, " %s", json_text_at(node, "error"));
     } else if (all > 0 && all < INT64_MAX / BAR_CELLS && strcmp(state, "done") != 0) {
         draw_bar(out, done, all);
         fprintf(out, " %s", units_percent(done, all).text);
@@ -152,13 +149,13 @@ static void draw_nodes(const json_t *nodes, int width) {
     size_t count = json_array_size(nodes);
     int name_width = 0;
     for (size_t i = 0; i < count; i++)
-        name_width =
-            MAX(name_width, (int)strnlen(text_at(json_array_get(nodes, i), "instance"), INSTANCE_COLUMNS));
+        name_width = MAX(name_width,
+                         (int)strnlen(json_text_at(json_array_get(nodes, i), "instance"), INSTANCE_COLUMNS));
     for (size_t state = 0; state < COUNT_OF(states_by_interest); state++)
         for (size_t i = 0; i < count && lines_above < NODE_LINES; i++)
             if (count <= NODE_LINES
                     ? state == 0
-                    : strcmp(text_at(json_array_get(nodes, i), "state"), states_by_interest[state]) == 0)
+                    : strcmp(json_text_at(json_array_get(nodes, i), "state"), states_by_interest[state]) == 0)
                 draw_node(json_array_get(nodes, i), name_width, width);
 }
 
@@ -167,7 +164,7 @@ static void count_nodes(FILE *out, const json_t *nodes) {
     for (size_t state = 0; state < COUNT_OF(states_by_interest); state++) {
         int64_t count = 0;
         for (size_t i = 0; i < json_array_size(nodes); i++)
-            count += strcmp(text_at(json_array_get(nodes, i), "state"), states_by_interest[state]) == 0;
+            count += strcmp(json_text_at(json_array_get(nodes, i), "state"), states_by_interest[state]) == 0;
         if (!count)
             continue;
         fprintf(out, "%s%s %s", separator, units_count(count).text, states_by_interest[state]);
@@ -178,7 +175,7 @@ static void count_nodes(FILE *out, const json_t *nodes) {
 void progress_show_nodes(const json_t *capture) {
     static char shown_state[16];
     static bool has_shown_delay;
-    const char *state = text_at(capture, "state"), *delay = text_at(capture, "error");
+    const char *state = json_text_at(capture, "state"), *delay = json_text_at(capture, "error");
     const json_t *nodes = json_object_get(capture, "nodes");
     int width = cli_terminal_width(STDERR_FILENO);
     char line[LINE_BYTES] = "";

@@ -3,6 +3,7 @@
 #include "cli/signals.h"
 #include "cli/watch_options.h"
 #include "record/command.h"
+#include "store/json.h"
 #include "watch/local.h"
 #include "watch/task.h"
 
@@ -14,22 +15,18 @@ static void print_json_event(const json_t *event) {
     fflush(stdout);
 }
 
-static const char *text_at(const json_t *object, const char *key) {
-    return json_string_value(json_object_get(object, key));
-}
-
 static void print_finding(const json_t *finding) {
     const json_t *source = json_object_get(finding, "source");
-    AUTO_FREE char *title = text_printable(text_at(finding, "title"));
-    AUTO_FREE char *file = text_printable(text_at(source, "file"));
+    AUTO_FREE char *title = text_printable(json_text_at(finding, "title"));
+    AUTO_FREE char *file = text_printable(json_text_at(source, "file"));
     printf("    %s\n", title);
     if (*file)
         printf("      at %s:%lld\n", file, json_integer_value(json_object_get(source, "line")));
 }
 
 static void print_text_event(const json_t *event) {
-    AUTO_FREE char *text = text_printable(text_at(event, "text"));
-    printf("%s  %-9s  %s\n", text_at(event, "time"), text_at(event, "event"), text);
+    AUTO_FREE char *text = text_printable(json_text_at(event, "text"));
+    printf("%s  %-9s  %s\n", json_text_at(event, "time"), json_text_at(event, "event"), text);
     const json_t *findings = json_object_get(event, "findings");
     for (size_t i = 0; i < json_array_size(findings); i++)
         print_finding(json_array_get(findings, i));

@@ -153,12 +153,17 @@ int order_targets_from_json(const json_t *json, struct order_targets *targets, s
 }
 
 int order_from_json(const json_t *json, struct order *order, struct error *err) {
-    static const char *const keys[] = {"capture", "targets", "settings", NULL};
-    *order = (struct order){0};
+    static const char *const keys[] = {"capture", "targets", "settings", "trigger", "precedes", NULL};
+    *order = (struct order){.trigger = trigger_named(json_string_value(field(json, "trigger")))};
     const char *capture = json_string_value(json_object_get(json, "capture"));
     if (!capture_id_is_valid(capture))
         return error_set(err, "an order's capture must be %d hexadecimal digits", CAPTURE_ID_SIZE - 1);
     memcpy(order->capture, capture, CAPTURE_ID_SIZE);
+    const char *precedes = json_string_value(field(json, "precedes"));
+    if ((field(json, "trigger") && order->trigger == TRIGGER_COUNT) ||
+        (field(json, "precedes") && !capture_id_is_valid(precedes)))
+        return error_set(err, "an order's trigger is stall, slowdown or growth, and precedes a capture's id");
+    snprintf(order->precedes, sizeof order->precedes, "%s", precedes ? precedes : "");
     if (check_keys(json, "an order", keys, err) < 0 ||
         order_settings_from_json(field(json, "settings"), &order->settings, err) < 0)
         return -1;

@@ -5,6 +5,7 @@
 #include "proc/threads.h"
 #include "record/sources.h"
 #include "store/json.h"
+#include "watch/policy.h"
 
 #define CAPTURE_ID_SIZE 33 /* hexadecimal digits, and a NUL */
 #define POD_UID_SIZE 37
@@ -33,6 +34,9 @@ struct order {
     char capture[CAPTURE_ID_SIZE];
     struct order_targets targets;
     struct order_settings settings;
+    enum trigger trigger; /* TRIGGER_COUNT unless a watch asked for it */
+    char
+        precedes[CAPTURE_ID_SIZE]; /* if not empty: record nothing, and send the minute before that capture */
 };
 
 /* These refuse a key that they do not know, and a value out of range. The error is for the sender.

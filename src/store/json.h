@@ -7,6 +7,11 @@
 
 #include <jansson.h>
 
+/* Empty if there is none. */
+static inline const char *json_text_at(const json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key)) ?: "";
+}
+
 /* Takes any bytes, and makes NULL null. */
 json_t *json_text_or_null(const char *text);
 /* Makes UNKNOWN_NUMBER null. */

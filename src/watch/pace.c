@@ -17,32 +17,36 @@
 #define BLOCKS_IN_A_RUN 3
 #define MOST_THINNING 6
 
-static void add(struct pace_sum *sum, struct pace_sum more) {
-    *sum = (struct pace_sum){sum->count + 1,
-                             sum->count ? sum->since_ns : more.since_ns,
-                             sum->sum + more.sum,
-                             sum->squares + more.sum * more.sum,
-                             MAX(sum->longest, more.sum),
-                             sum->steps + more.steps,
-                             sum->step_ns + more.step_ns};
-}
-
 /* An evaluation or a checkpoint counts into one step, so none weighs more than a few typical ones. */
 static double weigh(struct pace *pace, double duration_ns) {
-    pace->typical_ns = pace->typical_ns <= 0            ? duration_ns
-                       : duration_ns > pace->typical_ns ? pace->typical_ns * TYPICAL_STRIDE
-                                                        : pace->typical_ns / TYPICAL_STRIDE;
+    if (!pace->blocks && pace->block.steps < LEAST_STEPS)
+        pace->typical_ns = MAX(pace->typical_ns, duration_ns);
+    else
+        pace->typical_ns *= duration_ns > pace->typical_ns ? TYPICAL_STRIDE : 1 / TYPICAL_STRIDE;
     return MIN(duration_ns, HEAVIEST_STEP * pace->typical_ns);
 }
 
-/* The mean, or 0 while the block needs more steps. */
+static void add_step(struct pace_block *block, int64_t end_ns, int64_t duration_ns, double weight) {
+    if (block->steps++)
+        block->squared_changes += (weight - block->last_weight) * (weight - block->last_weight);
+    else
+        block->since_ns = end_ns - duration_ns;
+    block->step_ns += duration_ns;
+    block->weights += block->last_weight = weight;
+}
+
+/* The mean weight, or 0 while the block needs more steps. Noise is judged from one step to the next, so that
+ * a change of level hardly counts as any. */
 static double close_block(struct pace *pace, int64_t end_ns) {
-    const struct pace_sum *block = &pace->block;
-    if (block->count < LEAST_STEPS || end_ns - block->since_ns < pace->steady_ns / BLOCKS_IN_STEADY_TIME)
+    const struct pace_block *block = &pace->block;
+    if (block->steps < LEAST_STEPS || end_ns - block->since_ns < pace->steady_ns / BLOCKS_IN_STEADY_TIME)
         return 0;
-    double count = (double)block->count, mean = block->sum / count;
-    double noise = block->squares / count / (mean * mean) - 1;
-    if (block->count < MOST_STEPS && count * BLOCK_ERROR * BLOCK_ERROR < MAX(noise, pace->noise))
+    double steps = (double)block->steps, mean = block->weights / steps;
+    double noise = block->squared_changes / (2 * steps) / (mean * mean);
+    double error = sqrt(MAX(noise, pace->noise) / steps);
+    if (pace->usual_ns > 0 && mean * (1 - ERRORS_IN_A_SLOWDOWN * error) > pace->limit_ns)
+        return mean;
+    if (block->steps < MOST_STEPS && error > BLOCK_ERROR)
         return 0;
     pace->noise += (MIN(noise, 1) - pace->noise) / 4;
     return mean;
@@ -89,35 +93,35 @@ static void learn(struct pace *pace) {
     pace->recovery_ns = pace->limit_ns;
 }
 
-static void see_slow_block(struct pace *pace, struct pace_sum block, int64_t end_ns) {
-    add(&pace->run, block);
-    if (pace->run.count < BLOCKS_IN_A_RUN || end_ns - pace->run.since_ns < pace->steady_ns)
+static void see_slow_block(struct pace *pace, const struct pace_block *block, double mean, int64_t end_ns) {
+    struct pace_run *run = &pace->run;
+    *run = (struct pace_run){run->blocks ? run->since_ns : block->since_ns, run->blocks + 1,
+                             run->steps + block->steps, run->step_ns + block->step_ns,
+                             MAX(run->highest_mean, mean)};
+    if (run->blocks < BLOCKS_IN_A_RUN || end_ns - run->since_ns < pace->steady_ns)
         return;
-    pace->slow_ns = (double)pace->run.step_ns / (double)pace->run.steps;
-    pace->slow_since_ns = pace->run.since_ns;
+    pace->slow_ns = (double)run->step_ns / (double)run->steps;
+    pace->slow_since_ns = run->since_ns;
     /* It is a new slowdown only if it gets as much worse again. */
-    pace->limit_ns = pace->run.longest * pace->recovery_ns / pace->usual_ns;
-    pace->run = (struct pace_sum){0};
+    pace->limit_ns = MAX(run->highest_mean, (double)block->step_ns / (double)block->steps) *
+                     pace->recovery_ns / pace->usual_ns;
+    *run = (struct pace_run){0};
 }
 
 void pace_add(struct pace *pace, int64_t end_ns, int64_t duration_ns) {
-    add(&pace->block, (struct pace_sum){.since_ns = end_ns - duration_ns,
-                                        .sum = weigh(pace, (double)duration_ns),
-                                        .steps = 1,
-                                        .step_ns = duration_ns});
+    add_step(&pace->block, end_ns, duration_ns, weigh(pace, (double)duration_ns));
     double mean = close_block(pace, end_ns);
     if (mean <= 0)
         return;
-    struct pace_sum block = pace->block;
-    block.sum = mean;
-    pace->block = (struct pace_sum){0};
+    struct pace_block block = pace->block;
+    pace->block = (struct pace_block){0};
     remember(pace, mean);
     pace->quick_blocks = mean <= pace->recovery_ns ? pace->quick_blocks + 1 : 0;
     if (pace->usual_ns > 0 && mean > pace->limit_ns) {
-        see_slow_block(pace, block, end_ns);
+        see_slow_block(pace, &block, mean, end_ns);
         return;
     }
-    pace->run = (struct pace_sum){0};
+    pace->run = (struct pace_run){0};
     if (pace->sample_count < BLOCKS_TO_LEARN || (pace->slow_ns > 0 && pace->quick_blocks < BLOCKS_IN_A_RUN))
         return;
     pace->slow_ns = 0;
@@ -125,5 +129,6 @@ void pace_add(struct pace *pace, int64_t end_ns, int64_t duration_ns) {
 }
 
 void pace_interrupt(struct pace *pace) {
-    pace->block = pace->run = (struct pace_sum){0};
+    pace->block = (struct pace_block){0};
+    pace->run = (struct pace_run){0};
 }

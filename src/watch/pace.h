@@ -20,13 +20,16 @@ struct pace {
     double recovery_ns;    /* the limit before the slowdown */
     double typical_ns;     /* it moves towards the median step */
     double noise;          /* the variance of steps over their squared mean */
-    struct pace_sum {
-        size_t count;
-        int64_t since_ns;
-        double sum, squares, longest;
-        int64_t steps, step_ns; /* as they were, and not as they weigh */
-    } block, run;               /* of steps, and of slow blocks in a row */
-    size_t quick_blocks;        /* in a row */
+
+    struct pace_block {
+        int64_t since_ns, steps, step_ns;
+        double weights, last_weight, squared_changes;
+    } block;
+    struct pace_run { /* slow blocks in a row */
+        int64_t since_ns, blocks, steps, step_ns;
+        double highest_mean;
+    } run;
+    int64_t quick_blocks; /* in a row */
 
     double sample[PACE_SAMPLE];
     size_t sample_count, blocks;

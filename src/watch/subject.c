@@ -140,15 +140,15 @@ static void judge_silence(struct subject *subject, int64_t now_ns) {
         subject->longest_silence_ns = MAX(subject->longest_silence_ns, subject->silence_ns);
     subject->silence_ns = silence_ns;
     struct symptom *symptom = &subject->symptoms[TRIGGER_STALL];
-    /* One that began before a break still holds. */
-    if (silence_ns < find_patience_ns(subject) && since_ns != symptom->since_ns) {
-        symptom->since_ns = 0;
+    if (silence_ns < find_patience_ns(subject)) {
+        /* One that began before a break still holds. */
+        symptom->since_ns = since_ns == symptom->since_ns ? since_ns : 0;
         return;
     }
     symptom->since_ns = since_ns;
     snprintf(symptom->text, sizeof symptom->text, "%s has %s for %s", subject->name,
              subject->called_ns ? "made no progress" : "waited for other ranks",
-             units_duration(now_ns - since_ns).text);
+             units_duration(silence_ns).text);
 }
 
 /* Without the pages of files, which grow while a mapped data set is read, and which the kernel can drop. */
@@ -226,7 +226,8 @@ void subject_tick(struct subject *subject, int64_t now_ns) {
 
 bool subject_is_busy_aside(const struct subject *subject, int64_t now_ns) {
     int64_t stall_ns = subject->policy->stall_ns, lately_ns = now_ns - stall_ns;
-    if (subject->stage != SUBJECT_ATTACHED || subject->step_end_ns > lately_ns)
+    /* Half, so that other nodes hear of it before they take their wait for a stall. */
+    if (subject->stage != SUBJECT_ATTACHED || subject->step_end_ns > now_ns - stall_ns / 2)
         return false;
     bool may_be_work = now_ns - MAX(subject->called_ns, subject->began_ns) < MOST_PATIENCE * stall_ns;
     return subject->called_ns > lately_ns || (may_be_work && subject->busy_ns > lately_ns);

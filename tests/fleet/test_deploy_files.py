@@ -37,6 +37,13 @@ def test_values_that_cannot_work_are_refused(option, complaint):
     assert result.returncode == 1 and complaint in result.stderr
 
 
+def test_the_agent_s_watch_gets_its_options_last():
+    values = "tls.existingSecret=own,image.repository=r,agent.watch=true,agent.watchOptions={--stall=2m}"
+    assert re.search(
+        r'- --watch\s+- "--"\s+- "--stall=2m"\s+env:', helm("template", CHART, "--set", values).stdout
+    )
+
+
 @pytest.fixture(scope="module")
 def units(tmp_path_factory):
     """As they are installed, but that they name the gputap under test."""

@@ -117,7 +117,10 @@ def record_as_a_node(fleet, part):
     cancelled = fleet.get("/captures", method="POST", body=wish)["id"]
     fleet.get(f"/captures/{cancelled}/cancel", method="POST")
     wait_for(lambda: not fleet.get("/nodes")["nodes"][0]["capture"], "the node to be free")
-    capture = fleet.get("/captures", method="POST", body={**wish, "settings": {"duration_ms": 1}})["id"]
+    job = {"key": "a", "pids": [1], "has_other_nodes": False, "is_busy": False, "resting": {"stall": False}}
+    tell("/watched", "PUT", {"jobs": [job]})
+    alarm = {"job": "a", "trigger": "stall", "reason": "it stands", "settings": {"duration_ms": 1}}
+    capture = tell("/alarms", "POST", alarm)["id"]
     tell(f"/captures/{capture}/progress", "PUT", {"state": "armed", "clock_uncertainty_ns": 5})
     wait_for(lambda: tell("/poll", "POST", {"run": "a"})["captures"][0]["start"], "the start")
     tell(f"/captures/{capture}/part", "POST", bytes=len(part), sha256=sha256(part))
@@ -127,6 +130,7 @@ def record_as_a_node(fleet, part):
         "the part",
     )
     wait_for(lambda: fleet.get(f"/captures/{capture}")["state"] == "done", "the profile")
+    tell(f"/captures/{capture}/minute-before", "POST")
     return capture
 
 

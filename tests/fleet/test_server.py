@@ -140,7 +140,7 @@ def test_tls_is_1_2_or_later_and_follows_a_renewed_certificate(start_fleet, gput
 def test_a_newer_or_damaged_catalogue_is_refused_and_left_as_it_is(gputap, tmp_path):
     file = tmp_path / "catalogue.sqlite"
     with catalogue_of(tmp_path) as catalogue:
-        catalogue.execute("PRAGMA user_version = 2")
+        catalogue.execute("PRAGMA user_version = 1000")
     for content, words in (file.read_bytes(), "use the newer gputap"), (b"text" * 1024, "restore it"):
         file.write_bytes(content)
         assert words in gputap.run("server", "--data", tmp_path, *ALONE, status=1).stderr

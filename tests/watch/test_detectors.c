@@ -61,6 +61,21 @@ static void a_lasting_slowdown_is_found_once_and_ends(void **state) {
     assert_int_equal(run.pace.slow_ns, 0);
 }
 
+static void a_steep_slowdown_is_found_within_25_steps(void **state) {
+    (void)state;
+    static const double factors[] = {2, 5, 20, 200};
+    for (size_t i = 0; i < 10 * COUNT_OF(factors); i++) {
+        struct run run = begin((long)i);
+        for (size_t count = 0; count < 100 + i; count++)
+            step(&run, 0.5);
+        for (int count = 0; count < 25; count++)
+            step(&run, 0.5 * factors[i / 10]);
+        assert_int_equal(run.slowdowns, 1);
+        steps_for(&run, HOUR_S, 0.5 * factors[i / 10], 0.05);
+        assert_int_equal(run.slowdowns, 1);
+    }
+}
+
 static void warm_up_is_no_slowdown_and_hides_none(void **state) {
     (void)state;
     struct run run = begin(2);
@@ -217,6 +232,7 @@ static void recent_rows_stay_bounded_and_keep_their_arguments(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_lasting_slowdown_is_found_once_and_ends),
+        cmocka_unit_test(a_steep_slowdown_is_found_within_25_steps),
         cmocka_unit_test(warm_up_is_no_slowdown_and_hides_none),
         cmocka_unit_test(evaluations_and_checkpoints_are_no_slowdown),
         cmocka_unit_test(uneven_steps_are_no_slowdown_in_a_day),

@@ -36,6 +36,25 @@ const kernel = {
 const TRACE = JSON.stringify({ traceEvents: [kernel] });
 const showsTrace = (page) => card(page, "Headline").getByText("gemm").waitFor();
 
+serverTest("a capture that a watch asked for shows with its reason", [], async (page, server) => {
+  const [agent] = await server.mint("agent", "node");
+  const call = (method, path, body) => server.call(method, `/agent${path}`, body, agent);
+  await server.standIn("node", agent, {});
+  await call("PUT", "/watched", {
+    jobs: [{ key: "job", pids: [7], has_other_nodes: false, is_busy: false, resting: {} }],
+  });
+  await call("POST", "/alarms", { job: "job", trigger: "stall", reason: HOSTILE, settings: {} });
+  await page.goto(server.link("#/nodes"));
+  await page.getByText("Watched jobs").waitFor();
+  await tab(page, "History").click();
+  const listed = row(page, "history", `stall on node: ${HOSTILE}`);
+  await listed.waitFor();
+  await shoot(page, "triggered-history");
+  await listed.getByRole("link", { name: "Details" }).click();
+  await card(page, "Why it was taken").getByText(HOSTILE).waitFor();
+  await shoot(page, "triggered");
+});
+
 serverTest(
   "a token stays in its tab, a viewer has no controls, and a restart is waited for",
   [],

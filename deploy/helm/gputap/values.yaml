@@ -57,6 +57,10 @@ agent:
   podLogsDir: /var/log/pods
   # How much a capture may write to the node's disk.
   maxDisk: 16G
+  # Watch every GPU job, and record it on a stall, a slowdown or memory growth.
+  watch: false
+  # Options of `gputap watch`, such as ["--stall=2m"].
+  watchOptions: []
   # No CPU limit: a throttled recorder falls behind the job, and drops events.
   resources:
     requests: {cpu: 10m, memory: 64Mi}

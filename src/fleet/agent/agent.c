@@ -10,6 +10,7 @@
 /* A server that answers at once must not make the agent spin. */
 #define SHORTEST_POLL_NS (20 * MILLISECOND_NS)
 #define SHORTEST_IDLE_POLL_NS (250 * MILLISECOND_NS)
+#define LINE_COUNT 4
 
 static atomic_bool is_stopping;
 
@@ -49,7 +50,13 @@ static void take_reply(struct node *node, const json_t *reply, bool is_first) {
         json_decref(node->order);
         node->order = *id_of(order) ? json_deep_copy(order) : NULL;
         node->is_recalled = true;
+        if (node->watcher.policy && json_object_get(node->order, "trigger")) {
+            json_decref(node->triggered);
+            node->triggered = json_deep_copy(order);
+            node->is_saving_recent = true;
+        }
     }
+    node->connection_count += is_first;
     node->start_unix_ns = json_unix_ns_value(json_object_get(json_object_get(capture, "start"), "unix_ns"));
     node->wants_cards |= is_first || json_is_true(json_object_get(reply, "wants_cards"));
     node->wants_processes = json_is_true(json_object_get(reply, "wants_processes"));
@@ -112,14 +119,14 @@ static void poll_until_stopped(struct line *line) {
     }
 }
 
-static int run_threads(struct node *node, struct line lines[3], struct error *err) {
-    void *(*const bodies[])(void *) = {errands_run, inventory_run};
+static int run_threads(struct node *node, struct line lines[LINE_COUNT], struct error *err) {
+    void *(*const bodies[])(void *) = {errands_run, inventory_run, policy_run};
     pthread_t threads[COUNT_OF(bodies)];
-    size_t count = 0;
-    while (count < COUNT_OF(bodies) &&
+    size_t count = 0, wanted = COUNT_OF(bodies) - !node->watcher.policy;
+    while (count < wanted &&
            !(errno = pthread_create(&threads[count], NULL, bodies[count], &lines[count + 1])))
         count++;
-    int result = count < COUNT_OF(bodies) ? error_from_errno(err, "cannot start a thread") : 0;
+    int result = count < wanted ? error_from_errno(err, "cannot start a thread") : 0;
     if (result == 0)
         poll_until_stopped(&lines[0]);
     pthread_mutex_lock(&node->lock);
@@ -131,17 +138,18 @@ static int run_threads(struct node *node, struct line lines[3], struct error *er
     return result;
 }
 
-static int open_node(struct node *node, struct line lines[3], struct error *err) {
+static int open_node(struct node *node, struct line lines[LINE_COUNT], struct error *err) {
     const struct agent_options *options = node->options;
     if (process_check_namespace(err) < 0 || line_open(&lines[0], node, &is_stopping, err) < 0 ||
         line_open(&lines[1], node, &node->is_recalled, err) < 0 ||
         line_open(&lines[2], node, &is_stopping, err) < 0 ||
+        (options->watch && line_open(&lines[3], node, &is_stopping, err) < 0) ||
         (!options->kubernetes_token_file && line_authorize(&lines[0], err) < 0) ||
         state_open(&node->state, options->state_path, err) < 0)
         return -1;
     if (process_check_right_to_trace(err) < 0)
         log_line("%s", err->message);
-    return 0;
+    return options->watch ? watcher_open(&node->watcher, err) : 0;
 }
 
 int agent_run(const struct agent_options *options, struct error *err) {
@@ -150,15 +158,21 @@ int agent_run(const struct agent_options *options, struct error *err) {
         .state.fd = -1,
         .login = {.token_path = options->kubernetes_token_file, .lock = PTHREAD_MUTEX_INITIALIZER},
         .is_stopping = &is_stopping,
+        .watcher = {options->watch, options->instance, .print = policy_log_event},
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
     };
-    struct line lines[3] = {0};
+    struct line lines[LINE_COUNT] = {0};
     take_signals();
+    /* Its watch attaches from this process, and must not be suspended while it holds a thread. */
+    if (options->watch)
+        signal(SIGTSTP, SIG_IGN);
     int result = open_node(&node, lines, err) < 0 ? -1 : run_threads(&node, lines, err);
     for (size_t i = 0; i < COUNT_OF(lines); i++)
         link_close(&lines[i].client);
+    watcher_close(&node.watcher);
     json_decref(node.order);
+    json_decref(node.triggered);
     state_close(&node.state);
     return result;
 }

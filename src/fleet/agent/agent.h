@@ -3,6 +3,7 @@
 /* `gputap agent`: it asks a server what this node should be doing, and does it. */
 
 #include "fleet/link.h"
+#include "watch/policy.h"
 
 /* The subcommands of its children, which `gputap --help` does not list. */
 #define INVENTORY_TASK "agent-list"
@@ -14,6 +15,7 @@ struct agent_options {
     const char *state_path;
     const char *kubernetes_token_file, *dcgm_url; /* or NULL */
     int64_t max_disk_bytes;
+    const struct watch_policy *watch; /* or NULL */
 };
 
 /* Returns 0 after SIGINT, SIGTERM or SIGHUP. It fails only at the start. */

@@ -57,6 +57,28 @@ static bool linger(struct errand *errand, struct progress progress, int64_t ns) 
     return false;
 }
 
+static int make_folder(const struct errand *errand, struct error *err) {
+    const struct state *state = &errand->line->node->state;
+    folder_remove(state->fd, errand->order.capture);
+    if (mkdirat(state->fd, errand->order.capture, 0700) < 0)
+        return error_set(err, "cannot write to %s: %s; make room there, or give the agent another --state",
+                         state->path, strerror(errno));
+    return 0;
+}
+
+static int take_minute_before(struct errand *errand, struct error *err) {
+    const struct node *node = errand->line->node;
+    while (node->is_saving_recent)
+        if (!linger(errand, (struct progress){.state = "analysing"}, WATCH_TICK_NS))
+            return error_set(err, "the order was recalled");
+    if (make_folder(errand, err) < 0)
+        return -1;
+    if (folder_move(node->state.fd, folder_path(RECENT_FOLDER "/%s", errand->order.precedes).text,
+                    folder_path("%s/" PART_FOLDER, errand->order.capture).text) < 0)
+        return error_set(err, "its agent has not kept that minute; see its log");
+    return 0;
+}
+
 /* Nothing is kept before the start is chosen, so until then a new agent may attach afresh. */
 static int record(struct errand *errand, struct error *err) {
     const struct node *node = errand->line->node;
@@ -66,10 +88,8 @@ static int record(struct errand *errand, struct error *err) {
                          "the agent was restarted while it recorded; the job is unharmed, so record again");
     if (node->start_unix_ns)
         return error_set(err, "the agent was not attached by the common start; record again");
-    folder_remove(node->state.fd, id);
-    if (mkdirat(node->state.fd, id, 0700) < 0)
-        return error_set(err, "cannot write to %s: %s; make room there, or give the agent another --state",
-                         node->state.path, strerror(errno));
+    if (make_folder(errand, err) < 0)
+        return -1;
     for (int failures = 1; line_read_clock(errand->line, &errand->clock, err) < 0; failures++)
         if (!linger(errand, (struct progress){.state = "attaching"}, back_off_ns(failures)))
             return -1;
@@ -102,8 +122,9 @@ static int send_part(struct errand *errand, const char *part, struct error *err)
 static int make_and_send_part(struct errand *errand, struct error *err) {
     AUTO_FREE char *part = must_format("%s/" PART_FOLDER, errand->folder);
     if (access(part, F_OK) < 0 &&
-        (recorder_left_rows(errand->folder) ? errand_watch_recorder(errand, true, err)
-                                            : record(errand, err)) < 0)
+        (*errand->order.precedes              ? take_minute_before(errand, err)
+         : recorder_left_rows(errand->folder) ? errand_watch_recorder(errand, true, err)
+                                              : record(errand, err)) < 0)
         return -1;
     return send_part(errand, part, err);
 }

@@ -1,2 +1,3 @@
 fleet_sources += files(
-  'agent.c', 'calls.c', 'errand.c', 'inventory.c', 'recorder.c', 'state.c', 'targets.c', 'watch.c')
+  'agent.c', 'calls.c', 'errand.c', 'inventory.c', 'policy.c', 'recorder.c', 'relay.c', 'state.c',
+  'targets.c')

@@ -1,13 +1,14 @@
 #pragma once
 
-/* What the agent's three threads share. The first polls the server, one runs captures, and one lists what the
- * node has. Each has its own client, so that none waits for another's call. */
+/* What the agent's threads share. The first polls the server, one runs captures, one lists what the node
+ * has, and one may watch its jobs. Each has its own client, so that none waits for another's call. */
 
 #include "base/log.h"
 #include "fleet/agent/agent.h"
 #include "fleet/agent/state.h"
 #include "fleet/kube/login_client.h"
 #include "fleet/order.h"
+#include "watch/watcher.h"
 
 #include <pthread.h>
 
@@ -16,15 +17,18 @@ struct node {
     struct state state;
     struct kube_login login;
     const atomic_bool *is_stopping;
+    struct watcher watcher; /* its policy is NULL if there is none */
 
     /* What the server said last. The lock guards all that follows, and `changed` tells of it. */
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    _Atomic int64_t reply_count;
+    _Atomic int64_t reply_count, connection_count;
     bool wants_cards, wants_processes;
     json_t *order;                 /* not yet checked, but for its id; or NULL */
     _Atomic int64_t start_unix_ns; /* of that order, or 0 */
     atomic_bool is_recalled;       /* the order has changed since it was taken, or the agent stops */
+    json_t *triggered;             /* an order that a watch asked for, until ours has taken it; or NULL */
+    atomic_bool is_saving_recent;
 };
 
 struct line {
@@ -51,6 +55,9 @@ int line_read_clock(struct line *line, struct clock_reading *reading, struct err
 /* How long to wait after a number of failures in a row. */
 int64_t back_off_ns(int failures);
 
-/* The other two threads. Each takes a line, and returns once the agent stops. */
+/* The other threads. Each takes a line, and returns once the agent stops. */
 void *errands_run(void *argument);
 void *inventory_run(void *argument);
+void *policy_run(void *argument);
+
+void policy_log_event(const json_t *event);

@@ -9,6 +9,8 @@
 
 /* Within a capture's folder. It is whole once it has this name. */
 #define PART_FOLDER "part"
+/* Holds the minute before the last capture that a watch asked for, under that capture's id. */
+#define RECENT_FOLDER "recent"
 
 struct state {
     char *path;

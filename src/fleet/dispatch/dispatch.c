@@ -1,3 +1,4 @@
+#include "fleet/dispatch/alarms.h"
 #include "fleet/dispatch/history.h"
 #include "fleet/dispatch/live.h"
 #include "fleet/dispatch/members.h"
@@ -40,6 +41,10 @@ const struct service dispatch_service = {
             {"/captures/{capture}", answer_delete, "DELETE", .needs = ROLE_OPERATOR},
             {"/agent/poll", answer_poll, "POST", .needs = ROLE_AGENT, .is_on_loop = true},
             {"/agent/inventory", answer_inventory, "PUT", .needs = ROLE_AGENT, .is_on_loop = true},
+            {"/agent/watched", answer_watched, "PUT", .needs = ROLE_AGENT, .is_on_loop = true},
+            {"/agent/alarms", answer_alarm, "POST", .needs = ROLE_AGENT, .is_slow = true},
+            {"/agent/captures/{capture}/minute-before", answer_minute_before, "POST", .needs = ROLE_AGENT,
+             .is_slow = true},
             {"/agent/clock", answer_clock, .needs = ROLE_AGENT, .is_on_loop = true},
             {"/agent/captures/{capture}/progress", answer_progress, "PUT", .needs = ROLE_AGENT,
              .is_on_loop = true},

@@ -16,9 +16,9 @@
 #define HAS_ENDED "state IN ('done', 'failed', 'cancelled')"
 #define LISTED_COLUMNS                                                                            \
     "id, name, kind, state, created_by, settings_json, error, bytes, process_count, node_count, " \
-    "failed_count, instances_json, iif(state = 'done', id, NULL) AS profile, " SQL_TIME(          \
-        "created_s") " AS "                                                                       \
-                     "created"
+    "failed_count, instances_json, trigger, reason, precedes, iif(state = 'done', id, NULL) AS "  \
+    "profile, " SQL_TIME("created_s") " AS "                                                      \
+                                      "created"
 
 /* The columns that grow with the nodes come last, so that a page of the history does not read them. */
 const char dispatch_tables[] = "CREATE TABLE captures ("
@@ -95,10 +95,12 @@ int history_add_plan(struct request *request, const char *id, const struct plan 
     int64_t status = catalogue_run(
         catalogue, err,
         "INSERT INTO captures (id, name, kind, state, created_s, created_by, settings_json, node_timeout_ms, "
-        "node_count, failed_count, instances_json, keywords, warnings_json, targets_json, nodes_json) "
-        "VALUES (?, ?, 'capture', 'starting', unixepoch(), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        "sssjIiijsjjj", id, plan->name, request->caller.name, plan->settings, plan->node_timeout_ms,
-        (int)json_array_size(nodes), failed_count, instances, keywords, plan->warnings, plan->targets, nodes);
+        "node_count, failed_count, instances_json, keywords, warnings_json, targets_json, nodes_json, "
+        "trigger, reason, precedes) "
+        "VALUES (?, ?, 'capture', 'starting', unixepoch(), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "sssjIiijsjjjsss", id, plan->name, request->caller.name, plan->settings, plan->node_timeout_ms,
+        (int)json_array_size(nodes), failed_count, instances, keywords, plan->warnings, plan->targets, nodes,
+        plan->trigger, plan->reason, plan->precedes);
     if (status >= 0)
         status = audit_write(request->fleet, &request->caller, "capture.start",
                              json_pack("{ss ss sO sO}", "capture", id, "name", plan->name, "targets",
@@ -130,8 +132,9 @@ int dispatch_forget(struct fleet *fleet, const char *id, struct error *err) {
 json_t *history_load(struct fleet *fleet, const char *id, struct error *err) {
     json_auto_t *rows = catalogue_rows(fleet->catalogue, err,
                                        "SELECT " LISTED_COLUMNS ", node_timeout_ms, CAST(start_unix_ns AS "
-                                       "TEXT) AS start_unix_ns, warnings_json, targets_json, nodes_json "
-                                       "FROM captures WHERE id = ?",
+                                       "TEXT) AS start_unix_ns, warnings_json, targets_json, nodes_json, "
+                                       "(SELECT id FROM captures WHERE precedes = ?1) AS minute_before "
+                                       "FROM captures WHERE id = ?1",
                                        "s", id);
     if (rows && !json_array_size(rows)) {
         error_set(err, "there is no capture '%.40s'; /api/v1/captures lists them", id);

@@ -27,6 +27,8 @@ struct plan {
     json_t *settings, *targets; /* the second as they were asked for */
     json_t *nodes;              /* by instance, each as members_json gives it */
     json_t *warnings, *keywords;
+    const char *trigger, *reason; /* NULL unless a watch asked for it */
+    const char *precedes;         /* the capture whose minute before it is, or NULL */
 };
 
 int history_add_plan(struct request *request, const char *id, const struct plan *plan, struct error *err);

@@ -103,8 +103,11 @@ json_t *member_order(const struct member *member) {
     const struct live_capture *capture = member->capture;
     json_t *start =
         capture->start_unix_ns ? json_pack("{so}", "unix_ns", json_unix_ns(capture->start_unix_ns)) : NULL;
-    return json_pack("{s{ss sO sO} so?}", "order", "capture", capture->id, "targets", member->targets,
-                     "settings", json_object_get(capture->row, "settings"), "start", start);
+    const char *precedes = json_string_value(json_object_get(capture->row, "precedes"));
+    const char *trigger = precedes ? NULL : json_string_value(json_object_get(capture->row, "trigger"));
+    return json_pack("{s{ss sO sO ss* ss*} so?}", "order", "capture", capture->id, "targets", member->targets,
+                     "settings", json_object_get(capture->row, "settings"), "trigger", trigger, "precedes",
+                     precedes, "start", start);
 }
 
 json_t *members_json(const struct live_capture *capture) {

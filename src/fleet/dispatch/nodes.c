@@ -79,6 +79,7 @@ void node_free(struct node *node) {
     free(node->conflict);
     json_decref(node->cards);
     json_decref(node->processes);
+    json_decref(node->watched);
     free(node);
 }
 
@@ -90,10 +91,12 @@ static json_t *time_json(int64_t monotonic_ns) {
 }
 
 static json_t *node_json(const struct node *node) {
-    return json_pack("{ss ss ss sb so so ss? ss?}", "instance", node->instance, "host", node->host, "version",
-                     node->version, "is_connected", node_is_connected(node), "last_seen",
-                     time_json(node->seen_ns), "cards", json_incref(node->cards) ?: json_array(), "capture",
-                     node->member ? node->member->capture->id : NULL, "conflict",
+    return json_pack("{ss ss ss sb so so so ss? ss?}", "instance", node->instance, "host", node->host,
+                     "version", node->version, "is_connected", node_is_connected(node), "last_seen",
+                     time_json(node->seen_ns), "cards", json_incref(node->cards) ?: json_array(),
+                     "watched_jobs",
+                     node->watched ? json_integer((json_int_t)json_array_size(node->watched)) : json_null(),
+                     "capture", node->member ? node->member->capture->id : NULL, "conflict",
                      clock_now_ns() - node->conflict_ns < CONFLICT_SHOWN_NS ? node->conflict : NULL);
 }
 
@@ -184,6 +187,7 @@ int answer_poll(struct request *request, struct error *err) {
         replace_text(&node->host, must_strdup(host));
         replace_text(&node->version, must_strdup(version));
         replace_json(&node->cards, NULL);
+        replace_json(&node->watched, NULL);
         node->revision++;
     }
     node->seen_ns = clock_now_ns();

@@ -18,7 +18,15 @@
 #define SHORTEST_NODE_TIMEOUT_MS 1000
 #define LONGEST_NODE_TIMEOUT_MS 3600000
 
-static void plan_free(struct plan *plan) {
+struct plan plan_empty(void) {
+    return (struct plan){.name = "",
+                         .node_timeout_ms = USUAL_NODE_TIMEOUT_MS,
+                         .nodes = json_object(),
+                         .warnings = json_array(),
+                         .keywords = json_array()};
+}
+
+void plan_free(struct plan *plan) {
     json_decref(plan->settings);
     json_decref(plan->nodes);
     json_decref(plan->warnings);
@@ -102,7 +110,7 @@ static int add_pod_target(struct request *request, struct plan *plan, json_t *ta
     return status;
 }
 
-static int read_targets(struct request *request, struct plan *plan, struct error *err) {
+int plan_read_targets(struct request *request, struct plan *plan, struct error *err) {
     size_t index, query_count = 0;
     json_t *target;
     json_array_foreach(plan->targets, index, target) {
@@ -124,7 +132,7 @@ static int read_targets(struct request *request, struct plan *plan, struct error
 static int read_plan(struct request *request, json_t *body, struct plan *plan, struct error *err) {
     json_t *settings = NULL;
     json_error_t cause;
-    json_int_t timeout_ms = USUAL_NODE_TIMEOUT_MS;
+    json_int_t timeout_ms = plan->node_timeout_ms;
     if (json_unpack_ex(body, &cause, 0, "{s?s s?o s?o s?I !}", "name", &plan->name, "targets", &plan->targets,
                        "settings", &settings, "node_timeout_ms", &timeout_ms) < 0)
         return request_refuse(request, STATUS_BAD_REQUEST, err,
@@ -140,7 +148,7 @@ static int read_plan(struct request *request, json_t *body, struct plan *plan, s
     if (order_settings_from_json(settings, &checked, err) < 0)
         return request_refuse(request, STATUS_BAD_REQUEST, err, "%s", err->message);
     plan->settings = order_settings_to_json(&checked);
-    return read_targets(request, plan, err);
+    return plan_read_targets(request, plan, err);
 }
 
 /* A node that only a pod led to may have no agent. That fails the node, not the capture. */
@@ -170,23 +178,26 @@ static json_t *usual_name(const struct plan *plan) {
     return others ? json_sprintf("%s and %zu more", subject, others) : json_string(subject);
 }
 
-int answer_start(struct request *request, struct error *err) {
-    json_auto_t *body = request_json(request, err);
-    AUTO(plan_free)
-    struct plan plan = {
-        .name = "", .nodes = json_object(), .warnings = json_array(), .keywords = json_array()};
+int plan_start(struct request *request, const struct plan *plan, struct error *err) {
     struct token id;
     static_assert(sizeof id.text == CAPTURE_ID_SIZE, "an id is made as a token is");
-    if (!body || read_plan(request, body, &plan, err) < 0 || check_nodes(request, &plan, err) < 0 ||
-        token_make(&id, err) < 0)
-        return -1;
-    json_auto_t *name = usual_name(&plan);
-    plan.name = *plan.name ? plan.name : json_string_value(name);
-    if (history_add_plan(request, id.text, &plan, err) < 0)
+    if (check_nodes(request, plan, err) < 0 || token_make(&id, err) < 0 ||
+        history_add_plan(request, id.text, plan, err) < 0)
         return -1;
     if (live_capture_begin(request->fleet, id.text, false, err) == 0)
-        return reply_capture(request, id.text, err);
+        return plan->trigger ? reply_json(request, json_pack("{ss}", "id", id.text), err)
+                             : reply_capture(request, id.text, err);
     /* Else it would begin at the next restart, when nobody expects it. */
     dispatch_forget(request->fleet, id.text, &(struct error){0});
     return -1;
+}
+
+int answer_start(struct request *request, struct error *err) {
+    json_auto_t *body = request_json(request, err);
+    AUTO(plan_free) struct plan plan = plan_empty();
+    if (!body || read_plan(request, body, &plan, err) < 0)
+        return -1;
+    json_auto_t *name = usual_name(&plan);
+    plan.name = *plan.name ? plan.name : json_string_value(name);
+    return plan_start(request, &plan, err);
 }

@@ -16,7 +16,7 @@ struct node {
     int64_t seen_ns;            /* 0 if no agent has come since the server started */
     int64_t next_poll_due_ns;   /* it counts as connected between two polls, until then */
     struct waiters polls, viewers;
-    json_t *cards, *processes; /* or NULL */
+    json_t *cards, *processes, *watched; /* or NULL */
     int64_t processes_seen_ns, processes_wanted_until_ns;
     char *conflict; /* names another agent that claims the instance */
     int64_t conflict_ns;

@@ -9,8 +9,18 @@ static int make_tables(struct catalogue *catalogue, struct error *err) {
     return 0;
 }
 
+static int add_triggers(struct catalogue *catalogue, struct error *err) {
+    return catalogue_run_script(catalogue,
+                                "ALTER TABLE captures ADD COLUMN trigger TEXT;"
+                                "ALTER TABLE captures ADD COLUMN reason TEXT;"
+                                "ALTER TABLE captures ADD COLUMN precedes TEXT;"
+                                "CREATE UNIQUE INDEX captures_preceding ON captures (precedes);",
+                                err);
+}
+
 /* Row N leads from version N to N + 1. One that was released never changes. */
-static int (*const migrations[])(struct catalogue *catalogue, struct error *err) = {make_tables};
+static int (*const migrations[])(struct catalogue *catalogue, struct error *err) = {make_tables,
+                                                                                    add_triggers};
 
 enum { LATEST = COUNT_OF(migrations) };
 

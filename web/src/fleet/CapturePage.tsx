@@ -5,7 +5,7 @@ import { ConfirmDelete, Download } from "./actions";
 import { type Capture, capturePath, hasEnded, type Sources } from "./api";
 import { CaptureNodes, describeClocks, missingNodes } from "./CaptureNodes";
 import { recordCommand } from "./commands";
-import { pageLink, reportLink } from "./links";
+import { followLink, pageLink, reportLink } from "./links";
 import { useIsOperator } from "./me";
 import { Command, Outcome, PageHead, Problem } from "./parts";
 import { formLink } from "./plan";
@@ -39,8 +39,9 @@ function Stages({ state }: Capture) {
 
 function Details({ capture }: { capture: Capture }) {
   const { kind, settings, targets, bytes, process_count } = capture;
-  // The nodes' card tells of those that are missing.
+  // Other cards tell of the nodes that are missing, and of the reason.
   const causes = [...new Set(missingNodes(capture).flatMap((node) => node.error || []))];
+  if (capture.reason) causes.push(capture.reason);
   const warnings = capture.warnings.filter((warning) => !causes.some((cause) => warning.endsWith(cause)));
   const clocks = describeClocks(capture);
   const isRecorded = kind === "capture" && settings;
@@ -74,6 +75,16 @@ function Details({ capture }: { capture: Capture }) {
           <Command text={recordCommand({ targets, settings })} />
         </>
       )}
+    </Card>
+  );
+}
+
+function Reason({ reason, precedes, minute_before }: Capture) {
+  return (
+    <Card title="Why it was taken">
+      <p>The watch saw that {reason}.</p>
+      {minute_before && <a href={followLink(minute_before)}>Open the minute before</a>}
+      {precedes && <a href={followLink(precedes)}>Open the capture that followed</a>}
     </Card>
   );
 }
@@ -140,6 +151,7 @@ function Shown({ capture }: { capture: Capture }) {
           </p>
         </section>
       )}
+      {capture.reason && <Reason {...capture} />}
       {capture.nodes.length > 0 && <CaptureNodes capture={capture} />}
       <Details capture={capture} />
       {isDeleting && (

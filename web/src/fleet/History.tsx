@@ -18,8 +18,9 @@ const COLUMNS: Column<CaptureEntry>[] = [
     title: "Name",
     value: (row) => row.name,
     render: (row) => (
-      <a class="row-name" href={linkTo(row)} tabIndex={-1} title={row.name}>
+      <a class="row-name" href={linkTo(row)} tabIndex={-1} title={row.reason ?? row.name}>
         {row.name}
+        {row.reason && !row.precedes && <span class="muted">: {row.reason}</span>}
       </a>
     ),
   },

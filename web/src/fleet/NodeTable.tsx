@@ -96,6 +96,9 @@ export function NodeTable({ nodes, before = [], after = [], actions }: NodeTable
     },
     { key: "gpus", title: "GPUs", value: (node) => describeCards(node.cards) || null },
     { key: "memory", title: "GPU memory", value: (node) => memoryOf(node.cards), format: formatBytes },
+    ...(nodes.some((node) => node.watched_jobs !== null)
+      ? [{ key: "watched", title: "Watched jobs", value: (node: FleetNode) => node.watched_jobs }]
+      : []),
     ...after,
   ];
   return (

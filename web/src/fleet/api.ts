@@ -21,6 +21,7 @@ export interface FleetNode {
   is_connected: boolean;
   last_seen: string | null;
   cards: NodeCard[];
+  watched_jobs: number | null; // null unless its agent watches
   capture: string | null;
   conflict: string | null; // if two agents claim the instance
 }
@@ -106,10 +107,13 @@ export interface CaptureEntry {
   node_count: number;
   failed_count: number;
   instances: string[];
+  reason: string | null; // why a watch asked for it
+  precedes: string | null; // the capture whose minute before it is
 }
 
 export interface Capture extends CaptureEntry {
   targets: Target[];
+  minute_before: string | null;
   warnings: string[];
   nodes: CaptureNode[];
 }

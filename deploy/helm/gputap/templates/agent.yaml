@@ -29,6 +29,13 @@ spec:
             {{- with .Values.agent.dcgmUrl }}
             - {{ print "--dcgm-url=" . | quote }}
             {{- end }}
+            {{- if .Values.agent.watch }}
+            - --watch
+            - "--"
+            {{- range .Values.agent.watchOptions }}
+            - {{ quote . }}
+            {{- end }}
+            {{- end }}
           env:
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
