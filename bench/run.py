@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import budget, count, cycles, floor, memory, sources, timing
+from harness import budget, count, cycles, floor, memory, sources, timing, watching
 from harness.bench import Bench, Settings
 from harness.lineup import Lineup, Role
 from harness.recorder import Gputap
@@ -34,6 +34,7 @@ PARTS = {
     "budget": Part(budget.run, (Role.GPUTAP,)),
     "count": Part(count.run, (Role.GPUTAP, Role.TORCH)),
     "cycles": Part(cycles.run, (Role.GPUTAP,)),
+    "watch": Part(watching.run, (Role.GPUTAP, Role.CONTROL)),
     "memory": Part(memory.run, (Role.GPUTAP, Role.CONTROL)),
 }
 
@@ -90,6 +91,7 @@ def parse_arguments() -> argparse.Namespace:
         metavar="SECONDS",
         help="in the budget part (default 60)",
     )
+    add("--watch-time", type=positive, default=60, metavar="SECONDS", help="for each job (default 60)")
     add("--json", type=Path, metavar="FILE", help="write the rows here too, with their unrounded figures")
     add("--keep", type=Path, metavar="DIR", help="keep a text report and a small profile of each timed job")
     options = parser.parse_args()
@@ -158,6 +160,7 @@ def main() -> int:
         options.cycles_deadline,
         options.long_capture,
         options.budget_capture,
+        options.watch_time,
         options.keep,
         options.measure,
     )

@@ -134,6 +134,8 @@ void watcher_choose(struct watcher *watcher, int64_t now_ns) {
         /* One that is named alone may be a launcher. */
         bool is_wanted = relative->interest == most || (relative->interest && watcher->named.count > 1 &&
                                                         pid_list_has(&watcher->named, relative->pid));
+        if (subject)
+            subject->uses_gpu = relative->interest == INTEREST_GPU;
         if (subject && !is_wanted && !subject->called_ns)
             subject->is_dismissed = true;
         if (subject || !is_wanted || relative->is_refused)

@@ -1,6 +1,7 @@
 #include "watch/signs.h"
 
 #include "base/text.h"
+#include "record/metrics/metrics.h"
 #include "store/json.h"
 #include "store/summary/steps/rows.h"
 
@@ -68,7 +69,12 @@ static void see_counter(struct signs *signs, const struct counter_row *counter) 
     if (text_starts_with(name, "process.") && text_ends_with(name, "_bytes_per_s") &&
         counter->value >= BULK_BYTES_PER_S)
         signs->transfer_ns = clock_now_ns();
-    if (strcmp(name, "process.gpu_memory_bytes") != 0)
+    bool is_own = strcmp(name, PROCESS_GPU_MEMORY) == 0;
+    if (is_own && !signs->is_gpu_own) {
+        signs->is_gpu_own = true;
+        signs->gpu_sum = (struct counter_row){0};
+    }
+    if (!is_own && (signs->is_gpu_own || strcmp(name, ALL_USERS_MEMORY) != 0))
         return;
     if (counter->time_ns == signs->gpu_sum.time_ns) {
         signs->gpu_sum.value += counter->value;

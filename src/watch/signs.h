@@ -28,6 +28,7 @@ struct signs {
 
     int64_t transfer_ns; /* when it last read or wrote in bulk */
     int64_t gpu_bytes;   /* on all cards, or 0 */
+    bool is_gpu_own;     /* else those bytes are of all the cards' users */
     struct counter_row gpu_sum;
 };
 

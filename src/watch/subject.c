@@ -171,8 +171,8 @@ static void judge_memory(struct subject *subject, struct growth *growth, const c
         return;
     struct symptom *symptom = &subject->symptoms[TRIGGER_GROWTH];
     symptom->since_ns = is_first ? now_ns - growth->found.span_ns : now_ns;
-    snprintf(symptom->text, sizeof symptom->text, "the %s memory of %s grew steadily from %s to %s in %s",
-             kind, subject->name, units_bytes(growth->found.from_bytes).text,
+    snprintf(symptom->text, sizeof symptom->text, "the %s %s grew steadily from %s to %s in %s", kind,
+             subject->name, units_bytes(growth->found.from_bytes).text,
              units_bytes(growth->found.to_bytes).text, units_duration(growth->found.span_ns).text);
 }
 
@@ -196,8 +196,11 @@ static bool look(struct subject *subject, int64_t now_ns) {
         signs->moving_share > ACTIVE_SHARE ? now_ns : MAX(subject->busy_ns, signs->transfer_ns);
     judge_pace(subject);
     judge_silence(subject, now_ns);
-    judge_memory(subject, &subject->host_growth, "host", host_bytes, now_ns);
-    judge_memory(subject, &subject->gpu_growth, "GPU", signs->gpu_bytes, now_ns);
+    judge_memory(subject, &subject->host_growth, "host memory of", host_bytes, now_ns);
+    if (subject->uses_gpu)
+        judge_memory(subject, &subject->gpu_growth,
+                     signs->is_gpu_own ? "GPU memory of" : "memory on the cards beside", signs->gpu_bytes,
+                     now_ns);
     bool has_room = signs->recent.kept_bytes < MOST_KEPT_BYTES;
     pthread_mutex_unlock(&subject->lock);
     return has_room;

@@ -20,6 +20,8 @@ struct subject {
     int64_t rank, world_size;
     char name[64]; /* "rank 3 (pid 1234)" */
 
+    bool uses_gpu;
+
     enum subject_stage stage;
     bool is_dismissed; /* so that it goes */
     bool is_shut_out;  /* by another gputap */

@@ -43,3 +43,13 @@ def test_a_slowdown_is_traced_and_a_hang_behind_endless_work_is_not(inside, gpu_
     assert not proc.has_probe_library(idle.pid)
     watching.child.end()
     job.assert_as_before()
+
+
+@needs_root
+def test_where_nvml_s_pids_are_foreign_the_cards_memory_is_followed(inside, gpu_job, gputap, nvml):
+    job = gpu_job(wrapper=inside)
+    options = "--step-at", "symbol:move_memory", "--on", "stall", "--stall", "300ms", "--duration", "1ms"
+    watching = Watch(gputap, "-p", job.inner_pid, *options, wrapper=inside, env=nvml({4_000_000: 1}))
+    step_until(job, watching, "steady", 0)
+    metrics = gputap.report(watching.wait_for("captured")["before"]).only["metrics"]
+    assert {row["name"] for row in metrics if "gpu" in row["name"]} == {"gpu.memory_used_bytes"}

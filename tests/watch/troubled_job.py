@@ -1,13 +1,15 @@
 """A job whose troubles are set from its input, as in `delay = 0.1`. It answers each line with "done".
 
 server   a step is a call of `handle`
-trainer  PyTorch on the CPU; with $RANK, one of several ranks over gloo
+trainer  PyTorch on $DEVICE; with $RANK, one of several ranks over gloo
 """
 
 import os
 import sys
 import threading
 import time
+
+DEVICE = os.environ.get("DEVICE", "cpu")
 
 delay, leak_bytes, steps = 0.005, 0, 0
 is_idle = is_stuck = False
@@ -24,7 +26,8 @@ def obey():
 
 def read_batch():
     time.sleep(delay)
-    leaked.append(b"x" * leak_bytes) if leak_bytes else None
+    if leak_bytes:
+        leaked.append(b"x" * leak_bytes if DEVICE == "cpu" else torch.empty(leak_bytes // 4, device=DEVICE))
     while is_stuck:
         time.sleep(0.01)  # stuck here
 
@@ -41,7 +44,7 @@ def serve():
 
 def evaluate():
     with torch.no_grad():
-        model(torch.ones(4))
+        model(torch.ones(4, device=DEVICE))
     time.sleep(0.01)
 
 
@@ -51,9 +54,15 @@ def save():
     time.sleep(0.01)
 
 
+def wait_for_long_kernel():
+    globals()["aside"] = None
+    torch.cuda._sleep(16_000_000_000)
+    torch.cuda.synchronize()
+
+
 def train():
     read_batch()
-    loss = model(torch.ones(4)).sum()
+    loss = model(torch.ones(4, device=DEVICE)).sum()
     loss.backward()
     if "RANK" in os.environ:
         torch.distributed.all_reduce(model.weight.grad)
@@ -67,7 +76,7 @@ if sys.argv[1] == "trainer":
     import torch
 
     torch.set_num_threads(1)
-    model = torch.nn.Linear(4, 1)
+    model = torch.nn.Linear(4, 1, device=DEVICE)
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
     if "RANK" in os.environ:
         torch.distributed.init_process_group("gloo")

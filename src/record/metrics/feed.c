@@ -100,10 +100,12 @@ static bool repeats_zero(struct metrics_state *state, const struct counter_row *
 /* Whether the sample of a meter for many processes is this one's. It may rename it. */
 static bool claim(struct metrics_state *state, const struct meter_kind *kind, struct sample *sample) {
     if (kind == &card_users_meter) {
+        if (strcmp(sample->name, ALL_USERS_MEMORY) == 0)
+            return state->target->settings->is_standby && sample->value >= 0;
         if (strtol(sample->name, NULL, 10) != state->target->process.pid)
             return false;
         use_card(state, sample->series);
-        sample->name = "process.gpu_memory_bytes";
+        sample->name = PROCESS_GPU_MEMORY;
         return sample->value >= 0;
     }
     if (kind != &dcgm_meter)
