@@ -126,7 +126,7 @@ static int inspect_some(struct job *job, struct error *err) {
     size_t workers = 0, seen = 0;
     LIST_EACH (digest, &overview->processes)
         workers += is_worker(digest);
-    size_t stride = howmany(workers, workers > MAX_INSPECTED ? MAX_INSPECTED / 2 : MAX_INSPECTED);
+    size_t stride = howmany(MAX(workers, 1), workers > MAX_INSPECTED ? MAX_INSPECTED / 2 : MAX_INSPECTED);
     const struct rank_totals *straggler = overview->cluster->straggler;
     LIST_EACH (digest, &overview->processes) {
         if (!is_worker(digest))

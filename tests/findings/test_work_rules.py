@@ -310,6 +310,7 @@ def test_a_falling_noisy_or_negative_loss_has_no_spike(diagnose):
         [10 * 0.5**step for step in range(30)],
         [rng.gauss(0, 1) for _ in range(300)],
         [rng.lognormvariate(-3, 0.5) for _ in range(300)],
+        [rng.expovariate(1) ** 2 for _ in range(600)],
         [1] * 20,
     ):
         assert not diagnose(learning(losses))

@@ -13,6 +13,9 @@
 #define MIN_DEVIATIONS 7
 #define MIN_RISE 0.25
 #define MIN_RISE_OVER_HIGH 3
+/* The loss of a small batch has a long tail. A spike stands this far apart from it, and is rare. */
+#define MIN_RISE_OVER_TAIL 2.5
+#define MIN_STEPS_A_SPIKE 8
 #define MEDIAN_DEVIATION 0.6745
 
 struct loss {
@@ -27,12 +30,14 @@ struct level {
     double usual, least_rise;
 };
 
-struct spikes {
-    int64_t count, lost_ns, lost_steps;
-    const struct loss *worst;
-    struct level level; /* before the worst */
-    bool lasts;
+struct spike {
+    const struct loss *first, *peak;
+    int64_t steps;
+    struct level level; /* NaN if unknown */
+    double rise;        /* infinite for a loss that is no number */
 };
+
+typedef LIST(struct spike) spike_list;
 
 static int compare_values(const void *left, const void *right) {
     double a = *(const double *)left, b = *(const double *)right;
@@ -62,75 +67,103 @@ static bool find_level(const loss_list *losses, size_t at, struct level *level) 
     return level->least_rise > 0;
 }
 
-static bool is_worse(const struct loss *loss, const struct loss *worst) {
-    return !worst || (isfinite(worst->value) && (!isfinite(loss->value) || loss->value > worst->value));
-}
-
-static struct spikes find_spikes(loss_list *losses, const struct step_view *view, struct finding *finding) {
-    struct spikes spikes = {0};
+/* Returns the highest rise of a sound step. */
+static double find_spikes(loss_list *losses, spike_list *spikes) {
     struct level level = {NAN, NAN};
+    double tail = 0;
     for (size_t at = 0; at < losses->count; at++) {
         struct loss *loss = &losses->items[at];
-        bool goes_on = at && loss[-1].is_lost && loss->value - level.usual > level.least_rise / 2;
-        loss->is_lost = goes_on || !isfinite(loss->value);
-        if (!at || !loss[-1].is_lost) {
-            bool is_known = at && find_level(losses, at, &level);
-            level = is_known ? level : (struct level){NAN, NAN};
-            /* A loss that falls fast lies far above those that follow it. */
-            loss->is_lost |= is_known && loss->value - level.usual > level.least_rise &&
-                             loss->value - loss[-1].value > level.least_rise / 4;
-            if (loss->is_lost)
-                *LIST_APPEND(&finding->steps) = loss->step;
-        }
-        spikes.lasts = loss->is_lost;
-        if (!loss->is_lost)
+        bool follows = at && loss[-1].is_lost;
+        if (!follows && !(at && find_level(losses, at, &level)))
+            level = (struct level){NAN, NAN};
+        double rise = isfinite(loss->value) ? loss->value - level.usual : INFINITY;
+        /* A loss that falls fast lies far above those that follow it. */
+        bool leaps = at && loss->value - loss[-1].value > level.least_rise / 4;
+        loss->is_lost =
+            isinf(rise) || (follows ? rise > level.least_rise / 2 : rise > level.least_rise && leaps);
+        if (!loss->is_lost) {
+            tail = leaps && rise > tail ? rise : tail;
             continue;
-        spikes.lost_steps++;
-        spikes.lost_ns += view->steps.items[loss->step].row->duration_ns;
-        spikes.level = is_worse(loss, spikes.worst) ? level : spikes.level;
-        spikes.worst = is_worse(loss, spikes.worst) ? loss : spikes.worst;
+        }
+        if (!follows)
+            *LIST_APPEND(spikes) = (struct spike){loss, loss, 0, level, rise};
+        struct spike *spike = &spikes->items[spikes->count - 1];
+        spike->steps++;
+        spike->peak = rise > spike->rise ? loss : spike->peak;
+        spike->rise = MAX(spike->rise, rise);
     }
-    spikes.count = (int64_t)finding->steps.count;
-    return spikes;
+    return tail;
 }
 
-static void describe(struct finding *finding, const struct spikes *spikes, const struct analysis *analysis) {
-    const struct loss *worst = spikes->worst;
-    const char *word = loss_word(worst->value);
-    finding->cost_ns = spikes->lost_ns;
-    finding->title = word ? must_format("The loss is %s in step %" PRId64, word, worst->step)
-                          : must_format("The loss leaps from %.4g to %.4g in step %" PRId64,
-                                        spikes->level.usual, worst->value, worst->step);
-    finding->advice =
-        must_strdup(word ? "Check that step's batch for values that are not finite, and for samples with no "
-                           "label left. In float16, "
-                           "use a `GradScaler` or bfloat16. Clip the gradients, and if the weights are "
-                           "spoilt, resume from the last "
-                           "checkpoint. `torch.autograd.set_detect_anomaly(True)` finds the operator."
-                    : spikes->lost_steps <= spikes->count * 2 && !spikes->lasts
-                        ? "It is back at once, which points to the data: look at that step's batch for wrong "
-                          "labels or damaged "
-                          "samples. `clip_grad_norm_` limits what such a batch does to the weights."
-                        : "The weights took harm. Clip the gradients with `clip_grad_norm_`, lower the "
-                          "learning rate or lengthen its "
-                          "warm-up, and check the batches just before. If it stays high, resume from an "
-                          "earlier checkpoint.");
-    AUTO_FREE char *before =
-        isnan(spikes->level.usual)
-            ? NULL
-            : must_format("The steps around it have %.4g, and noise would stay under %.4g",
-                          spikes->level.usual, spikes->level.usual + spikes->level.least_rise);
-    finding_add_evidence(finding, "step", worst->step, NULL, "%s",
-                         before ?: "Too few sound steps come before it to give its level");
-    const struct step_summary_row *row = analysis->steps.steps.items[worst->step].row;
-    finding_link(finding, analysis->process_index, row->start_ns, row->start_ns + row->duration_ns);
-    finding_add_evidence(finding, "lost_steps", spikes->lost_steps, NULL,
-                         "It was away from that level for %" PRId64 " step%s%s. That time counts as lost",
-                         spikes->lost_steps, spikes->lost_steps == 1 ? "" : "s",
-                         spikes->lasts ? ", and still is at the end" : "");
+static int compare_rises(const void *left, const void *right) {
+    const struct spike *a = left, *b = right;
+    return compare_values(&b->rise, &a->rise) ?: compare_numbers(a->first->step, b->first->step);
+}
+
+static int compare_starts(const void *left, const void *right) {
+    return compare_numbers(((const struct spike *)left)->first->step,
+                           ((const struct spike *)right)->first->step);
+}
+
+/* Leaves the highest first. */
+static void drop_noise(spike_list *spikes, double tail, size_t steps) {
+    rows_sort(spikes->items, spikes->count, sizeof *spikes->items, compare_rises);
+    for (; spikes->count; spikes->count--) {
+        double rise = spikes->items[spikes->count - 1].rise;
+        if (isinf(rise) ||
+            (rise >= MIN_RISE_OVER_TAIL * tail && spikes->count <= 1 + steps / MIN_STEPS_A_SPIKE))
+            return;
+        tail = MAX(tail, rise);
+    }
+}
+
+static const char *advise(const struct spike *worst, bool lasts) {
+    if (isinf(worst->rise))
+        return "Check that step's batch for values that are not finite, and for samples with no label left. "
+               "In "
+               "float16, use a `GradScaler` or bfloat16. Clip the gradients, and if the weights are spoilt, "
+               "resume from "
+               "the last checkpoint. `torch.autograd.set_detect_anomaly(True)` finds the operator.";
+    if (worst->steps <= 2 && !lasts)
+        return "It is back at once, which points to the data: look at that step's batch for wrong labels or "
+               "damaged "
+               "samples. `clip_grad_norm_` limits what such a batch does to the weights.";
+    return "The weights may have taken harm. Clip the gradients with `clip_grad_norm_`, lower the learning "
+           "rate or "
+           "lengthen its warm-up, and check the batches just before. If it stays high, resume from an "
+           "earlier checkpoint.";
+}
+
+static struct finding describe(spike_list *spikes, const struct loss *end, const struct analysis *analysis) {
+    const struct spike worst = spikes->items[0];
+    const struct step *steps = analysis->steps.steps.items;
+    const char *word = loss_word(worst.peak->value);
+    bool lasts = worst.first + worst.steps == end;
+    struct finding finding = {
+        .title = word ? must_format("The loss is %s in step %" PRId64, word, worst.peak->step)
+                      : must_format("The loss leaps from %.4g to %.4g in step %" PRId64, worst.level.usual,
+                                    worst.peak->value, worst.peak->step),
+        .advice = must_strdup(advise(&worst, lasts)),
+    };
+    finding_add_evidence(&finding, "lost_steps", worst.steps, NULL,
+                         "It stays off for %" PRId64 " step%s%s, whose time counts as lost", worst.steps,
+                         worst.steps == 1 ? "" : "s", lasts ? " to the end" : "");
+    const struct step_summary_row *row = steps[worst.peak->step].row;
+    finding_link(&finding, analysis->process_index, row->start_ns, row->start_ns + row->duration_ns);
+    if (!isnan(worst.level.usual))
+        finding_add_evidence(&finding, "step", worst.first->step, NULL,
+                             "The steps around it have %.4g, and their noise stays under %.4g",
+                             worst.level.usual, worst.level.usual + worst.level.least_rise);
     if (spikes->count > 1)
-        finding_add_evidence(finding, "spikes", spikes->count, NULL, "It happened %" PRId64 " times",
+        finding_add_evidence(&finding, "spikes", (int64_t)spikes->count, NULL, "It happens %zu times",
                              spikes->count);
+    rows_sort(spikes->items, spikes->count, sizeof *spikes->items, compare_starts);
+    LIST_EACH (spike, spikes) {
+        *LIST_APPEND(&finding.steps) = spike->first->step;
+        for (const struct loss *loss = spike->first; loss < spike->first + spike->steps; loss++)
+            finding.cost_ns += steps[loss->step].row->duration_ns;
+    }
+    return finding;
 }
 
 static void inspect(const struct analysis *analysis, struct findings *findings) {
@@ -139,12 +172,13 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
     LIST_EACH (step, &view->steps)
         if (step->row->has_loss)
             *LIST_APPEND(&losses) = (struct loss){step->row->loss, step - view->steps.items, false};
-    struct finding finding = {0};
-    struct spikes spikes = find_spikes(&losses, view, &finding);
-    if (spikes.worst) {
-        describe(&finding, &spikes, analysis);
+    spike_list spikes = {0};
+    drop_noise(&spikes, find_spikes(&losses, &spikes), losses.count);
+    if (spikes.count) {
+        struct finding finding = describe(&spikes, losses.items + losses.count, analysis);
         findings_add(findings, &loss_spike_rule, analysis->process_index, &finding);
     }
+    free(spikes.items);
     free(losses.items);
 }
 

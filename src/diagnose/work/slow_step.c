@@ -227,9 +227,9 @@ static struct finding describe(const struct slowness *slow) {
         : count == 1 ? must_strdup("One step took")
                      : must_format("%" PRId64 " of %zu steps took", count, analysis->steps.comparable);
     struct finding finding = {
-        .title =
-            must_format("%s %.1f times as long as the others, because %s", which,
-                        1 + (double)(slow->excess_ns / count) / (double)slow->usual_ns, parts[part].cause),
+        .title = must_format("%s %.1f times as long as the others, because %s", which,
+                             1 + (double)slow->excess_ns / (double)count / (double)slow->usual_ns,
+                             parts[part].cause),
         .advice = must_strdup(parts[part].advice),
         .cost_ns = slow->excess_ns,
     };

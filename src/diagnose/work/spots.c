@@ -27,8 +27,13 @@ static struct spot_sum sum_device(const struct analysis *analysis, unsigned kind
 
 struct spot_sum spot_sum_of(const struct analysis *analysis, unsigned kinds) {
     struct spot_sum worst = {.analysis = analysis, .kinds = kinds};
-    LIST_EACH (device, &analysis->gpu.devices) {
-        struct spot_sum sum = sum_device(analysis, kinds, device->device);
+    AUTO(intern_free) struct intern_table devices = {0};
+    for (EACH_ROW(const struct work_spot_row, row, &analysis->summary.tables[TABLE_WORK_SPOTS])) {
+        bool is_new;
+        intern_add(&devices, &row->device, sizeof row->device, &is_new);
+        if (!is_new)
+            continue;
+        struct spot_sum sum = sum_device(analysis, kinds, row->device);
         if (sum.top && sum.total.count > 0 && (!worst.top || sum.total.critical_ns > worst.total.critical_ns))
             worst = sum;
     }

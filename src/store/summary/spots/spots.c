@@ -10,6 +10,7 @@
 #include <sys/param.h>
 
 #define MAX_SPOTS 4096
+#define MAX_DEVICES 64
 /* The driver passes a smaller copy along with its commands, pinned or not. */
 #define MIN_PAGEABLE_BYTES 65536
 /* A product that is shorter takes as long in any type. */
@@ -166,9 +167,12 @@ static void take_loop(void *context, const struct found_loop *loop) {
         (struct window){loop->first_launch_ns + margin_ns, loop->last_launch_ns - margin_ns, loop->tid, 0});
 }
 
+/* NULL past the limit. */
 static struct device_spots *find_device(struct spots *spots, uint32_t id) {
     if (spots->last_device && spots->last_device->id == id)
         return spots->last_device;
+    if (spots->devices.rows.count == MAX_DEVICES && !TALLY_FIND(&spots->devices, struct device_spots, id))
+        return NULL;
     struct device_spots *device = spots->last_device = TALLY_ROW(&spots->devices, struct device_spots, id);
     if (device->loops.take)
         return device;
@@ -229,6 +233,8 @@ void spots_add_work(struct spots *spots, const struct gpu_work *work, enum gpu_c
     const struct gpu_event_row *event = work->event;
     const struct found_gap *gap = &work->device_gap;
     struct device_spots *device = find_device(spots, event->device);
+    if (!device)
+        return;
     struct name_marks *known = TALLY_ROW(&spots->marks, struct name_marks, event->name);
     if (!known->is_known)
         *known = (struct name_marks){true,
@@ -270,7 +276,8 @@ static void watch_slow_steps(struct windows *windows, const struct row_list *ste
         count++;
     }
     rows_sort(all, count, sizeof *all, compare_durations);
-    double slow_ns = SLOW_STEP_FACTOR * (double)(all[count / 2].end_ns - all[count / 2].start_ns);
+    const struct window *median = &all[count / 2];
+    double slow_ns = SLOW_STEP_FACTOR * (double)(median->end_ns - median->start_ns);
     for (size_t i = 0; i < MIN(count, MAX_SLOW_STEPS) && (double)(all[i].end_ns - all[i].start_ns) > slow_ns;
          i++)
         windows_add(windows, SPOT_SLOW_STEP, all[i]);
