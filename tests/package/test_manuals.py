@@ -15,7 +15,7 @@ pytestmark = pytest.mark.soak
 # What is typed before Tab, and the line after it. The folder holds trace.json and profiles/.
 COMPLETIONS = {
     "gputap doc": "gputap doctor",
-    "nice gputap record --all-": "nice gputap record --all-gpu",
+    "nice gputap record --js": "nice gputap record --json",
     "gputap --vers": "gputap --version",
     "gputap record --step-t": "gputap record --step-timeout",
     "gputap record --preset f": "gputap record --preset full",
