@@ -205,8 +205,18 @@ def test_what_only_looks_like_such_a_loop_is_none(diagnose, job):
     assert "unbatched" not in diagnose(job())
 
 
-def throttled(reason, share, clocks, name=TENSOR_GEMM):
-    job = multiplying(name)
+def test_inputs_that_are_stacked_after_a_wait_are_no_gathered_results(diagnose):
+    job = Job()
+    for _ in range(STEPS):
+        job.launch(CAT, 4, grid=(8, 16, 1))
+        layers(job, count=8)
+        job.synchronise()
+        job.rest(100)
+    assert "unbatched" not in diagnose(job)
+
+
+def throttled(reason, share, clocks):
+    job = multiplying(TENSOR_GEMM)
     job.counter("gpu.max_sm_clock_mhz", 2000)
     job.counter("gpu.sm_clock_mhz", *clocks)
     job.counter(f"gpu.throttled_by_{reason}_percent", *share)
@@ -230,6 +240,14 @@ def test_a_throttled_card_costs_the_clock_that_it_lacks(diagnose, reason, share,
     if lost:
         assert words in found["gpu_throttled"]["title"]
         assert found["gpu_throttled"]["cost_ns"] == pytest.approx(lost * STEPS * 10_000 * US, rel=0.02)
+
+
+@pytest.mark.parametrize(("watts", "rules"), [(690, {"gpu_throttled"}), (450, set())])
+def test_a_slightly_lower_clock_counts_only_near_the_power_limit(diagnose, watts, rules):
+    job = throttled("power", [100], [1680])
+    job.counter("gpu.power_watts", watts)
+    job.counter("gpu.power_limit_watts", 700)
+    assert set(diagnose(job)) == rules
 
 
 def with_slow_steps(slow, extra, on_gpu=False):

@@ -5,6 +5,9 @@
 #include <string.h>
 
 #define MIN_SHARE_PERCENT 5
+/* An H100 that multiplies zeros names its power cap at 451 of 700 W, and runs 16 % below its top clock. */
+#define NEAR_LIMIT 0.9
+#define MIN_PERCENT_BELOW_LIMIT 25
 
 /* The gravest first: heat sets off the hardware's brake too, and both can come with the cap. A healthy card
  * under a heavy load reaches its cap, so that must cost more to be news. */
@@ -73,6 +76,12 @@ static void tell_of_sensors(struct finding *finding, const struct card *card) {
                              heat.max);
 }
 
+static int min_percent(const struct card *card, const struct reason *reason) {
+    bool is_below_limit = read_counter(card, "gpu.power_watts").max <
+                          NEAR_LIMIT * read_counter(card, "gpu.power_limit_watts").min;
+    return strstr(reason->counter, "power") && is_below_limit ? MIN_PERCENT_BELOW_LIMIT : reason->min_percent;
+}
+
 /* An idle card lowers its clock too, so no more is lost than the throttled time can explain. */
 static void judge_card(const struct card *card, struct findings *findings) {
     struct counter_summary_row clock = read_counter(card, "gpu.sm_clock_mhz");
@@ -90,7 +99,7 @@ static void judge_card(const struct card *card, struct findings *findings) {
         return;
     double lost = MIN(1 - clock.mean / top, all_percent / 100 * (1 - clock.min / top));
     int64_t cost_ns = (int64_t)(MAX(lost, 0) * (double)card->compute->critical_ns);
-    if (!spot_matters(card->analysis, cost_ns, reason->min_percent))
+    if (!spot_matters(card->analysis, cost_ns, min_percent(card, reason)))
         return;
     struct finding finding = {
         .title = must_format("GPU %u %s, and slows its clock", card->compute->device, reason->cause),

@@ -156,7 +156,7 @@ void loops_add(struct loops *loops, const struct gpu_work *work, unsigned marks,
     if (turns)
         end_turn(loops);
     /* Results that are kept stay on the GPU, so a wait for them ends their loop. */
-    if (turns || gap->cause == GAP_SYNC)
+    if (turns || news.has_synchronised || has_mark(marks, MARK_DOWNLOAD))
         end_stretch(loops);
 
     int64_t gap_ns = gap->end_ns - gap->start_ns;

@@ -56,7 +56,7 @@ struct loops {
 /* What the host did between the last launch and this one. */
 struct host_news {
     bool is_in_step, step_changed; /* of marked steps */
-    bool calls_model, picks_item, looks_up;
+    bool has_synchronised, calls_model, picks_item, looks_up;
 };
 
 /* `frame` is where the model was called from, or 0. `sm_count` may be 0. */

@@ -31,7 +31,7 @@ const struct labels spot_kind_labels = {kinds, SPOT_KIND_COUNT, SPOT_UNKNOWN};
 /* What the host did, kept until the GPU reaches the work that it launched next. */
 struct deed {
     int64_t time_ns;
-    enum { DEED_STEP, DEED_MODULE, DEED_PICK, DEED_WAIT } kind;
+    enum { DEED_STEP, DEED_MODULE, DEED_PICK, DEED_WAIT, DEED_SYNC } kind;
     int64_t value; /* the step's end, the module's name, or the wait's length */
 };
 
@@ -104,7 +104,8 @@ void spots_add_call(struct spots *spots, const struct api_call_row *call) {
         (call->kind != API_CALL_SYNC && call->end_ns - call->start_ns < SHORT_GAP_NS))
         return;
     *QUEUE_APPEND(&spots->deeds) =
-        (struct deed){call->start_ns, DEED_WAIT, call->end_ns - MAX(call->start_ns, spots->wait_end_ns)};
+        (struct deed){call->start_ns, call->kind == API_CALL_SYNC ? DEED_SYNC : DEED_WAIT,
+                      call->end_ns - MAX(call->start_ns, spots->wait_end_ns)};
     spots->wait_end_ns = call->end_ns;
 }
 
@@ -113,7 +114,8 @@ static struct host_news take_deeds(struct spots *spots, const struct gpu_work *w
     struct host_news news = {0};
     for (const struct deed *deed; (deed = QUEUE_FIRST(&spots->deeds)) && deed->time_ns <= launched_ns;
          spots->deeds.past++) {
-        spots->blocked_ns += deed->kind == DEED_WAIT ? deed->value : 0;
+        spots->blocked_ns += deed->kind >= DEED_WAIT ? deed->value : 0;
+        news.has_synchronised |= deed->kind == DEED_SYNC;
         news.picks_item |= deed->kind == DEED_PICK;
         if (deed->kind == DEED_STEP) {
             news.step_changed = true;
