@@ -35,6 +35,7 @@ struct finding {
     int64_t span_ns; /* left 0, it becomes analysis_span_ns */
     int64_t step_ns; /* the mean step, or 0; the frame sets it */
     int64_t weight;  /* by the rule's own measure; it orders findings of equal cost */
+    bool ends_job;   /* or may: people see it first, whatever it costs */
     struct code_line source;
     struct excerpt excerpt; /* around the source; the frame sets it */
     LIST(int64_t) steps;    /* indexes */
@@ -55,4 +56,6 @@ struct findings {
 
 /* Of the overview's processes. The findings need freeing even if it fails. */
 int diagnose(struct findings *findings, const struct overview *overview, struct error *err);
+/* Puts those that may end the job before the others, for a reader. */
+void findings_lead_with_danger(struct findings *findings);
 void findings_free(struct findings *findings);

@@ -94,6 +94,17 @@ const struct finding *findings_costliest(const struct findings *findings, size_t
     return costliest;
 }
 
+void findings_lead_with_danger(struct findings *findings) {
+    struct finding *all = findings->list.items;
+    for (size_t i = 0, leading = 0; i < findings->list.count; i++) {
+        struct finding finding = all[i];
+        if (!finding.ends_job)
+            continue;
+        memmove(&all[leading + 1], &all[leading], (i - leading) * sizeof finding);
+        all[leading++] = finding;
+    }
+}
+
 void findings_free(struct findings *findings) {
     LIST_EACH (finding, &findings->list)
         finding_free(finding);

@@ -41,6 +41,7 @@ void memory_add_failures(struct finding *finding, const struct memory_view *view
     const struct memory_moment_row *oom = heap_last_failure(heap, MOMENT_OOM);
     int64_t retries = heap->row->actions[MEMORY_RETRY];
     if (oom) {
+        finding->ends_job = true;
         struct code_line code = memory_view_subject(view, oom->stack_id);
         finding_add_evidence(finding, "failed_request_bytes", oom->request_bytes, &code,
                              "A request for %s ran out of memory", units_bytes(oom->request_bytes).text);

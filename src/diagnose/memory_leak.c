@@ -45,6 +45,7 @@ static struct finding describe(const struct memory_view *view, const struct heap
                              row->space == MEMORY_PINNED ? "Pinned host" : "GPU", units_bytes(each).text),
         .advice = must_strdup(advise(heap)),
         .weight = each,
+        .ends_job = true,
     };
     finding_add_evidence(&finding, "leaked_bytes_per_step", each, NULL,
                          "%s leaked in steps %" PRId64 " to %" PRId64

@@ -1,7 +1,9 @@
 #include "diagnose/settle.h"
 
+#include "base/text.h"
 #include "diagnose/rule.h"
 
+#include <ctype.h>
 #include <string.h>
 
 static int64_t explained_by(const struct finding *cause, const struct finding *effect) {
@@ -21,7 +23,10 @@ static void absorb(struct finding *cause, const struct finding *effect) {
     LIST_EACH (evidence, &cause->evidence)
         if (evidence->name == effect->rule)
             return;
-    finding_add_evidence(cause, effect->rule, effect->cost_ns, NULL, "%s", effect->title);
+    const char *title = effect->title;
+    bool starts_with_name = text_starts_with(title, "GPU") || text_starts_with(title, "Python");
+    finding_add_evidence(cause, effect->rule, effect->cost_ns, NULL, "It also shows in this: %c%s",
+                         starts_with_name ? *title : tolower((unsigned char)*title), title + 1);
     LIST_EACH (evidence, &effect->evidence)
         if (evidence->link.end_ns) {
             finding_link(cause, evidence->link.process, evidence->link.start_ns, evidence->link.end_ns);

@@ -140,12 +140,13 @@ static json_t *finding_json(const struct finding *finding, const struct manifest
                                         json_text_or_null(item->text), "source", code_json(&item->code),
                                         "link", link_json(&item->link)));
     return json_pack(
-        "{ss so so so sI sI sf so so so so so so sI}", "rule", finding->rule, "title",
+        "{ss so so so sI sI sf so so so so so so sI sb}", "rule", finding->rule, "title",
         json_text_or_null(finding->title), "ranks", ranks, "steps", steps, "cost_ns", finding->cost_ns,
         "span_ns", finding->span_ns, "cost_share", cost_share(finding), "cost_per_step_ns",
         finding->step_ns ? json_integer(cost_per_step_ns(finding)) : json_null(), "evidence", evidence,
         "source", code_json(&finding->source), "excerpt", excerpt_json(&finding->excerpt), "advice",
-        json_text_or_null(finding->advice), "processes", processes, "process", (json_int_t)finding->process);
+        json_text_or_null(finding->advice), "processes", processes, "process", (json_int_t)finding->process,
+        "ends_job", finding->ends_job);
 }
 
 json_t *findings_json(const struct findings *findings, const struct overview *overview) {

@@ -29,6 +29,7 @@ static int print_text(struct profile *profile, struct process_range range,
     AUTO(findings_free) struct findings findings = {0};
     if (diagnose(&findings, &overview, err) < 0)
         return -1;
+    findings_lead_with_danger(&findings);
     page.findings = &findings;
     print_findings(&page, &overview);
     print_headline(&page, &overview);

@@ -87,6 +87,7 @@ static json_t *headline_json(const struct request *request, struct process_range
     if (overview_build_on(&overview, request->profile, range, request->cluster, err) < 0 ||
         diagnose(&findings, &overview, err) < 0)
         return NULL;
+    findings_lead_with_danger(&findings);
     place_links(&findings, request->axis);
     return json_pack("{so so}", "findings", findings_json(&findings, &overview), "sentences",
                      sentences_json(&overview, &findings));

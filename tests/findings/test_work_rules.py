@@ -40,7 +40,7 @@ def evidence(finding, name):
 def uploading(size=64 * MIB, direction="HtoD", **options):
     def body(job, _):
         job.launch(TENSOR_GEMM, 20_000)
-        with job.python("train.py(12): fetch"):
+        with job.python("train.py(12): fetch"), job.within("cpu_op", "aten::to"):
             job.copy(direction, size, 5000, **options)
 
     return steps_of(body)
@@ -242,12 +242,12 @@ def test_a_throttled_card_costs_the_clock_that_it_lacks(diagnose, reason, share,
         assert found["gpu_throttled"]["cost_ns"] == pytest.approx(lost * STEPS * 10_000 * US, rel=0.02)
 
 
-@pytest.mark.parametrize(("watts", "rules"), [(690, {"gpu_throttled"}), (450, set())])
-def test_a_slightly_lower_clock_counts_only_near_the_power_limit(diagnose, watts, rules):
+@pytest.mark.parametrize(("watts", "titles"), [(500, ["GPU 0 has a lowered power limit"]), (700, [])])
+def test_a_slightly_lower_clock_counts_only_under_a_lowered_power_limit(diagnose, watts, titles):
     job = throttled("power", [100], [1680])
-    job.counter("gpu.power_watts", watts)
-    job.counter("gpu.power_limit_watts", 700)
-    assert set(diagnose(job)) == rules
+    job.counter("gpu.power_limit_watts", watts)
+    job.counter("gpu.default_power_limit_watts", 700)
+    assert [finding["title"].partition(",")[0] for finding in diagnose(job).values()] == titles
 
 
 def with_slow_steps(slow, extra, on_gpu=False):

@@ -5,36 +5,38 @@
 #include <string.h>
 
 #define MIN_SHARE_PERCENT 5
-/* An H100 that multiplies zeros names its power cap at 451 of 700 W, and runs 16 % below its top clock. */
-#define NEAR_LIMIT 0.9
-#define MIN_PERCENT_BELOW_LIMIT 25
 
-/* The gravest first: heat sets off the hardware's brake too, and both can come with the cap. A healthy card
- * under a heavy load reaches its cap, so that must cost more to be news. */
+/* The gravest first: heat sets off the hardware's brake too, and both can come with the cap. */
 static const struct reason {
     const char *counter, *cause, *advice;
     int min_percent;
+    bool needs_lower_limit; /* than the card's default */
 } reasons[] = {
     {"gpu.throttled_by_heat_percent", "is too hot",
      "Have its cooling checked: fans, air flow, inlet temperature and heat sink. `nvidia-smi -q -d "
      "TEMPERATURE` shows "
      "its limits. Until then, move the job to another card.",
-     3},
+     .min_percent = 3},
     {"gpu.throttled_by_hardware_percent", "is braked by its hardware",
      "Have its power supply, cables and cooling checked, and look for Xid errors in `dmesg`. Until then, "
      "move the job "
      "to another card.",
-     3},
+     .min_percent = 3},
+    {"gpu.throttled_by_power_percent", "has a lowered power limit",
+     "Raise the limit to the default with `nvidia-smi -pl WATTS`, if the node's power supply and cooling "
+     "allow it.",
+     .min_percent = 5, .needs_lower_limit = true},
+    /* A healthy H100 under a dense load names its cap, and runs 12 to 16 % below its top clock. */
     {"gpu.throttled_by_power_percent", "is at its power limit",
-     "`nvidia-smi -q -d POWER` shows whether the limit is below the card's default, and `nvidia-smi -pl "
-     "WATTS` raises "
-     "it. At the default, only less work for each result helps, such as float8 products or fused kernels.",
-     10},
+     "`nvidia-smi -q -d POWER` shows whether the limit can rise, and `nvidia-smi -pl WATTS` raises it. If "
+     "not, only "
+     "less work for each result helps, such as float8 products or fused kernels.",
+     .min_percent = 25},
     {"gpu.throttled_by_setting_percent", "is held back by a clock setting",
      "`nvidia-smi -q -d CLOCK` shows the setting. `nvidia-smi -rac` and `-rgc` undo application clocks and "
      "locked "
      "ones.",
-     10},
+     .min_percent = 10},
 };
 
 struct card {
@@ -64,6 +66,11 @@ static uint32_t find_series(const struct analysis *analysis, uint32_t device) {
     return !uuid && count == 1 && analysis->gpu.devices.count == 1 ? lone : 0;
 }
 
+static bool has_lower_limit(const struct card *card) {
+    struct counter_summary_row limit = read_counter(card, "gpu.power_limit_watts");
+    return limit.samples && limit.min < read_counter(card, "gpu.default_power_limit_watts").min;
+}
+
 static void tell_of_sensors(struct finding *finding, const struct card *card) {
     struct counter_summary_row power = read_counter(card, "gpu.power_watts");
     struct counter_summary_row limit = read_counter(card, "gpu.power_limit_watts");
@@ -71,15 +78,13 @@ static void tell_of_sensors(struct finding *finding, const struct card *card) {
     if (power.samples && limit.samples)
         finding_add_evidence(finding, "power_watts", (int64_t)power.max, NULL,
                              "It drew up to %.0f W, and its limit is %.0f W", power.max, limit.min);
+    double usual = read_counter(card, "gpu.default_power_limit_watts").min;
+    if (has_lower_limit(card))
+        finding_add_evidence(finding, "default_limit_watts", (int64_t)usual, NULL,
+                             "Its default limit is %.0f W", usual);
     if (heat.samples)
         finding_add_evidence(finding, "temperature_celsius", (int64_t)heat.max, NULL, "It reached %.0f °C",
                              heat.max);
-}
-
-static int min_percent(const struct card *card, const struct reason *reason) {
-    bool is_below_limit = read_counter(card, "gpu.power_watts").max <
-                          NEAR_LIMIT * read_counter(card, "gpu.power_limit_watts").min;
-    return strstr(reason->counter, "power") && is_below_limit ? MIN_PERCENT_BELOW_LIMIT : reason->min_percent;
 }
 
 /* An idle card lowers its clock too, so no more is lost than the throttled time can explain. */
@@ -88,8 +93,10 @@ static void judge_card(const struct card *card, struct findings *findings) {
     double top = read_counter(card, "gpu.max_sm_clock_mhz").max, percent = 0, all_percent = 0;
     const struct reason *reason = NULL;
     for (const struct reason *each = reasons; each < reasons + COUNT_OF(reasons); each++) {
+        if (each->needs_lower_limit && !has_lower_limit(card))
+            continue;
         double mean = read_counter(card, each->counter).mean;
-        all_percent += mean;
+        all_percent += each->needs_lower_limit ? 0 : mean;
         if (mean >= MIN_SHARE_PERCENT && mean > 3 * percent) {
             reason = each;
             percent = mean;
@@ -99,7 +106,10 @@ static void judge_card(const struct card *card, struct findings *findings) {
         return;
     double lost = MIN(1 - clock.mean / top, all_percent / 100 * (1 - clock.min / top));
     int64_t cost_ns = (int64_t)(MAX(lost, 0) * (double)card->compute->critical_ns);
-    if (!spot_matters(card->analysis, cost_ns, min_percent(card, reason)))
+    /* The counters must be of the time in which the kernels ran. */
+    if (!spot_matters(card->analysis, cost_ns, reason->min_percent) ||
+        analysis_span_ns(card->analysis) <
+            process_recorded_ns(card->analysis->process, clock.start_ns, clock.end_ns) / 4)
         return;
     struct finding finding = {
         .title = must_format("GPU %u %s, and slows its clock", card->compute->device, reason->cause),

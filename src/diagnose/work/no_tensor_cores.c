@@ -43,7 +43,7 @@ static const char *advise(const struct analysis *analysis, enum cores cores, boo
     if (is_half)
         return "Make the sizes of these products, and the channels of convolutions, multiples of 8: pad the "
                "vocabulary, the hidden size or the batch. Convolutions also want `channels_last`.";
-    if (!runs_python(analysis))
+    if (!uses_pytorch(analysis))
         return cores == CORES_TF32
                    ? "Multiply in float16 or bfloat16, or allow TF32 (`CUBLAS_COMPUTE_32F_FAST_TF32` in "
                      "cuBLAS). Check "

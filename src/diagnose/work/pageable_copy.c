@@ -12,8 +12,9 @@ static bool is_upload(const struct analysis *analysis, const struct work_spot_ro
 }
 
 static const char *advise(const struct analysis *analysis, bool uploads) {
-    if (!runs_python(analysis))
-        return "Allocate the host buffer once with `cudaMallocHost`, or pin it with `cudaHostRegister`, and "
+    if (!uses_pytorch(analysis))
+        return "Allocate the host buffer once with `cudaMallocHost` (`cupyx.empty_pinned` in CuPy), or pin "
+               "it with `cudaHostRegister`, and "
                "copy with "
                "`cudaMemcpyAsync`. On a stream of its own the copy then runs beside the kernels.";
     if (uploads)

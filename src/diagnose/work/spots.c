@@ -44,8 +44,11 @@ bool spot_matters(const struct analysis *analysis, int64_t ns, int percent) {
     return ns >= MIN_COST_NS && ns >= analysis_span_ns(analysis) / 100 * percent;
 }
 
-bool runs_python(const struct analysis *analysis) {
-    return process_has_events(analysis->process, "torch") || analysis->stacks.nodes.count;
+bool uses_pytorch(const struct analysis *analysis) {
+    LIST_EACH (frame, &analysis->stacks.nodes)
+        if (strstr(frame->code.file, "torch/"))
+            return true;
+    return process_has_events(analysis->process, "torch");
 }
 
 static void add_line(struct line_tally *lines, const struct spot_sum *sum, frame_chooser *choose,

@@ -17,8 +17,7 @@ bool spot_sum_holds(const struct spot_sum *sum, const struct work_spot_row *row)
 /* Whether `ns` is that much of the process's time. */
 bool spot_matters(const struct analysis *analysis, int64_t ns, int percent);
 
-/* Whether advice in PyTorch's words is likely to fit. */
-bool runs_python(const struct analysis *analysis);
+bool uses_pytorch(const struct analysis *analysis);
 
 /* Gives the frame that stands for a stack, or NULL. */
 typedef const struct stack_node *frame_chooser(const struct stack_node *stack);

@@ -21,6 +21,7 @@ struct nvml {
     int (*utilisation)(void *device, struct nv_ml_utilisation *utilisation_ret);
     int (*memory)(void *device, struct nv_ml_memory *memory);
     int (*power_limit)(void *device, unsigned *milliwatts_ret);
+    int (*default_power_limit)(void *device, unsigned *milliwatts_ret);
     int (*temperature)(void *device, int sensor, unsigned *celsius_ret);
     int (*clock)(void *device, int clock, unsigned *mhz_ret);
     int (*max_clock)(void *device, int clock, unsigned *mhz_ret);
@@ -41,7 +42,7 @@ struct card_state {
     void *device;
     const char *uuid;
     int64_t next_slow_ns, gpm_sample_ns;
-    unsigned power_limit_milliwatts, max_clock_mhz; /* 0 if unknown */
+    unsigned power_limit_milliwatts, default_limit_milliwatts, max_clock_mhz; /* 0 if unknown */
     bool has_gpm;
     struct nv_ml_gpm_request gpm; /* its `before` was taken at gpm_sample_ns */
 };
@@ -64,6 +65,7 @@ static void bind_nvml(struct nvml *nvml) {
         FUNCTION(memory, "nvmlDeviceGetMemoryInfo_v2"),
         FUNCTION(power, "nvmlDeviceGetPowerUsage"),
         FUNCTION(power_limit, "nvmlDeviceGetEnforcedPowerLimit"),
+        FUNCTION(default_power_limit, "nvmlDeviceGetPowerManagementDefaultLimit"),
         FUNCTION(temperature, "nvmlDeviceGetTemperature"),
         FUNCTION(clock, "nvmlDeviceGetClockInfo"),
         FUNCTION(max_clock, "nvmlDeviceGetMaxClockInfo"),
@@ -175,6 +177,8 @@ static void read_slow(struct card_state *card, struct readings *readings) {
     unsigned number;
     if (nvml->power_limit(card->device, &number) == NV_ML_SUCCESS)
         card->power_limit_milliwatts = number;
+    if (nvml->default_power_limit(card->device, &number) == NV_ML_SUCCESS)
+        card->default_limit_milliwatts = number;
     if (nvml->max_clock(card->device, NV_ML_CLOCK_SM, &number) == NV_ML_SUCCESS)
         card->max_clock_mhz = number;
     if (!card->has_gpm && nvml->pcie(card->device, NV_ML_PCIE_SENT, &number) == NV_ML_SUCCESS)
@@ -245,6 +249,9 @@ static void read_card(void *state, const char *uuid, struct readings *readings) 
     /* Each time, so that a process which joins later, or a few steps of a capture, have them too. */
     if (card->power_limit_milliwatts)
         readings_level(readings, "gpu.power_limit_watts", uuid, card->power_limit_milliwatts / 1000.0);
+    if (card->default_limit_milliwatts)
+        readings_level(readings, "gpu.default_power_limit_watts", uuid,
+                       card->default_limit_milliwatts / 1000.0);
     if (card->max_clock_mhz)
         readings_level(readings, "gpu.max_sm_clock_mhz", uuid, card->max_clock_mhz);
 }

@@ -118,6 +118,7 @@ static unsigned long long throttle_bits(uintptr_t card) {
 
 GIVES(nvmlDeviceGetPowerUsage, 412500)
 GIVES(nvmlDeviceGetEnforcedPowerLimit, 700000)
+GIVES(nvmlDeviceGetPowerManagementDefaultLimit, 750000)
 GIVES_BY_KIND(nvmlDeviceGetTemperature, kind == NV_ML_SENSOR_GPU ? 61 : 0)
 GIVES_BY_KIND(nvmlDeviceGetClockInfo, kind != NV_ML_CLOCK_SM ? 2619 : throttle_bits(card) ? 990 : 1980)
 GIVES_BY_KIND(nvmlDeviceGetMaxClockInfo, kind == NV_ML_CLOCK_SM ? 1980 : 2619)

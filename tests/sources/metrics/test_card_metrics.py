@@ -48,6 +48,7 @@ def test_a_card_is_read_once_for_the_processes_that_use_it(gputap, start_job, ca
         "gpu.memory_used_bytes": 20 * GIB,
         "gpu.power_watts": 412.5,
         "gpu.power_limit_watts": 700,
+        "gpu.default_power_limit_watts": 750,
         "gpu.temperature_celsius": 61,
         "gpu.sm_clock_mhz": 1980,
         "gpu.max_sm_clock_mhz": 1980,

@@ -65,6 +65,16 @@ static void each_cause_lists_its_processes_in_order(void **state) {
     assert_memory_equal(findings.list.items[0].processes.items, ((size_t[]){1, 3}), 2 * sizeof(size_t));
 }
 
+static void what_may_end_the_job_is_read_first(void **state) {
+    (void)state;
+    AUTO(findings_free) struct findings findings = {0};
+    for (size_t process = 0; process < 4; process++)
+        add(&findings, &sharp, process, 0)->ends_job = process % 2;
+    findings_lead_with_danger(&findings);
+    for (size_t i = 0; i < 4; i++)
+        assert_int_equal(findings.list.items[i].process, ((size_t[]){1, 3, 0, 2})[i]);
+}
+
 static uint32_t call_module(struct capture *capture, uint32_t caller) {
     uint32_t call = capture_frame(capture, caller, "_call_impl", MODULE_FILE, 1);
     return capture_frame(capture, call, "forward", "/app/model.py", 5);
@@ -105,6 +115,7 @@ int main(void) {
         cmocka_unit_test(a_smaller_part_is_taken_off_its_cost_once),
         cmocka_unit_test(chains_and_circles_of_causes_leave_one_finding),
         cmocka_unit_test(each_cause_lists_its_processes_in_order),
+        cmocka_unit_test(what_may_end_the_job_is_read_first),
         CAPTURE_TEST(a_loop_around_a_whole_model_is_unbatched),
         CAPTURE_TEST(a_loop_over_layers_is_not),
     };

@@ -11,8 +11,8 @@
 
 #define MAX_SPOTS 4096
 #define MAX_DEVICES 64
-/* The driver passes a smaller copy along with its commands, pinned or not. */
-#define MIN_PAGEABLE_BYTES 65536
+/* A smaller copy costs its call and its wait, pinned or not. */
+#define MIN_PAGEABLE_BYTES (256 << 10)
 /* A product that is shorter takes as long in any type. */
 #define MIN_PLAIN_NS 8000
 /* The operator that makes a launch begins about this long before it. */
