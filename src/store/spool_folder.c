@@ -80,14 +80,13 @@ void spool_folder_reserve(const struct spool_folder *folder) {
         posix_fallocate(fd, 0, (off_t)MIN(RESERVE_BYTES, disk.f_bavail * disk.f_frsize / 4));
 }
 
-static void clear_interrupted_import(const struct spool_folder *folder) {
-    if (folder_file_size(folder->fd, IMPORT_MARK_FILE) < 0)
-        return;
+void spool_folder_empty(int fd) {
+    static const char *const others[] = {SPOOL_FOLDER, RESERVE_FILE, MANIFEST_DRAFT_FILE, MANIFEST_FILE,
+                                         IMPORT_MARK_FILE};
     for (size_t table = 0; table < TABLE_COUNT; table++)
-        folder_remove(folder->fd, schema[table].name);
-    folder_remove(folder->fd, SPOOL_FOLDER);
-    folder_remove(folder->fd, MANIFEST_FILE);
-    folder_remove(folder->fd, IMPORT_MARK_FILE);
+        folder_remove(fd, schema[table].name);
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        folder_remove(fd, others[i]);
 }
 
 int spool_folder_claim(struct spool_folder *folder, const char *profile_path, struct error *err) {
@@ -106,7 +105,8 @@ int spool_folder_claim(struct spool_folder *folder, const char *profile_path, st
             "cannot write a profile to %s: another gputap is recording to it; wait for that one, or name "
             "another folder with -o",
             profile_path);
-    clear_interrupted_import(folder);
+    if (folder_file_size(folder->fd, IMPORT_MARK_FILE) >= 0)
+        spool_folder_empty(folder->fd);
     if (folder->final_path && !holds_no_rows(folder))
         return error_set(
             err,

@@ -19,3 +19,5 @@ void spool_folder_release_reserve(const struct spool_folder *folder);
 int spool_folder_publish(const struct spool_folder *folder, struct error *err);
 void spool_folder_remove(const struct spool_folder *folder);
 void spool_folder_close(struct spool_folder *folder);
+/* Removes all that gputap writes in a profile's folder, and nothing else. */
+void spool_folder_empty(int fd);

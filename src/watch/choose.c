@@ -1,4 +1,5 @@
-/* Which processes are watched: those that use a GPU, and in a job that has none, those that run Python. */
+/* Which processes are watched: ranks and users of a GPU, or else those that run Python.
+ */
 
 #include "watch/choose.h"
 
@@ -60,9 +61,9 @@ static enum interest survey_relative(const struct watcher *watcher, pid_t pid) {
     bool is_named = pid_list_has(&watcher->named, pid);
     if (watcher->policy->all_gpu || (!is_named && strcmp(status.name, LOADER_NAME) == 0))
         return INTEREST_NONE;
-    return survey.is_python || survey.has_gpu_driver ? INTEREST_PYTHON
-           : is_named                                ? INTEREST_NAMED
-                                                     : INTEREST_NONE;
+    if (survey.is_python || survey.has_gpu_driver)
+        return survey_rank(&process) >= 0 ? INTEREST_RANK : INTEREST_PYTHON;
+    return is_named ? INTEREST_NAMED : INTEREST_NONE;
 }
 
 /* One that the first look does not find must live until the next. */
@@ -132,8 +133,9 @@ void watcher_choose(struct watcher *watcher, int64_t now_ns) {
         size_t count;
         struct subject *subject = find_subject(watcher, relative->pid, &count);
         /* One that is named alone may be a launcher. */
-        bool is_wanted = relative->interest == most || (relative->interest && watcher->named.count > 1 &&
-                                                        pid_list_has(&watcher->named, relative->pid));
+        bool is_wanted =
+            relative->interest >= MIN(most, INTEREST_RANK) ||
+            (relative->interest && watcher->named.count > 1 && pid_list_has(&watcher->named, relative->pid));
         if (subject)
             subject->uses_gpu = relative->interest == INTEREST_GPU;
         if (subject && !is_wanted && !subject->called_ns)

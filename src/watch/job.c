@@ -54,12 +54,15 @@ char *job_key_of(const struct process *process) {
 }
 
 bool job_has_other_nodes(const struct job *job) {
-    int64_t ranks = 0, world_size = 0;
+    /* Under Slurm a launcher has the rank of its node, which may be a worker's too. */
+    AUTO(intern_free) struct intern_table ranks = {0};
+    int64_t world_size = 0;
     LIST_EACH (subject, &job->subjects) {
-        ranks += (*subject)->rank >= 0;
+        if ((*subject)->rank >= 0)
+            intern_add(&ranks, &(*subject)->rank, sizeof(int64_t), NULL);
         world_size = MAX(world_size, (*subject)->world_size);
     }
-    return ranks < world_size;
+    return (int64_t)ranks.keys.count < world_size;
 }
 
 bool job_is_busy_aside(const struct job *job, int64_t now_ns) {
@@ -97,7 +100,8 @@ char *job_describe(const struct job *job, enum trigger trigger, const struct sym
     size_t others = 0;
     LIST_EACH (subject, &job->subjects)
         others += (*subject)->symptoms[trigger].since_ns && &(*subject)->symptoms[trigger] != symptom;
-    return others ? must_format("%s, like %zu more", symptom->text, others) : must_strdup(symptom->text);
+    return others ? must_format("%s (one of %zu such processes)", symptom->text, others + 1)
+                  : must_strdup(symptom->text);
 }
 
 void job_plan_capture(const struct job *job, enum trigger trigger, struct source_choice *sources,

@@ -20,7 +20,8 @@ struct job {
     struct trouble troubles[TRIGGER_COUNT];
     int64_t began_ns, own_capture_until_ns;
     int64_t hushed_until_ns; /* its alarms wait until then */
-    bool has_told_pace, has_told_lack, has_told_pause;
+    bool has_told_pace, has_told_pause;
+    bool is_lack_settled; /* it has shown signs of steps, or the user was told that it has none */
 };
 
 /* The key that its launcher gave a rank, or NULL. The caller frees. */

@@ -43,15 +43,14 @@ static int begin(const struct watcher *watcher, const struct shelf *shelf, const
     AUTO_FREE char *path = shelf_add(shelf, trigger_names[alarm->trigger], note, err);
     if (!path)
         return -1;
-    AUTO_FREE char *before = must_format("%s/" INCIDENT_BEFORE, path);
-    AUTO_FREE char *capture = must_format("%s/" INCIDENT_CAPTURE, path);
+    AUTO_FREE char *before = must_format("%s" BEFORE_SUFFIX, path);
     AUTO_FREE char *warning = must_format(RECENT_NOTE "%s", alarm->reason);
     bool has_before = job_save_recent(alarm->job, before, NULL, warning, err) == 0;
     if (!has_before)
         tell_failure(watcher, "the last minute was not saved", err);
-    if (task_start(&incident->child, alarm, capture, room_bytes - folder_total_bytes(path), err) < 0)
+    if (task_start(&incident->child, alarm, path, room_bytes - folder_total_bytes(before), err) < 0)
         return -1;
-    json_object_update_new(keys, json_pack("{so so}", "capture", json_text_or_null(capture), "before",
+    json_object_update_new(keys, json_pack("{so so}", "capture", json_text_or_null(path), "before",
                                            json_text_or_null(has_before ? before : NULL)));
     incident->path = must_strdup(path);
     incident->keys = json_incref(keys);
@@ -68,8 +67,7 @@ static void finish(const struct watcher *watcher, struct incident *incident) {
     child_close(&incident->child);
     if (findings) {
         json_object_set_new(incident->keys, "findings", findings);
-        watcher_tell(watcher, NULL, "captured", json_incref(incident->keys), "%s/" INCIDENT_CAPTURE,
-                     incident->path);
+        watcher_tell(watcher, NULL, "captured", json_incref(incident->keys), "%s", incident->path);
     } else {
         tell_failure(watcher, "the capture failed", &err);
     }

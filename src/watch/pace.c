@@ -130,5 +130,4 @@ void pace_add(struct pace *pace, int64_t end_ns, int64_t duration_ns) {
 
 void pace_interrupt(struct pace *pace) {
     pace->block = (struct pace_block){0};
-    pace->run = (struct pace_run){0};
 }

@@ -37,5 +37,5 @@ struct pace {
 };
 
 void pace_add(struct pace *pace, int64_t end_ns, int64_t duration_ns);
-/* For a hole in the steps. What is usual stays known. */
+/* For a hole in the steps. A slowdown that goes on after it is the same one. */
 void pace_interrupt(struct pace *pace);

@@ -1,7 +1,10 @@
 #include "watch/shelf.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "store/folder.h"
+#include "store/json.h"
+#include "store/spool_folder.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -12,11 +15,11 @@
 #include <time.h>
 
 #define NOTE_KIND "gputap-incident"
+#define NOTE_SUFFIX ".json"
 #define MAX_NOTE_BYTES 65536
 
-/* The note goes last. */
-static const char *const own_entries[] = {INCIDENT_CAPTURE, INCIDENT_CAPTURE UNFINISHED_SUFFIX,
-                                          INCIDENT_BEFORE, INCIDENT_BEFORE UNFINISHED_SUFFIX, INCIDENT_NOTE};
+static const char *const profile_suffixes[] = {"", UNFINISHED_SUFFIX, BEFORE_SUFFIX,
+                                               BEFORE_SUFFIX UNFINISHED_SUFFIX};
 
 int shelf_open(struct shelf *shelf, const char *path, int64_t max_bytes, struct error *err) {
     *shelf = (struct shelf){path, -1, max_bytes};
@@ -30,30 +33,34 @@ int shelf_open(struct shelf *shelf, const char *path, int64_t max_bytes, struct 
     return 0;
 }
 
-static bool is_incident(const struct shelf *shelf, const char *name) {
+static bool has_note(const struct shelf *shelf, const char *name) {
     size_t size;
-    AUTO_CLOSE int fd = folder_open(shelf->fd, name, O_RDONLY | O_DIRECTORY);
-    AUTO_FREE char *text = fd < 0 ? NULL : folder_read(fd, INCIDENT_NOTE, MAX_NOTE_BYTES, &size);
+    AUTO_FREE char *text =
+        folder_read(shelf->fd, folder_path("%s" NOTE_SUFFIX, name).text, MAX_NOTE_BYTES, &size);
     json_auto_t *note = text ? json_loads(text, 0, NULL) : NULL;
-    const char *kind, *own_name;
-    return note && json_unpack(note, "{ss ss}", "kind", &kind, "name", &own_name) == 0 &&
-           strcmp(kind, NOTE_KIND) == 0 && strcmp(own_name, name) == 0;
+    return strcmp(json_text_at(note, "kind"), NOTE_KIND) == 0 &&
+           strcmp(json_text_at(note, "name"), name) == 0;
 }
 
 static int64_t count_bytes(const struct shelf *shelf, const char *name) {
     int64_t bytes = 0;
-    for (size_t i = 0; i < COUNT_OF(own_entries); i++) {
-        AUTO_FREE char *path = must_format("%s/%s/%s", shelf->path, name, own_entries[i]);
-        bytes += MAX(folder_total_bytes(path), 0);
+    for (size_t i = 0; i < COUNT_OF(profile_suffixes); i++) {
+        AUTO_FREE char *path = must_format("%s/%s%s", shelf->path, name, profile_suffixes[i]);
+        bytes += folder_total_bytes(path);
     }
     return bytes;
 }
 
-void shelf_remove(const char *incident_path) {
-    AUTO_CLOSE int fd = open(incident_path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    for (size_t i = 0; fd >= 0 && i < COUNT_OF(own_entries); i++)
-        folder_remove(fd, own_entries[i]);
-    rmdir(incident_path);
+/* False if its note stays. */
+static bool remove_incident(const struct shelf *shelf, const char *name) {
+    for (size_t i = 0; i < COUNT_OF(profile_suffixes); i++) {
+        struct folder_path profile = folder_path("%s%s", name, profile_suffixes[i]);
+        AUTO_CLOSE int fd = folder_open(shelf->fd, profile.text, O_RDONLY | O_DIRECTORY);
+        if (fd >= 0)
+            spool_folder_empty(fd);
+        unlinkat(shelf->fd, profile.text, AT_REMOVEDIR);
+    }
+    return unlinkat(shelf->fd, folder_path("%s" NOTE_SUFFIX, name).text, 0) == 0;
 }
 
 char *shelf_remove_oldest(const struct shelf *shelf, int64_t *room_ret) {
@@ -61,18 +68,18 @@ char *shelf_remove_oldest(const struct shelf *shelf, int64_t *room_ret) {
     folder_list(shelf->fd, ".", &names);
     const char *oldest = NULL;
     int64_t bytes = 0;
-    LIST_EACH (name, &names)
-        if (is_incident(shelf, name->text)) {
-            bytes += count_bytes(shelf, name->text);
-            oldest = !oldest || strcmp(name->text, oldest) < 0 ? name->text : oldest;
-        }
-    char *removed = oldest && bytes > shelf->max_bytes / 2 ? must_format("%s/%s", shelf->path, oldest) : NULL;
-    if (removed)
-        shelf_remove(removed);
-    if (removed && is_incident(shelf, oldest)) {
-        free(removed);
-        removed = NULL;
+    LIST_EACH (name, &names) {
+        if (!text_ends_with(name->text, NOTE_SUFFIX))
+            continue;
+        name->text[strlen(name->text) - strlen(NOTE_SUFFIX)] = '\0';
+        if (!has_note(shelf, name->text))
+            continue;
+        bytes += count_bytes(shelf, name->text);
+        oldest = !oldest || strcmp(name->text, oldest) < 0 ? name->text : oldest;
     }
+    char *removed = oldest && bytes > shelf->max_bytes / 2 && remove_incident(shelf, oldest)
+                        ? must_format("%s/%s", shelf->path, oldest)
+                        : NULL;
     free(names.items);
     /* The job may need the disk too, as for a checkpoint. */
     struct statvfs disk = {0};
@@ -81,24 +88,24 @@ char *shelf_remove_oldest(const struct shelf *shelf, int64_t *room_ret) {
     return removed;
 }
 
+static bool is_taken(const struct shelf *shelf, const char *name) {
+    struct stat status;
+    return fstatat(shelf->fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 ||
+           fstatat(shelf->fd, folder_path("%s" NOTE_SUFFIX, name).text, &status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 char *shelf_add(const struct shelf *shelf, const char *trigger, json_t *note, struct error *err) {
     char time_text[32];
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    strftime(time_text, sizeof time_text, "%Y%m%dT%H%M%SZ", gmtime_r(&now.tv_sec, &(struct tm){0}));
+    strftime(time_text, sizeof time_text, "%Y%m%dT%H%M%SZ", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
     struct folder_path name = folder_path("%s-%s", time_text, trigger);
-    int made = mkdirat(shelf->fd, name.text, 0777);
-    for (int copy = 2; made < 0 && errno == EEXIST; copy++)
-        made = mkdirat(shelf->fd, (name = folder_path("%s-%s-%d", time_text, trigger, copy)).text, 0777);
+    for (int copy = 2; is_taken(shelf, name.text); copy++)
+        name = folder_path("%s-%s-%d", time_text, trigger, copy);
     json_object_update_new(note, json_pack("{ss ss}", "kind", NOTE_KIND, "name", name.text));
     AUTO_FREE char *text = json_dumps(note, JSON_INDENT(2) | JSON_SORT_KEYS);
-    char *path = must_format("%s/%s", shelf->path, name.text);
-    if (made == 0 && folder_write(shelf->fd, folder_path("%s/" INCIDENT_NOTE, name.text).text, O_TRUNC, text,
-                                  strlen(text)) == 0)
-        return path;
+    struct folder_path file = folder_path("%s" NOTE_SUFFIX, name.text);
+    if (folder_write(shelf->fd, file.text, O_TRUNC, text, strlen(text)) == 0)
+        return must_format("%s/%s", shelf->path, name.text);
     error_from_errno(err, "cannot write to %s", shelf->path);
-    if (made == 0)
-        shelf_remove(path);
-    free(path);
+    unlinkat(shelf->fd, file.text, 0);
     return NULL;
 }

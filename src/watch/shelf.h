@@ -1,16 +1,14 @@
 #pragma once
 
-/* The folder of `gputap watch`. Each incident is a folder with a note and two profiles. Only those three are
- * ever removed, and only from a folder whose note bears its name. */
+/* The folder of `gputap watch`. An incident is a note, NAME.json, and the profiles NAME and NAME-before. Only
+ * a note that bears its own name marks one, and only what gputap writes in a profile is ever removed. */
 
 #include "base/error.h"
 
 #include <jansson.h>
 #include <stdint.h>
 
-#define INCIDENT_NOTE "incident.json"
-#define INCIDENT_CAPTURE "capture"
-#define INCIDENT_BEFORE "before"
+#define BEFORE_SUFFIX "-before"
 
 struct shelf {
     const char *path;
@@ -19,10 +17,8 @@ struct shelf {
 };
 
 int shelf_open(struct shelf *shelf, const char *path, int64_t max_bytes, struct error *err);
-/* While incidents take over half of the budget, removes the oldest and gives its name, which the caller
+/* While incidents take over half of the budget, removes the oldest and gives its path, which the caller
  * frees. Else NULL, and in `room_ret` what the next may write. */
 char *shelf_remove_oldest(const struct shelf *shelf, int64_t *room_ret);
-/* Makes an incident's folder, with this note. Returns its path, which the caller frees. */
+/* Writes the note of a new incident. Returns the path for its capture, which the caller frees. */
 char *shelf_add(const struct shelf *shelf, const char *trigger, json_t *note, struct error *err);
-/* For an incident that has no profile. */
-void shelf_remove(const char *incident_path);

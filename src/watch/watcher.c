@@ -77,21 +77,20 @@ static void tell_trouble(const struct watcher *watcher, struct job *job, enum tr
 
 static void tell_steps(const struct watcher *watcher, struct job *job, int64_t now_ns) {
     const struct subject *stepping = NULL;
-    bool has_calls = false;
     LIST_EACH (subject, &job->subjects) {
         stepping = !stepping && (*subject)->usual_step_ns ? *subject : stepping;
-        has_calls |= (*subject)->called_ns != 0;
+        job->is_lack_settled |= (*subject)->called_ns != 0;
     }
     if (stepping && !job->has_told_pace)
         watcher_tell(watcher, job, "steady", json_pack("{sI}", "step_ns", stepping->usual_step_ns),
                      "the steps of %s usually take %s", stepping->name,
                      units_duration(stepping->usual_step_ns).text);
     job->has_told_pace |= stepping != NULL;
-    if (has_calls || job->has_told_lack || now_ns < job->began_ns + watcher->policy->steady_ns)
+    if (job->is_lack_settled || now_ns < job->began_ns + watcher->policy->steady_ns)
         return;
     AUTO_FREE char *lack = subject_explain_steps(job->subjects.items[job->subjects.count - 1]);
-    job->has_told_lack = lack || now_ns > job->began_ns + FIRST_STEP_PATIENCE_NS;
-    if (job->has_told_lack)
+    job->is_lack_settled = lack || now_ns > job->began_ns + FIRST_STEP_PATIENCE_NS;
+    if (job->is_lack_settled)
         watcher_tell(watcher, job, "warning", NULL,
                      "until it shows steps, only memory and waits for other ranks are watched: %s",
                      lack ? lack : "no known entry point has run; --step-at names your own");
@@ -119,6 +118,9 @@ static void tick_subjects(struct watcher *watcher, struct job *job, int64_t now_
         bool has_ended = process_program_ended(&subject->process);
         watcher_tell(watcher, NULL, has_ended ? "ended" : "released",
                      json_pack("{si}", "pid", subject->process.pid), "%s", subject->name);
+        /* Its trouble ends, but not by recovery. */
+        for (enum trigger trigger = 0; trigger < TRIGGER_COUNT; trigger++)
+            job->troubles[trigger].lasts &= !subject->symptoms[trigger].since_ns;
         /* After exec it is another program. */
         LIST_EACH (relative, &watcher->relatives)
             if (relative->pid == subject->process.pid)

@@ -12,7 +12,7 @@
 struct relative {
     pid_t pid;
     int64_t seen_ns, next_survey_ns;
-    enum interest { INTEREST_NONE, INTEREST_NAMED, INTEREST_PYTHON, INTEREST_GPU } interest;
+    enum interest { INTEREST_NONE, INTEREST_NAMED, INTEREST_PYTHON, INTEREST_RANK, INTEREST_GPU } interest;
     bool is_refused;
 };
 

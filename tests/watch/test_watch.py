@@ -1,9 +1,11 @@
 """`gputap watch` on a job in plain Python."""
 
 import json
+import os
 import re
 import shutil
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -67,7 +69,7 @@ def test_a_slowdown_is_recorded_with_the_time_before_it_and_then_cools_down(gput
     assert before.only["sources"]["steps"]["events"] == len(durations)
     assert before.only["top_python"][0]["function"] in ("read_batch", "obey") and before.only["metrics"]
     assert before.only["end_ns"] <= capture.only["start_ns"] and reason in before["warnings"][0]
-    note = json.loads((Path(captured["capture"]).parent / "incident.json").read_text())
+    note = json.loads(Path(captured["capture"]).with_suffix(".json").read_text())
     assert (note["trigger"], note["reason"]) == ("slowdown", reason)
 
     tell(job, USUAL)
@@ -97,7 +99,7 @@ def test_an_idle_server_is_no_stall_but_a_stuck_request_is_and_a_repeat_cools_do
     assert "read_batch" in {function["function"] for function in process["top_python"]}
     assert hang_once(watching, job, "stall", 2)["cool_down_ns"] > 500e9
     watching.stop()
-    assert len(list(watching.folder.iterdir())) == 1
+    assert len(list(watching.folder.glob("*.json"))) == 1
 
 
 def test_record_works_on_a_watched_job_and_the_watch_goes_on(gputap, watch, job):
@@ -131,26 +133,39 @@ def test_the_job_outlives_a_watch_that_is_killed(watch, job, moment):
 def test_the_budget_removes_only_its_own_oldest_files(watch, job, tmp_path):
     folder = tmp_path / "incidents"
     watching = watch("stall", "--stall", "300ms", "--cool-down", "1ms", "--max-disk", "64M", folder=folder)
-    first = Path(hang_once(watching, job, "captured", 1)["capture"]).parent
-    with (first / "capture/ballast").open("wb") as ballast:
+    first = Path(hang_once(watching, job, "captured", 1)["capture"])
+    with (first / "names/ballast").open("wb") as ballast:
         ballast.truncate(40 * MIB)
     (first / "my notes").write_text("mine")
-    shutil.copytree(first / "before", folder / "0-profile")
-    (folder / "0-copy").mkdir()
-    shutil.copy(first / "incident.json", folder / "0-copy")
-    (folder / "0-link").symlink_to(first)
-    second = Path(hang_once(watching, job, "captured", 2)["capture"]).parent
+    shutil.copytree(f"{first}-before", folder / "0-copy")
+    shutil.copy(first.with_suffix(".json"), folder / "0-copy.json")
+    Path(f"{first}.partial").symlink_to("0-copy")
+    second = Path(hang_once(watching, job, "captured", 2)["capture"]).name
     watching.stop()
     assert [event["path"] for event in watching.events("removed")] == [str(first)]
     assert [path.name for path in first.iterdir()] == ["my notes"]
     assert {path.name for path in folder.iterdir()} == {
-        "0-profile",
-        "0-copy",
-        "0-link",
-        first.name,
-        second.name,
+        *("0-copy", "0-copy.json", first.name, f"{first.name}.partial"),
+        *(second, f"{second}-before", f"{second}.json"),
     }
-    assert (folder / "0-copy/incident.json").exists() and (folder / "0-profile/manifest.json").exists()
+    assert (folder / "0-copy/manifest.json").exists()
+
+
+def test_a_launcher_s_ranks_are_watched_and_their_death_is_no_recovery(gputap, start):
+    script = (
+        "import os, subprocess, sys; subprocess.run(sys.argv[1:], env={**os.environ, 'RANK': '0'}); input()"
+    )
+    launcher = start(sys.executable, "-c", script, *SERVER)
+    pid = int(launcher.wait_for_line("ready"))
+    watching = Watch(gputap, "-p", launcher.pid, *AT_HANDLE, *BRIEF, "--on", "stall", "--stall", "300ms")
+    assert watching.wait_for("steady")["pids"] == [pid] and not proc.has_probe_library(launcher.pid)
+    tell(launcher, "is_stuck = True")
+    watching.wait_for("captured")
+    os.kill(pid, signal.SIGKILL)
+    assert watching.wait_for("watching", 2)["pid"] == launcher.pid
+    assert launcher.finish() == 1
+    finish(watching.child)
+    assert not watching.events("recovered")
 
 
 @needs_root
