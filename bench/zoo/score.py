@@ -51,11 +51,7 @@ class Score:
     @property
     def estimate_ns(self) -> float | None:
         """For one step, as the gain is."""
-        if not self.finding or not self.finding["cost_ns"]:
-            return None
-        process = self.faulty["processes"][self.finding["process"]]
-        steps = process["steps"] or process["inferred_steps"]
-        return float(self.finding["cost_ns"] / len(steps)) if steps else None
+        return (self.finding or {}).get("cost_per_step_ns") or None
 
     @property
     def step_ns(self) -> list[float]:

@@ -12,7 +12,8 @@ class Comparison(dict):
     def __init__(self, child):
         super().__init__(json.loads(child.stdout))
         self.stderr = child.stderr
-        self.reasons = [reason["kind"] for reason in self["reasons"]]
+        self.reasons = [reason["kind"] for reason in self["reasons"] if reason["kind"] != "finding"]
+        self.finding = next((r["text"] for r in self["reasons"] if r["kind"] == "finding"), None)
         self.cautions = [caution["kind"] for caution in self["cautions"]]
 
     def part(self, name):

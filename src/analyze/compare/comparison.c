@@ -10,6 +10,11 @@ const struct process_info *side_process(const struct side *side, size_t member) 
     return &profile_manifest(side->subject.profile)->processes.items[side->members.items[member].process];
 }
 
+struct process_range subject_processes(const struct subject *subject) {
+    return subject->processes.count ? subject->processes
+                                    : manifest_all_processes(profile_manifest(subject->profile));
+}
+
 bool side_lacks(const struct side *side, enum part part) {
     if (part == PART_COMMUNICATION)
         return side->lacks_gpu && side->lacks_operators;

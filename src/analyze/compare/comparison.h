@@ -103,6 +103,7 @@ struct comparison {
 /* It needs freeing even if it fails. The error's number is EINVAL if a subject asks for what is not there. */
 int comparison_build(struct comparison *comparison, const struct subject subjects[2], struct error *err);
 void comparison_free(struct comparison *comparison);
+struct process_range subject_processes(const struct subject *subject);
 bool side_lacks(const struct side *side, enum part part);
 const struct process_info *side_process(const struct side *side, size_t member);
 /* The one of its two times that changed more. */

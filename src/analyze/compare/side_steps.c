@@ -164,8 +164,7 @@ static int standing_of(const struct process_info *process) {
 
 int side_read_steps(struct side *side, bool is_whole, struct error *err) {
     const struct manifest *manifest = profile_manifest(side->subject.profile);
-    struct process_range range =
-        side->subject.processes.count ? side->subject.processes : manifest_all_processes(manifest);
+    struct process_range range = subject_processes(&side->subject);
     /* Of stored summaries only two tables are needed, and this would load them all. */
     if (!profile_is_whole(side->subject.profile))
         summary_prefetch(side->subject.profile, range);

@@ -29,6 +29,8 @@ struct account {
 /* The total; or the own work, where only that differs, as between a slow rank and one that waits for it. */
 const struct change *change_to_explain(const struct comparison *comparison);
 void find_reasons(const struct comparison *comparison, remark_list *reasons);
+/* It comes last, and only if it covers half of the difference. */
+int add_finding_of_slower(const struct comparison *comparison, remark_list *reasons, struct error *err);
 void find_cautions(const struct comparison *comparison, remark_list *cautions);
 void account_print_text(const struct account *account, FILE *out);
 int account_print_json(const struct account *account, FILE *out, struct error *err);

@@ -120,6 +120,8 @@ int compare_print(const struct subject subjects[2], const struct compare_options
                               .certainty = state_certainty(&comparison)};
     order_parts(&account);
     find_reasons(&comparison, &account.reasons);
+    if (add_finding_of_slower(&comparison, &account.reasons, err) < 0)
+        return -1;
     find_cautions(&comparison, &account.cautions);
     if (options->has_gate)
         judge_gate(&account);
