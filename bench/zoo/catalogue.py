@@ -18,7 +18,7 @@ class Job:
     fault: str
     fix: str
     # What `gputap record` gets, besides the pids and the folder.
-    options: str = "--steps 12"
+    options: str = "--steps 10"
     # The steps after which the job's work repeats. It is timed over whole periods.
     period: int = 1
     warm_up_steps: int = 5
@@ -63,7 +63,7 @@ JOBS = (
         "gc_pause",
         "the collector walks a large index of samples",
         "`gc.freeze()` and `gc.disable()`",
-        "--steps 20 --preset full",
+        "--steps 20",
         period=20,
     ),
     Job("busy_thread", "gil_contention", "a thread counts words in Python", "do that in a process"),
@@ -72,7 +72,7 @@ JOBS = (
         "cpu_starved",
         "the job shares its one core with five busy processes",
         "a core of its own",
-        "--steps 8 --preset full",
+        "--steps 8 --with cpu",
     ),
     Job(
         "scored_samples", "between_steps", "a text metric runs after each step", "run it while the GPU works"
@@ -97,8 +97,8 @@ JOBS = (
         "power_hungry",
         "gpu_throttled",
         "dense products drive the card to its power limit",
-        "none: the twin multiplies zeros, which draws less power",
-        "--duration 1500ms",
+        "none: the twin's products are thin, and draw less power",
+        "--duration 1s",
     ),
     Job(
         "blocking_checkpoint",
@@ -117,6 +117,42 @@ JOBS = (
         period=18,
         warm_up_steps=72,
     ),
+    # Built in other ways, and written without the rules' authors.
+    Job(
+        "jax_ragged",
+        "recompile",
+        "JAX traces again for each batch size",
+        "pad the batches",
+        "--steps 5 --step-at __main__:train_step",
+        warm_up_steps=2,
+        uses_torch=False,
+    ),
+    Job(
+        "cupy_stencil",
+        "launch_bound",
+        "CuPy launches a small stencil's operations one by one",
+        "replay a CUDA graph",
+        "--steps 16 --step-at __main__:advance",
+        uses_torch=False,
+    ),
+    Job(
+        "cupy_download",
+        "pageable_copy",
+        "CuPy copies results into pageable memory",
+        "pin it",
+        "--steps 12 --step-at __main__:filter_frame",
+        uses_torch=False,
+    ),
+    Job("finite_checks", "host_sync", "each weight is tested with an `if`", "test them at once", "--steps 6"),
+    Job("remote_shards", "data_loading", "one loader worker waits for a slow store", "3 workers"),
+    Job(
+        "frame_by_frame",
+        "unbatched",
+        "a classifier is called for each frame",
+        "call it for the clip",
+        "--steps 6 --step-at __main__:label_clip --with shapes",
+    ),
+    # Several ranks.
     Job("logging_rank", "slow_rank", "one rank counts a histogram in Python", "leave it out", ranks=3),
     Job("loading_rank", "slow_rank", "one rank's storage is slow", "faster storage", ranks=2),
     Job(

@@ -15,6 +15,8 @@ Json = dict[str, Any]
 # Two processes that run the same code differ by about this share of a step, whatever their own blocks say.
 NOISE_FLOOR = 0.02
 STANDARD_ERRORS = 2.5
+# Their twins do not win the time that is estimated: a card's limit stays, and so does the length of a step.
+RULES_WITHOUT_GAIN = ("gpu_throttled", "loss_spike", "hang")
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,8 @@ class Score:
 
     @property
     def step_ns(self) -> list[float]:
-        """The job's and its twin's, while nothing recorded them. An altered profile has none."""
-        if self.job["altered"]:
+        """The job's and its twin's, while nothing recorded them. Empty where they show no gain."""
+        if self.job["altered"] or self.job["rule"] in RULES_WITHOUT_GAIN:
             return []
         return [statistics.fmean(self.job[f"{variant}_step_ns"]) for variant in VARIANTS]
 
