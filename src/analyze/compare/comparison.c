@@ -208,6 +208,12 @@ void comparison_free(struct comparison *comparison) {
         free((char *)pairing->name.file);
     }
     tally_free(&comparison->pairings);
-    free(comparison->sides[0].members.items);
-    free(comparison->sides[1].members.items);
+    for (struct side *side = comparison->sides; side < comparison->sides + 2; side++) {
+        LIST_EACH (line, &side->idle_lines) {
+            free((char *)line->code.function);
+            free((char *)line->code.file);
+        }
+        free(side->idle_lines.items);
+        free(side->members.items);
+    }
 }

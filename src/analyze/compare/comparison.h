@@ -29,6 +29,8 @@ enum figure {
     FIGURE_REST,
     FIGURE_ALL_COMM, /* hidden or not */
     FIGURE_ITEMS,
+    FIGURE_OUTLIERS,
+    FIGURE_OUTLIER_EXCESS, /* over the median */
     /* From the events of those that are read. The first two lie within FIGURE_REST. */
     FIGURE_OS_DELAY,
     FIGURE_HOST_COMM,
@@ -49,6 +51,13 @@ struct member {
     double kernel_ns; /* per step */
 };
 
+/* Where Python was while the GPU idled. It owns the texts. */
+struct idle_line {
+    struct code_line code;
+    double share; /* of its process's idle time */
+    int64_t samples;
+};
+
 struct side {
     struct subject subject;
     LIST(struct member) members; /* the processes that count, by their kernel time */
@@ -57,6 +66,7 @@ struct side {
     struct series figures[FIGURE_COUNT];
     /* Of matrix work, by kernels' names and by operators' arguments. Only their shares mean anything. */
     double kernel_type_ns[NUMBER_TYPE_COUNT], operator_type_ns[NUMBER_TYPE_COUNT];
+    LIST(struct idle_line) idle_lines;
     size_t steps, steps_of_kind[STEP_KIND_COUNT];
     bool is_inferred, is_partial, is_gpu_behind;
     bool lacks_gpu, lacks_pauses, lacks_items, lacks_scheduler, lacks_operators, lacks_launches;

@@ -20,6 +20,8 @@ static const struct meaning stages[] = {
 static const struct meaning operators[] = {
     {FAMILY_COLLECTIVE, " all reduce | allreduce| all gather | allgather| reduce scatter | all to all | "
                         "alltoall| nccl | gloo | param comms "},
+    /* PyTorch's `item`, and no dense layer. */
+    {FAMILY_OTHER, " local scalar dense "},
     {FAMILY_ATTENTION, " attention | attn | sdpa | fmha "},
     {FAMILY_CONVOLUTION, " conv | convolution "},
     {FAMILY_GEMM,

@@ -13,6 +13,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#define MAX_IDLE_LINES 32 /* of a process */
+
 /* What a name would mean for each kind of event that may bear it. */
 struct name_meaning {
     bool is_set, is_graph_launch, is_sync;
@@ -212,6 +214,22 @@ static void add_arithmetic(struct reading *reading) {
             add_figure(reading, FIGURE_FLOPS, reading->blocks[row->step_index], (double)row->flops);
 }
 
+/* They are of the whole recording, and so say nothing of some of its steps. */
+static void add_idle_lines(struct reading *reading) {
+    const struct analysis *analysis = &reading->analysis;
+    const struct python_line *lines = analysis->idle.lines.items;
+    if (reading->side->subject.is_one_step || reading->side->subject.kind)
+        return;
+    for (size_t i = 0; i < MIN(analysis->idle.lines.count, MAX_IDLE_LINES); i++) {
+        const struct code_line *code = lines[i].user.function ? &lines[i].user : &lines[i].innermost;
+        if (code->function)
+            *LIST_APPEND(&reading->side->idle_lines) =
+                (struct idle_line){{must_strdup(code->function), must_strdup(code->file), code->line},
+                                   (double)lines[i].total_ns / (double)MAX(analysis->gpu.total.idle_ns, 1),
+                                   lines[i].samples};
+    }
+}
+
 static int read_queued(struct reading *reading, struct error *err) {
     const struct analysis *analysis = &reading->analysis;
     /* Without perf events, which give the samples too, no preemption is seen. */
@@ -294,6 +312,7 @@ static int read_member(struct comparison *comparison, size_t side_index, size_t 
     for (EACH_ROW(const struct ledger_entry, entry, &reading.ledger.entries.rows))
         add_entry(&reading, entry);
     add_arithmetic(&reading);
+    add_idle_lines(&reading);
     side->lacks_operators |= !reading.has_operators;
     side->lacks_launches |= !reading.has_launches;
     return 0;

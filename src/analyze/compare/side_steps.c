@@ -78,6 +78,7 @@ static void add_step(struct side *side, const struct step_view *view, size_t ind
     double pause_ns = pause_after(side, view, index), span_ns = (double)gpu.span_ns / cards;
     double period_ns = (double)row->duration_ns + (pause_ns < 0 ? pace->pause_ns : pause_ns);
     double inside_ns = pace->gpu_ns > pace->host_ns ? span_ns : (double)row->duration_ns;
+    bool is_outlier = view->steps.items[index].outlier && !side->subject.is_one_step;
     const double figures[FIRST_FIGURE_OF_EVENTS] = {
         [FIGURE_KERNELS] = (double)gpu.compute_ns / cards,
         [FIGURE_GPU_COMM] = (double)gpu.exposed_comm_ns / cards,
@@ -86,6 +87,8 @@ static void add_step(struct side *side, const struct step_view *view, size_t ind
         [FIGURE_REST] = inside_ns - (double)gpu.busy_ns / cards,
         [FIGURE_ALL_COMM] = (double)gpu.comm_ns / cards,
         [FIGURE_ITEMS] = row->batch_size,
+        [FIGURE_OUTLIERS] = is_outlier,
+        [FIGURE_OUTLIER_EXCESS] = is_outlier ? (double)(row->duration_ns - view->median.duration_ns) : 0,
     };
     for (size_t figure = 0; figure < COUNT_OF(figures); figure++)
         side->figures[figure].blocks[block] += figures[figure];
@@ -109,7 +112,9 @@ static void add_process(struct side *side, size_t process, const struct step_vie
             add_step(side, view, i, blocks[i], &pace, cards);
     *LIST_APPEND(&side->members) = (struct member){process, pace.kernel_ns};
     side->is_inferred |= view->inferred;
-    side->is_gpu_behind |= pace.gpu_ns > (1 + NOISE_FLOOR) * (pace.host_ns + pace.pause_ns);
+    /* A host that waits for each step is ahead by a part of one at the end, and that is no lag. */
+    double period_ns = pace.host_ns + pace.pause_ns;
+    side->is_gpu_behind |= pace.gpu_ns - period_ns > period_ns * MAX(NOISE_FLOOR, 0.5 / pace.steps);
     side->lacks_gpu |= !pace.has_gpu;
     side->lacks_pauses |= !pace.has_pauses;
 }

@@ -28,8 +28,10 @@ struct account {
 
 /* The total; or the own work, where only that differs, as between a slow rank and one that waits for it. */
 const struct change *change_to_explain(const struct comparison *comparison);
+/* Also where a large difference lies within a larger noise. */
+bool may_differ(const struct change *change);
 void find_reasons(const struct comparison *comparison, remark_list *reasons);
-/* It comes last, and only if it covers half of the difference. */
+/* It comes last, and only if it covers a quarter of the difference. */
 int add_finding_of_slower(const struct comparison *comparison, remark_list *reasons, struct error *err);
 void find_cautions(const struct comparison *comparison, remark_list *cautions);
 void account_print_text(const struct account *account, FILE *out);

@@ -9,15 +9,21 @@ static char *state_total(const struct comparison *comparison) {
     int64_t difference = change_difference(total);
     AUTO_FREE char *times = must_format("%s %s against %s", units_duration(total->ns[1]).text,
                                         per_step(comparison), units_duration(total->ns[0]).text);
-    if (!difference || total->verdict == VERDICT_WITHIN_NOISE)
+    if (!may_differ(total))
         return must_format("%s: B takes %s.", difference ? "No difference beyond the noise" : "No difference",
                            times);
+    if (total->verdict == VERDICT_WITHIN_NOISE)
+        return must_format("B may be %s than A: %s. The steps are too few or too uneven to be sure.",
+                           difference > 0 ? "slower" : "faster", times);
     const char *word = total->verdict == VERDICT_UNKNOWN ? (difference > 0 ? "longer" : "shorter")
                        : difference > 0                  ? "slower"
                                                          : "faster";
     if (difference >= total->ns[0] && total->ns[0])
         return must_format("B takes %.1f times as long as A: %s.",
                            (double)total->ns[1] / (double)total->ns[0], times);
+    if (-difference >= total->ns[1] && total->ns[1] && total->verdict != VERDICT_UNKNOWN)
+        return must_format("B is %.1f times as fast as A: %s.", (double)total->ns[0] / (double)total->ns[1],
+                           times);
     return must_format("B is %s %s than A: %s.",
                        total->ns[0] ? units_percent(llabs(difference), total->ns[0]).text
                                     : units_duration(difference).text,

@@ -38,7 +38,7 @@ int add_finding_of_slower(const struct comparison *comparison, remark_list *reas
         if (sides[side].subject.kind ||
             profile_manifest(sides[side].subject.profile)->processes.count > MAX_DIAGNOSED)
             return 0;
-    if (!difference_ns || change->verdict == VERDICT_WITHIN_NOISE)
+    if (!may_differ(change))
         return 0;
     AUTO(findings_free) struct findings own = {0};
     AUTO(findings_free) struct findings others = {0};
@@ -50,7 +50,7 @@ int add_finding_of_slower(const struct comparison *comparison, remark_list *reas
         bool is_shared = false;
         LIST_EACH (other, &others.list)
             is_shared |= other->rule == finding->rule && 2 * cost_in(comparison, !slow, other) > ns;
-        if (is_shared || 2 * ns < (double)difference_ns)
+        if (is_shared || 4 * ns < (double)difference_ns)
             continue;
         AUTO_FREE char *source = finding->source.function ? describe_code(&finding->source) : NULL;
         remark_add(reasons, "finding", llround(fmin(ns, (double)difference_ns)),

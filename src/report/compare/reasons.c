@@ -6,6 +6,7 @@
 #include "store/summary/families.h"
 
 #include <math.h>
+#include <string.h>
 #include <sys/param.h>
 
 #define LEAST_SHARE 0.1 /* of the difference */
@@ -15,8 +16,10 @@
 /* Where the arithmetic is known to be the same, fewer extra calls tell. */
 #define SPLIT_CALLS_OF_SAME_WORK 1.4
 #define ABOUT_SAME 1.2
-#define LEAST_OWN_WORK 0.05 /* of a step */
-#define MORE_REPLAYED 0.3   /* of all kernels */
+#define LEAST_OWN_WORK 0.05  /* of a step */
+#define LARGE_DIFFERENCE 0.1 /* of a step */
+#define LEAST_SAMPLES 10
+#define MORE_REPLAYED 0.3 /* of all kernels */
 
 struct inquiry {
     const struct comparison *comparison;
@@ -92,10 +95,12 @@ static char *tell_most_grown(const struct inquiry *inquiry, const char *noun, en
     AUTO_FREE char *name = describe_work(&row->name);
     const int64_t *ns = time_of(row, on_gpu)->ns;
     bool has_counts = kind != WORK_PYTHON_SAMPLE && !isnan(row->counts[0] + row->counts[1]);
-    AUTO_FREE char *counts = has_counts ? must_format(", and its count is %s against %s",
-                                                      describe_mean(row->counts[inquiry->slow]).text,
-                                                      describe_mean(row->counts[inquiry->fast]).text)
-                                        : NULL;
+    struct units_text own = describe_mean(row->counts[inquiry->slow]),
+                      other = describe_mean(row->counts[inquiry->fast]);
+    AUTO_FREE char *counts = !has_counts ? NULL
+                             : strcmp(own.text, other.text) == 0
+                                 ? must_strdup(", for the same count")
+                                 : must_format(", and its count is %s against %s", own.text, other.text);
     return must_format(" The %s that grew most is %s: %s against %s%s.", noun, name,
                        units_duration(ns[inquiry->slow]).text, units_duration(ns[inquiry->fast]).text,
                        counts ?: "");
@@ -247,6 +252,20 @@ static void tell_syncs(struct inquiry *inquiry) {
                          describe_ns(idle_ns).text));
 }
 
+/* This holds even where such steps make the noise too large for anything else. */
+static void tell_outliers(struct inquiry *inquiry) {
+    double ns = figure_of(inquiry, inquiry->slow, FIGURE_OUTLIER_EXCESS) -
+                figure_of(inquiry, inquiry->fast, FIGURE_OUTLIER_EXCESS);
+    double share = figure_of(inquiry, inquiry->slow, FIGURE_OUTLIERS);
+    int64_t steps = (int64_t)inquiry->comparison->sides[inquiry->slow].steps;
+    if (2 * ns >= (double)inquiry->difference_ns)
+        remark_add(
+            inquiry->reasons, "slow_steps", MIN(llround(ns), inquiry->difference_ns),
+            must_format("%s stalls now and then: in %s of its %s steps, for %s on average.", inquiry->slower,
+                        units_count(llround(share * (double)steps)).text, units_count(steps).text,
+                        describe_ns(figure_of(inquiry, inquiry->slow, FIGURE_OUTLIER_EXCESS) / share).text));
+}
+
 /* The details of a part that no reason above has explained. */
 
 static char *detail_kernels(const struct inquiry *inquiry) {
@@ -288,6 +307,48 @@ static char *detail_communication(const struct inquiry *inquiry) {
                        is_about_same(all_ns, other_ns) ? ", so it overlaps less of that with kernels" : "");
 }
 
+/* Per step. */
+static double idle_at(const struct inquiry *inquiry, size_t index, const struct code_line *code) {
+    const struct side *side = &inquiry->comparison->sides[index];
+    double shares = 0;
+    LIST_EACH (line, &side->idle_lines)
+        if (line->code.line == code->line && strcmp(line->code.function, code->function) == 0 &&
+            strcmp(basename(line->code.file), basename(code->file)) == 0)
+            shares += line->share;
+    return shares / (double)side->members_read *
+           (figure_of(inquiry, index, FIGURE_REST) + figure_of(inquiry, index, FIGURE_BETWEEN));
+}
+
+/* The times of operators and functions hold their waits for a busy GPU too, and these do not. */
+static char *tell_idle_line(const struct inquiry *inquiry, enum part part) {
+    const struct code_line *best = NULL;
+    double growth_ns = (double)part_growth(inquiry, part), most_ns = growth_ns / 4;
+    LIST_EACH (line, &inquiry->comparison->sides[inquiry->slow].idle_lines) {
+        if (line->samples < LEAST_SAMPLES)
+            continue;
+        double ns =
+            idle_at(inquiry, inquiry->slow, &line->code) - idle_at(inquiry, inquiry->fast, &line->code);
+        best = ns > most_ns ? &line->code : best;
+        most_ns = fmax(ns, most_ns);
+    }
+    /* The lines are of all idle time, and may be of the other part. */
+    if (!best || most_ns > 2 * growth_ns)
+        return must_strdup("");
+    AUTO_FREE char *code = describe_code(best);
+    return must_format(" With the GPU idle, Python is at %s for about %s against %s.", code,
+                       describe_ns(idle_at(inquiry, inquiry->slow, best)).text,
+                       describe_ns(idle_at(inquiry, inquiry->fast, best)).text);
+}
+
+static bool has_idle_lines(const struct comparison *comparison) {
+    return comparison->rest == PART_LAUNCH_GAPS && comparison->sides[0].idle_lines.count &&
+           comparison->sides[1].idle_lines.count;
+}
+
+static char *detail_between(const struct inquiry *inquiry) {
+    return has_idle_lines(inquiry->comparison) ? tell_idle_line(inquiry, PART_BETWEEN) : NULL;
+}
+
 static char *detail_host(const struct inquiry *inquiry) {
     static const struct {
         enum work_kind kind;
@@ -300,6 +361,11 @@ static char *detail_host(const struct inquiry *inquiry) {
                      ? must_format(" It runs %s kernels against %s.", describe_mean(kernels).text,
                                    describe_mean(other).text)
                      : must_strdup("");
+    if (has_idle_lines(inquiry->comparison)) {
+        AUTO_FREE char *before = text, *line = tell_idle_line(inquiry, PART_LAUNCH_GAPS),
+                       *stage = tell_most_grown(inquiry, "stage", WORK_STAGE, 0, false);
+        return must_format("%s%s%s", before, line, stage);
+    }
     for (size_t i = 0, told = 0; i < COUNT_OF(places) && told < 2; i++) {
         AUTO_FREE char *before = text,
                        *more = tell_most_grown(inquiry, places[i].noun, places[i].kind, 0, false);
@@ -319,7 +385,7 @@ static void tell_parts(struct inquiry *inquiry) {
         [PART_COMMUNICATION] = {"in communication that no other work hides", detail_communication},
         [PART_OS_DELAY] = {"waiting for a CPU, as other threads or a cgroup's quota keep it from running",
                            NULL},
-        [PART_BETWEEN] = {"between one step's end and the next one's start", NULL},
+        [PART_BETWEEN] = {"between one step's end and the next one's start", detail_between},
         [PART_LAUNCH_GAPS] = {"with its GPU idle", detail_host},
         [PART_HOST] = {"on the host", detail_host},
     };
@@ -343,6 +409,11 @@ const struct change *change_to_explain(const struct comparison *comparison) {
     return is_level && own_differs ? own : total;
 }
 
+bool may_differ(const struct change *change) {
+    double least_ns = change->verdict == VERDICT_WITHIN_NOISE ? LARGE_DIFFERENCE * (double)change->ns[0] : 0;
+    return (double)llabs(change_difference(change)) > least_ns;
+}
+
 void find_reasons(const struct comparison *comparison, remark_list *reasons) {
     const struct change *change = change_to_explain(comparison);
     int64_t difference = change_difference(change);
@@ -356,7 +427,10 @@ void find_reasons(const struct comparison *comparison, remark_list *reasons) {
                               llabs(difference),
                               .reasons = reasons};
     tell_items(&inquiry);
-    if (!difference || change->verdict == VERDICT_WITHIN_NOISE)
+    if (!may_differ(change))
+        return;
+    tell_outliers(&inquiry);
+    if (change->verdict == VERDICT_WITHIN_NOISE)
         return;
     static void (*const rules[])(struct inquiry *) = {tell_batching, tell_more_work, tell_graphs,
                                                       tell_types,    tell_syncs,     tell_parts};
