@@ -73,9 +73,9 @@ def time_report(fleet: Fleet, parts: dict[str, bytes], slow_rank: int) -> Cost:
     wait_for(lambda: fleet.ask("/captures?limit=1")["captures"][0]["state"] == "done", "the profile", 0.02)
     headline = fleet.ask(f"/profiles/{capture}/headline")
     seconds = time.perf_counter() - started
-    if not any(
-        re.match(rf"Rank {slow_rank} .* last to arrive", said["text"]) for said in headline["sentences"]
-    ):
+    if [(first["rule"], first["ranks"]) for first in headline["findings"][:1]] != [
+        ("slow_rank", [slow_rank])
+    ]:
         sys.exit(f"the report does not name rank {slow_rank}: {headline}")
     return Cost(seconds, peak_bytes(fleet.server.pid), cpu_seconds(fleet.server.pid))
 

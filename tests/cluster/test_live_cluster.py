@@ -93,7 +93,7 @@ def test_the_rank_that_never_joins_is_named(play, sources):
 
 def test_a_rank_that_the_profile_lacks_is_suspected(play, ranks):
     (finding,) = play("absent", "--only", "python,code", recorded=ranks[:1])["findings"]
-    assert "among rank 1" in finding["advice"]
+    assert "lacks: rank 1" in finding["advice"]
 
 
 def test_ranks_that_wait_alike(play):

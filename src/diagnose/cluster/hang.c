@@ -86,6 +86,10 @@ static bool waits_for_others(const struct stand *stand) {
     return stand->kind >= STAND_GPU;
 }
 
+static bool stood_throughout(const struct stand *stand) {
+    return stand_ns(stand) >= stand->recorded_ns / 20 * 19;
+}
+
 static bool is_stuck(const struct stand *stand) {
     return stand->kind >= STAND_LOCK &&
            stand_ns(stand) >= MAX(MIN_STAND_NS, MIN(stand->recorded_ns / 2, SURE_STAND_NS)) &&
@@ -218,7 +222,7 @@ static bool is_innocent(const struct standoff *standoff, const struct crowd *odd
     if (!odd || odd->first->kind != STAND_WORKING)
         return false;
     return !waits_for_others(largest->first) || largest->first->kind == STAND_RECEIVE ||
-           stand_ns(standoff->longest) < standoff->longest->recorded_ns / 10 * 9;
+           !stood_throughout(standoff->longest);
 }
 
 static void tell_odd(struct finding *finding, const struct standoff *standoff, const struct crowd *odd) {
@@ -251,10 +255,9 @@ static void tell_alike(struct finding *finding, const struct standoff *standoff,
     finding->title = must_format("The job hangs: %s %s%s", who, kinds[crowd->first->kind].doing,
                                  count > 1 ? ", in the same place" : "");
     if (missing && waits_for_others(standoff->longest))
-        finding->advice =
-            must_format("The one that they wait for may be among %s, which this profile lacks. See whether "
-                        "each still runs, and record all of them together.",
-                        missing);
+        finding->advice = must_format("The rank that is waited for may be one that this profile lacks: %s. "
+                                      "See whether it still runs, and record all ranks together.",
+                                      missing);
     else
         finding->advice = must_strdup(kinds[crowd->first->kind].advice);
 }
@@ -286,7 +289,8 @@ static int judge(struct job *job, struct error *err) {
     if (is_innocent(&standoff, odd, missing))
         return 0;
     struct finding finding = {.cost_ns = stand_ns(standoff.longest),
-                              .span_ns = standoff.longest->recorded_ns,
+                              .span_ns = stood_throughout(standoff.longest) ? stand_ns(standoff.longest)
+                                                                            : standoff.longest->recorded_ns,
                               .names_processes = true};
     if (odd)
         tell_odd(&finding, &standoff, odd);

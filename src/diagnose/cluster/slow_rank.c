@@ -83,10 +83,13 @@ static bool add_excess(struct inquiry *inquiry, const char *name, const struct e
     if (!excess->name || excess_ns(excess) < inquiry->lateness_ns / parts)
         return false;
     AUTO_FREE char *shown = text_fit(excess->name, KERNEL_NAME_WIDTH, TEXT_CUT_END);
+    bool is_code = excess->code.function && strcmp(excess->code.function, excess->name) == 0;
+    AUTO_FREE char *where = is_code ? NULL : must_format(" in `%s`", shown);
     finding_add_evidence(&inquiry->finding, name, excess_ns(excess),
-                         excess->code.function ? &excess->code : NULL, "It spends %s, and %s %s, in `%s`",
-                         units_duration(excess->own_ns).text, inquiry->peer_name,
-                         excess->peer_ns ? units_duration(excess->peer_ns).text : "nothing", shown);
+                         excess->code.function ? &excess->code : NULL, "Where %s spends %s, it spends %s%s",
+                         inquiry->peer_name,
+                         excess->peer_ns ? units_duration(excess->peer_ns).text : "no time",
+                         units_duration(excess->own_ns).text, where ?: "");
     return true;
 }
 
