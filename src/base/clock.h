@@ -20,6 +20,11 @@ static inline int64_t clock_now_ns(void) {
     return clock_read_ns(CLOCK_MONOTONIC);
 }
 
+/* The processor's time stamp counter, which is quicker to read than the clock. */
+static inline int64_t clock_ticks(void) {
+    return (int64_t)__builtin_ia32_rdtsc();
+}
+
 static inline struct timespec clock_to_timespec(int64_t ns) {
     return (struct timespec){.tv_sec = ns / SECOND_NS, .tv_nsec = ns % SECOND_NS};
 }

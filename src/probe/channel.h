@@ -2,6 +2,7 @@
 
 /* The probe's end of the memory that it shares with the recorder. */
 
+#include "base/clock.h"
 #include "wire/session.h"
 
 /* Always mapped once a capture has begun. Between captures it is private memory that nobody reads, so a
@@ -25,6 +26,14 @@ void channel_send_gpu_record(const struct gpu_record *record);
 
 /* Takes the page faults of a part of the session now, and not on the job's threads. */
 void channel_prefault(void *part, size_t size);
+static inline bool channel_counts_ticks(void) {
+    return atomic_load_explicit(&session->counts_ticks, memory_order_relaxed);
+}
+
+static inline int64_t channel_read_time(bool in_ticks) {
+    return in_ticks ? clock_ticks() : clock_now_ns();
+}
+
 /* For any thread. It never waits. */
 static inline void channel_send_call(const struct call_record *record) {
     if (!ring_write(RING_OF(session->call_ring), record))

@@ -87,7 +87,9 @@ static void store_gpu_record(struct probe_rows *rows, const struct gpu_record *r
     spool_add_gpu_event(rows->target->stream, &row);
 }
 
-static void store_call_record(struct probe_rows *rows, const struct call_record *record) {
+static void store_call_record(struct probe_rows *rows, struct call_record *record) {
+    if (record->is_in_ticks)
+        tick_clock_convert_span(&rows->clock, &record->start_ns, &record->end_ns, rows->clock_offset_ns);
     if (!probe_times_are_valid(record->start_ns, record->end_ns) || record->kind >= CALL_KIND_COUNT) {
         rows->rejected[PROBE_SOURCE_CALLS]++;
         return;
@@ -107,6 +109,9 @@ static void store_call_record(struct probe_rows *rows, const struct call_record 
 }
 
 void probe_rows_open(struct probe_rows *rows) {
+    const uint32_t *wanted = rows->session->orders.wanted;
+    rows->session->counts_ticks =
+        (wanted[PROBE_SOURCE_TORCH] || wanted[PROBE_SOURCE_CALLS]) && tick_clock_start(&rows->clock);
     for (int i = 0; i < READER_COUNT; i++)
         rows->readers[i] = probe_readers[i]->open(rows);
 }
@@ -132,6 +137,7 @@ bool probe_rows_drain(struct probe_rows *rows) {
     struct gpu_record gpu;
     struct call_record call;
     int gpu_count = 0, call_count = 0;
+    tick_clock_add_anchor(&rows->clock);
     for (; gpu_count < BATCH && ring_read(RING_OF(rows->session->gpu_ring), &rows->gpu_position, &gpu);
          gpu_count++)
         store_gpu_record(rows, &gpu);

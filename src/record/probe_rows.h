@@ -3,6 +3,7 @@
 /* Turns the records in a session's rings into rows. The job can write anything there, so each is checked. */
 
 #include "record/target.h"
+#include "record/ticks.h"
 #include "wire/session.h"
 
 enum { READER_TORCH, READER_NVTX, READER_PYCALLS, READER_MEMORY, READER_STEPS, READER_COUNT };
@@ -20,6 +21,7 @@ struct probe_rows {
     LIST(uint32_t) names; /* by id in name_offsets */
     LIST(pid_t) tids;     /* by id in inner_tids */
     thread_map threads;
+    struct tick_clock clock;
     void *readers[READER_COUNT]; /* the state of each */
 };
 

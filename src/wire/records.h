@@ -40,5 +40,6 @@ struct call_record {
     uint32_t name;
     int32_t inner_tid; /* in the job's own pid namespace */
     int32_t result;
-    uint32_t kind;
+    uint16_t kind;
+    uint16_t is_in_ticks; /* its times are */
 };

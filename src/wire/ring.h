@@ -34,6 +34,12 @@ static inline char *ring_slot(struct ring ring, uint64_t position) {
     return ring.records + position % ring.capacity * ring.record_size;
 }
 
+/* A slot was last in the recorder's cache. Were it fetched only when written, the job's next atomic operation
+ * would wait for that. */
+static inline void ring_prefetch(const void *slot) {
+    __asm__("prefetchw 512(%0)" : : "r"(slot));
+}
+
 /* Takes so many slots in a row. False if the ring is full. It never waits. */
 static inline bool ring_reserve(struct ring ring, size_t count, uint64_t *position_ret) {
     uint64_t position = atomic_load_explicit(&ring.counters->reserved, memory_order_relaxed);
@@ -58,6 +64,8 @@ static inline bool ring_write(struct ring ring, const void *record) {
     if (!ring_reserve(ring, 1, &position))
         return false;
     char *slot = ring_slot(ring, position);
+    for (size_t at = 0; at < ring.record_size; at += 64)
+        ring_prefetch(slot + at);
     memcpy(slot + sizeof(ring_stamp), (const char *)record + sizeof(ring_stamp),
            ring.record_size - sizeof(ring_stamp));
     /* Release: the reader must see the payload before it sees the stamp. */

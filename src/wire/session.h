@@ -92,7 +92,9 @@ struct session_status {
 
 struct session {
     struct session_orders orders;
-    _Atomic uint32_t phase;
+    /* The recorder can convert clock_ticks. It may say so at any time, and each record tells what it has. */
+    _Alignas(64) _Atomic bool counts_ticks;
+    _Alignas(64) _Atomic uint32_t phase;
     _Atomic uint64_t dropped[PROBE_SOURCE_COUNT];
     struct session_status status;
     _Atomic uint32_t obeyed_burst, gave_up_bursts;

@@ -19,10 +19,15 @@ enum torch_record_kind { TORCH_OPERATOR_BEGINS, TORCH_RANGE_BEGINS, TORCH_ENDS }
 union torch_slot {
     struct torch_record {
         ring_stamp stamp;
-        int64_t time;       /* nanoseconds, or ticks */
-        uint64_t call : 48; /* the address of its RecordFunction, which pairs an end with its begin */
-        uint64_t kind : 3, is_in_ticks : 1;
-        uint64_t word_count : 12; /* of the torch_details in the slots that follow */
+        int64_t time; /* nanoseconds, or ticks */
+        union {
+            struct {
+                uint64_t call : 48; /* the address of its RecordFunction, which pairs an end with its begin */
+                uint64_t kind : 3, is_in_ticks : 1;
+                uint64_t word_count : 12; /* of the torch_details in the slots that follow */
+            };
+            uint64_t head;
+        };
         uint32_t name;
         int32_t inner_tid; /* 0 in an end that cannot be on another thread than its begin */
     } record;
@@ -31,6 +36,12 @@ union torch_slot {
         uint64_t words[TORCH_SLOT_WORDS];
     } more;
 };
+
+/* In a register: put together in memory, its load would stall. */
+static inline uint64_t torch_record_head(uint64_t call, uint64_t kind, uint64_t is_in_ticks,
+                                         uint64_t word_count) {
+    return (call & ((UINT64_C(1) << 48) - 1)) | kind << 48 | is_in_ticks << 51 | word_count << 52;
+}
 
 /* In a `node`: the operator runs that node of autograd's graph, where others may make it. */
 #define TORCH_NODE_RUNS (UINT64_C(1) << 63)
@@ -91,9 +102,6 @@ static inline uint64_t torch_input_word(uint64_t kind, uint64_t count, uint64_t 
 
 struct torch_shared {
     _Atomic uint64_t schema_names[TORCH_SCHEMA_NAMES]; /* the probe's own */
-    /* The recorder can convert the processor's time stamp counter, which is quicker to read than the clock.
-     * It may say so at any time, and each record tells what it has. */
-    _Atomic bool counts_ticks;
     struct {
         struct ring_counters counters;
         union torch_slot records[3 << 17];
@@ -104,10 +112,6 @@ struct torch_shared {
     /* The probe's memory of the hashes whose inputs it has sent, each at its hash modulo the size. */
     _Atomic uint64_t sent_inputs[TORCH_SENT_INPUTS];
 };
-
-static inline int64_t clock_ticks(void) {
-    return (int64_t)__builtin_ia32_rdtsc();
-}
 
 static inline size_t torch_slots_for(size_t word_count) {
     return (word_count + TORCH_SLOT_WORDS - 1) / TORCH_SLOT_WORDS;

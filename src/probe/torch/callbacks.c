@@ -8,8 +8,6 @@
 
 #define SEQUENCE_BITS 40
 #define SCHEMA_SPREAD (TORCH_SCHEMA_NAMES * sizeof(uintptr_t))
-/* A slot was last in the recorder's cache, and the next exchange would wait for it. */
-#define PREFETCH_SLOTS 16
 
 _Atomic int callback_mode;
 
@@ -24,10 +22,16 @@ static const struct {
 } sent_class = {.destructors = {keep, keep}};
 static const void *const sent_mark = sent_class.destructors;
 
-/* As ring_write, for a record and the words behind it. */
-static inline __attribute__((always_inline)) bool send(struct torch_record record, const uint64_t *words) {
+/* As ring_write, for a record and the words behind it. It reads the time itself, and writes the record
+ * straight from registers. */
+static inline __attribute__((always_inline)) bool send(const void *function, enum torch_record_kind kind,
+                                                       uint32_t name, int32_t tid, const uint64_t *words,
+                                                       size_t word_count) {
     struct ring ring = RING_OF(session->torch.ring);
-    size_t more = torch_slots_for(record.word_count);
+    bool in_ticks = channel_counts_ticks();
+    /* An operator's time leaves out ours. */
+    int64_t time = kind == TORCH_ENDS ? channel_read_time(in_ticks) : 0;
+    size_t more = torch_slots_for(word_count);
     uint64_t position;
     if (!ring_reserve(ring, 1 + more, &position))
         return false;
@@ -36,11 +40,14 @@ static inline __attribute__((always_inline)) bool send(struct torch_record recor
         memcpy(slot->more.words, words + i * TORCH_SLOT_WORDS, sizeof slot->more.words);
         slot->more.stamp = position + 2 + i;
     }
-    char *slot = ring_slot(ring, position);
-    __asm__("prefetchw %c1(%0)" : : "r"(slot), "i"(PREFETCH_SLOTS * sizeof(union torch_slot)));
-    memcpy(slot + sizeof(ring_stamp), &record.time, sizeof record - sizeof(ring_stamp));
+    struct torch_record *record = (struct torch_record *)ring_slot(ring, position);
+    ring_prefetch(record);
+    record->head = torch_record_head((uintptr_t)function, kind, in_ticks, word_count);
+    record->name = name;
+    record->inner_tid = tid;
+    record->time = kind == TORCH_ENDS ? time : channel_read_time(in_ticks);
     /* Release: the reader must see all the slots before it sees the first one's stamp. */
-    atomic_store_explicit((_Atomic ring_stamp *)slot, position + 1, memory_order_release);
+    atomic_store_explicit((_Atomic ring_stamp *)&record->stamp, position + 1, memory_order_release);
     return true;
 }
 
@@ -100,27 +107,14 @@ static inline uint32_t name_of(const void *function) {
                                                         : learn_name(function, schema, entry);
 }
 
-static inline void set_time(struct torch_record *record) {
-    record->is_in_ticks = atomic_load_explicit(&session->torch.counts_ticks, memory_order_relaxed);
-    record->time = record->is_in_ticks ? clock_ticks() : clock_now_ns();
-}
-
 static inline bool is_range(const void *function) {
     return ((const uint8_t *)function)[RECORD_SCOPE_BYTE] == SCOPE_USER;
 }
 
 static inline __attribute__((always_inline)) bool send_begin(const void *function, int32_t tid,
                                                              const void *details, size_t word_count) {
-    struct torch_record record = {
-        .call = (uintptr_t)function,
-        .kind = is_range(function) ? TORCH_RANGE_BEGINS : TORCH_OPERATOR_BEGINS,
-        .word_count = word_count,
-        .name = name_of(function),
-        .inner_tid = tid,
-    };
-    /* Last, so that the operator's time leaves out ours. */
-    set_time(&record);
-    if (send(record, details))
+    if (send(function, is_range(function) ? TORCH_RANGE_BEGINS : TORCH_OPERATOR_BEGINS, name_of(function),
+             tid, details, word_count))
         return true;
     session->dropped[PROBE_SOURCE_TORCH]++;
     return false;
@@ -173,11 +167,8 @@ void callback_end(const void *function, void *context) {
     int mode = atomic_load_explicit(&callback_mode, memory_order_relaxed);
     if (!context || (mode != CALLBACKS_RECORD && mode != CALLBACKS_RECORD_SHAPES))
         return;
-    struct torch_record record = {.call = (uintptr_t)function, .kind = TORCH_ENDS};
-    set_time(&record);
-    if (is_range(function) || (uint8_t)word_at(function, record_function.is_async))
-        record.inner_tid = thread_id();
-    if (send(record, NULL))
+    bool may_have_moved = is_range(function) || (uint8_t)word_at(function, record_function.is_async);
+    if (send(function, TORCH_ENDS, 0, may_have_moved ? thread_id() : 0, NULL, 0))
         return;
     session->torch.lost_end_ns = clock_now_ns();
     session->dropped[PROBE_SOURCE_TORCH]++;

@@ -1,1 +1,1 @@
-record_sources += files('collectives.c', 'inputs.c', 'reader.c', 'ticks.c')
+record_sources += files('collectives.c', 'inputs.c', 'reader.c')

@@ -4,7 +4,6 @@
 #include "proc/maps.h"
 #include "record/torch/collectives.h"
 #include "record/torch/inputs.h"
-#include "record/torch/ticks.h"
 
 #include <sys/param.h>
 
@@ -36,7 +35,6 @@ struct reader {
     struct {
         uint32_t operators, ranges, collectives, flows;
     } categories;
-    struct tick_clock clock;
     struct known_inputs inputs;
     struct collective_calls collectives;
     struct forward_node forwards[FORWARD_NODES];
@@ -45,8 +43,6 @@ struct reader {
 static void *open_reader(struct probe_rows *rows) {
     struct reader *reader = must_calloc(1, sizeof *reader);
     reader->rows = rows;
-    rows->session->torch.counts_ticks =
-        rows->session->orders.wanted[PROBE_SOURCE_TORCH] && tick_clock_start(&reader->clock);
     return reader;
 }
 
@@ -177,12 +173,11 @@ static bool drain(void *state) {
     union torch_slot slot;
     struct torch_details details = {0};
     int cost = 0;
-    tick_clock_add_anchor(&reader->clock);
     while (cost < BATCH && ring_read(RING_OF(reader->rows->session->torch.ring), &reader->position, &slot)) {
         cost += slot.record.word_count > TORCH_SLOT_WORDS ? NEW_INPUTS_COST : 1;
         if (slot.record.is_in_ticks)
             slot.record.time =
-                tick_clock_convert(&reader->clock, slot.record.time, reader->rows->clock_offset_ns);
+                tick_clock_convert(&reader->rows->clock, slot.record.time, reader->rows->clock_offset_ns);
         if (slot.record.kind > TORCH_ENDS || !read_details(reader, slot.record.word_count, &details))
             reader->rows->rejected[PROBE_SOURCE_TORCH]++;
         else if (slot.record.kind == TORCH_ENDS)

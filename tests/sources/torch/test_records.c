@@ -4,8 +4,8 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "record/ticks.h"
 #include "record/torch/inputs.h"
-#include "record/torch/ticks.h"
 #include "store/flops/formulas.h"
 
 #include <sys/param.h>
@@ -130,6 +130,12 @@ TEST(ticks_become_times_between_the_clock_s_own_and_keep_their_order) {
     }
     assert_int_equal(tick_clock_convert(&clock, ticks[0], OFFSET_NS), 0);
     assert_int_equal(tick_clock_convert(&clock, INT64_MAX, OFFSET_NS), 0);
+
+    /* A call that began before the oldest anchor. */
+    int64_t start = ticks[0], end = ticks[READINGS - 1], slack_ns = (ns[READINGS] - ns[0]) / 100;
+    tick_clock_convert_span(&clock, &start, &end, 0);
+    assert_in_range(start, ns[0] - slack_ns, ns[1] + slack_ns);
+    assert_in_range(end, ns[READINGS - 1] - SLACK_NS, ns[READINGS] + SLACK_NS);
 }
 
 int main(void) {

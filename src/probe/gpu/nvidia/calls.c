@@ -1,6 +1,5 @@
 #include "probe/gpu/nvidia/calls.h"
 
-#include "base/clock.h"
 #include "probe/channel.h"
 #include "probe/gpu/nvidia/call_table.h"
 #include "probe/gpu/nvidia/cupti.h"
@@ -24,7 +23,8 @@ static bool are_enabled;
 static _Thread_local struct {
     const struct known_call *call;
     uint32_t correlation_id;
-    int64_t start_ns;
+    bool is_in_ticks;
+    int64_t start;
 } current;
 
 static struct known_call *find_call(uint32_t domain, uint32_t id) {
@@ -62,8 +62,9 @@ void calls_stop_sending(void) {
 static void send_call(const struct known_call *call, const struct nv_callback_data *data) {
     const struct call_shape *shape = call->shape;
     struct call_record record = {
-        .start_ns = current.start_ns,
-        .end_ns = clock_now_ns(),
+        .start_ns = current.start,
+        .end_ns = channel_read_time(current.is_in_ticks),
+        .is_in_ticks = current.is_in_ticks,
         .correlation_id = data->correlation_id,
         .name = call->name,
         .inner_tid = thread_id(),
@@ -94,7 +95,8 @@ void calls_on_callback(void *user, uint32_t domain, uint32_t id, const struct nv
     if (data->site == NV_SITE_ENTER && !(same_call && domain == NV_DOMAIN_DRIVER)) {
         current.call = call;
         current.correlation_id = data->correlation_id;
-        current.start_ns = clock_now_ns();
+        current.is_in_ticks = channel_counts_ticks();
+        current.start = channel_read_time(current.is_in_ticks);
     } else if (data->site != NV_SITE_ENTER && same_call && current.call == call) {
         current.call = NULL;
         send_call(call, data);

@@ -24,3 +24,6 @@ bool tick_clock_start(struct tick_clock *clock);
 void tick_clock_add_anchor(struct tick_clock *clock);
 /* The time plus the offset, or 0 for ticks of the future or of too long ago. It keeps the order of ticks. */
 int64_t tick_clock_convert(struct tick_clock *clock, int64_t ticks, int64_t offset_ns);
+/* The same for both ends, in place. A start of too long ago, as of a call that waited for a minute, is
+ * reckoned back from the end. */
+void tick_clock_convert_span(struct tick_clock *clock, int64_t *start, int64_t *end, int64_t offset_ns);

@@ -1,11 +1,11 @@
-#include "record/torch/ticks.h"
+#include "record/ticks.h"
 
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "wire/torch.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 #define CLOCK_SOURCES "/sys/devices/system/clocksource/clocksource0/"
 /* The best of so many readings is one that nothing interrupted. */
@@ -13,6 +13,10 @@
 
 static struct tick_anchor *anchor_at(struct tick_clock *clock, size_t index) {
     return &clock->anchors[index % TICK_ANCHORS];
+}
+
+static size_t oldest_index(const struct tick_clock *clock) {
+    return clock->count > TICK_ANCHORS ? clock->count - TICK_ANCHORS : 0;
 }
 
 static int64_t read_ticks_in_order(void) {
@@ -60,7 +64,7 @@ void tick_clock_add_anchor(struct tick_clock *clock) {
 int64_t tick_clock_convert(struct tick_clock *clock, int64_t ticks, int64_t offset_ns) {
     if (clock->count && ticks > anchor_at(clock, clock->count - 1)->ticks)
         tick_clock_add_anchor(clock);
-    size_t oldest = clock->count > TICK_ANCHORS ? clock->count - TICK_ANCHORS : 0;
+    size_t oldest = oldest_index(clock);
     if (!clock->count || ticks <= anchor_at(clock, oldest)->ticks ||
         ticks > anchor_at(clock, clock->count - 1)->ticks)
         return 0;
@@ -72,4 +76,16 @@ int64_t tick_clock_convert(struct tick_clock *clock, int64_t ticks, int64_t offs
     clock->last_used = after;
     const struct tick_anchor *anchor = anchor_at(clock, after);
     return anchor->ns - (int64_t)((double)(anchor->ticks - ticks) * anchor->ns_per_tick) + offset_ns;
+}
+
+void tick_clock_convert_span(struct tick_clock *clock, int64_t *start, int64_t *end, int64_t offset_ns) {
+    double ticks = (double)*end - (double)*start;
+    *start = tick_clock_convert(clock, *start, offset_ns);
+    *end = tick_clock_convert(clock, *end, offset_ns);
+    if (*start || !*end)
+        return;
+    const struct tick_anchor *oldest = anchor_at(clock, oldest_index(clock)),
+                             *newest = anchor_at(clock, clock->count - 1);
+    double length_ns = ticks * (double)(newest->ns - oldest->ns) / (double)(newest->ticks - oldest->ticks);
+    *start = length_ns >= 0 && length_ns < (double)*end ? *end - (int64_t)length_ns : 0;
 }
