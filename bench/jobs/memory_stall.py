@@ -23,16 +23,16 @@ def longest_step_ms(goes_on: Callable[[], bool]) -> float:
 
 
 def stall_ms(gputap: Path) -> tuple[float, str]:
-    """And what the recorder warned of."""
+    """And the report."""
     with tempfile.TemporaryDirectory() as folder:
         options = ["--only", "memory", "--duration", "300ms", "-o", f"{folder}/profile"]
         command = ["sh", "-c", 'sleep 0.1; exec "$0" record -p $PPID "$@"', str(gputap), *options]
-        recorder = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        recorder = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         longest = longest_step_ms(lambda: recorder.poll() is None)
-        warnings = recorder.communicate()[1]
+        report = " ".join(recorder.communicate()[0].split())
     if recorder.returncode:
-        raise SystemExit(warnings)
-    return longest, warnings
+        raise SystemExit(report)
+    return longest, report
 
 
 def snapshot_ms() -> float:
@@ -52,13 +52,14 @@ def main() -> None:
     gputap = parser.parse_args().gputap
     print(f"| live tensors | longest step of 3 captures (≤ {LIMIT_MS} ms) | listed | PyTorch's snapshot |")
     print("|---|---|---|---|")
+    snapshot_ms()  # the first imports much
     tensors: list[torch.Tensor] = []
-    for count in (1000, 24_000, 200_000):
+    for count in (1000, 48_000, 200_000):
         tensors += [torch.empty(64, device="cuda") for _ in range(count - len(tensors))]
         longest_step_ms(iter([True, False]).__next__)
         gc.collect()
-        longest, warnings = max(stall_ms(gputap) for _ in range(3))
-        listed = "as one total" if "one total" in warnings else "each"
+        longest, report = max(stall_ms(gputap) for _ in range(3))
+        listed = "as one total" if "one total" in report else "each"
         print(f"| {count:,} | {longest:.1f} ms | {listed} | {snapshot_ms():.0f} ms |", flush=True)
 
 

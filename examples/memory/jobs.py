@@ -25,7 +25,7 @@ def make_model() -> torch.nn.Module:
 
 def training(keeps_errors: bool) -> Step:
     model = torch.nn.Sequential(*(make_model() for _ in range(4)))
-    optimizer = torch.optim.AdamW(model.parameters())
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5)
     history: list[torch.Tensor] = []
 
     def train(_: int) -> None:

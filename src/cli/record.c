@@ -66,7 +66,7 @@ const struct subcommand record_command = {
     "What:\n"
     "      --preset NAME        light: kernels, python, steps, metrics, code (lines of your source)\n"
     "                           default: those, and cuda, torch, nvtx\n"
-    "                           full: those, and shapes, pycalls, cpu, syscalls, net\n"
+    "                           full: those, and shapes, pycalls, memory, cpu, syscalls, net\n"
     "      --only A,B           these sources, in place of a preset\n"
     "      --with A,B           add sources\n"
     "      --without A,B        leave sources out\n"

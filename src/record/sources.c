@@ -38,7 +38,7 @@ static const struct {
     [SOURCE_ID_SYSCALLS] = {"syscalls", .first_preset = PRESET_FULL},
     [SOURCE_ID_NET] = {"net", PRESET_FULL, .span_categories = {"verbs"}},
     [SOURCE_ID_CODE] = {"code", PRESET_LIGHT, .reads_any_process = true, .pausing = PAUSING_NEEDLESS},
-    [SOURCE_ID_MEMORY] = {"memory", PRESET_FULL + 1, .awaits_any_process = true},
+    [SOURCE_ID_MEMORY] = {"memory", PRESET_FULL, .awaits_any_process = true},
 };
 
 const char *source_name(enum source_id source) {

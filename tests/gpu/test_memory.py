@@ -81,9 +81,7 @@ def test_blocks_have_their_stream_and_frees_their_stack(gputap, memory_job):
 
 def test_the_account_adds_up_to_the_drivers_total(gputap, memory_job, nvml):
     job = memory_job(PYTORCH_ALLOC_CONF="max_split_size_mb:64")
-    recording = gputap.begin(
-        "-p", job.pid, "--preset", "full", "--with", "memory", env=nvml({job.pid: 500 * MIB})
-    )
+    recording = gputap.begin("-p", job.pid, "--preset", "full", env=nvml({job.pid: 500 * MIB}))
     recording.wait_until_recording()
     job.do("[step(), from_driver('cuMemAlloc_v2', 3).value]")
     report = recording.stop()
@@ -155,7 +153,7 @@ def test_a_listing_that_races_with_a_thread_is_exact(gputap, memory_job):
 
 @pytest.mark.parametrize(
     ("change", "why"),
-    [("has_history=True", "its own allocator history"), ("claimed_blocks=25001", "hold the job up")],
+    [("has_history=True", "its own allocator history"), ("claimed_blocks=50001", "hold the job up")],
 )
 def test_without_a_listing_the_totals_still_hold(gputap, memory_job, change, why):
     job = memory_job()

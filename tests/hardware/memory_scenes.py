@@ -68,7 +68,7 @@ def nccl():
     with tempfile.TemporaryDirectory() as folder:
         torch.distributed.init_process_group("nccl", f"file://{folder}/store", rank=0, world_size=1)
         torch.distributed.all_reduce(kept[0])
-        torch.cuda.synchronize()
+        torch.distributed.destroy_process_group()
 
 
 def streams_and_graphs():

@@ -48,7 +48,8 @@ def record_steps(gputap, job, name):
     memory, (growth,) = report.only["memory"], gputap.query(report.folder, GROWTH.format(before["time_ns"]))
     print(before, after, growth, driver_bytes(job))
     assert abs(growth["bytes"] - (after["driver"] - before["driver"])) <= 2 * MIB
-    assert (report.only["sources"]["memory"]["dropped"], memory["unmatched"]) == (0, 0)
+    assert report.only["sources"]["memory"]["dropped"] == 0
+    assert [heap["unmatched"] for heap in memory["devices"]] == [0]
     if "allocated" in after:
         assert (memory["allocated_bytes"], memory["reserved_bytes"]) == (
             after["allocated"],
@@ -92,7 +93,7 @@ def test_a_cuda_program_that_leaks_gets_its_function(gputap, start_job, tmp_path
 
 def test_a_job_that_dies_leaves_its_failed_request_and_what_was_live(gputap, start_job):
     require("torch")
-    job = start_job("python3", JOBS, "leak", 100)
+    job = start_job("python3", JOBS, "leak", 700)
     recording = gputap.begin("-p", job.pid, "--with", "memory").wait_until_recording()
     job.send(3000)
     report = recording.report()
@@ -101,6 +102,7 @@ def test_a_job_that_dies_leaves_its_failed_request_and_what_was_live(gputap, sta
     (failure,) = [f for f in report.only["memory"]["devices"][0]["failures"] if f["kind"] == "oom"]
     assert failure["request_bytes"] >= 3 * MIB and failure["device_free_bytes"] > 0
     assert line_of("memory_leak") in [line["source"] and line["source"]["line"] for line in failure["lines"]]
+    assert report.only["memory"]["account"]["context_or_unknown"]["bytes"] is None
     assert "memory_leak" in [finding["rule"] for finding in report["findings"]]
 
 
@@ -134,7 +136,7 @@ def assert_totals(report, stats):
 def test_each_kind_of_driver_allocation_has_its_bytes_and_stacks(gputap, scenes, sources):
     job = scenes(NCCL_SOCKET_IFNAME="lo", XLA_PYTHON_CLIENT_PREALLOCATE="false")
     names = ("runtime_calls", "handles", "cupy_array", "jax_array", "nccl")
-    report, _ = record_scenes(gputap, job, *names, sources=(*sources, "--with", "memory"))
+    report, _ = record_scenes(gputap, job, *names, sources=sources)
     blocks = gputap.query(
         report.folder,
         "SELECT function, space, bytes, end_ns IS NOT NULL AS freed FROM allocations"

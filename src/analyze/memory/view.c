@@ -100,9 +100,10 @@ struct account memory_view_account(const struct memory_view *view, const struct 
         account.bytes[part] = account.unknown[part] ? UNKNOWN_NUMBER : account.bytes[part];
     }
     account.unknown[ACCOUNT_CONTEXT] =
-        held < 0   ? "the driver's total for the process was not recorded"
-        : rest < 0 ? "the driver's total is below the parts, as it was read at another time"
-                   : NULL;
+        process->end_reason ? "the process had ended before the driver could be asked"
+        : held < 0          ? "the driver's total for the process was not recorded"
+        : rest < 0          ? "the driver's total is below the parts, as it was read at another time"
+                            : NULL;
     account.bytes[ACCOUNT_CONTEXT] = account.unknown[ACCOUNT_CONTEXT] ? UNKNOWN_NUMBER : rest;
     return account;
 }

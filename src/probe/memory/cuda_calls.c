@@ -64,8 +64,8 @@ int64_t memory_cuda_free_bytes(void) {
 static void describe_address(struct memory_record *record) {
     int device = -1;
     size_t bytes = 0;
-    cuda.attributes(2, (const int[]){ATTRIBUTE_DEVICE, ATTRIBUTE_RANGE_SIZE}, (void *const[]){&device, &bytes},
-                    record->event.address);
+    cuda.attributes(2, (const int[]){ATTRIBUTE_DEVICE, ATTRIBUTE_RANGE_SIZE},
+                    (void *const[]){&device, &bytes}, record->event.address);
     record->device = device >= 0 ? device : record->device;
     record->event.bytes = record->event.bytes ?: bytes;
 }
@@ -90,6 +90,13 @@ static struct memory_record describe_call(const struct shape *shape, const uint6
     };
 }
 
+static void report(struct memory_record record) {
+    uint64_t bytes = record.event.bytes;
+    if (!record.flags && (record.kind == MEMORY_RECORD_ALLOC || record.kind == MEMORY_RECORD_FREE))
+        record.event.footprint_bytes = roundup(bytes, bytes > PAGE_BYTES / 2 ? PAGE_BYTES : SMALL_UNIT);
+    memory_driver_report(record);
+}
+
 static void report_result(const struct shape *shape, const uint64_t *words, struct memory_record record,
                           int result) {
     struct memory_event *event = &record.event;
@@ -109,10 +116,8 @@ static void report_result(const struct shape *shape, const uint64_t *words, stru
     if (record.kind == MEMORY_RECORD_MAP && cuda.handle_properties &&
         cuda.handle_properties(properties, event->handle = words[3]) == NV_SUCCESS)
         describe_location(&record, properties);
-    if (record.kind == MEMORY_RECORD_ALLOC && !record.flags)
-        event->footprint_bytes = roundup(event->bytes, event->bytes > PAGE_BYTES / 2 ? PAGE_BYTES : SMALL_UNIT);
     if (event->address || record.kind == MEMORY_RECORD_REFUSED)
-        memory_driver_report(record);
+        report(record);
 }
 
 /* While a stream is captured, the call only adds a node to a graph. */
@@ -133,7 +138,7 @@ static uint64_t observe(const struct hook_call *call, hook_handler *forward, con
     if (counts && ends) {
         if (shape->kind != MEMORY_RECORD_RELEASE)
             describe_address(&record);
-        memory_driver_report(record);
+        report(record);
     }
     uint64_t result = forward(call);
     if (counts && !ends)
@@ -145,7 +150,8 @@ static uint64_t observe(const struct hook_call *call, hook_handler *forward, con
 static void hook_function(const char *name, const unsigned char *code, size_t size, void *has_hooked) {
     for (size_t i = 0; strncmp(name, "cuMem", 5) == 0 && i < sizeof shapes / sizeof *shapes; i++) {
         size_t length = strlen(shapes[i].name);
-        if (strncmp(name, shapes[i].name, length) != 0 || (name[length] && strcmp(name + length, "_ptsz") != 0))
+        if (strncmp(name, shapes[i].name, length) != 0 ||
+            (name[length] && strcmp(name + length, "_ptsz") != 0))
             continue;
         void **slot = dispatch_find_slot(code, size);
         *(bool *)has_hooked |= slot && hook_observe(slot, observe, &shapes[i]);
@@ -162,16 +168,18 @@ const char *memory_cuda_hook(void) {
         {0}};
     static const char *verdict;
     char path[PATH_MAX];
-    void *library =
-        !verdict && libraries_find("libcuda.so*", path, sizeof path) ? libraries_open(path, RTLD_NOLOAD) : NULL;
+    void *library = !verdict && libraries_find("libcuda.so*", path, sizeof path)
+                        ? libraries_open(path, RTLD_NOLOAD)
+                        : NULL;
     if (!library)
         return verdict ?: "the process uses no GPU";
     bool has_hooked = false;
     if (!libraries_bind(library, functions, &cuda))
         libraries_each_export(library, hook_function, &has_hooked);
     if (!has_hooked)
-        return verdict = "gputap does not recognise this CUDA driver's functions, so it cannot see allocations "
-                         "outside PyTorch; update gputap, or use a driver from 575 to 595";
+        return verdict =
+                   "gputap does not recognise this CUDA driver's functions, so it cannot see allocations "
+                   "outside PyTorch; update gputap, or use a driver from 575 to 595";
     memory_driver_announce();
     return NULL;
 }

@@ -7,8 +7,8 @@
 
 #include <stdlib.h>
 
-/* The GIL is held for about 1.5 µs for each. */
-#define MAX_LISTED 25000
+/* The GIL is held for about 0.6 µs for each. */
+#define MAX_LISTED 50000
 #define ONE_TOTAL "older tensors are one total, and segments are unknown"
 
 static py_object *entry(py_object *dict, const char *key) {
@@ -55,7 +55,8 @@ static int64_t count_parts(py_object *bindings) {
 static void send_segment(py_object *segment) {
     bool is_small = strcmp(as_text(entry(segment, "segment_type")), "small") == 0;
     struct memory_record record = {
-        .kind = as_number(entry(segment, "is_expandable")) ? MEMORY_RECORD_HAS_MAPPING : MEMORY_RECORD_HAS_SEGMENT,
+        .kind = as_number(entry(segment, "is_expandable")) ? MEMORY_RECORD_HAS_MAPPING
+                                                           : MEMORY_RECORD_HAS_SEGMENT,
         .flags = is_small ? MEMORY_FLAG_SMALL : 0,
         .device = as_number(entry(segment, "device")),
         .event = {.address = as_number(entry(segment, "address")),
@@ -105,7 +106,8 @@ static bool send_snapshot(py_object *bindings) {
     py_object *collector = py_is(gc, py.PyModule_Type) ? py.PyModule_GetDict(gc) : NULL;
     PY_OWNED *was_enabled = call(collector, "isenabled");
     py.Py_DecRef(call(collector, "disable"));
-    py_object *snapshot = call(bindings, "_cuda_memorySnapshot"), *take = entry(bindings, "_cuda_memorySnapshot");
+    py_object *snapshot = call(bindings, "_cuda_memorySnapshot"),
+              *take = entry(bindings, "_cuda_memorySnapshot");
     if (!snapshot && take) /* later releases want the id of a pool */
         snapshot = py.PyObject_CallFunction(take, "O", py._Py_NoneStruct);
     py.PyErr_Clear();
@@ -134,7 +136,7 @@ static const char *send_listing(void) {
             return "the job records its own allocator history, which a listing would add to, so " ONE_TOTAL
                    "; its own snapshot has them";
         if (parts > MAX_LISTED)
-            return "listing the allocator's more than 25,000 blocks would hold the job up, so " ONE_TOTAL;
+            return "listing the allocator's more than 50,000 blocks would hold the job up, so " ONE_TOTAL;
         if (!has_history || !send_snapshot(bindings))
             return "this release of PyTorch cannot be asked for its blocks, so " ONE_TOTAL;
     }

@@ -51,16 +51,15 @@ bool driver_rows_have_room(const struct driver_rows *rows) {
     return rows->handles.rows.count + rows->mappings.rows.count < MAX_REMEMBERED;
 }
 
-void driver_rows_add(struct driver_rows *rows, const struct memory_record *record, struct memory_event_row row) {
+void driver_rows_add(struct driver_rows *rows, const struct memory_record *record,
+                     struct memory_event_row row) {
     row.space = record->flags & MEMORY_FLAG_PINNED ? MEMORY_PINNED : MEMORY_DRIVER;
     switch (record->kind) {
     case MEMORY_RECORD_ALLOC:
+    case MEMORY_RECORD_FREE:
         row.requested_bytes = row.bytes;
         row.bytes = (int64_t)(record->event.footprint_bytes % MAX_MEMORY_BYTES) ?: row.bytes;
-        memory_store(rows->target, row, MEMORY_ALLOC);
-        break;
-    case MEMORY_RECORD_FREE:
-        memory_store(rows->target, row, MEMORY_FREE);
+        memory_store(rows->target, row, record->kind == MEMORY_RECORD_ALLOC ? MEMORY_ALLOC : MEMORY_FREE);
         break;
     case MEMORY_RECORD_REFUSED:
         memory_store(rows->target, row, MEMORY_OOM);
@@ -70,7 +69,8 @@ void driver_rows_add(struct driver_rows *rows, const struct memory_record *recor
         memory_store(rows->target, row, MEMORY_ALLOC);
         break;
     case MEMORY_RECORD_MAP:
-        *TALLY_ROW(&rows->mappings, struct mapping, row.address) = (struct mapping){record->event.handle, row.bytes};
+        *TALLY_ROW(&rows->mappings, struct mapping, row.address) =
+            (struct mapping){record->event.handle, row.bytes};
         retain(rows, record->event.handle);
         break;
     case MEMORY_RECORD_RETAIN:

@@ -50,7 +50,8 @@ const struct native_node *memory_stack_subject(const struct native_node *stack) 
     for (const struct native_node *node = stack; node; node = node->parent) {
         if (node->row.kind == NATIVE_FRAME_PYTHON)
             return node;
-        if (!gradient &&
+        /* Autograd names a node twice, one within the other. */
+        if ((!gradient || gradient->parent == node) &&
             (strstr(node->code.function, "Backward") || strstr(node->code.function, "AccumulateGrad")))
             gradient = node;
         if (node->parent && is_vendors(node))
