@@ -151,7 +151,7 @@ DEFAULT = LIGHT | {"cuda", "torch", "nvtx"}
         ("--preset light --with cuda --with shapes", LIGHT | {"cuda", "shapes", "torch"}),
         (
             "--preset full --without python --without torch",
-            DEFAULT - {"python", "torch"} | {"pycalls", "cpu", "syscalls", "net"},
+            DEFAULT - {"python", "torch"} | {"pycalls", "memory", "cpu", "syscalls", "net"},
         ),
         ("--only metrics", {"metrics"}),
     ],

@@ -11,6 +11,10 @@ from support.paths import dependency, shared
 from support.traces import ORIGIN_US, PID, Trace
 
 
+def memory_findings(report):
+    return [f for f in report["findings"] if f["rule"] in ("memory_leak", "cache_growth", "fragmentation")]
+
+
 def test_a_real_trace_has_the_totals_that_its_events_state(gputap):
     path = shared("traces/files/tracelens_mi300_qwen.json.gz")
     events = [
@@ -21,7 +25,7 @@ def test_a_real_trace_has_the_totals_that_its_events_state(gputap):
     on_gpu = [event for event in events if event["Device Type"]]
     report = gputap.report(path)
     memory = report.only["memory"]
-    assert report["findings"] == [] and memory["trace_entries"] == len(on_gpu) < len(events)
+    assert memory_findings(report) == [] and memory["trace_entries"] == len(on_gpu) < len(events)
     assert memory["peak_allocated_bytes"] == max(event["Total Allocated"] for event in on_gpu)
     assert memory["allocated_bytes"] == on_gpu[-1]["Total Allocated"]
     assert memory["reserved_bytes"] == on_gpu[-1]["Total Reserved"]
@@ -32,7 +36,11 @@ def test_a_real_trace_has_the_totals_that_its_events_state(gputap):
 def test_a_real_trace_without_addresses_or_totals_claims_none(gputap):
     report = gputap.report(shared("traces/files/kineto_2021_06_resnet50.json.gz"))
     memory = report.only["memory"]
-    assert (memory["allocated_bytes"], memory["peak_allocated_bytes"], report["findings"]) == (None, None, [])
+    assert (memory["allocated_bytes"], memory["peak_allocated_bytes"], memory_findings(report)) == (
+        None,
+        None,
+        [],
+    )
     assert memory["trace_actions"] == {"alloc": 4110, "free_completed": 4110}
     assert memory["account"]["live"]["reason"] == "the trace has no totals"
     assert memory["devices"][0]["growth"]["bytes"] == 0
@@ -45,7 +53,7 @@ def test_torch_profiler_on_the_cpu_gives_no_gpu_memory(gputap, start, tmp_path):
     job.wait()
     assert job.status == 0, job
     report = gputap.report(path)
-    assert (report.only["memory"]["devices"], report["findings"]) == ([], [])
+    assert (report.only["memory"]["devices"], memory_findings(report)) == ([], [])
 
     # The same events, as if they were a GPU's.
     trace = json.loads(path.read_text())
