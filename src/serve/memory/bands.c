@@ -165,16 +165,20 @@ static void find_blocks(struct picture *picture) {
     }
 }
 
-/* A line that is far above the bands would flatten them, and is then left out of the scale. */
+/* A line that is far above the bands would flatten them, and is then left out of the scale. A cache that
+ * changes by more than the bands is the story, so it may lie higher. */
 static void choose_top(struct picture *picture) {
-    int64_t lines[] = {0, 0, picture->inventory->capacity_bytes};
+    int64_t lines[] = {0, 0, picture->inventory->capacity_bytes}, least_reserved = INT64_MAX;
     for (int64_t i = 0; i < picture->width; i++) {
         lines[0] = MAX(lines[0], picture->columns[i].reserved_bytes);
+        if (picture->columns[i].reserved_bytes > 0)
+            least_reserved = MIN(least_reserved, picture->columns[i].reserved_bytes);
         lines[1] = MAX(lines[1], picture->columns[i].card_bytes);
     }
     int64_t range = MAX(picture->peak_bytes - picture->floor_bytes, 1024), top = picture->floor_bytes + range;
+    int64_t most_times = lines[0] > least_reserved && lines[0] - least_reserved > range ? 16 : 3;
     for (size_t i = 0; i < COUNT_OF(lines); i++)
-        if ((lines[i] - picture->floor_bytes) / 3 <= range)
+        if ((lines[i] - picture->floor_bytes) / (i ? 3 : most_times) <= range)
             top = MAX(top, lines[i]);
     picture->top_bytes = top + (top - picture->floor_bytes) / 16;
 }

@@ -23,6 +23,12 @@ struct site {
     double gap_squares;
 };
 
+/* A capture qualifies the name with its class, and a snapshot does not. */
+static bool is_named(const struct code_line *code, const char *name) {
+    const char *dot = strrchr(code->function, '.');
+    return strcmp(dot ? dot + 1 : code->function, name) == 0;
+}
+
 /* Layers and parameters repeat too, within one pass over the model or its checkpoint. */
 static bool begins_one_pass(const struct code_line *code) {
     static const char *const functions[] = {
@@ -32,7 +38,7 @@ static bool begins_one_pass(const struct code_line *code) {
     static const char *const files[] = {"torch/optim/", "torch/serialization.py",
                                         "torch/distributed/checkpoint/", "/safetensors/"};
     for (size_t i = 0; i < COUNT_OF(functions); i++)
-        if (strcmp(code->function, functions[i]) == 0)
+        if (is_named(code, functions[i]))
             return true;
     for (size_t i = 0; code->file && i < COUNT_OF(files); i++)
         if (strstr(code->file, files[i]))
@@ -45,10 +51,10 @@ static int mark_stack(const struct native_node *node) {
     for (bool calls_module = false; node; node = node->parent) {
         if (node->row.kind != NATIVE_FRAME_PYTHON)
             continue;
-        bool is_forward = strcmp(node->code.function, "forward") == 0;
+        bool is_forward = is_named(&node->code, "forward");
         marks |= IN_PYTHON | (is_forward ? IN_FORWARD : 0);
         marks |= begins_one_pass(&node->code) || (is_forward && calls_module) ? IN_ONE_PASS : 0;
-        calls_module |= is_forward || strcmp(node->code.function, "_call_impl") == 0;
+        calls_module |= is_forward || is_named(&node->code, "_call_impl");
     }
     return marks;
 }
