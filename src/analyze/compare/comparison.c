@@ -45,6 +45,7 @@ static void split(struct comparison *comparison) {
         [FIGURE_KERNELS] = PART_KERNELS,   [FIGURE_GPU_COMM] = PART_COMMUNICATION,
         [FIGURE_COPIES] = PART_COPIES,     [FIGURE_BETWEEN] = PART_BETWEEN,
         [FIGURE_OS_DELAY] = PART_OS_DELAY, [FIGURE_HOST_COMM] = PART_COMMUNICATION,
+        [FIGURE_LEAD_IN] = PART_BETWEEN,
     };
     const struct side *sides = comparison->sides;
     struct series rest[2] = {0}, parts[PART_COUNT][2] = {0};
@@ -197,6 +198,8 @@ int comparison_build(struct comparison *comparison, const struct subject subject
         sides[i].lacks_flops |=
             sides[i].figures[FIGURE_GRAPH_KERNELS].mean > 0 || !(sides[i].figures[FIGURE_FLOPS].mean > 0);
     }
+    if (sides[0].lacks_lead_ins || sides[1].lacks_lead_ins)
+        sides[0].figures[FIGURE_LEAD_IN] = sides[1].figures[FIGURE_LEAD_IN] = (struct series){0};
     split(comparison);
     judge_pairings(comparison);
     return 0;

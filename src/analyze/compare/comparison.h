@@ -31,9 +31,10 @@ enum figure {
     FIGURE_ITEMS,
     FIGURE_OUTLIERS,
     FIGURE_OUTLIER_EXCESS, /* over the median */
-    /* From the events of those that are read. The first two lie within FIGURE_REST. */
+    /* From the events of those that are read. The first three lie within FIGURE_REST. */
     FIGURE_OS_DELAY,
     FIGURE_HOST_COMM,
+    FIGURE_LEAD_IN, /* idle between an update of the weights and the next batch or pass */
     FIGURE_SYNC_IDLE,
     FIGURE_SYNCS,
     FIGURE_EAGER_KERNELS,
@@ -70,6 +71,7 @@ struct side {
     size_t steps, steps_of_kind[STEP_KIND_COUNT];
     bool is_inferred, is_partial, is_gpu_behind;
     bool lacks_gpu, lacks_pauses, lacks_items, lacks_scheduler, lacks_operators, lacks_launches;
+    bool lacks_lead_ins;
     bool lacks_flops;             /* some of its arithmetic is not counted */
     struct step_view around_step; /* of a single step: the figures of its process, without their list */
 };

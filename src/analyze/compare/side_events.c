@@ -17,7 +17,7 @@
 
 /* What a name would mean for each kind of event that may bear it. */
 struct name_meaning {
-    bool is_set, is_graph_launch, is_sync;
+    bool is_set, is_graph_launch, is_sync, is_phase_category;
     enum step_phase annotation_stage, operator_stage;
     enum kernel_family operator_family, kernel_family;
     enum number_type type;
@@ -34,7 +34,9 @@ struct reading {
     struct tally meanings;
     struct tally family_ends;  /* by thread and family: when its outermost operator ends */
     struct tally step_threads; /* by a step's start */
-    struct tally queued;       /* stretch_list by thread: when it could have run, and had no CPU */
+    struct tally first_phases; /* by a step's start: when its first phase begins */
+    int64_t last_step_ns;
+    struct tally queued; /* stretch_list by thread: when it could have run, and had no CPU */
     stretch_list stages[PHASE_COUNT], host_comm, operators;
 };
 
@@ -45,6 +47,7 @@ static struct name_meaning *meaning_of(struct reading *reading, uint32_t name) {
     const char *text = names_text(&reading->analysis.names, name);
     *meaning = (struct name_meaning){
         .is_set = true,
+        .is_phase_category = strcmp(text, STEP_PHASE_CATEGORY) == 0,
         .annotation_stage = stage_of_annotation(text),
         .operator_stage = stage_of_operator(text),
         .operator_family = family_of_operator(text),
@@ -74,8 +77,13 @@ static void see_operator(struct reading *reading, const struct span_row *span, e
 
 static void see_span(void *context, const struct span_row *span) {
     struct reading *reading = context;
-    if (span->kind == SPAN_STEP)
+    if (span->kind == SPAN_STEP) {
         *TALLY_ROW(&reading->step_threads, uint32_t, span->start_ns) = span->tid;
+        reading->last_step_ns = span->start_ns;
+    } else if (reading->has_phases && meaning_of(reading, span->category)->is_phase_category) {
+        int64_t *first_ns = TALLY_ROW(&reading->first_phases, int64_t, reading->last_step_ns);
+        *first_ns = *first_ns ?: span->start_ns;
+    }
     if ((span->kind != SPAN_OPERATOR && span->kind != SPAN_ANNOTATION) ||
         !row_times_are_valid(span->start_ns, span->end_ns))
         return;
@@ -90,14 +98,23 @@ static void see_span(void *context, const struct span_row *span) {
                   added.end_ns, true);
 }
 
-/* Of a time in which the step waits for this thread. */
-static void add_delays(struct reading *reading, size_t block, struct stretch wait, uint32_t tid,
-                       double share) {
+/* Of a time in which the step waits for this thread. Gives what is left of it. */
+static int64_t add_delays(struct reading *reading, size_t block, struct stretch wait, uint32_t tid,
+                          double share) {
     const stretch_list *queued = TALLY_FIND(&reading->queued, stretch_list, tid);
     int64_t comm_ns = stretches_cover(&reading->host_comm, wait, &reading->operators);
     int64_t queued_ns = queued ? stretches_cover(queued, wait, &reading->host_comm) : 0;
     add_figure(reading, FIGURE_HOST_COMM, block, share * (double)comm_ns);
     add_figure(reading, FIGURE_OS_DELAY, block, share * (double)queued_ns);
+    return wait.end_ns - wait.start_ns - comm_ns - queued_ns;
+}
+
+/* A training step begins where the last one ends, so the time between them lies before its first phase. */
+static int64_t lead_in_end_ns(struct reading *reading, const struct step_summary_row *row) {
+    if (row->kind != STEP_KIND_TRAINING || !row->phase_ns[PHASE_FORWARD])
+        return row->start_ns;
+    const int64_t *first_ns = TALLY_FIND(&reading->first_phases, int64_t, row->start_ns);
+    return first_ns ? *first_ns : INT64_MAX;
 }
 
 static void see_launch(struct reading *reading, uint32_t step, const struct gpu_work *work) {
@@ -109,12 +126,17 @@ static void see_launch(struct reading *reading, uint32_t step, const struct gpu_
             ledger_amount(&reading->ledger, step, &(struct work_key){WORK_STAGE, .name = stage})->gpu_ns +=
                 work->event->end_ns - work->event->start_ns;
     const struct found_gap *gap = &work->device_gap;
-    struct stretch late = {MAX(gap->start_ns, reading->analysis.steps.steps.items[step].row->start_ns),
-                           MIN(gap->end_ns, launch->end_ns)};
+    const struct step_summary_row *row = reading->analysis.steps.steps.items[step].row;
+    struct stretch late = {MAX(gap->start_ns, row->start_ns), MIN(gap->end_ns, launch->end_ns)};
     if (late.end_ns <= late.start_ns)
         return;
     double share = 1 / (double)MAX(reading->analysis.gpu.devices.count, 1);
-    add_delays(reading, reading->blocks[step], late, launch->tid, share);
+    int64_t split_ns = MAX(late.start_ns, MIN(late.end_ns, lead_in_end_ns(reading, row)));
+    int64_t lead_in_ns = add_delays(reading, reading->blocks[step], (struct stretch){late.start_ns, split_ns},
+                                    launch->tid, share);
+    lead_in_ns += split_ns == late.end_ns ? gap->end_ns - late.end_ns : 0;
+    add_figure(reading, FIGURE_LEAD_IN, reading->blocks[step], share * (double)lead_in_ns);
+    add_delays(reading, reading->blocks[step], (struct stretch){split_ns, late.end_ns}, launch->tid, share);
     if (gap->cause == GAP_SYNC)
         add_figure(reading, FIGURE_SYNC_IDLE, reading->blocks[step],
                    share * (double)(gap->end_ns - late.start_ns));
@@ -277,6 +299,7 @@ static void reading_free(struct reading *reading) {
     free(reading->operators.items);
     tally_free(&reading->queued);
     tally_free(&reading->step_threads);
+    tally_free(&reading->first_phases);
     tally_free(&reading->family_ends);
     tally_free(&reading->meanings);
     ledger_free(&reading->ledger);
@@ -313,6 +336,7 @@ static int read_member(struct comparison *comparison, size_t side_index, size_t 
         add_entry(&reading, entry);
     add_arithmetic(&reading);
     add_idle_lines(&reading);
+    side->lacks_lead_ins |= !reading.first_phases.rows.count || !reading.has_launches;
     side->lacks_operators |= !reading.has_operators;
     side->lacks_launches |= !reading.has_launches;
     return 0;

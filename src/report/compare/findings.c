@@ -54,7 +54,7 @@ int add_finding_of_slower(const struct comparison *comparison, remark_list *reas
             continue;
         AUTO_FREE char *source = finding->source.function ? describe_code(&finding->source) : NULL;
         remark_add(reasons, "finding", llround(fmin(ns, (double)difference_ns)),
-                   must_format("%s's report finds a cause: %s.%s%s%s", side_letter(slow), finding->title,
+                   must_format("From %s's report: %s.%s%s%s", side_letter(slow), finding->title,
                                source ? " Look at " : "", source ?: "", source ? "." : ""));
         break;
     }

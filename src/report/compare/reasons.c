@@ -61,6 +61,11 @@ static int64_t part_growth(const struct inquiry *inquiry, enum part part) {
     return growth_of(inquiry, &inquiry->comparison->parts[part]);
 }
 
+static enum part most_grown_idle_part(const struct inquiry *inquiry) {
+    return part_growth(inquiry, PART_BETWEEN) > part_growth(inquiry, PART_LAUNCH_GAPS) ? PART_BETWEEN
+                                                                                       : PART_LAUNCH_GAPS;
+}
+
 static const struct change *time_of(const struct pairing *pairing, bool on_gpu) {
     return on_gpu ? &pairing->gpu : &pairing->host;
 }
@@ -242,10 +247,11 @@ static void tell_syncs(struct inquiry *inquiry) {
            other = figure_of(inquiry, inquiry->fast, FIGURE_SYNCS);
     double idle_ns = figure_of(inquiry, inquiry->slow, FIGURE_SYNC_IDLE) -
                      figure_of(inquiry, inquiry->fast, FIGURE_SYNC_IDLE);
-    int64_t ns = MIN(llround(idle_ns), part_growth(inquiry, PART_LAUNCH_GAPS));
+    enum part part = most_grown_idle_part(inquiry);
+    int64_t ns = MIN(llround(idle_ns), part_growth(inquiry, part));
     if (!inquiry->comparison->sides[inquiry->fast].lacks_launches && syncs > ABOUT_SAME * other &&
         matters(inquiry, (double)ns))
-        give(inquiry, "synchronisation", PART_LAUNCH_GAPS, ns,
+        give(inquiry, "synchronisation", part, ns,
              must_format("%s synchronises with the GPU more often: %s times %s against %s. The GPU runs dry "
                          "after these waits for %s longer.",
                          inquiry->slower, describe_mean(syncs).text, inquiry->per, describe_mean(other).text,
@@ -322,7 +328,7 @@ static double idle_at(const struct inquiry *inquiry, size_t index, const struct 
 /* The times of operators and functions hold their waits for a busy GPU too, and these do not. */
 static char *tell_idle_line(const struct inquiry *inquiry, enum part part) {
     const struct code_line *best = NULL;
-    double growth_ns = (double)part_growth(inquiry, part), most_ns = growth_ns / 4;
+    double most_ns = (double)part_growth(inquiry, part) / 4;
     LIST_EACH (line, &inquiry->comparison->sides[inquiry->slow].idle_lines) {
         if (line->samples < LEAST_SAMPLES)
             continue;
@@ -331,8 +337,8 @@ static char *tell_idle_line(const struct inquiry *inquiry, enum part part) {
         best = ns > most_ns ? &line->code : best;
         most_ns = fmax(ns, most_ns);
     }
-    /* The lines are of all idle time, and may be of the other part. */
-    if (!best || most_ns > 2 * growth_ns)
+    /* The lines are of both idle parts together. */
+    if (!best || part != most_grown_idle_part(inquiry))
         return must_strdup("");
     AUTO_FREE char *code = describe_code(best);
     return must_format(" With the GPU idle, Python is at %s for about %s against %s.", code,
@@ -385,7 +391,7 @@ static void tell_parts(struct inquiry *inquiry) {
         [PART_COMMUNICATION] = {"in communication that no other work hides", detail_communication},
         [PART_OS_DELAY] = {"waiting for a CPU, as other threads or a cgroup's quota keep it from running",
                            NULL},
-        [PART_BETWEEN] = {"between one step's end and the next one's start", detail_between},
+        [PART_BETWEEN] = {"between one step's work and the next one's", detail_between},
         [PART_LAUNCH_GAPS] = {"with its GPU idle", detail_host},
         [PART_HOST] = {"on the host", detail_host},
     };
