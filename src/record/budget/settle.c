@@ -10,6 +10,7 @@
 /* The tracer's first launches are slow. */
 #define WARM_UP_NS (5 * MILLISECOND_NS)
 #define STEPS_TO_SPARE_ONE 4
+#define STALL_STEPS 4
 
 struct settlement {
     struct stretch common; /* in which every process that sets the pace recorded */
@@ -52,16 +53,21 @@ static struct step_range steps_within(const stretch_list *steps, struct stretch 
     return range;
 }
 
-/* Unless that loses most of the window: a burst within one long step is a fair sample too. */
-static bool cut_to_steps(const stretch_list *steps, struct step_range range, struct stretch *window) {
+/* Returns their mean, or 0 if the cut would lose most of the window: a burst within one long step is a fair
+ * sample too. An end that lies in a stall stays, or stalls would seem rarer than they are. */
+static int64_t cut_to_steps(const stretch_list *steps, struct step_range range, struct stretch *window) {
     if (!range.count)
-        return false;
+        return 0;
     struct stretch whole = {steps->items[range.first].start_ns,
                             steps->items[range.first + range.count - 1].end_ns};
     if (length_of(whole) < length_of(*window) / 2)
-        return false;
-    *window = whole;
-    return true;
+        return 0;
+    int64_t step_ns = length_of(whole) / (int64_t)range.count;
+    if (whole.start_ns - window->start_ns < STALL_STEPS * step_ns)
+        window->start_ns = whole.start_ns;
+    if (window->end_ns - whole.end_ns < STALL_STEPS * step_ns)
+        window->end_ns = whole.end_ns;
+    return step_ns;
 }
 
 static void narrow(struct target *target, struct settlement *all) {
@@ -78,8 +84,7 @@ static void choose_steps(struct target *target, struct settlement *all) {
     struct step_range range = steps_within(&target->steps, all->common);
     if (range.count >= STEPS_TO_SPARE_ONE)
         range = (struct step_range){range.first + 1, range.count - 1};
-    if (cut_to_steps(&target->steps, range, &all->common))
-        all->step_ns = length_of(all->common) / (int64_t)range.count;
+    all->step_ns = cut_to_steps(&target->steps, range, &all->common);
 }
 
 static void keep_window(struct target *target, struct settlement *all) {
