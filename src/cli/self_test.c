@@ -9,6 +9,7 @@
 #include "serve/child.h"
 
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #define JOB_TASK "self-test-job"
 #define CAPTURE_NS (500 * MILLISECOND_NS)
@@ -27,7 +28,10 @@ static int run_job(int argc, char **argv) {
         return cli_usage_error(&doctor_command, JOB_TASK " is started by --self-test");
     child_begin();
     signal(SIGTERM, end_job);
-    return self_test_job_run(maker, &must_end, &err) < 0 ? cli_fail(&err) : EXIT_SUCCESS;
+    if (self_test_job_run(maker, &must_end, &err) == 0)
+        return EXIT_SUCCESS;
+    fputs(err.message, stderr);
+    return EXIT_FAILURE;
 }
 
 const struct subcommand self_test_job_command = {JOB_TASK, NULL, NULL, run_job};
@@ -42,6 +46,9 @@ static int wait_until(bool (*condition)(struct child *), struct child *job, stru
          clock_sleep_ns(MILLISECOND_NS))
         if (clock_now_ns() > deadline_ns)
             return error_set(err, "it has hung for %d s; check the card", (int)(JOB_PATIENCE_NS / SECOND_NS));
+    if (!job->pid && WIFSIGNALED(job->status))
+        return error_set(err, "it died: %s. Do not record a job that matters on this card",
+                         strsignal(WTERMSIG(job->status)));
     return job->pid ? 0 : child_outcome(job, err);
 }
 

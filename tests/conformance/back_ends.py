@@ -11,6 +11,12 @@ from support.paths import BUILD
 GIB = 1 << 30
 WORK = "SELECT *, text AS name FROM gpu_events JOIN names ON id = name_id ORDER BY start_ns"
 NVIDIA = {"libcuda.so.1": "gpu/double/driver", "libcupti.so.13": "gpu/double/cupti"}
+ROCM = {
+    "libamdhip64.so": "conformance/hip",
+    "libroctracer64.so.4": "conformance/roctracer",
+    "libroctx64.so": "conformance/roctx",
+    "librival.so": "conformance/rival",
+}
 NVML = {"libnvidia-ml.so.1": "gpu/double/nvml"}
 
 
@@ -80,12 +86,7 @@ class Amd(BackEnd):
     """The node has the first two of the double's cards, after two processors."""
 
     maker, uuid, card_bytes = "amd", "GPU-0abc000000000000", 192 * GIB
-    libraries = {
-        "libamdhip64.so": "conformance/hip",
-        "libroctracer64.so.4": "conformance/roctracer",
-        "libroctx64.so": "conformance/roctx",
-        "librival.so": "conformance/rival",
-    }
+    libraries = ROCM
 
     def __init__(self, root, start_job):
         super().__init__(root, start_job)

@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -39,6 +41,7 @@ def replayed(back_end, begin, events, tmp_path):
     return gpu_summary(process)
 
 
+@pytest.mark.soak
 @tracing
 @pytest.mark.parametrize(
     "name",
@@ -203,6 +206,26 @@ def test_ps_and_doctor_know_the_job_and_its_card(back_end, gputap):
         if str(job.pid) in line.split()[:1]
     ]
     assert row[4:8] == ["Python", card, "3.00", "GiB"]
+
+
+@tracing
+def test_a_capture_with_a_budget_works(back_end, gputap):
+    job = back_end.job("init(), start_workers(1)")
+    recording = gputap.begin(
+        "-p", job.pid, "--only", "kernels,cuda", "--budget", "50%"
+    ).wait_until_recording()
+    recording.child.wait_until(lambda: gputap.query(recording.folder, "FROM kernels"), "a burst had kernels")
+    process = recording.stop().only
+    assert (process["gpu_events_dropped"], process["detach"]["state"]) == (0, "clean")
+    job.assert_as_before()
+
+
+@pytest.mark.skipif(
+    bool(shutil.which("nvidia-smi")) or Path("/dev/kfd").exists(), reason="this node has a card"
+)
+def test_the_self_test_needs_a_card(gputap):
+    assert "this node shows none" in gputap.run("doctor", "--self-test", status=1).stderr
+    assert "leave out -p" in gputap.run("doctor", "--self-test", "-p", 1, status=2).stderr
 
 
 def test_the_self_test_passes(back_end, gputap):

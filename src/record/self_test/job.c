@@ -18,7 +18,21 @@ static const char ptx[] = ".version 6.0\n.target sm_60\n.address_size 64\n"
 static const char hip_source[] =
     "extern \"C\" __global__ void " SELF_TEST_KERNEL "(unsigned *counter) { atomicAdd(counter, 1u); }\n";
 
-enum call { INIT, RETAIN, SET_CONTEXT, ALLOCATE, FILL, COPY_IN, WAIT, COPY_OUT, FREE, LOAD, FIND, LAUNCH, CALL_COUNT };
+enum call {
+    INIT,
+    RETAIN,
+    SET_CONTEXT,
+    ALLOCATE,
+    FILL,
+    COPY_IN,
+    WAIT,
+    COPY_OUT,
+    FREE,
+    LOAD,
+    FIND,
+    LAUNCH,
+    CALL_COUNT
+};
 
 /* The three drivers take the same arguments. A call without a name is left out. */
 static const struct driver {
@@ -26,16 +40,16 @@ static const struct driver {
     const char *calls[CALL_COUNT];
 } drivers[MAKER_COUNT] = {
     [MAKER_NVIDIA] = {{"libcuda.so.1"},
-                      {"cuInit", "cuDevicePrimaryCtxRetain", "cuCtxSetCurrent", "cuMemAlloc_v2", "cuMemsetD8_v2",
-                       "cuMemcpyHtoD_v2", "cuStreamSynchronize", "cuMemcpyDtoH_v2", "cuMemFree_v2",
-                       "cuModuleLoadData", "cuModuleGetFunction", "cuLaunchKernel"}},
+                      {"cuInit", "cuDevicePrimaryCtxRetain", "cuCtxSetCurrent", "cuMemAlloc_v2",
+                       "cuMemsetD8_v2", "cuMemcpyHtoD_v2", "cuStreamSynchronize", "cuMemcpyDtoH_v2",
+                       "cuMemFree_v2", "cuModuleLoadData", "cuModuleGetFunction", "cuLaunchKernel"}},
     [MAKER_PPU] = {{"libhggc.so", "/usr/local/PPU_SDK/lib/libhggc.so"},
                    {"hgInit", "hgDevicePrimaryCtxRetain", "hgCtxSetCurrent", "hgMemAlloc_v2", NULL,
                     "hgMemcpyHtoD_v2", NULL, "hgMemcpyDtoH_v2", "hgMemFree_v2"}},
     [MAKER_AMD] = {{"libamdhip64.so", "/opt/rocm/lib/libamdhip64.so"},
-                   {"hipInit", NULL, NULL, "hipMalloc", "hipMemsetD8", "hipMemcpyHtoD", "hipStreamSynchronize",
-                    "hipMemcpyDtoH", "hipFree", "hipModuleLoadData", "hipModuleGetFunction",
-                    "hipModuleLaunchKernel"}},
+                   {"hipInit", NULL, NULL, "hipMalloc", "hipMemsetD8", "hipMemcpyHtoD",
+                    "hipStreamSynchronize", "hipMemcpyDtoH", "hipFree", "hipModuleLoadData",
+                    "hipModuleGetFunction", "hipModuleLaunchKernel"}},
 };
 
 /* Every argument is an integer or a pointer, and a function ignores those past its own. */
@@ -72,7 +86,8 @@ static char *compile_for_amd(void *hip, struct error *err) {
     void *compiler = open_beside(hip, "libhiprtc.so"), *program = NULL;
     size_t size = 0;
     compiler = compiler ? compiler : hip; /* which has it too, before ROCm 7 */
-    if (CALL(compiler, "hiprtcCreateProgram", err, WORD(&program), WORD(hip_source), WORD("self_test.hip")) < 0 ||
+    if (CALL(compiler, "hiprtcCreateProgram", err, WORD(&program), WORD(hip_source), WORD("self_test.hip")) <
+            0 ||
         CALL(compiler, "hiprtcCompileProgram", err, WORD(program)) < 0 ||
         CALL(compiler, "hiprtcGetCodeSize", err, WORD(program), WORD(&size)) < 0)
         return NULL;
@@ -89,9 +104,10 @@ static int set_up(struct job *job, enum card_maker maker, struct error *err) {
         job->library = dlopen(*file, RTLD_LAZY);
     if (!job->library)
         return error_set(err, "%s cannot be loaded; put its folder in LD_LIBRARY_PATH", driver->files[0]);
-    const char *const *calls = job->calls = driver->calls;
+    const char *const *calls = job->calls;
     void *context = NULL, *module = NULL;
-    if (CALL(job->library, calls[INIT], err, 0) < 0 || CALL(job->library, calls[RETAIN], err, WORD(&context)) < 0 ||
+    if (CALL(job->library, calls[INIT], err, 0) < 0 ||
+        CALL(job->library, calls[RETAIN], err, WORD(&context)) < 0 ||
         CALL(job->library, calls[SET_CONTEXT], err, WORD(context)) < 0)
         return -1;
     AUTO_FREE char *code = maker == MAKER_AMD ? compile_for_amd(job->library, err) : must_strdup(ptx);
@@ -139,7 +155,8 @@ static int run_round(const struct job *job, uint32_t round, struct error *err) {
 
 int self_test_job_run(enum card_maker maker, const volatile sig_atomic_t *must_end, struct error *err) {
     AUTO_FREE uint32_t *buffer = must_calloc(SELF_TEST_COPY_BYTES, 1);
-    struct job job = {.buffer = buffer};
+    static struct job job; /* what the driver gave it lasts as long as the process */
+    job = (struct job){.calls = drivers[maker].calls, .buffer = buffer};
     if (set_up(&job, maker, err) < 0 || run_round(&job, 0, err) < 0)
         return -1;
     puts("ready");

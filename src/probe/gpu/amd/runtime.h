@@ -18,7 +18,7 @@ bool runtime_has_tracer(void);
 void runtime_list_devices(void);
 /* For any thread. */
 bool runtime_has_listed_devices(void);
-void runtime_describe_devices(struct session_device *devices);
+void runtime_describe_devices(struct session_device *described);
 /* That of the calling thread, which is inside a call of HIP. It leaves the thread's last error alone. */
 int runtime_current_device(void);
 /* For any thread. Each is left as it is where HSA does not know it. */
