@@ -122,10 +122,12 @@ def id_of(child):
 
 def test_record_prints_the_report_that_a_download_gives_and_its_url(cluster, gputap, record):
     folder = gputap.new_folder()
-    child = finish(record("--steps", 3, "--json", "-o", folder, "--name", "my run"))
+    child = finish(record("--steps", 3, "--with", "code", "--json", "-o", folder, "--name", "my run"))
     stored = cluster.fleet.get(f"/profiles/{id_of(child)}/report")
     assert Report(child.stdout, folder) == stored == gputap.report(folder)
     assert [len(process["steps"]) for process in stored["processes"]] == [3, 3]
+    with_source = gputap.query(folder, "SELECT DISTINCT process FROM source_lines ORDER BY 1")
+    assert with_source == [{"process": 0}, {"process": 1}]
     assert child.stderr.endswith(f"Report: {cluster.fleet.url}/#/?profile={id_of(child)}\n")
     assert cluster.fleet.get(f"/captures/{id_of(child)}")["name"] == "my run"
     text = cluster.fleet.ask(f"/profiles/{id_of(child)}/report.txt").body.decode()

@@ -59,7 +59,7 @@ def test_an_order_ends_a_held_poll_and_holds_all_that_was_asked_of_the_node(flee
         capture = Capture(fleet, targets, settings={"preset": "light", "duration_ms": 250})
         (told,) = held.result()["captures"]
     light = fleet.get("/sources")["presets"]["light"]
-    assert sorted(light) == ["kernels", "metrics", "python", "steps"]
+    assert sorted(light) == ["code", "kernels", "metrics", "python", "steps"]
     assert told == {
         "order": {
             "capture": capture.id,

@@ -276,7 +276,7 @@ serverTest(
     assert.deepEqual(words.slice(-8, -1), [
       "gpu-1:40",
       "--only",
-      "kernels,python,steps",
+      "kernels,python,steps,code",
       "--duration",
       "2500ms",
       "--name",
@@ -295,7 +295,7 @@ serverTest(
     );
     assert.deepEqual(orders.get("gpu-1").targets, { pids: [40], pods: [], all_gpu: false });
     assert.deepEqual(orders.get("gpu-3").settings, {
-      sources: ["kernels", "python", "steps"],
+      sources: ["kernels", "python", "steps", "code"],
       duration_ms: 2500,
     });
     assert.deepEqual([orders.size, orders.has("gpu-2"), orders.has("gpu-6")], [1000, false, false]);

@@ -23,6 +23,7 @@ const SOURCE_HINTS: Record<string, string> = {
   cpu: "Native stacks, and waits off the CPU",
   syscalls: "System calls, with file or peer",
   net: "TCP connections and RDMA verbs",
+  code: "The lines of your source around each frame, for findings",
 };
 
 /** Ticking a source turns the preset into a list. */
