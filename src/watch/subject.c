@@ -291,8 +291,8 @@ int subject_save(struct subject *subject, struct spool *spool, struct manifest *
     pthread_mutex_lock(&target->info_lock);
     *info = describe(&target->info, MAX(now_ns - RECENT_NS, subject->signs.recent.whole_since_ns), now_ns);
     pthread_mutex_unlock(&target->info_lock);
-    for (int id = 0; id < SOURCE_ID_COUNT; id++)
-        info->sources.items[id].dropped = target->dropped[id];
+    LIST_EACH (source, &info->sources)
+        source->dropped = target->dropped[source - info->sources.items];
     recent_copy(&subject->signs.recent, stream, info);
     pthread_mutex_unlock(&subject->lock);
     spool_close_stream(stream);

@@ -131,18 +131,16 @@ static void tick_subjects(struct watcher *watcher, struct job *job, int64_t now_
 }
 
 static void tick_jobs(struct watcher *watcher, int64_t now_ns) {
-    size_t kept = 0;
-    LIST_EACH (job, &watcher->jobs) {
-        tick_subjects(watcher, *job, now_ns);
-        if ((*job)->subjects.count) {
-            watcher->jobs.items[kept++] = *job;
+    for (size_t i = watcher->jobs.count; i-- > 0;) {
+        struct job *job = watcher->jobs.items[i];
+        tick_subjects(watcher, job, now_ns);
+        if (job->subjects.count)
             continue;
-        }
-        free((*job)->subjects.items);
-        free((*job)->key);
-        free(*job);
+        watcher->jobs.items[i] = watcher->jobs.items[--watcher->jobs.count];
+        free(job->subjects.items);
+        free(job->key);
+        free(job);
     }
-    watcher->jobs.count = kept;
 }
 
 static bool any_lives(const pid_list *pids) {
