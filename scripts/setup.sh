@@ -5,6 +5,7 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 deps=$root/.deps
+left_out=()
 duckdb_source=(duckdb@1.4.4 5bb967dcbcd517670ba5f169f238fb9d6787e53752c60ebe24386169d76941ed)
 
 # Each list holds all that its purpose needs, so that a user without root is given one command.
@@ -94,7 +95,7 @@ install_conda() {
     shift
     [[ $(cat "$prefix/.specs" 2>/dev/null) == "$*" ]] && return
     if ! command -v micromamba >/dev/null; then
-        say "micromamba is not installed, so .deps/$name is left out; tests that need it are skipped"
+        left_out+=("$name")
         return
     fi
     say "installing $* into .deps/$name"
@@ -174,3 +175,6 @@ test) install_apt "${test_packages[@]}"; setup_build; setup_test ;;
 lint) install_apt "${lint_packages[@]}"; setup_build; setup_test; setup_lint ;;
 *) echo "usage: $0 build|python|dist|test|lint" >&2; exit 2 ;;
 esac
+if ((${#left_out[@]})); then
+    say "micromamba is not installed, so tests that need these are skipped: ${left_out[*]}"
+fi
