@@ -78,6 +78,14 @@ def test_exposed_host_work_costs_its_time_once(findings_of, host_work, rule, lin
     assert len(links) == 3 and all((link["start_ns"] - at_ns(0)) % (14_001 * US) == 0 for link in links)
 
 
+def test_a_collection_while_compiling_is_the_compilers(findings_of):
+    def host_work(trace, start, _):
+        trace.annotation("compile_inner (dynamo_timed)", start, 4000)
+        trace.annotation("Python GC", start + 1000, 2500)
+
+    assert list(findings_of(loop(host_work, 4000, 10_000))) == ["recompile"]
+
+
 @pytest.mark.parametrize("host_work", [in_range(LOADER), in_range("Python GC"), in_function("score")])
 def test_host_work_that_the_gpu_hides_costs_nothing(findings_of, host_work):
     assert not findings_of(loop(host_work, 4000, 10_000, waits=False))
@@ -108,6 +116,28 @@ def test_compiling_in_the_first_step_alone_is_warm_up(findings_of):
         trace.annotation(f"ProfilerStep#{step}", 50_000 + step * 1000, 1000)
         trace.kernel("work", 50_010 + step * 1000, 999)
     assert not findings_of(trace)
+
+
+def test_a_slow_first_batch_is_start_up(findings_of):
+    trace = Trace()
+    trace.kernel("upload", 10, 10)
+    trace.annotation("ProfilerStep#0", 0, 101_000)
+    trace.annotation(LOADER, 20, 99_980)
+    for step in range(STEPS):
+        trace.annotation(f"ProfilerStep#{step + 1}", 101_000 + step * 1000, 1000)
+        trace.kernel("work", 100_002 + step * 1000, 999)
+    assert not findings_of(trace)
+
+
+@pytest.mark.parametrize(("copy", "rule"), [("HtoD", "data_loading"), ("DtoD", "between_steps")])
+def test_a_vague_name_means_input_only_if_a_copy_to_the_gpu_follows(findings_of, copy, rule):
+    def host_work(trace, start, _):
+        trace.python("train.py(5): prepare", start, 3980)
+        call = trace.call("cudaMemcpyAsync", start + 3980, 5)
+        name = f"Memcpy {copy} (Pinned -> Device)"
+        trace.gpu(name, start + 3985, 10, call, category="gpu_memcpy", args={"bytes": 1 << 20})
+
+    assert list(findings_of(loop(host_work, 4000, 10_000))) == [rule]
 
 
 def test_a_pause_between_unmarked_requests_is_rest(findings_of):
@@ -170,6 +200,14 @@ def test_a_wait_costs_no_more_than_its_own_length(findings_of):
     assert findings_of(syncs(301, 600))["host_sync"]["cost_ns"] == 19 * 300 * US
 
 
+def test_the_gaps_between_a_series_of_short_waits_are_theirs(findings_of):
+    trace = Trace()
+    for start in range(0, 10_000, 100):
+        launches(2, 20, 4, trace, start)
+        trace.call("cudaStreamSynchronize", start + 85, 2)
+    assert list(findings_of(trace)) == ["host_sync"]
+
+
 def test_a_long_wait_does_not_answer_for_gaps_after_later_waits(findings_of):
     trace = Trace()
     trace.kernel("prefill", 2, 5000)
@@ -201,7 +239,12 @@ def test_causes_add_up_to_the_span_and_claim_only_idle_time(gputap, tmp_path, se
     rows = gputap.query(path, "SELECT cause, sum(delay_ns)::BIGINT AS ns FROM host_delays GROUP BY ALL")
     assert sum(row["ns"] for row in rows) == times["span_ns"]
     claimed_ns = sum(row["ns"] for row in rows if row["cause"] != "none")
-    assert 0 < sum(finding["cost_ns"] for finding in host_findings(report).values()) <= claimed_ns <= times["idle_ns"]
+    assert (
+        0
+        < sum(finding["cost_ns"] for finding in host_findings(report).values())
+        <= claimed_ns
+        <= times["idle_ns"]
+    )
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 #include "diagnose/host/delay.h"
 
-#define MIN_PERCENT 10
+#define MIN_PERCENT 12
 #define MIN_BUSY_CPU_PERCENT 90
 
 /* One stall may be the job's start or end, unless it lies among steps and has a line. Within the model, a
@@ -89,16 +89,17 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
         struct delay delay = delay_of(analysis, causes[i]);
         /* What only some steps do is `slow_step`'s. */
         int64_t cost_ns = delay.total_ns - delay_in_slow_steps(&delay, NULL);
-        if (cost_ns > best_ns && cost_ns > delay.total_ns / 4 && is_lasting(&delay) &&
-            delay_matters(&delay, cost_ns, MIN_PERCENT)) {
+        cost_ns -= delay.cause == DELAY_INNER_WORK ? starved_backward_ns(analysis) : 0;
+        if (cost_ns > best_ns && is_lasting(&delay) && delay_matters(&delay, cost_ns, MIN_PERCENT)) {
             best = delay;
             best_ns = cost_ns;
         }
     }
     if (!best_ns)
         return;
+    best.total_ns = best_ns;
+    best.skips_slow_steps = true;
     struct finding finding = describe(&best);
-    finding.cost_ns = best_ns;
     delay_report(findings, &between_steps_rule, &finding, &best, "pauses");
 }
 

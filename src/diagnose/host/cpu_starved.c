@@ -103,6 +103,7 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
     struct quota quota = find_quota(analysis);
     struct finding finding = delay_finding(&delay, NULL, NULL);
     claim_unseen(&finding, &delay, &quota);
+    finding.cost_ns += starved_backward_ns(analysis);
     if (!delay_matters(&delay, finding.cost_ns, MIN_PERCENT)) {
         free(finding.explains.items);
         return;
@@ -117,9 +118,10 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
         describe_crowd(&finding, &delay);
     if (finding.cost_ns > delay.total_ns)
         finding_add_evidence(&finding, "estimated_ns", finding.cost_ns - delay.total_ns, NULL,
-                             "By the scheduler's totals, up to %s of %s is for want of a CPU",
+                             "By the scheduler's totals, up to %s%s is for want of a CPU",
                              units_duration(finding.cost_ns - delay.total_ns).text,
-                             analysis->python.threads.count ? "its wait for data" : "the GPU's idle time");
+                             delay.total_ns ? " more, in which it waited for other threads,"
+                                            : " of the GPU's idle time");
     delay_report(findings, &cpu_starved_rule, &finding, &delay, "waits");
 }
 

@@ -7,13 +7,26 @@
 #define MAX_CANDIDATES 4
 #define LOADER_FILE "torch/utils/data/dataloader.py"
 
-enum loader { LOADER_RESTARTS, LOADER_IN_PROCESS, LOADER_WORKERS, LOADER_PRODUCER, LOADER_READS, LOADER_OWN };
+enum loader {
+    LOADER_RESTARTS,
+    LOADER_IN_PROCESS,
+    LOADER_WORKERS,
+    LOADER_HANDS_OVER,
+    LOADER_PRODUCER,
+    LOADER_READS,
+    LOADER_OWN
+};
 
 static enum loader find_loader(const struct delay *delay) {
     const char *range = delay_main_name(delay, SIDE_OWN) ?: "";
     if (delay_is_mostly(delay, delay_below(delay, LOADER_FILE, "__iter__") +
                                    delay_below(delay, LOADER_FILE, "_shutdown_workers")))
         return LOADER_RESTARTS;
+    /* A batch that is not ready is waited for in a poll, or in the pinning thread's queue. */
+    int64_t unready_ns = delay_below(delay, "selectors.py", "") + delay_below(delay, "queue.py", "");
+    if (delay_below(delay, "torch/multiprocessing/reductions.py", "") > unready_ns &&
+        delay_below(delay, LOADER_FILE, "_get_data"))
+        return LOADER_HANDS_OVER;
     if (delay_is_mostly(delay, delay_below(delay, LOADER_FILE, "_get_data")) ||
         strstr(range, "MultiProcessing"))
         return LOADER_WORKERS;
@@ -45,6 +58,12 @@ static char *advise(const struct delay *delay, enum loader loader) {
             "each sample cheaper: decode and resize ahead of time%s. `prefetch_factor` only helps "
             "where batches take uneven times.",
             factor, delay->on_gpu ? ", or on the GPU" : "");
+    case LOADER_HANDS_OVER:
+        return must_format(
+            "%sReturn few tensors with each batch: every one is passed in a file descriptor of its own. More "
+            "workers will not help.",
+            delay->on_gpu ? "Pass `pin_memory=True`, so that a thread of the `DataLoader`'s takes them over. "
+                          : "");
     case LOADER_PRODUCER:
         return must_format("Whatever fills this queue must become %" PRId64
                            " times as fast. Run more producers, "
@@ -100,11 +119,13 @@ static struct python_line find_worker_line(const struct analysis *analysis, stru
 }
 
 static struct python_line find_producer_line(const struct delay *delay) {
+    const struct host_delay_row *longest = NULL;
     EACH_DELAY (row, delay)
-        for (EACH_ROW(const struct python_summary_row, seen,
-                      &delay->analysis->summary.tables[TABLE_PYTHON_SUMMARY]))
-            if (row->place.wait == WAIT_LOCK && seen->stack_id == row->place.stack_id)
-                return find_making_line(delay->analysis, seen->tid);
+        longest = !longest || row->delay_ns > longest->delay_ns ? row : longest;
+    for (EACH_ROW(const struct python_summary_row, seen,
+                  &delay->analysis->summary.tables[TABLE_PYTHON_SUMMARY]))
+        if (longest && seen->stack_id == longest->place.stack_id)
+            return find_making_line(delay->analysis, seen->tid);
     return (struct python_line){0};
 }
 
@@ -113,6 +134,8 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
         [LOADER_RESTARTS] = "the `DataLoader` starts its workers anew",
         [LOADER_IN_PROCESS] = "the `DataLoader` has no workers, and makes each batch only when it is wanted",
         [LOADER_WORKERS] = "the `DataLoader`'s workers do not keep up",
+        [LOADER_HANDS_OVER] =
+            "the `DataLoader`'s workers keep up, but taking each batch over from them is slow",
         [LOADER_PRODUCER] = "the queue of batches runs empty",
         [LOADER_READS] = "each batch is fetched only when it is wanted",
         [LOADER_OWN] = "each batch is made only when it is wanted",

@@ -1,10 +1,12 @@
 #include "diagnose/host/delay.h"
 
 #include "base/text.h"
+#include "store/summary/spots/rows.h"
 
 #define MIN_TRACED_NS MILLISECOND_NS
 /* Ten samples of a process without a GPU; and the least for something that happened once. */
 #define MIN_SAMPLED_NS (50 * MILLISECOND_NS)
+#define MAX_DEPTH 1024
 #define MAX_LINES 3
 #define MAX_LINKS 3
 
@@ -32,7 +34,20 @@ static bool may_be_helper(const struct analysis *analysis) {
            !process_has_gpu(analysis->process) && analysis->process->rank == UNKNOWN_NUMBER;
 }
 
+/* The first step may start workers, fill caches and load kernels. */
+static int64_t find_start_up_ns(const struct delay *delay) {
+    const struct step_view *view = &delay->analysis->steps;
+    int64_t sum_ns = 0;
+    EACH_EPISODE (row, delay)
+        if (view->steps.count >= MIN_STEPS_TO_JUDGE && row->end_ns <= view->steps.items[1].row->start_ns)
+            sum_ns += row->delay_ns;
+    return sum_ns;
+}
+
 bool delay_matters(const struct delay *delay, int64_t ns, int percent) {
+    /* Where the first step lost no more than the others, that was no start-up. */
+    int64_t start_up_ns = find_start_up_ns(delay);
+    ns -= start_up_ns > delay->total_ns / 2 ? start_up_ns : 0;
     bool is_sampled = !delay->on_gpu && delay->analysis->python.threads.count;
     bool is_single = delay->episodes < 2 && delay->cause != DELAY_LAUNCHING && delay->cause != DELAY_SYNC;
     return ns >= (is_sampled || is_single ? MIN_SAMPLED_NS : MIN_TRACED_NS) &&
@@ -40,7 +55,7 @@ bool delay_matters(const struct delay *delay, int64_t ns, int percent) {
 }
 
 bool stack_is_below(const struct stack_node *node, const char *file, const char *function) {
-    for (; node; node = node->parent)
+    for (int depth = 0; node && depth < MAX_DEPTH; node = node->parent, depth++)
         if (text_ends_with(node->code.function, function) &&
             text_starts_with(library_relative_path(node->code.file) ?: node->code.file, file))
             return true;
@@ -62,9 +77,25 @@ int64_t delay_waiting(const struct delay *delay, enum thread_wait wait) {
     return sum_ns;
 }
 
+/* By stack, the sampled time in outliers less that in other steps. */
+static struct tally weigh_slow_stacks(const struct analysis *analysis) {
+    struct tally leads = {0};
+    for (EACH_ROW(const struct spot_stack_row, row, &analysis->summary.tables[TABLE_SPOT_STACKS]))
+        if (row->kind == SPOT_SLOW_STEP && row->step < analysis->steps.steps.count &&
+            analysis->steps.steps.items[row->step].outlier)
+            *TALLY_ROW(&leads, int64_t, row->stack_id) += 2 * row->weight_ns;
+    for (EACH_ROW(const struct python_summary_row, row, &analysis->summary.tables[TABLE_PYTHON_SUMMARY]))
+        *TALLY_ROW(&leads, int64_t, row->stack_id) -= row->total_ns;
+    return leads;
+}
+
 static struct line_tally tally_lines(const struct delay *delay, enum delay_side side) {
     struct line_tally tally = {0};
+    AUTO(tally_free)
+    struct tally slow = delay->skips_slow_steps ? weigh_slow_stacks(delay->analysis) : (struct tally){0};
     EACH_DELAY (row, delay) {
+        if (delay->skips_slow_steps && *TALLY_ROW(&slow, int64_t, row->place.stack_id) > 0)
+            continue;
         uint32_t stack_id = side == SIDE_BLAMED ? row->place.blamed_stack_id : row->place.stack_id;
         line_tally_add(&tally, stack_tree_find(&delay->analysis->stacks, stack_id), 0, row->delay_ns, 0);
     }
@@ -141,12 +172,25 @@ int64_t delay_in_slow_steps(const struct delay *delay, struct finding *finding) 
     return sum_ns;
 }
 
+static bool is_in_slow_step(const struct step_view *view, const struct host_episode_row *episode) {
+    int64_t middle_ns = episode->start_ns + (episode->end_ns - episode->start_ns) / 2;
+    LIST_EACH (step, &view->steps)
+        if (step->outlier && middle_ns >= step->row->start_ns &&
+            middle_ns < step->row->start_ns + step->row->duration_ns)
+            return true;
+    return false;
+}
+
 void delay_report(struct findings *findings, const struct rule *rule, struct finding *finding,
                   const struct delay *delay, const char *nouns) {
     static const char *const ranks[MAX_LINKS] = {"The worst", "The second", "The third"};
     size_t rank = 0, process = delay->analysis->process_index;
+    int64_t worst_ns = 0;
     EACH_EPISODE (row, delay) {
-        if (rank == MAX_LINKS || row->delay_ns < delay->worst->delay_ns / 4)
+        if (delay->skips_slow_steps && is_in_slow_step(&delay->analysis->steps, row))
+            continue;
+        worst_ns = rank ? worst_ns : row->delay_ns;
+        if (rank == MAX_LINKS || row->delay_ns < worst_ns / 4)
             break;
         AUTO_FREE char *which =
             rank || delay->episodes == 1
@@ -157,10 +201,20 @@ void delay_report(struct findings *findings, const struct rule *rule, struct fin
         finding_link(finding, process, row->start_ns, row->end_ns);
         rank++;
     }
-    int64_t slow_ns = delay_in_slow_steps(delay, finding);
-    if (slow_ns > 0 && delay->cause != DELAY_HOST_WORK && delay->cause != DELAY_INNER_WORK)
+    int64_t slow_ns = delay->skips_slow_steps ? 0 : delay_in_slow_steps(delay, finding);
+    if (slow_ns > 0)
         finding_explain(finding, "slow_step", slow_ns);
     findings_add(findings, rule, process, finding);
+}
+
+/* Autograd's thread has no frames to sample, and is taken to fare as the thread that waits for it does. */
+int64_t starved_backward_ns(const struct analysis *analysis) {
+    int64_t runnable_ns = 0, queued_ns = delay_of(analysis, DELAY_NO_CPU).total_ns;
+    for (EACH_ROW(const struct host_delay_row, row, &analysis->summary.tables[TABLE_HOST_DELAYS]))
+        runnable_ns += row->place.stack_id && row->place.wait == WAIT_NONE ? row->delay_ns : 0;
+    struct delay inner = delay_of(analysis, DELAY_INNER_WORK);
+    return (int64_t)((__int128)delay_waiting(&inner, WAIT_LOCK) * queued_ns /
+                     MAX(runnable_ns, MAX(queued_ns, 1)));
 }
 
 /* As docs/performance.md has them for eager decoding, rounded up. */

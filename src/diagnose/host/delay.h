@@ -17,6 +17,7 @@ struct delay {
     int64_t episodes;
     const struct host_episode_row *worst; /* or NULL */
     bool on_gpu;
+    bool skips_slow_steps; /* its evidence leaves out what only outliers do */
 };
 
 struct delay delay_of(const struct analysis *analysis, enum delay_cause cause);
@@ -60,5 +61,7 @@ int64_t delay_in_slow_steps(const struct delay *delay, struct finding *finding);
 void delay_report(struct findings *findings, const struct rule *rule, struct finding *finding,
                   const struct delay *delay, const char *nouns);
 
+/* The part of the work within the model that is `cpu_starved`'s. */
+int64_t starved_backward_ns(const struct analysis *analysis);
 /* By how much recording can slow a host that launches as fast as it can. */
 double recording_slowdown(const struct analysis *analysis);

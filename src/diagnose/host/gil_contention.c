@@ -25,7 +25,7 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
     struct delay delay = delay_of(analysis, DELAY_GIL);
     /* Threads that all do the job's work may share the GIL as they like. */
     if (!delay_matters(&delay, delay.total_ns, MIN_PERCENT) ||
-        (!delay.on_gpu && !analysis->steps.steps.count && !delay_below(&delay, "torch/", "")))
+        (!delay.on_gpu && !analysis->steps.steps.count && !process_has_events(analysis->process, "torch")))
         return;
     struct finding finding = delay_finding(
         &delay,

@@ -4,6 +4,9 @@
 #include "diagnose/host/delay.h"
 
 #define MIN_PERCENT 7
+/* Most loops copy their batch in and read their loss back. */
+#define USUAL_WAITS 4
+#define MIN_PERCENT_OF_USUAL 12
 /* What a wait costs even where nothing follows it but the next launch. A job that needs its result pays that.
  */
 #define NEEDED_WAIT_NS 50000
@@ -44,7 +47,15 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
     int64_t unrecorded_ns = (int64_t)((double)delay.total_ns / recording_slowdown(analysis));
     if (delay.episodes < 2 && analysis->steps.steps.count > 2)
         return;
-    if (!delay_matters(&delay, unrecorded_ns - delay.episodes * NEEDED_WAIT_NS, MIN_PERCENT))
+    int64_t waits = 0, waited_ns = 0;
+    for (EACH_ROW(const struct api_call, call, &analysis->api_calls))
+        if (call->kind == API_CALL_SYNC) {
+            waits += call->count;
+            waited_ns += call->total_ns;
+        }
+    bool are_usual = waits < USUAL_WAITS * (int64_t)analysis->steps.steps.count;
+    if (!delay_matters(&delay, unrecorded_ns - delay.episodes * NEEDED_WAIT_NS,
+                       are_usual ? MIN_PERCENT_OF_USUAL : MIN_PERCENT))
         return;
     const char *name = delay_main_name(&delay, SIDE_BLAMED);
     struct finding finding = delay_finding(
@@ -53,12 +64,6 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
                     name ? " in `" : "", name ?: "", name ? "`" : ""),
         must_strdup(advice[find_sync(name)]));
     delay_blame(&finding, &delay, SIDE_BLAMED, "of idle time follows the wait");
-    int64_t waits = 0, waited_ns = 0;
-    for (EACH_ROW(const struct api_call, call, &analysis->api_calls))
-        if (call->kind == API_CALL_SYNC) {
-            waits += call->count;
-            waited_ns += call->total_ns;
-        }
     if (waits)
         finding_add_evidence(&finding, "waits", waits, NULL,
                              "The process synchronised %s times, for %s in all", units_count(waits).text,

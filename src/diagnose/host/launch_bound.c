@@ -2,7 +2,10 @@
 
 #include "diagnose/host/delay.h"
 
-#define MIN_PERCENT 12
+#define MIN_PERCENT 15
+/* A step of few launches is mostly its own start, from an empty queue. */
+#define FEW_LAUNCHES 100
+#define MIN_PERCENT_OF_FEW 30
 #define MIN_LAUNCHES 50
 /* What an eager framework takes for one launch, of which recording adds its share. */
 #define USUAL_LAUNCH_NS 17000
@@ -56,14 +59,19 @@ static const char *advise(const struct delay *delay) {
 static void inspect(const struct analysis *analysis, struct findings *findings) {
     struct delay delay = delay_of(analysis, DELAY_LAUNCHING);
     int64_t launches = count_launches(analysis), overhead_ns = find_overhead_ns(&delay, launches);
-    if (launches < MIN_LAUNCHES || !delay_matters(&delay, delay.total_ns - overhead_ns, MIN_PERCENT))
+    bool are_few = launches < FEW_LAUNCHES * (int64_t)analysis->steps.steps.count;
+    if (launches < MIN_LAUNCHES ||
+        !delay_matters(&delay, delay.total_ns - overhead_ns, are_few ? MIN_PERCENT_OF_FEW : MIN_PERCENT))
         return;
     struct finding finding =
         delay_finding(&delay, must_strdup("The GPU runs kernels faster than the host launches them"),
                       must_strdup(advise(&delay)));
-    finding.cost_ns -= overhead_ns / 2;
+    /* So that the fix wins at least half of it, even if recording cost all that it can. */
+    finding.cost_ns = MIN(delay.total_ns, 2 * (delay.total_ns - overhead_ns));
     struct delay inner = delay_of(analysis, DELAY_INNER_WORK);
-    int64_t longer_ns = delay_has_one_place(&inner) || inner.episodes < 2 ? 0 : inner.total_ns;
+    int64_t longer_ns = delay_has_one_place(&inner) || inner.episodes < 2
+                            ? 0
+                            : inner.total_ns - starved_backward_ns(analysis);
     finding.cost_ns += longer_ns;
     const struct gpu_time *gpu = &analysis->gpu.total;
     finding_add_evidence(
@@ -77,10 +85,9 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
                              "Gaps of a millisecond and more, all over the model, add %s",
                              units_duration(longer_ns).text);
     delay_blame(&finding, &delay, SIDE_OWN, "of the idle time was spent");
-    finding_add_evidence(
-        &finding, "overhead_ns", overhead_ns, NULL,
-        "Recording slows the host, and caused up to %s of the %s of idle time. Half of that is left out",
-        units_duration(overhead_ns).text, units_duration(delay.total_ns).text);
+    finding_add_evidence(&finding, "overhead_ns", overhead_ns, NULL,
+                         "Recording slows the host, and caused up to %s of the %s of idle time",
+                         units_duration(overhead_ns).text, units_duration(delay.total_ns).text);
     if (!gpu->linked_events)
         finding_add_evidence(&finding, "linked_events", 0, NULL,
                              "Without the source `cuda`, waits such as `.item()` look the same");

@@ -13,7 +13,7 @@
 #define MIN_UNLINKED_GAP_NS 5000
 /* Stopping the trace takes time of its own, in which no work is seen. */
 #define MIN_TRAILING_NS 100000000
-#define MIN_SERIES 4
+#define MAX_SERIES_GAP_NS 200000
 #define MIN_UPLOAD_BYTES 4096
 
 /* Traced ranges that say more than a sample can. The first four stand for roles. */
@@ -61,7 +61,7 @@ struct part {
     struct instant instant;
     struct sync_site site;
     struct host_activity activity; /* where there are no samples */
-    bool before_upload, has_own_launcher;
+    bool has_own_launcher;
 };
 
 static void add_stretch(struct delays *delays, enum track track, int64_t start_ns, int64_t end_ns) {
@@ -101,7 +101,7 @@ static struct delay_place place_of(const struct part *part, const struct instant
     if (place.cause == DELAY_SYNC || place.cause == DELAY_HOST_WORK || place.cause == DELAY_DATA) {
         place.blamed_stack_id = part->site.stack_id;
         place.blamed_name = part->site.name;
-        place.before_upload = part->before_upload;
+        place.before_upload = instant->before_upload;
     }
     return place;
 }
@@ -115,6 +115,10 @@ static struct delay_place place_of_sighting(struct delays *delays, const struct 
                      roles_of_range(&delays->roles, seen->operator_name, true);
     /* While a thread of the framework's launches, it is for that one that Python waits. */
     instant.wait = part->has_own_launcher && seen->wait == WAIT_LOCK ? WAIT_NONE : seen->wait;
+    /* Autograd's thread has no frames to sample. It stalls because it needs the GIL, if another thread has
+     * that. */
+    if (instant.pace == PACE_STALL && instant.roles & ROLE_TRAINS && seen->holder_tid)
+        instant.wait = WAIT_GIL;
     int64_t ignored = 0;
     bool is_no_model = seen->is_quiet || instant.roles & ROLE_MAKES_BATCH ||
                        (!seen->in_operator && (instant.roles & ROLE_CHORE || seen->wait != WAIT_NONE));
@@ -296,15 +300,19 @@ static int64_t find_host_end(const struct delays *delays, const struct gpu_work 
 static void account_gap(struct delays *delays, const struct gpu_work *work, int64_t end_ns) {
     const struct gpu_event_row *event = work->event;
     int64_t start_ns = delays->now_ns, length_ns = end_ns - start_ns;
-    int64_t hidden_ns = lead_spend(&delays->lead, length_ns);
-    bool is_stall = length_ns >= STALL_NS;
+    bool is_stall = length_ns >= STALL_NS, in_series = lead_is_in_series(&delays->lead);
+    /* One read in place of a series would do away with the launches between its waits. */
+    int64_t hidden_ns =
+        in_series && length_ns <= MAX_SERIES_GAP_NS ? length_ns : lead_spend(&delays->lead, length_ns);
     /* A stall that outlasts the lead would be there without the wait too. */
-    hidden_ns = !is_stall ? hidden_ns : hidden_ns >= length_ns - length_ns / 10 ? length_ns : 0;
+    if (is_stall)
+        hidden_ns = hidden_ns >= length_ns - length_ns / 10 ? length_ns : 0;
     struct part part = {
         .instant.pace = is_stall ? PACE_STALL : PACE_SHORT_GAP,
-        .instant.in_series = delays->steps && delays->lead.waits_in_series >= MIN_SERIES,
-        .before_upload = is_stall && event->kind == GPU_EVENT_MEMCPY && event->bytes >= MIN_UPLOAD_BYTES &&
-                         strstr(names_text(delays->roles.names, event->name), "HtoD"),
+        .instant.in_series = delays->steps && in_series,
+        .instant.before_upload = is_stall && event->kind == GPU_EVENT_MEMCPY &&
+                                 event->bytes >= MIN_UPLOAD_BYTES &&
+                                 strstr(names_text(delays->roles.names, event->name), "HtoD"),
         .has_own_launcher = !is_stall && (!work->launch || work->launch->tid != delays->feeder.tid),
     };
     struct history_reader reader = {&delays->sweep->causes.last_stall, 0};

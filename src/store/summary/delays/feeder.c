@@ -42,10 +42,13 @@ unsigned feeder_start(struct feeder *feeder, const struct row_list *python_summa
     return all;
 }
 
+static bool lives_in_python(const struct feeder *feeder, uint32_t tid) {
+    const struct sampled_thread *thread = TALLY_FIND(&feeder->threads, struct sampled_thread, tid);
+    return thread && thread->total_ns > feeder->longest_sampled_ns / 2;
+}
+
 void feeder_offer(struct feeder *feeder, uint32_t tid) {
-    const struct sampled_thread *thread =
-        feeder->tid && tid != feeder->tid ? TALLY_FIND(&feeder->threads, struct sampled_thread, tid) : NULL;
-    if (thread && thread->total_ns > feeder->longest_sampled_ns / 2)
+    if (feeder->tid && tid != feeder->tid && lives_in_python(feeder, tid))
         feeder->tid = tid;
 }
 
@@ -71,8 +74,10 @@ struct sighting *feeder_add(struct feeder *feeder, const struct python_sample_ro
         holders[0] = *sample;
     }
     enum thread_wait wait = labels_known(&thread_wait_labels, sample->wait);
-    const struct python_sample_row *holder =
-        wait == WAIT_GIL ? &holders[holders[0].tid == sample->tid] : &(struct python_sample_row){0};
+    const struct python_sample_row *holder = &holders[holders[0].tid == sample->tid], none = {0};
+    bool is_held = wait == WAIT_LOCK && sample->time_ns - holder->time_ns < sample->weight_ns / 2 * 3 &&
+                   lives_in_python(feeder, holder->tid);
+    holder = wait == WAIT_GIL || is_held ? holder : &none;
     struct sighting *seen = QUEUE_APPEND(&feeder->sightings);
     *seen = (struct sighting){
         .time_ns = sample->time_ns,
@@ -83,7 +88,7 @@ struct sighting *feeder_add(struct feeder *feeder, const struct python_sample_ro
         .holder_stack_id = holder->stack_id,
         /* A profile from before that column says only that it was blocked. */
         .wait = wait == WAIT_NONE && !sample->on_cpu ? WAIT_SLEEP : wait,
-        .in_gc = sample->in_gc || holder->in_gc,
+        .in_gc = sample->in_gc || (wait == WAIT_GIL && holder->in_gc),
     };
     spread_queueing(feeder, sample->queued_ns);
     return seen;

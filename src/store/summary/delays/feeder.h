@@ -11,7 +11,7 @@ struct sighting {
     int64_t time_ns, weight_ns;
     int64_t queued_ns; /* of its weight, in which it waited for a CPU */
     uint32_t tid, stack_id, operator_name;
-    uint32_t holder_tid, holder_stack_id; /* of the GIL, if it waits for that */
+    uint32_t holder_tid, holder_stack_id; /* of the GIL, if it is blocked and another thread has that */
     enum thread_wait wait;
     bool in_gc, in_operator;
     bool is_quiet; /* the process's operators are traced, and none has run lately */

@@ -1,11 +1,12 @@
 #include "store/summary/delays/lead.h"
 
-#include <stdbool.h>
 #include <sys/param.h>
 
 /* Waits of one step with no more work between them than this would be removed together, so their leads add
  * up. A later wait, such as for each token after a prefill, would take the earlier one's lead away. */
-#define MAX_WORK_WITHIN_SERIES 32
+#define MAX_WORK_WITHIN_LEAD 32
+#define MAX_WORK_WITHIN_SERIES 12
+#define MIN_SERIES 4
 
 void lead_add_wait(struct lead *lead, const struct gpu_wait *wait) {
     struct gpu_wait added = *wait;
@@ -26,8 +27,10 @@ void lead_add_sample(struct lead *lead, uint32_t tid, int64_t time_ns, uint32_t 
 /* The last wait of a series stands for it, unless it is trifling or no sample shows its line. */
 static void take_wait(struct lead *lead, const struct gpu_wait *wait) {
     int64_t length_ns = wait->end_ns - wait->start_ns;
+    if (lead->work_since_wait > MAX_WORK_WITHIN_LEAD || wait->step != lead->step)
+        lead->lead_ns = 0;
     if (lead->work_since_wait > MAX_WORK_WITHIN_SERIES || wait->step != lead->step)
-        lead->lead_ns = lead->waits_in_series = 0;
+        lead->waits_in_series = 0;
     lead->waits_in_series += lead->work_since_wait > 0;
     bool follows_at_once = !lead->work_since_wait && length_ns < lead->lead_ns;
     bool keeps_line = !wait->site.stack_id && lead->site.stack_id &&
@@ -45,6 +48,10 @@ void lead_advance(struct lead *lead, int64_t launched_ns, uint32_t tid, uint32_t
         if (wait->tid == tid || wait->tid == other_tid)
             take_wait(lead, wait);
     lead->work_since_wait++;
+}
+
+bool lead_is_in_series(const struct lead *lead) {
+    return lead->waits_in_series >= MIN_SERIES && lead->work_since_wait <= MAX_WORK_WITHIN_SERIES;
 }
 
 int64_t lead_spend(struct lead *lead, int64_t idle_ns) {

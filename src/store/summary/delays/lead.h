@@ -5,6 +5,7 @@
 
 #include "store/summary/delays/queue.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct sync_site {
@@ -31,5 +32,7 @@ void lead_add_wait(struct lead *lead, const struct gpu_wait *wait);
 void lead_add_sample(struct lead *lead, uint32_t tid, int64_t time_ns, uint32_t stack_id);
 /* For each piece of work: takes in the waits that either thread had ended by its launch. */
 void lead_advance(struct lead *lead, int64_t launched_ns, uint32_t tid, uint32_t other_tid);
+/* Whether the host is in a loop that reads the GPU's results one at a time. */
+bool lead_is_in_series(const struct lead *lead);
 /* Returns how much of the idle time the lead would have hidden. */
 int64_t lead_spend(struct lead *lead, int64_t idle_ns);

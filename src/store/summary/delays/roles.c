@@ -15,6 +15,7 @@ static const struct {
     const char *file, *function;
 } libraries[] = {
     {ROLE_COLLECTS, GC_FILE, ""},
+    {ROLE_IMPORTS, "<frozen importlib", ""},
     {ROLE_COMPILES, "torch/_dynamo/convert_frame.py", ""},
     {ROLE_COMPILES, "torch/_inductor/compile_fx.py", "compile_fx"},
     {ROLE_COMPILES, "torch/_inductor/cudagraph_trees.py", "record_function"},
@@ -86,7 +87,7 @@ static const struct {
 static const struct meaning words[] = {
     {ROLE_CHORE,
      " save| checkpoint | ckpt | snapshot | log | logg| metric| eval| valid| report | dump | write| "
-     "plot | print "},
+     "plot | print | score| postprocess| housekeep| bookkeep| callback"},
     {ROLE_LOADER, "loader |dataset iter |dataset next | getitem | collate | prefetch| data load| load data | "
                   "iterator get next "},
     {ROLE_PASS | ROLE_TRAINS, " backward | optimizer step "},
@@ -96,6 +97,8 @@ static const struct meaning words[] = {
     {ROLE_LOOP, " train | training | step | epoch | fit | loop | run | infer| predict | serve | handle"},
     {ROLE_INPUT, " batch | batches | next | iter | load | read | fetch | augment| preprocess| tokeni| "
                  "produce| data | dataset "},
+    {ROLE_PREPARES,
+     " prepare| input| decode| sample| transform| image| shard| parse| example| gen| make | build | get "},
 };
 
 static unsigned roles_of_words(const char *name) {
@@ -124,6 +127,8 @@ static unsigned judge_stack(struct roles *roles, const struct stack_node *node) 
         uint32_t key[] = {node->function_name, node->file_name};
         unsigned *own = TALLY_ROW(&roles->of_frames, unsigned, key);
         *own = *own ?: judge_frame(node) | IS_KNOWN;
+        /* A library that is being imported does none of its work. */
+        all = *own & ROLE_IMPORTS ? 0 : all;
         all |= *own & ROLE_BY_NAME && all & (ROLE_BY_NAME | ROLE_PASS) ? 0 : *own;
     }
     return all;

@@ -19,6 +19,8 @@ enum role {
     ROLE_LOOP = 1 << 11,        /* runs steps, so the names further out say nothing of what it calls */
     ROLE_MAKES_BATCH = 1 << 12, /* of input, the kind whose operators are no part of the model */
     ROLE_BY_NAME = 1 << 13,     /* the name of one of the user's functions gave a role */
+    ROLE_PREPARES = 1 << 14,    /* input, if a copy to the GPU follows */
+    ROLE_IMPORTS = 1 << 15,
 };
 
 /* Set the first two. The rest remembers the answers. */

@@ -18,7 +18,8 @@ static bool may_be_resting(const struct instant *instant) {
 static bool is_input(const struct instant *instant) {
     if (instant->roles & ROLE_CHORE)
         return false;
-    return instant->roles & ROLE_INPUT || (instant->roles & ROLE_QUEUE && instant->job_roles & ROLE_TRAINS);
+    return instant->roles & ROLE_INPUT || (instant->roles & ROLE_PREPARES && instant->before_upload) ||
+           (instant->roles & ROLE_QUEUE && instant->job_roles & ROLE_TRAINS);
 }
 
 static enum delay_cause cause_without_gpu(const struct instant *instant) {
@@ -47,10 +48,10 @@ static enum delay_cause cause_of_gap(const struct instant *instant) {
 }
 
 enum delay_cause instant_cause(const struct instant *instant) {
-    if (instant->roles & ROLE_COLLECTS)
-        return DELAY_GC;
     if (instant->roles & ROLE_COMPILES)
         return DELAY_COMPILING;
+    if (instant->roles & ROLE_COLLECTS)
+        return DELAY_GC;
     if (instant->wait == WAIT_GIL)
         return DELAY_GIL;
     if (instant->roles & ROLE_LOADER)

@@ -18,12 +18,13 @@ struct instant {
     unsigned job_roles;    /* of anything that the job has done */
     enum thread_wait wait; /* of the thread that feeds the GPU */
     bool is_sampled;
-    bool has_steps;    /* marked ones */
-    bool in_operator;  /* or in a call of the GPU's runtime */
-    bool in_range;     /* that the program named */
-    bool is_aside;     /* without a GPU: it is known to be no part of a step's computing */
-    bool follows_sync; /* it would be hidden, had the host not waited for the GPU */
-    bool in_series;    /* of such waits, with little work between them */
+    bool has_steps;     /* marked ones */
+    bool in_operator;   /* or in a call of the GPU's runtime */
+    bool in_range;      /* that the program named */
+    bool is_aside;      /* without a GPU: it is known to be no part of a step's computing */
+    bool follows_sync;  /* it would be hidden, had the host not waited for the GPU */
+    bool before_upload; /* in a stall that a copy to the GPU ends */
+    bool in_series;     /* of such waits, with little work between them */
 };
 
 enum delay_cause instant_cause(const struct instant *instant);
