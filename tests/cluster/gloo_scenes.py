@@ -53,6 +53,22 @@ def absent():
     work.wait()  # present
 
 
+def starving():
+    class Shard(torch.utils.data.IterableDataset):
+        def __iter__(self):
+            yield over.wait()  # starving
+
+    if RANK == 1:
+        list(torch.utils.data.DataLoader(Shard()))
+    dist.barrier()
+
+
+def evaluating():
+    while RANK == 1 and not over.wait(0.01):
+        small.sum()
+    dist.barrier()
+
+
 def idle():
     if RANK == 0:
         requests.get()

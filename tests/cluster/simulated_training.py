@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from dataclasses import dataclass, field
 
-from support.traces import Trace
+from support.traces import ORIGIN_US, PID, Trace
 
 MIB_OF_FLOATS = 1 << 18
 LAYER_US, HOST_US = 2000, 200
@@ -30,6 +30,7 @@ class Training:
     copy: dict = field(default_factory=dict)
     late_leaving: dict = field(default_factory=dict)
     slow_groups: dict = field(default_factory=dict)
+    port_errors: dict = field(default_factory=dict)
     slow_from_step: int = 0
     jitter: int = 50
     seed: int = 1
@@ -45,6 +46,9 @@ class Training:
         self._free = [0] * self.size
         for step in range(self.steps):
             self._step(step)
+        for rank, count in self.port_errors.items():
+            counter = {"ph": "C", "name": "rdma.error.symbol_count", "pid": PID, "ts": ORIGIN_US + 500}
+            self._traces[rank].events.append({**counter, "args": {"mlx5_0:1": count}})
         return max(self._now)
 
     def save(self, folder, ranks=None):

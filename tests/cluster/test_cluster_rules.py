@@ -153,6 +153,13 @@ def test_a_slow_link_is_the_one_finding(find, job, ranks, yardstick):
     assert_gain(finding, job, slow_groups={})
 
 
+def test_errors_of_a_port_count_only_where_transfers_cost_time(find):
+    assert find(Training(port_errors={2: 500})) == []
+    (finding,) = find(Training(port_errors={1: 3, 2: 500}, overlap=False))
+    assert (finding["rule"], finding["ranks"]) == ("slow_link", [2])
+    assert "`rdma.error.symbol_count` of mlx5_0:1 rose by 500" in finding["evidence"][1]["text"]
+
+
 def test_of_eight_real_ranks_the_late_one_is_named_with_a_doubt(gputap):
     files = [shared(f"traces/files/param_dlrm_set_8of8_rank{rank}.json.gz") for rank in range(8)]
     (finding,) = ours(json.loads(gputap.run("report", "--json", *files).stdout)["findings"])

@@ -91,6 +91,17 @@ def test_the_rank_that_never_joins_is_named(play, sources):
     assert ("c10d::" in finding["evidence"][1]["text"]) == ("cpu" in sources)
 
 
+def test_a_loader_that_gives_nothing_is_the_hang_and_no_finding_of_its_own(play):
+    (finding,) = play("starving")["findings"]
+    assert "rank 1 is waiting for data, while rank 0 is waiting in a collective" in finding["title"]
+    assert finding["source"]["line"] == line_of(GLOO, "starving")
+
+
+def test_a_rank_that_works_alone_is_said_to(play):
+    (finding,) = of_rule(play("evaluating"), "hang")
+    assert "rank 1 is at work elsewhere" in finding["title"]
+
+
 def test_a_rank_that_the_profile_lacks_is_suspected(play, ranks):
     (finding,) = play("absent", "--only", "python,code", recorded=ranks[:1])["findings"]
     assert "lacks: rank 1" in finding["advice"]

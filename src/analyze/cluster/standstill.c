@@ -1,6 +1,7 @@
 #include "analyze/cluster/standstill.h"
 
 #include "base/cleanup.h"
+#include "base/cores.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "store/cpu/tree.h"
@@ -11,6 +12,7 @@
 #include "store/summary/steps/rows.h"
 #include "store/summary/summary.h"
 
+#include <stdatomic.h>
 #include <sys/param.h>
 
 #define NATIVE_FRAMES_SHOWN 3
@@ -390,9 +392,9 @@ static void choose_thread(struct stand *stand, const struct scene *scene) {
         stand->other_lock = copy_code(stack_tree_find(&scene->stacks, second_lock->stack_id));
 }
 
-int stand_find(struct stand *stand, struct profile *profile, size_t process, struct error *err) {
+static int find_stand(struct stand *stand, struct profile *profile, struct error *err) {
+    size_t process = stand->process;
     const struct process_info *info = &profile_manifest(profile)->processes.items[process];
-    *stand = (struct stand){.process = process};
     AUTO(scene_free) struct scene scene = {.profile = profile, .process = process, .info = info};
     if (find_progress(&scene, err) < 0 || watch_threads(&scene, err) < 0 ||
         names_load(profile, process, &scene.names, err) < 0 ||
@@ -409,6 +411,31 @@ int stand_find(struct stand *stand, struct profile *profile, size_t process, str
     stand->recorded_ns = scene.end_ns - scene.start_ns;
     choose_thread(stand, &scene);
     return 0;
+}
+
+struct search {
+    struct stand *stands;
+    size_t count;
+    struct profile *profile;
+    atomic_size_t next;
+    atomic_bool failed;
+    struct error *err; /* for the first to fail */
+};
+
+static void *find_each(void *argument) {
+    struct search *search = argument;
+    struct error err;
+    for (size_t at; !search->failed && (at = atomic_fetch_add(&search->next, 1)) < search->count;)
+        if (find_stand(&search->stands[at], search->profile, &err) < 0 &&
+            !atomic_exchange(&search->failed, true))
+            *search->err = err;
+    return NULL;
+}
+
+int stands_find(struct stand *stands, size_t count, struct profile *profile, struct error *err) {
+    struct search search = {.stands = stands, .count = count, .profile = profile, .err = err};
+    run_on_cores((int)MIN(count, SUMMARY_WORKERS), find_each, &search);
+    return search.failed ? -1 : 0;
 }
 
 void stand_free(struct stand *stand) {

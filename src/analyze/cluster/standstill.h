@@ -43,6 +43,7 @@ static inline int64_t stand_ns(const struct stand *stand) {
     return stand->end_ns - stand->since_ns;
 }
 
-/* It reads the process's samples. The stand needs freeing even if it fails. */
-int stand_find(struct stand *stand, struct profile *profile, size_t process, struct error *err);
+/* Fills in stands that have only their `process`, from the samples. The profile's cluster must have been
+ * built, which lets several threads read. They need freeing even if it fails. */
+int stands_find(struct stand *stands, size_t count, struct profile *profile, struct error *err);
 void stand_free(struct stand *stand);

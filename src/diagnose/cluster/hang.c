@@ -166,10 +166,10 @@ static int find_stands(struct standoff *standoff, struct error *err) {
     size_t moving = 0;
     LIST_EACH (member, &members)
         moving += moved_at_the_end(standoff->job, *member);
-    int status = 0;
-    for (size_t i = 0; status == 0 && 2 * moving <= members.count && i < members.count; i++)
-        status = stand_find(LIST_APPEND(&standoff->stands), standoff->job->profile, members.items[i], err);
+    for (size_t i = 0; 2 * moving <= members.count && i < members.count; i++)
+        LIST_APPEND(&standoff->stands)->process = members.items[i];
     free(members.items);
+    int status = stands_find(standoff->stands.items, standoff->stands.count, standoff->job->profile, err);
     gather_crowds(standoff);
     return status;
 }
