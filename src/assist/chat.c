@@ -69,9 +69,9 @@ static int64_t pause_asked_ns(const struct http_reply *reply, int64_t otherwise_
     return (int64_t)(MIN(seconds, LONGEST_PAUSE_S) * SECOND_NS);
 }
 
-/* In the words of OpenAI, vLLM and llama.cpp. */
+/* In the words of OpenAI, vLLM, SGLang and llama.cpp. */
 static bool is_overflow(const struct http_reply *reply) {
-    static const char *const signs[] = {"context_length_exceeded", "maximum context length",
+    static const char *const signs[] = {"context_length_exceeded", "context length",
                                         "exceed_context_size_error"};
     for (size_t i = 0; i < COUNT_OF(signs); i++)
         if (reply->status == 400 && strstr(reply->body, signs[i]))

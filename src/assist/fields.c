@@ -69,10 +69,13 @@ const struct field *fields_find(const struct field *fields, const char *name) {
 
 static int refuse_name(const struct field *fields, const char *name, struct error *err) {
     struct nearest nearest = {.wanted = name};
-    for (; fields->name; fields++)
-        nearest_offer(&nearest, fields->name);
+    struct error known = {"; the tool takes", 0};
+    for (const struct field *field = fields; field->name; field++) {
+        nearest_offer(&nearest, field->name);
+        error_set(&known, "%s%s %s", known.message, field == fields ? "" : ",", field->name);
+    }
     return error_set(err, "there is no argument '%.64s'%s", name,
-                     nearest_describe(&nearest, "; see the tool's schema").text);
+                     nearest_describe(&nearest, known.message).text);
 }
 
 int fields_check(const struct field *fields, const json_t *arguments, struct error *err) {

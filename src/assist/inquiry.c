@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "store/json.h"
 
 #define MAX_CALLS_IN_TURN 8
 #define DROPPED "[Dropped to save room. Call again if you need it.]"
@@ -123,10 +124,6 @@ static bool must_conclude(const struct inquiry *inquiry, const struct chat *chat
            chat->sent_bytes + 2 * size + (int64_t)inquiry->toolbox->page_bytes > chat->max_bytes;
 }
 
-static const char *text_of(const json_t *json, const char *key) {
-    return json_string_value(json_object_get(json, key)) ?: "";
-}
-
 /* The model's next choice, whose message is now in the conversation. */
 static json_t *take_turn(struct inquiry *inquiry, struct chat *chat, int64_t deadline_ns, struct error *err) {
     if ((inquiry->answer.was_hurried = must_conclude(inquiry, chat, deadline_ns))) {
@@ -156,11 +153,11 @@ static int converse(struct inquiry *inquiry, struct chat *chat, int64_t deadline
         if (!choice)
             return -1;
         json_t *message = json_object_get(choice, "message"), *calls = json_object_get(message, "tool_calls");
-        const char *reason = text_of(choice, "finish_reason"), *text = text_of(message, "content");
+        const char *reason = json_text_at(choice, "finish_reason"), *text = json_text_at(message, "content");
         bool is_last = inquiry->answer.was_hurried;
-        if (*text_of(message, "refusal"))
+        if (*json_text_at(message, "refusal"))
             return error_set(err, "the model refused (%.400s); try another --model",
-                             text_of(message, "refusal"));
+                             json_text_at(message, "refusal"));
         if (strcmp(reason, "content_filter") == 0)
             return error_set(err, "the server's content filter withheld the answer; try another --model");
         if (!calls && text[strspn(text, " \t\r\n")]) {

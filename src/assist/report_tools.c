@@ -61,12 +61,12 @@ const struct tool summary_tool = {
 /* The keys of the report, with those of its one process among them. */
 static json_t *load_details(const struct tool_call *call, struct error *err) {
     struct process_range range;
-    if (tool_processes(call, &range, err) < 0)
+    if (tool_one_process(call, &range, err) < 0)
         return NULL;
     AUTO_FREE char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
-    int status = print_json(call->profile, (struct process_range){range.first, 1}, out, err);
+    int status = print_json(call->profile, range, out, err);
     fclose(out);
     if (status < 0)
         return NULL;
@@ -111,7 +111,7 @@ const struct tool details_tool = {
     "lists the keys, such as gpu_time, steps, top_kernels, idle_by_cause, gpu_gaps, top_python, collectives, "
     "memory and sources (what was recorded, and what was dropped).",
     (const struct field[]){PROFILE_FIELD,
-                           PROCESS_FIELD("The default is 0."),
+                           PROCESS_FIELD("The default is the first rank or user of a GPU."),
                            {"key", FIELD_TEXT, "The part to show.", .most = 64},
                            OFFSET_FIELD,
                            {0}},

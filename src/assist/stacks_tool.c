@@ -103,9 +103,8 @@ static int print_stacks(const struct tool_call *call, struct error *err) {
     struct export_job job = {call->profile, .chooses_stacks = name};
     while (name && strcmp(name, stack_kind_names[job.stacks]) != 0)
         job.stacks++;
-    if (tool_processes(call, &job.range, err) < 0)
+    if (tool_one_process(call, &job.range, err) < 0)
         return -1;
-    job.range.count = 1;
     AUTO(merger_free)
     struct merger merger = {.wanted = argument_text(call->arguments, "containing"),
                             .shows_libraries =
@@ -118,6 +117,9 @@ static int print_stacks(const struct tool_call *call, struct error *err) {
                    : -1;
     if (flame_scan(call->profile, job.range.first, kind, merge_stack, &merger, err) < 0)
         return -1;
+    size_t count = profile_manifest(call->profile)->processes.count;
+    if (count > 1)
+        fprintf(call->out, "Process %zu of the %zu that `profiles` lists. ", job.range.first, count);
     print_merged(call->out, &merger, kind, argument_integer(call->arguments, "limit", USUAL_STACKS));
     return 0;
 }
@@ -128,7 +130,7 @@ const struct tool stacks_tool = {
     "kernel, an operator or a wait to the user's own line.",
     (const struct field[]){
         PROFILE_FIELD,
-        PROCESS_FIELD("The default is 0."),
+        PROCESS_FIELD("The default is the first rank or user of a GPU."),
         {"kind", FIELD_CHOICE,
          "gpu: GPU time by what launched it. python: sampled wall time. host: self time of traced calls. cpu "
          "and off-cpu: native stacks, running and blocked. memory: GPU bytes live at the peak. The default "

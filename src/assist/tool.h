@@ -48,6 +48,8 @@ extern const struct tool profiles_tool, open_tool, findings_tool, summary_tool, 
 
 /* The process that the call names, or else all of them. */
 int tool_processes(const struct tool_call *call, struct process_range *range_ret, struct error *err);
+/* The same for a tool that takes one. By default that is no launcher. */
+int tool_one_process(const struct tool_call *call, struct process_range *range_ret, struct error *err);
 /* Compact, and on a line of its own. */
 void tool_print_json(FILE *out, const json_t *json);
 /* Asks a route of the web report, below /profiles/N/. `limit_ms` follows the call's deadline. */

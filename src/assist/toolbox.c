@@ -36,11 +36,13 @@ static bool holds_source(const struct library *library) {
     return false;
 }
 
+/* A client lists the tools once, so `source` is there for the profiles that may be added too. */
 static bool is_granted(const struct toolbox *toolbox, const struct tool *tool) {
     const struct grants *grants = &toolbox->grants;
     const bool has[] = {[NEEDS_NOTHING] = true,
                         [NEEDS_FOLDER] = grants->folder,
-                        [NEEDS_SOURCE] = grants->source_roots[0] || holds_source(&toolbox->library),
+                        [NEEDS_SOURCE] =
+                            grants->source_roots[0] || grants->folder || holds_source(&toolbox->library),
                         [NEEDS_RECORDING] = grants->may_record};
     return tool && has[tool->needs];
 }
@@ -173,6 +175,18 @@ int tool_processes(const struct tool_call *call, struct process_range *range_ret
                          range_ret->count);
     if (process >= 0)
         *range_ret = (struct process_range){process, 1};
+    return 0;
+}
+
+int tool_one_process(const struct tool_call *call, struct process_range *range_ret, struct error *err) {
+    if (tool_processes(call, range_ret, err) < 0)
+        return -1;
+    const struct process_info *all = profile_manifest(call->profile)->processes.items;
+    size_t chosen = range_ret->first;
+    for (size_t i = range_ret->count; i-- > 0;)
+        if (all[range_ret->first + i].rank != UNKNOWN_NUMBER || process_has_gpu(&all[range_ret->first + i]))
+            chosen = range_ret->first + i;
+    *range_ret = (struct process_range){chosen, 1};
     return 0;
 }
 

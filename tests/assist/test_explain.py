@@ -142,8 +142,13 @@ def test_a_lasting_fault_is_named(explain, model, words):
 
 def test_an_overflow_drops_the_oldest_replies(explain, model):
     other_dialect = (400, {"error": {"code": 400, "type": "exceed_context_size_error", "message": "no"}}, {})
-    explain([LOOK, LOOK, LOOK, LOOK, OVERFLOW, other_dialect, says(ANSWER)])
-    assert [reply.startswith("[Dropped") for reply in model.tool_replies()] == [True, True, True, False]
+    sglang = (
+        400,
+        {"message": "The input (9 tokens) is longer than the model's context length (8 tokens)."},
+        {},
+    )
+    explain([*[LOOK] * 8, OVERFLOW, other_dialect, sglang, says(ANSWER)])
+    assert [reply.startswith("[Dropped") for reply in model.tool_replies()] == [True] * 7 + [False]
 
 
 def until_told(request):

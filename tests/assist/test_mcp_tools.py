@@ -153,6 +153,22 @@ def test_open_stays_below_its_folder(mcp, snapshot, tmp_path):
     assert server.rows("findings")[0]["rule"] == "memory_leak"
 
 
+def test_stacks_and_details_pass_over_a_launcher_and_source_awaits_later_profiles(
+    mcp, gputap, start, tmp_path
+):
+    script = "import os, subprocess, sys; subprocess.run(sys.argv[1:], env={**os.environ, 'RANK': '0'})"
+    launcher = start(sys.executable, "-c", script, sys.executable, "-uc", "print('ready'); input()")
+    launcher.wait_for_line("ready")
+    folder = gputap.record("-p", launcher.pid, "--only", "python").folder
+    server = mcp("--folder", tmp_path)
+    assert "source" in server.tools()
+    server.call("open", path=str(folder))
+    assert server.call("details", key="rank") == "0\n"
+    assert server.call("stacks").startswith("Process 1 of the 2 ")
+    assert server.call("stacks", process=0).startswith("Process 0 of the 2 ")
+    assert server.failure("sql", query="SELECT 1").endswith("the tool takes profile, sql, offset")
+
+
 def test_tools_that_reach_further_need_their_flags(mcp):
     server = mcp(FULL)
     assert not server.tools() & {"ps", "record", "open", "source"}
