@@ -15,8 +15,8 @@ enum card_maker { MAKER_NVIDIA, MAKER_PPU, MAKER_AMD, MAKER_COUNT };
  */
 #define PPU_LIBRARY_PATTERN "libhg[gp_][ctw]*.so*"
 #define PPU_NOT_TRACED                                                                                    \
-    "gputap cannot record the kernels and calls of a T-Head PPU: HGPTI's header is not "                  \
-    "public, so the values of its activity kinds and callback ids, the layouts of its records, and when " \
+    "gputap cannot record the kernels and calls of a T-Head PPU: its maker's public code lacks HGPTI's "  \
+    "header, so the values of its activity kinds and callback ids, the layouts of its records, and when " \
     "it can be started and removed safely are unknown. The other sources work"
 
 #define HIP_LIBRARY_PATTERN "libamdhip64.so*"

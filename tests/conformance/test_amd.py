@@ -65,6 +65,17 @@ def test_the_free_of_an_earlier_block_has_its_size(amd, begin, gputap):
     assert events == [{"action": "free_completed", "bytes": 12345}]
 
 
+def test_a_capture_with_a_budget_works(amd, gputap):
+    job = amd.job("init(), start_workers(1)")
+    recording = gputap.begin(
+        "-p", job.pid, "--only", "kernels,cuda", "--budget", "50%"
+    ).wait_until_recording()
+    recording.child.wait_until(lambda: gputap.query(recording.folder, "FROM kernels"), "a burst had kernels")
+    process = recording.stop().only
+    assert (process["gpu_events_dropped"], process["detach"]["state"]) == (0, "clean")
+    job.assert_as_before()
+
+
 def test_work_that_hip_has_not_reported_is_counted_as_lost_unless_it_went_into_a_graph(amd, begin):
     job = amd.job()
     job.do("driver.hipStreamBeginCapture()")

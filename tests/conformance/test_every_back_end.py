@@ -208,18 +208,6 @@ def test_ps_and_doctor_know_the_job_and_its_card(back_end, gputap):
     assert row[4:8] == ["Python", card, "3.00", "GiB"]
 
 
-@tracing
-def test_a_capture_with_a_budget_works(back_end, gputap):
-    job = back_end.job("init(), start_workers(1)")
-    recording = gputap.begin(
-        "-p", job.pid, "--only", "kernels,cuda", "--budget", "50%"
-    ).wait_until_recording()
-    recording.child.wait_until(lambda: gputap.query(recording.folder, "FROM kernels"), "a burst had kernels")
-    process = recording.stop().only
-    assert (process["gpu_events_dropped"], process["detach"]["state"]) == (0, "clean")
-    job.assert_as_before()
-
-
 @pytest.mark.skipif(
     bool(shutil.which("nvidia-smi")) or Path("/dev/kfd").exists(), reason="this node has a card"
 )
