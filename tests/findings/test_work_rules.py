@@ -275,6 +275,16 @@ def test_a_step_with_more_gpu_work_is_told_as_that(diagnose):
     assert "the GPU has more work" in finding["title"] and finding["source"] is None
 
 
+def test_the_slow_step_is_the_gpus_and_not_the_one_in_which_the_host_notices(diagnose):
+    def ahead(job, index):
+        job.launch(TENSOR_GEMM, 200_000 if index == 7 else 20_000)
+        job.rest(19_000)
+        if index == 9:
+            job.synchronise()
+
+    assert diagnose(steps_of(ahead, steps=20))["slow_step"]["steps"] == [7]
+
+
 def test_a_warm_up_a_hiccup_and_a_host_that_runs_ahead_are_no_slow_steps(diagnose):
     def ahead(job, index):
         job.launch(TENSOR_GEMM, 20_000)

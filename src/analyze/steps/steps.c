@@ -44,7 +44,7 @@ static bool is_whole(const struct step *step) {
     return !step->partial && step->row->marks <= 1;
 }
 
-static bool is_comparable(const struct step_view *view, const struct step *step) {
+bool step_is_comparable(const struct step_view *view, const struct step *step) {
     return is_whole(step) && step->row->kind == view->kind;
 }
 
@@ -53,7 +53,7 @@ static size_t collect(const struct step_view *view, size_t field, const struct s
                       int64_t *values) {
     size_t count = 0;
     LIST_EACH (step, &view->steps)
-        if (step != except && is_comparable(view, step))
+        if (step != except && step_is_comparable(view, step))
             values[count++] = *field_of(step->row, field);
     return count;
 }
@@ -81,7 +81,7 @@ static void set_incomplete_aside(struct step_view *view) {
 
 static void sum_phases(struct step_view *view) {
     LIST_EACH (step, &view->steps) {
-        if (!is_comparable(view, step))
+        if (!step_is_comparable(view, step))
             continue;
         view->sum.has_launches |= step->row->has_launches;
         for (size_t phase = 0; phase < PHASE_COUNT; phase++) {
@@ -141,7 +141,7 @@ static void find_outliers(struct step_view *view) {
         median_ns + MAX(OUTLIER_DEVIATIONS * (double)view->deviation_ns, OUTLIER_MIN_SHARE * median_ns);
     view->outlier_above_ns = limit_ns < 0x1p63 ? (int64_t)MAX(limit_ns, 0) : INT64_MAX;
     LIST_EACH (step, &view->steps) {
-        step->outlier = is_comparable(view, step) && step->row->duration_ns > view->outlier_above_ns;
+        step->outlier = step_is_comparable(view, step) && step->row->duration_ns > view->outlier_above_ns;
         view->outliers += step->outlier;
         view->excess_ns += step->outlier ? step->row->duration_ns - view->median.duration_ns : 0;
     }

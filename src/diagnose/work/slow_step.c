@@ -36,7 +36,8 @@ static int64_t excess_of(const struct slowness *slow, const struct step *step) {
     bool is_larger = step->row->batch_size > view->kinds[view->kind].min_batch_size &&
                      (double)ns / step->row->batch_size <=
                          (double)slow->usual_ns / MAX(view->kinds[view->kind].min_batch_size, 1);
-    return step->outlier && !is_larger && excess_ns >= MIN_EXCESS_NS &&
+    bool stands_out = step_is_comparable(view, step) && ns > view->outlier_above_ns;
+    return stands_out && !is_larger && excess_ns >= MIN_EXCESS_NS &&
                    (double)ns >= MIN_FACTOR * (double)slow->usual_ns
                ? excess_ns
                : 0;
@@ -59,7 +60,7 @@ static void add_step(struct slowness *slow, const struct step *step, int64_t exc
 static void find_slow_steps(struct slowness *slow) {
     const struct step_view *view = &slow->analysis->steps;
     const struct step *first = view->steps.items, *end = first + view->steps.count, *past_start = first;
-    while (past_start < end && (past_start->partial || past_start->outlier))
+    while (past_start < end && (past_start->partial || past_start->outlier || excess_of(slow, past_start)))
         past_start++;
     for (const struct step *step = past_start; step < end; step++)
         if (excess_of(slow, step))
@@ -128,8 +129,11 @@ static void add_sampled_lines(struct line_tally *lines, const struct slowness *s
         int64_t thread_ns = *TALLY_FIND(&threads, int64_t, row->tid);
         double elsewhere = (double)(row->total_ns - *ns) / (double)MAX(thread->total_ns - thread_ns, 1);
         int64_t excess_ns = *ns - (int64_t)(MIN(elsewhere, 1) * MAX(usual_share, 0) * (double)thread_ns);
+        /* Of many slow steps only the longest have their stacks, and stand for the rest. */
+        double scale = (double)slow->duration_ns / (double)MAX(thread_ns, 1);
         if (excess_ns > 0)
-            line_tally_add(lines, stack, 1, excess_ns, 0);
+            line_tally_add(lines, stack, 1, (int64_t)MIN((double)excess_ns * scale, (double)slow->excess_ns),
+                           0);
     }
 }
 
@@ -255,7 +259,7 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
                             .on_gpu = view->median.gpu_events && analysis->gpu.devices.count == 1};
     slow.usual_ns = time_of(&slow, &view->median);
     slow.usual_ns = slow.on_gpu ? MAX(slow.usual_ns, view->median.duration_ns) : slow.usual_ns;
-    if (view->outliers && slow.usual_ns > 0)
+    if (view->comparable >= MIN_STEPS_TO_JUDGE && slow.usual_ns > 0)
         find_slow_steps(&slow);
     rows_sort(slow.steps.items, slow.steps.count, sizeof(int64_t), compare_indexes);
     if (matters(&slow)) {

@@ -1,4 +1,4 @@
-/* One cause gives one finding, and loops that only samples can tell from layers. */
+/* One cause gives one finding, and what only samples can tell. */
 
 #include "capture.h"
 #include "diagnose/rule.h"
@@ -109,6 +109,26 @@ static void a_loop_over_layers_is_not(void **state) {
     assert_string_equal(first_rule(*state, false, 1), "launch_bound");
 }
 
+static void more_slow_steps_than_have_stacks_still_give_their_line(void **state) {
+    struct capture *capture = *state;
+    uint32_t usual = capture_frame(capture, 0, "train", "/app/train.py", 3);
+    uint32_t saving = capture_frame(capture, 0, "train", "/app/train.py", 9);
+    for (int step = 0, ms = 1; step < 1500; step++) {
+        int end_ms = ms + (step % 5 == 4 ? 22 : 2);
+        char name[32];
+        snprintf(name, sizeof name, "ProfilerStep#%d", step);
+        spool_add_row(capture->stream, TABLE_SPANS,
+                      &(struct span_row){ms * MS, end_ms * MS - 1,
+                                         .name = spool_intern(capture->stream, name), .kind = SPAN_STEP,
+                                         .tid = MAIN_TID});
+        capture_samples(capture, MAIN_TID, usual, ms, ms + 2, true);
+        capture_samples(capture, MAIN_TID, saving, ms + 2, end_ms, true);
+        ms = end_ms;
+    }
+    assert_string_equal(json_string_value(json_at(capture_json(capture), "findings/0/rule")), "slow_step");
+    assert_int_equal(json_integer_value(json_at(capture_json(capture), "findings/0/source/line")), 9);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_finding_that_is_half_explained_becomes_evidence_and_lends_its_line),
@@ -118,6 +138,7 @@ int main(void) {
         cmocka_unit_test(what_may_end_the_job_is_read_first),
         CAPTURE_TEST(a_loop_around_a_whole_model_is_unbatched),
         CAPTURE_TEST(a_loop_over_layers_is_not),
+        CAPTURE_TEST(more_slow_steps_than_have_stacks_still_give_their_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
