@@ -1,6 +1,7 @@
 #pragma once
 
-/* The throwaway job of `doctor --self-test`: known work on the first card, through the maker's driver alone. */
+/* The throwaway job of `doctor --self-test`: known work on the first card, through the maker's driver alone.
+ */
 
 #include "base/error.h"
 #include "wire/vendors.h"

@@ -38,19 +38,22 @@ static bool is_on(const struct evidence *evidence, const char *name, check_list 
     if (source && source->state == SOURCE_ON && !source->dropped)
         return true;
     check_add(checks, name, false,
-              source && source->dropped ? must_format("%jd records were lost", (intmax_t)source->dropped)
-                                        : must_strdup(source && source->reason ? source->reason : "it was off"));
+              source && source->dropped
+                  ? must_format("%jd records were lost", (intmax_t)source->dropped)
+                  : must_strdup(source && source->reason ? source->reason : "it was off"));
     return false;
 }
 
 static bool is_our_kernel(const struct evidence *evidence, const struct gpu_event_row *work) {
-    static const uint32_t grid[] = {SELF_TEST_GRID_X, SELF_TEST_GRID_Y, 1}, block[] = {SELF_TEST_BLOCK_X, 1, 1};
+    static const uint32_t grid[] = {SELF_TEST_GRID_X, SELF_TEST_GRID_Y, 1},
+                          block[] = {SELF_TEST_BLOCK_X, 1, 1};
     return work->kind == GPU_EVENT_KERNEL && is_named(evidence, work->name, SELF_TEST_KERNEL) &&
            memcmp(work->grid, grid, sizeof grid) == 0 && memcmp(work->block, block, sizeof block) == 0;
 }
 
 /* NULL unless there is just one. */
-static const struct gpu_event_row *kernel_of(const struct evidence *evidence, const struct api_call_row *launch) {
+static const struct gpu_event_row *kernel_of(const struct evidence *evidence,
+                                             const struct api_call_row *launch) {
     const struct gpu_event_row *found = NULL;
     int count = 0;
     for (EACH_ROW(const struct gpu_event_row, work, &evidence->work))
@@ -74,8 +77,9 @@ static void check_kernels(const struct evidence *evidence, check_list *checks) {
             error_ns = MAX(error_ns, last_end_ns - call->end_ns);
         }
     }
-    check_add(checks, "kernels", launches >= SELF_TEST_LAUNCHES && kernels == launches,
-              must_format("%d of %d launches have their kernel, with its name, grid and block", kernels, launches));
+    check_add(
+        checks, "kernels", launches >= SELF_TEST_LAUNCHES && kernels == launches,
+        must_format("%d of %d launches have their kernel, with its name, grid and block", kernels, launches));
     if (kernels)
         check_add(checks, "clock", error_ns <= CLOCK_TOLERANCE_NS,
                   error_ns ? must_format("a kernel lies %s outside its launch and the wait for it",
@@ -105,8 +109,8 @@ static void check_allocations(const struct evidence *evidence, check_list *check
             held = call->bytes == SELF_TEST_BYTES ? call->address : 0;
     }
     check_add(checks, "cuda", right && right + (held != 0) == allocations,
-              must_format("%d of %d allocations have their size, and the address that was freed", right + (held != 0),
-                          allocations));
+              must_format("%d of %d allocations have their size, and the address that was freed",
+                          right + (held != 0), allocations));
 }
 
 static void check_ranges(const struct evidence *evidence, check_list *checks) {
@@ -117,12 +121,15 @@ static void check_ranges(const struct evidence *evidence, check_list *checks) {
 }
 
 static void check_card(const struct evidence *evidence, check_list *checks) {
-    const struct device_info *card = evidence->process->devices.count ? evidence->process->devices.items : NULL;
-    bool is_known = card && card->name && *card->name && card->memory_total_bytes > 0 && card->memory_used_bytes > 0;
+    const struct device_info *card =
+        evidence->process->devices.count ? evidence->process->devices.items : NULL;
+    bool is_known =
+        card && card->name && *card->name && card->memory_total_bytes > 0 && card->memory_used_bytes > 0;
     check_add(checks, "card", is_known,
-              is_known ? must_format("%s, %s of %s in use", card->name, units_bytes(card->memory_used_bytes).text,
-                                     units_bytes(card->memory_total_bytes).text)
-                       : must_strdup("the job's card, or its name or memory, is unknown; run gputap on the host"));
+              is_known
+                  ? must_format("%s, %s of %s in use", card->name, units_bytes(card->memory_used_bytes).text,
+                                units_bytes(card->memory_total_bytes).text)
+                  : must_strdup("the job's card, or its name or memory, is unknown; run gputap on the host"));
     int readings = 0;
     for (EACH_ROW(const struct counter_row, counter, &evidence->counters))
         readings += is_named(evidence, counter->name, "gpu.");

@@ -10,8 +10,8 @@
 int hgInit(void) {
     FILE *users = fopen(getenv("DOUBLE_PPU_USERS"), "a");
     fprintf(users, "%d\n", getpid());
-    return fclose(users) ||
-           mmap(NULL, 1, PROT_NONE, MAP_SHARED, memfd_create("/dev/alixpu_ppu0", MFD_CLOEXEC), 0) == MAP_FAILED;
+    return fclose(users) || mmap(NULL, 1, PROT_NONE, MAP_SHARED,
+                                 memfd_create("/dev/alixpu_ppu0", MFD_CLOEXEC), 0) == MAP_FAILED;
 }
 
 int hgDevicePrimaryCtxRetain(void) {

@@ -1,5 +1,6 @@
 /* The double of libroctracer64.so. As there, the last to enable something gets it, and a pool hands its full
- * buffer to a thread of its own, for which the job waits. It has no way to close a pool, which is not safe. */
+ * buffer to a thread of its own, for which the job waits. It has no way to close a pool, which is not safe.
+ */
 
 #include "rocm.h"
 
@@ -50,8 +51,8 @@ static void write_record(struct pool *pool, struct amd_activity work) {
         empty(pool);
     pool->name_bytes += size;
     if (size)
-        work.kernel_name =
-            memcpy((char *)pool->records + pool->properties.buffer_size - pool->name_bytes, work.kernel_name, size);
+        work.kernel_name = memcpy((char *)pool->records + pool->properties.buffer_size - pool->name_bytes,
+                                  work.kernel_name, size);
     pool->records[pool->count++] = work;
     pthread_mutex_unlock(&pool->lock);
 }
@@ -83,7 +84,8 @@ static int tell_hip(void) {
     bool is_wanted = pools[AMD_WORK_KERNEL] || pools[AMD_WORK_COPY];
     for (int id = 0; id < CALL_ID_LIMIT; id++)
         is_wanted |= callbacks[id].function != NULL;
-    void (*set)(tracer *) = dlsym(dlopen("libamdhip64.so", RTLD_LAZY | RTLD_NOLOAD), "hipRegisterTracerCallback");
+    void (*set)(tracer *) =
+        dlsym(dlopen("libamdhip64.so", RTLD_LAZY | RTLD_NOLOAD), "hipRegisterTracerCallback");
     set(is_wanted ? on_report : NULL);
     return AMD_SUCCESS;
 }

@@ -22,7 +22,7 @@ static void **take_address(const char **code) {
 
 /* The function's whole body must be the one store. */
 static void **find_store(const char *code) {
-    SKIP(&code, "\xf3\x0f\x1e\xfa");                   /* endbr64 */
+    SKIP(&code, "\xf3\x0f\x1e\xfa");                  /* endbr64 */
     bool has_frame = SKIP(&code, "\x55\x48\x89\xe5"); /* push %rbp; mov %rsp, %rbp */
     void **slot = NULL;
     if (SKIP(&code, "\x48\x89\x3d")) { /* mov %rdi, slot(%rip) */
