@@ -164,6 +164,13 @@ def test_short_kernels_with_long_gaps_are_bound_by_their_launches(findings_of):
     assert gain_ns <= findings["launch_bound"]["cost_ns"] <= 2 * gain_ns
 
 
+def test_gaps_that_lost_work_leaves_give_no_finding(findings_of):
+    trace = launches(2, 20)
+    for at in range(0, 8000, 20):
+        trace.gpu("lost", at + 6, -1)
+    assert not findings_of(trace)
+
+
 def test_gaps_that_the_profiler_alone_can_make_give_no_finding(findings_of):
     assert not findings_of(launches(11, 20))
 

@@ -37,19 +37,15 @@ static const char *advise(const struct delay *delay, int64_t after_sync_ns, int6
         return "The loop sleeps here. Drop the sleep, or move what it waits for to a background thread.";
     if (delay_is_mostly(delay, delay_waiting(delay, WAIT_INPUT) + delay_waiting(delay, WAIT_LOCK)))
         return "The loop waits here for another thread, process or server. Send the request from a "
-               "background thread, "
-               "and collect its answer a step later.";
+               "background thread, and collect its answer a step later.";
     if (delay_is_mostly(delay, after_sync_ns))
         return "The GPU's own work would hide this. Run it after launching the step and before waiting for "
-               "the result, "
-               "on the step before's values. Or do it less often, or in another process.";
+               "the result, on the step before's values. Or do it less often, or in another process.";
     if (delay_is_mostly(delay, before_upload_ns))
         return "If this makes the next batch, make it ahead in worker processes. Otherwise do it only every "
-               "so many "
-               "steps, or in another process.";
+               "so many steps, or in another process.";
     return "Do it only every so many steps, make it cheaper, or hand it to another process. A thread helps "
-           "only if "
-           "the work releases the GIL.";
+           "only if the work releases the GIL.";
 }
 
 static struct finding describe(const struct delay *delay) {

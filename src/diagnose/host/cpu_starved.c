@@ -4,6 +4,8 @@
 #include "store/cpu/rows.h"
 
 #define MIN_PERCENT 10
+/* A job that computes on every core has to share one with the recorder. */
+#define MIN_PERCENT_WITHOUT_GPU 20
 #define MIN_THROTTLED_SHARE 0.1
 
 /* The cgroup that ran out of quota most often. */
@@ -68,12 +70,11 @@ static void claim_unseen(struct finding *finding, const struct delay *delay, con
 static void describe_quota(struct finding *finding, const struct delay *delay, const struct quota *quota) {
     finding->title = must_format("The job uses up its CPU limit of %.3g cores, and is then paused%s",
                                  quota->cores, delay->on_gpu ? " while the GPU waits" : "");
-    finding->advice = must_format("Raise the limit (`resources.limits.cpu`, `docker run --cpus`), or drop it "
-                                  "and keep only the request. Or run "
-                                  "fewer threads: libraries size their pools by the node's cores, so set "
-                                  "`OMP_NUM_THREADS=%.0f` and use fewer "
-                                  "loader workers.",
-                                  MAX(1, quota->cores - 0.49));
+    finding->advice =
+        must_format("Raise the limit (`resources.limits.cpu`, `docker run --cpus`), or drop it and keep only "
+                    "the request. Or run fewer threads: libraries size their pools by the node's cores, so "
+                    "set `OMP_NUM_THREADS=%.0f` and use fewer loader workers.",
+                    MAX(1, quota->cores - 0.49));
     finding_add_evidence(finding, "throttled_periods", (int64_t)MIN(quota->throttled_periods, INT32_MAX),
                          NULL, "The cgroup %s was throttled in %.0f of %.0f periods",
                          names_text(&delay->analysis->names, quota->series), quota->throttled_periods,
@@ -87,12 +88,10 @@ static void describe_crowd(struct finding *finding, const struct delay *delay) {
     finding->advice = must_strdup(
         cores > 1.5
             ? "The process competes with itself, or with its workers. Set `OMP_NUM_THREADS` and the number "
-              "of "
-              "loader workers so that all threads fit the cores that `taskset -cp PID` shows, or give it "
+              "of loader workers so that all threads fit the cores that `taskset -cp PID` shows, or give it "
               "more."
             : "Other processes use its cores. See with `taskset -cp PID` and `top` which cores it may use "
-              "and "
-              "who else does. Widen its affinity or cpuset, move the others away, or run fewer workers.");
+              "and who else does. Widen its affinity or cpuset, move the others away, or run fewer workers.");
     if (cores > 0 && cores < INT16_MAX)
         finding_add_evidence(finding, "cpu_percent", (int64_t)(cores * 100), NULL,
                              "The whole process got %.2f cores on average", cores);
@@ -104,7 +103,7 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
     struct finding finding = delay_finding(&delay, NULL, NULL);
     claim_unseen(&finding, &delay, &quota);
     finding.cost_ns += starved_backward_ns(analysis);
-    if (!delay_matters(&delay, finding.cost_ns, MIN_PERCENT)) {
+    if (!delay_matters(&delay, finding.cost_ns, delay.on_gpu ? MIN_PERCENT : MIN_PERCENT_WITHOUT_GPU)) {
         free(finding.explains.items);
         return;
     }

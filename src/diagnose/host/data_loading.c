@@ -48,15 +48,15 @@ static char *advise(const struct delay *delay, enum loader loader) {
         return must_strdup(
             "Pass `persistent_workers=True` to the `DataLoader`, and keep one loader for all epochs.");
     case LOADER_IN_PROCESS:
-        return must_format("Give the `DataLoader` `num_workers=%" PRId64
-                           "` or more%s, so that batches are made "
-                           "during the step before. Each worker needs a free core.",
-                           factor, delay->on_gpu ? " and `pin_memory=True`" : "");
+        return must_format(
+            "Give the `DataLoader` `num_workers=%" PRId64
+            "` or more%s, so that batches are made during the step before. Each worker needs a free core.",
+            factor, delay->on_gpu ? " and `pin_memory=True`" : "");
     case LOADER_WORKERS:
         return must_format(
-            "Raise `num_workers` %" PRId64 "-fold if there are free cores. If there are none, make "
-            "each sample cheaper: decode and resize ahead of time%s. `prefetch_factor` only helps "
-            "where batches take uneven times.",
+            "Raise `num_workers` %" PRId64
+            "-fold if there are free cores. If there are none, make each sample cheaper: decode and resize "
+            "ahead of time%s. `prefetch_factor` only helps where batches take uneven times.",
             factor, delay->on_gpu ? ", or on the GPU" : "");
     case LOADER_HANDS_OVER:
         return must_format(
@@ -66,19 +66,19 @@ static char *advise(const struct delay *delay, enum loader loader) {
                           : "");
     case LOADER_PRODUCER:
         return must_format("Whatever fills this queue must become %" PRId64
-                           " times as fast. Run more producers, "
-                           "as processes if they compute in Python, or make each batch cheaper.",
+                           " times as fast. Run more producers, as processes if they compute in Python, or "
+                           "make each batch cheaper.",
                            factor);
     case LOADER_READS:
-        return must_format("The loader mostly waits, so read ahead: let %" PRId64
-                           " threads or more fill a queue "
-                           "of batches, or keep the data on a local disk or in memory.",
-                           factor);
+        return must_format(
+            "The loader mostly waits, so read ahead: let %" PRId64
+            " threads or more fill a queue of batches, or keep the data on a local disk or in memory.",
+            factor);
     default:
-        return must_format("Make the next batches while the step runs, in %" PRId64
-                           " or more worker processes "
-                           "that fill a queue, or prepare the data once ahead of time.",
-                           factor);
+        return must_format(
+            "Make the next batches while the step runs, in %" PRId64
+            " or more worker processes that fill a queue, or prepare the data once ahead of time.",
+            factor);
     }
 }
 

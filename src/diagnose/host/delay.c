@@ -34,6 +34,12 @@ static bool may_be_helper(const struct analysis *analysis) {
            !process_has_gpu(analysis->process) && analysis->process->rank == UNKNOWN_NUMBER;
 }
 
+/* Work that was dropped looks like idle time. */
+static bool lacks_gpu_work(const struct analysis *analysis) {
+    const struct source_info *kernels = process_find_source(analysis->process, "kernels");
+    return kernels && kernels->dropped > kernels->events / 20;
+}
+
 /* The first step may start workers, fill caches and load kernels. */
 static int64_t find_start_up_ns(const struct delay *delay) {
     const struct step_view *view = &delay->analysis->steps;
@@ -51,7 +57,8 @@ bool delay_matters(const struct delay *delay, int64_t ns, int percent) {
     bool is_sampled = !delay->on_gpu && delay->analysis->python.threads.count;
     bool is_single = delay->episodes < 2 && delay->cause != DELAY_LAUNCHING && delay->cause != DELAY_SYNC;
     return ns >= (is_sampled || is_single ? MIN_SAMPLED_NS : MIN_TRACED_NS) &&
-           ns >= delay->span_ns / 100 * percent && (delay->on_gpu || !may_be_helper(delay->analysis));
+           ns >= delay->span_ns / 100 * percent &&
+           !(delay->on_gpu ? lacks_gpu_work : may_be_helper)(delay->analysis);
 }
 
 bool stack_is_below(const struct stack_node *node, const char *file, const char *function) {

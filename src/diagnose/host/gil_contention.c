@@ -31,11 +31,9 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
         &delay,
         must_format("Another Python thread holds the GIL that the %s needs",
                     delay.on_gpu ? "thread which launches GPU work" : "job's main loop"),
-        must_strdup(
-            "Move that thread's work to a process (`multiprocessing`, `ProcessPoolExecutor`), or into code "
-            "that releases the GIL. Each operator gives the GIL up and waits 5 ms to get it back, so until "
-            "then "
-            "`sys.setswitchinterval(0.0001)` wins part of the time."));
+        must_strdup("Move that thread's work to a process (`multiprocessing`, `ProcessPoolExecutor`), or "
+                    "into code that releases the GIL. Each operator gives the GIL up and waits 5 ms to get "
+                    "it back, so until then `sys.setswitchinterval(0.0001)` wins part of the time."));
     delay_blame(&finding, &delay, SIDE_BLAMED, "of the wait was for code");
     name_holder(&finding, &delay);
     delay_report(findings, &gil_contention_rule, &finding, &delay, "waits");

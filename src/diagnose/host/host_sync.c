@@ -33,15 +33,14 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
         [SYNC_SHAPE] =
             "The size of this result depends on the data, so the host must wait for it. Keep shapes fixed: "
             "use `torch.where` or multiply by the mask, in place of a boolean index or `nonzero`.",
-        [SYNC_COPY] =
-            "A plain copy between host and GPU waits for all earlier work. Copy with pinned memory and "
-            "`non_blocking=True` (`cudaMemcpyAsync`), make small tensors on the GPU, and fetch results "
-            "together or a step later.",
+        [SYNC_COPY] = "A plain copy between host and GPU waits for all earlier work. Copy with pinned memory "
+                      "and `non_blocking=True` (`cudaMemcpyAsync`), make small tensors on the GPU, and fetch "
+                      "results together or a step later.",
         [SYNC_FREE] = "Freeing GPU memory waits for the whole device. Reuse the buffers, and drop any "
                       "`torch.cuda.empty_cache()` from the loop.",
         [SYNC_EXPLICIT] =
-            "Drop the synchronisation from the loop: a stream keeps its work in order without it. Time "
-            "with events, and order streams with `wait_event` (`cudaStreamWaitEvent`).",
+            "Drop the synchronisation from the loop: a stream keeps its work in order without it. Time with "
+            "events, and order streams with `wait_event` (`cudaStreamWaitEvent`).",
     };
     struct delay delay = delay_of(analysis, DELAY_SYNC);
     int64_t unrecorded_ns = (int64_t)((double)delay.total_ns / recording_slowdown(analysis));

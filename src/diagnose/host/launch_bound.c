@@ -33,27 +33,22 @@ static const char *advise(const struct delay *delay) {
     int64_t in_optimizer_ns = delay_below(delay, "torch/optim/", "");
     if (delay_is_mostly(delay, in_optimizer_ns))
         return "Most of it is in the optimizer, which updates one tensor at a time. Make it with "
-               "`fused=True` or "
-               "`foreach=True`.";
+               "`fused=True` or `foreach=True`.";
     if (delay_below(delay, "jax/", "") > delay->total_ns / 10)
         return "Put the whole step under one `jax.jit`, and loops inside it with `jax.lax.scan`.";
     if (delay_below(delay, "transformers/generation/", "") > 0)
         return "Pass `cache_implementation=\"static\"` to `generate`, which lets it compile the model and "
-               "replay a "
-               "CUDA graph, or serve with an engine that does. Decoding more sequences at once costs the "
-               "host no more.";
+               "replay a CUDA graph, or serve with an engine that does. Decoding more sequences at once "
+               "costs the host no more.";
     if (delay_below(delay, "vllm/", "") + delay_below(delay, "sglang/", "") > 0)
         return "Let the engine replay CUDA graphs: drop `--enforce-eager` or `--disable-cuda-graph`, and "
-               "capture "
-               "graphs for this batch size.";
+               "capture graphs for this batch size.";
     if (!process_has_events(analysis->process, "torch") && !delay_below(delay, "torch/", ""))
         return "Capture the launches in a CUDA graph once and replay it, fuse neighbouring kernels, or give "
-               "each "
-               "kernel more work.";
+               "each kernel more work.";
     return "Launch less often: replay the step as a CUDA graph, with "
-           "`torch.compile(mode=\"reduce-overhead\")` or "
-           "`torch.cuda.graph`, or fuse its kernels with `torch.compile`. A larger batch costs the host no "
-           "more.";
+           "`torch.compile(mode=\"reduce-overhead\")` or `torch.cuda.graph`, or fuse its kernels with "
+           "`torch.compile`. A larger batch costs the host no more.";
 }
 
 static void inspect(const struct analysis *analysis, struct findings *findings) {
@@ -74,12 +69,12 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
                             : inner.total_ns - starved_backward_ns(analysis);
     finding.cost_ns += longer_ns;
     const struct gpu_time *gpu = &analysis->gpu.total;
-    finding_add_evidence(
-        &finding, "launches", launches, NULL,
-        "The host launched %s pieces of work one by one. On average each ran for %s, and the GPU "
-        "then waited %s for the next",
-        units_count(launches).text, units_duration(gpu->busy_ns / MAX(gpu->all_events, 1)).text,
-        units_duration(delay.total_ns / launches).text);
+    finding_add_evidence(&finding, "launches", launches, NULL,
+                         "The host launched %s pieces of work one by one. On average each ran for %s, and "
+                         "the GPU then waited %s for the next",
+                         units_count(launches).text,
+                         units_duration(gpu->busy_ns / MAX(gpu->all_events, 1)).text,
+                         units_duration(delay.total_ns / launches).text);
     if (longer_ns > delay.total_ns / 10)
         finding_add_evidence(&finding, "longer_gaps_ns", longer_ns, NULL,
                              "Gaps of a millisecond and more, all over the model, add %s",

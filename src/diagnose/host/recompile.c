@@ -10,26 +10,22 @@ static const struct compiler {
 } compilers[] = {
     {"torch/_dynamo/", "`torch.compile`",
      "Run with `TORCH_LOGS=recompiles` to see which guard fails. If shapes vary, pass `dynamic=True`, mark "
-     "the "
-     "dimension with `torch._dynamo.mark_dynamic`, or pad to a few sizes. Pass Python numbers that change as "
-     "tensors, and call `torch.compile` once, outside the loop."},
+     "the dimension with `torch._dynamo.mark_dynamic`, or pad to a few sizes. Pass Python numbers that "
+     "change as tensors, and call `torch.compile` once, outside the loop."},
     {"torch/_inductor/cudagraph_trees.py", "`torch.compile`",
      "It records a CUDA graph for each new shape. Pad inputs to a few sizes, or compile without CUDA "
      "graphs."},
     {"jax/", "JAX",
      "Set `JAX_EXPLAIN_CACHE_MISSES=1` to see why. Pad inputs to a few shapes, keep static arguments "
-     "constant, and "
-     "call `jax.jit` once, outside the loop."},
+     "constant, and call `jax.jit` once, outside the loop."},
     {"triton/", "Triton",
      "Each new `tl.constexpr` value or autotune `key` is compiled and tuned anew. Round those to a few "
-     "values, such "
-     "as powers of two, and pass sizes that vary as plain arguments."},
+     "values, such as powers of two, and pass sizes that vary as plain arguments."},
     {"tensorflow/", "`tf.function`",
      "Give it an `input_signature` or `reduce_retracing=True`, and pass tensors for Python numbers."},
     {NULL, "A just-in-time compiler",
      "Compiled code is cached by shapes, types and constants. Keep those to a few values, by padding if need "
-     "be, and "
-     "build each function once, outside the loop."},
+     "be, and build each function once, outside the loop."},
 };
 
 static const struct compiler *find_compiler(const struct delay *delay) {
