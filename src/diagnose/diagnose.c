@@ -167,7 +167,7 @@ static int conclude(const struct job *job, struct error *err) {
     LIST_EACH (finding, &findings->list) {
         const struct analysis *analysis = job->analyses[finding->process] ?: job->overview->typical;
         finding->span_ns = MAX(finding->span_ns ?: analysis_span_ns(analysis), finding->cost_ns);
-        finding->step_ns = analysis_step_ns(analysis);
+        finding->step_ns = finding->rule == hang_rule.name ? 0 : analysis_step_ns(analysis);
         if (finding - findings->list.items < MAX_EXCERPTS &&
             excerpt_load(&finding->excerpt, job->profile, finding->process, &finding->source, SOURCE_CONTEXT,
                          err) < 0)

@@ -160,6 +160,10 @@ def test_errors_of_a_port_count_only_where_transfers_cost_time(find):
     assert "`rdma.error.symbol_count` of mlx5_0:1 rose by 500" in finding["evidence"][1]["text"]
 
 
+def test_a_trace_that_lacks_the_compute_does_not_say_that_it_stops(gputap):
+    assert gputap.report(shared("traces/files/hta_cpu_only.json"))["findings"] == []
+
+
 def test_of_eight_real_ranks_the_late_one_is_named_with_a_doubt(gputap):
     files = [shared(f"traces/files/param_dlrm_set_8of8_rank{rank}.json.gz") for rank in range(8)]
     (finding,) = ours(json.loads(gputap.run("report", "--json", *files).stdout)["findings"])

@@ -74,7 +74,10 @@ static struct operation_use find_costliest(const struct row_list *arrivals) {
         struct operation_use *use = &uses[arrival->operation];
         use->count++;
         use->exposed_ns += arrival->exposed_ns;
-        use->total_ns += arrival->duration_ns;
+        /* gloo runs two at a time, which count once. */
+        bool follows = arrival != arrivals->items && arrival[-1].lane == arrival->lane;
+        int64_t new_ns = follows ? arrival->aligned_end_ns - arrival[-1].aligned_end_ns : INT64_MAX;
+        use->total_ns += MAX(MIN(arrival->duration_ns, new_ns), arrival->exposed_ns);
         use->bytes += MAX(arrival->in_bytes, arrival->out_bytes);
         if (!use->worst || arrival->exposed_ns > use->worst->exposed_ns)
             use->worst = arrival;
@@ -116,6 +119,14 @@ static const char *advise(const struct operation_use *use, const struct analysis
                ?: "Start it with `async_op=True` or on a stream of its own, and wait only where the result "
                   "is used; or "
                   "communicate less often.";
+}
+
+/* Each collective takes an operator to start, so a trace with fewer has left the compute out. */
+static bool shows_compute(const struct analysis *analysis, int64_t collectives) {
+    int64_t operators = 0;
+    for (EACH_ROW(const struct range, range, &analysis->origins.ranges[RANGE_OPERATOR]))
+        operators += range->times->count;
+    return analysis->gpu.total.all_events || analysis->python.total_ns || operators >= collectives;
 }
 
 static size_t count_communicating_devices(const struct analysis *analysis) {
@@ -170,7 +181,7 @@ static void describe(struct finding *finding, const struct job *job, const struc
 static int judge(struct job *job, struct error *err) {
     const struct cluster *cluster = job->overview->cluster;
     struct process_range range = overview_range(job->overview);
-    if (!job_communicates(job))
+    if (!job_has_traffic(job))
         return 0;
     bool has_slow_rank = find_finding(job->findings, SIZE_MAX, slow_rank_rule.name);
     double share;
@@ -183,7 +194,9 @@ static int judge(struct job *job, struct error *err) {
     struct finding finding = {.cost_ns = exposed_ns(job, least, has_slow_rank) /
                                          (int64_t)count_communicating_devices(analysis),
                               .names_processes = true};
-    if ((double)finding.cost_ns < MIN_SHARE * (double)analysis_span_ns(analysis))
+    finding.span_ns = traffic_span_ns(analysis);
+    if ((double)finding.cost_ns < MIN_SHARE * (double)finding.span_ns ||
+        !shows_compute(analysis, cluster->ranks.items[least].count))
         return 0;
     describe(&finding, job, analysis, has_slow_rank);
     for (size_t i = range.first; i < range.first + range.count; i++)

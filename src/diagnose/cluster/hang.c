@@ -313,9 +313,11 @@ static int judge(struct job *job, struct error *err) {
         finding_add_evidence(&finding, "still_ns", finding.cost_ns, NULL,
                              "Kernels were not traced, so a step that takes over %s would look the same",
                              units_duration(finding.cost_ns).text);
-    static const char *const symptoms[] = {"data_loading", "host_sync", "between_steps", "slow_step"};
-    for (size_t i = 0; i < COUNT_OF(symptoms); i++)
-        finding_explain_everywhere(&finding, symptoms[i], finding.cost_ns);
+    /* What the other rules found in the time before it has nothing to do with it. */
+    if (stood_throughout(standoff.longest))
+        finding_explain_everywhere(&finding, NULL, finding.cost_ns);
+    else if (blamed->first->kind == STAND_DATA)
+        finding_explain(&finding, "data_loading", finding.cost_ns);
     findings_add(job->findings, &hang_rule, blamed->first->process, &finding);
     return 0;
 }

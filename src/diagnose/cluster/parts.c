@@ -7,7 +7,9 @@
 
 #define MAX_NAMED_RUNS 4
 
-bool job_communicates(const struct job *job) {
+bool job_has_traffic(const struct job *job) {
+    if (find_finding(job->findings, SIZE_MAX, hang_rule.name))
+        return false;
     struct process_range range = overview_range(job->overview);
     for (size_t i = 0; i < range.count; i++)
         if (job->overview->cluster->ranks.items[range.first + i].count)
@@ -60,6 +62,11 @@ char *name_collective(enum collective_operation operation, int64_t bytes) {
         return must_strdup("a collective");
     return must_format("`%s`%s%s", labels_text(&collective_operation_labels, operation), bytes ? " of " : "",
                        bytes ? units_bytes(bytes).text : "");
+}
+
+int64_t traffic_span_ns(const struct analysis *analysis) {
+    return analysis->gpu.total.all_events ? analysis_span_ns(analysis)
+                                          : process_duration_ns(analysis->process);
 }
 
 /* A launch is too brief for a sample to fall in it, but the call around it is not. */

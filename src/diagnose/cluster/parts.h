@@ -19,8 +19,8 @@ static inline int64_t job_recorded_ns(const struct job *job, size_t process) {
     return process_duration_ns(job_process(job, process));
 }
 
-/* Whether a process of the job's range ran collectives. */
-bool job_communicates(const struct job *job);
+/* Whether a process of the job's range ran collectives, and no hang distorts the ranks' totals. */
+bool job_has_traffic(const struct job *job);
 /* "rank 3", or "ranks 0-2, 5 and 9 more". It sorts the ids. */
 char *name_ids(const char *noun, int64_t *ids, size_t count);
 /* The same, by pid where a rank is not known. */
@@ -31,6 +31,8 @@ char *as_sentence(char *text);
 /* "`all_reduce` of 25.0 MiB". */
 char *name_collective(enum collective_operation operation, int64_t bytes);
 
+/* What a process's collectives lie in. Without a GPU, that is more than its whole steps. */
+int64_t traffic_span_ns(const struct analysis *analysis);
 /* The user's line behind most of a process's exposed communication; perhaps none. */
 struct code_line find_communicating_line(const struct cluster *cluster, const struct analysis *analysis);
 /* Lets the last evidence open the timeline there. */

@@ -276,7 +276,7 @@ static void describe(struct finding *finding, const struct job *job, const struc
 static int judge(struct job *job, struct error *err) {
     const struct cluster *cluster = job->overview->cluster;
     const struct rank_totals *most = find_most_moving(cluster);
-    if (!most || !job_communicates(job))
+    if (!most || !job_has_traffic(job))
         return 0;
     int64_t moving_ns = most->moving_ns;
     double notable_ns = NOTABLE_SHARE * (double)job_recorded_ns(job, (size_t)(most - cluster->ranks.items));
@@ -310,6 +310,7 @@ static int judge(struct job *job, struct error *err) {
     network_add_evidence(&network, job, &finding);
     describe(&finding, job, &network,
              ((const struct arrival *)cluster_arrivals_of(cluster, process).items)->on_host);
+    finding.span_ns = traffic_span_ns(analysis);
     finding.source = find_communicating_line(cluster, analysis);
     finding_explain_everywhere(&finding, exposed_comm_rule.name, finding.cost_ns);
     findings_add(job->findings, &slow_link_rule, process, &finding);

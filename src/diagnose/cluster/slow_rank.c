@@ -331,6 +331,7 @@ static int investigate(struct job *job, const struct ranking *ranking, struct er
     inquiry.peer_name = peer_name;
     if (!find_reason(&inquiry))
         return 0;
+    inquiry.finding.span_ns = traffic_span_ns(inquiry.own);
     add_doubts(&inquiry);
     explain_slow_steps(&inquiry);
     findings_add(job->findings, &slow_rank_rule, process_of(cluster, own), &inquiry.finding);
@@ -339,7 +340,7 @@ static int investigate(struct job *job, const struct ranking *ranking, struct er
 
 static int judge(struct job *job, struct error *err) {
     struct ranking ranking = {0};
-    if (job_communicates(job))
+    if (job_has_traffic(job))
         rank_by_waiting(&ranking, job);
     int status = ranking.slow ? investigate(job, &ranking, err) : 0;
     free(ranking.ranks.items);
