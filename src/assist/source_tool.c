@@ -15,26 +15,40 @@
 #define MAX_LINE_WIDTH 400
 #define USUAL_CONTEXT 15
 
-static bool is_at(const struct code_line *code, const char *file, int64_t line) {
-    return code->file && code->line == line && strcmp(code->file, file) == 0;
+struct match {
+    const char *wanted, *file;
+    bool is_ambiguous;
+};
+
+/* Reports shorten a path to its end. */
+static void try_frame(struct match *match, const char *file) {
+    if (!file || !text_ends_with(file, match->wanted) ||
+        (match->file && strcmp(match->file, match->wanted) == 0))
+        return;
+    size_t before = strlen(file) - strlen(match->wanted);
+    if (before && file[before - 1] != '/')
+        return;
+    match->is_ambiguous = before && (match->is_ambiguous || (match->file && strcmp(match->file, file) != 0));
+    match->file = file;
 }
 
-/* 1 if a frame of the process is at that line, or is of a function that begins there. */
-static int names_place(struct profile *profile, size_t process, const char *file, int64_t line,
-                       struct error *err) {
+/* 1 if the frames of the process at that line, or of a function that begins there, have one such file. */
+static int find_file(struct profile *profile, size_t process, const char *wanted, int64_t line,
+                     char **file_ret, struct error *err) {
     AUTO(names_free) struct names names = {0};
     AUTO(native_tree_free) struct native_tree merged = {0};
     struct stack_tree python = {0};
     int status = names_load(profile, process, &names, err)
                      ?: stack_tree_load(&python, profile, process, &names, err)
                      ?: native_tree_load(&merged, profile, process, &names, err);
-    bool is_named = false;
+    struct match match = {.wanted = wanted};
     LIST_EACH (node, &python.nodes)
-        is_named |= is_at(&node->code, file, node->first_line == line ? node->code.line : line);
+        try_frame(&match, node->first_line == line || node->code.line == line ? node->code.file : NULL);
     LIST_EACH (node, &merged.nodes)
-        is_named |= is_at(&node->code, file, line);
+        try_frame(&match, node->code.line == line ? node->code.file : NULL);
     free(python.nodes.items);
-    return status < 0 ? -1 : is_named;
+    *file_ret = match.file && !match.is_ambiguous ? must_strdup(match.file) : NULL;
+    return status < 0 ? -1 : *file_ret != NULL;
 }
 
 /* The job's folder is seldom the root's, so the longest end of the path that lies below a root is taken. A
@@ -94,19 +108,21 @@ static int print_kept(const struct tool_call *call, size_t process, const struct
 }
 
 static int print_source(const struct tool_call *call, struct error *err) {
-    const char *file = argument_text(call->arguments, "file");
+    const char *wanted = argument_text(call->arguments, "file");
+    AUTO_FREE char *file = NULL;
     int64_t line = argument_integer(call->arguments, "line", 0);
     struct process_range range;
     int is_named = tool_processes(call, &range, err);
     size_t process = 0;
     for (size_t i = 0; !is_named && i < range.count; i++)
-        is_named = names_place(call->profile, process = range.first + i, file, line, err);
-    if (is_named <= 0)
-        return is_named
-                   ?: error_set(err,
-                                "no stack of the profile names %.400s:%jd; give a frame's file and "
-                                "line exactly as `stacks` or `findings` has them",
-                                file, line);
+        is_named = find_file(call->profile, process = range.first + i, wanted, line, &file, err);
+    if (is_named < 0)
+        return -1;
+    if (!file)
+        return error_set(err,
+                         "no stack of the profile names %.400s:%jd; give a frame's file and "
+                         "line exactly as `stacks` or `findings` has them",
+                         wanted, line);
     AUTO_FREE char *path = NULL;
     size_t size;
     AUTO_FREE char *text =
@@ -136,8 +152,7 @@ const struct tool source_tool = {
     (const struct field[]){
         PROFILE_FIELD,
         PROCESS_FIELD("By default any may have the frame."),
-        {"file", FIELD_TEXT, "Exactly as `findings`, `stacks` or `sql` gave it.", .most = 4096,
-         .is_required = true},
+        {"file", FIELD_TEXT, "As another tool gave it.", .most = 4096, .is_required = true},
         {"line", FIELD_INTEGER, "That frame's line.", .least = 1, .most = INT32_MAX, .is_required = true},
         {"context", FIELD_INTEGER, "Lines before and after it. The default is 15.", .most = 60},
         OFFSET_FIELD,

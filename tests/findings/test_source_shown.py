@@ -35,7 +35,7 @@ def test_a_slow_steps_line_is_shown_in_every_output(start_job, gputap, tmp_path)
     assert f"  > {LINE:4} │     time.sleep(0.3)  # saves\n" in text and "were slow, and step" not in text
 
     server = Mcp(gputap.start("mcp", copy))
-    shown = server.call("source", file=str(script), line=LINE, context=1).splitlines()
+    shown = server.call("source", file=script.name, line=LINE, context=1).splitlines()
     assert shown[1:] == [f"{' >'[n == LINE]}{n:5}  {LINES[n - 1]}" for n in range(LINE - 1, LINE + 2)]
     assert json.loads(server.call("findings").splitlines()[0])["excerpt"]
     server.close()

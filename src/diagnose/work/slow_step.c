@@ -87,8 +87,6 @@ static bool trains(const struct analysis *analysis) {
 
 static bool matters(const struct slowness *slow) {
     const struct analysis *analysis = slow->analysis;
-    if (!slow->worst)
-        return false;
     /* An inferred step of a server holds its wait for the next request. */
     if (analysis->steps.inferred && find_main_part(slow) == PART_HOST && !trains(analysis))
         return false;
@@ -262,7 +260,7 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
     if (view->comparable >= MIN_STEPS_TO_JUDGE && slow.usual_ns > 0)
         find_slow_steps(&slow);
     rows_sort(slow.steps.items, slow.steps.count, sizeof(int64_t), compare_indexes);
-    if (matters(&slow)) {
+    if (slow.worst && matters(&slow)) {
         struct finding finding = describe(&slow);
         LIST_EACH (index, &slow.steps)
             *LIST_APPEND(&finding.steps) = *index;
