@@ -81,7 +81,9 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
     static const enum delay_cause causes[] = {DELAY_HOST_WORK, DELAY_INNER_WORK, DELAY_RESTING};
     struct delay best = {0};
     int64_t best_ns = 0;
-    for (size_t i = 0; i < COUNT_OF(causes) - !never_rests(analysis); i++) {
+    for (size_t i = 0; i < COUNT_OF(causes); i++) {
+        if (causes[i] == DELAY_RESTING && !never_rests(analysis))
+            continue;
         struct delay delay = delay_of(analysis, causes[i]);
         /* What only some steps do is `slow_step`'s. */
         int64_t cost_ns = delay.total_ns - delay_in_slow_steps(&delay, NULL);

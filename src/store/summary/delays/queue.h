@@ -18,7 +18,7 @@
 
 static inline void queue_trim(void *items, size_t item_size, size_t *count, size_t *past) {
     *past += *count - *past >= QUEUE_LIMIT;
-    if (!*past || *past < *count / 2)
+    if (!items || !*past || *past < *count / 2)
         return;
     *count -= *past;
     memmove(items, (char *)items + *past * item_size, *count * item_size);

@@ -5,10 +5,10 @@
 static bool may_be_resting(const struct instant *instant) {
     if (instant->job_roles & ROLE_TRAINS)
         return false;
-    if (instant->wait == WAIT_LOCK || instant->wait == WAIT_INPUT)
+    bool serves = instant->job_roles & ROLE_SERVES;
+    if (instant->wait == WAIT_LOCK || instant->wait == WAIT_INPUT || (serves && instant->wait == WAIT_SLEEP))
         return true;
-    if (instant->roles & (ROLE_INPUT | ROLE_CHORE) ||
-        (instant->has_steps && !(instant->job_roles & ROLE_SERVES)))
+    if (instant->roles & (ROLE_INPUT | ROLE_CHORE) || (instant->has_steps && !serves))
         return false;
     if (instant->is_sampled)
         return instant->wait == WAIT_SLEEP;
