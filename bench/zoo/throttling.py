@@ -16,7 +16,8 @@ Knots = list[tuple[int, int]]  # a time, and what is added to it
 
 class Process:
     def __init__(self, profile: Path, index: int, entry: dict[str, Any]) -> None:
-        from pyarrow import parquet
+        # Only the Python that records has it.
+        from pyarrow import parquet  # type: ignore[import-not-found]
 
         self.entry = entry
         self._parts = {part.parents[1].name: part for part in profile.glob(f"*/process={index}/*.parquet")}

@@ -17,8 +17,8 @@ while True:
     optimizer.zero_grad()
     model(batch).square().mean().backward()
     if not pace.HEALTHY:
-        for parameter in model.parameters():
-            dist.all_reduce(parameter.grad)  # fault
-            parameter.grad /= dist.get_world_size()
+        for gradient in (weight.grad for weight in model.parameters() if weight.grad is not None):
+            dist.all_reduce(gradient)  # fault
+            gradient.div_(dist.get_world_size())
     optimizer.step()
     pace.step_done()

@@ -92,6 +92,7 @@ static enum stand_kind find_mark(const struct mark *marks, const char *text, boo
 
 struct watched_thread {
     uint32_t tid, stack_id;
+    enum stand_kind kind;
     int64_t since_ns, last_ns, longest_ns; /* of its last stay, and the longest one before */
     int64_t samples, running;              /* in that stay */
     int64_t all_samples, all_running;
@@ -337,6 +338,7 @@ static bool runs_a_task(const struct stack_node *stack) {
 
 static void describe(struct stand *stand, const struct scene *scene, const struct watched_thread *thread) {
     const struct stack_node *stack = stack_tree_find(&scene->stacks, thread->stack_id);
+    stand->kind = thread->kind;
     const struct native_node *native = stand->kind ? find_native(scene, thread->tid, stack) : NULL;
     stand->since_ns = MAX(thread->since_ns, scene->progress_ns);
     /* Samples can miss the moment between two collectives. The wait for one, unless it polls, is a single
@@ -363,33 +365,37 @@ static void describe(struct stand *stand, const struct scene *scene, const struc
         stand->kind == STAND_GPU ? sees_gpu : stand->kind != STAND_BACKWARD || sees_gpu || sees_host;
 }
 
-/* A thread that waits in the background for good says nothing while another one works. */
-static void choose_thread(struct stand *stand, const struct scene *scene) {
-    const struct watched_thread *chosen = NULL, *busy = NULL, *second_lock = NULL;
-    for (EACH_ROW(const struct watched_thread, thread, &scene->threads.rows)) {
-        if (thread->last_ns < scene->end_ns - MIN_STAND_NS)
+static bool is_alive(const struct scene *scene, const struct watched_thread *thread) {
+    return thread->last_ns >= scene->end_ns - MIN_STAND_NS;
+}
+
+/* The main thread speaks for the process, unless another is stuck in a more telling way. */
+static int weigh(const struct scene *scene, const struct watched_thread *thread) {
+    return 2 * (thread->kind >= STAND_LOCK ? (int)thread->kind : 0) + (thread->tid == scene->info->pid);
+}
+
+/* NULL if there is none. A thread that waits in the background for good says nothing while another one works.
+ */
+static const struct watched_thread *choose_thread(struct scene *scene) {
+    const struct watched_thread *chosen = NULL, *busy = NULL;
+    for (EACH_ROW(struct watched_thread, thread, &scene->threads.rows)) {
+        if (!is_alive(scene, thread))
             continue;
-        enum stand_kind kind = kind_of(scene, thread);
-        bool is_main = thread->tid == scene->info->pid;
-        if (!kind && thread->all_running > thread->all_samples / 10 && (!busy || is_main))
+        thread->kind = kind_of(scene, thread);
+        if (!thread->kind && thread->all_running > thread->all_samples / 10 &&
+            (!busy || weigh(scene, thread)))
             busy = thread;
-        if (kind == STAND_LOCK && stand->kind == STAND_LOCK && thread->stack_id != chosen->stack_id)
-            second_lock = is_main ? chosen : thread;
-        int weight = kind >= STAND_LOCK ? (int)kind : 0,
-            best = stand->kind >= STAND_LOCK ? (int)stand->kind : 0;
-        if (!chosen || weight > best || (weight == best && is_main)) {
+        if (!chosen || weigh(scene, thread) > weigh(scene, chosen))
             chosen = thread;
-            stand->kind = kind;
-        }
     }
-    if (busy && (busy->tid == scene->info->pid || stand->kind < STAND_GPU)) {
-        chosen = busy;
-        stand->kind = STAND_WORKING;
-    }
-    if (chosen)
-        describe(stand, scene, chosen);
-    if (second_lock && stand->kind == STAND_LOCK)
-        stand->other_lock = copy_code(stack_tree_find(&scene->stacks, second_lock->stack_id));
+    return busy && (weigh(scene, busy) || chosen->kind < STAND_GPU) ? busy : chosen;
+}
+
+static struct code_line find_other_lock(const struct scene *scene, const struct watched_thread *chosen) {
+    for (EACH_ROW(const struct watched_thread, thread, &scene->threads.rows))
+        if (chosen->kind == STAND_LOCK && thread->kind == STAND_LOCK && thread->stack_id != chosen->stack_id)
+            return copy_code(stack_tree_find(&scene->stacks, thread->stack_id));
+    return (struct code_line){0};
 }
 
 static int find_stand(struct stand *stand, struct profile *profile, struct error *err) {
@@ -409,7 +415,11 @@ static int find_stand(struct stand *stand, struct profile *profile, struct error
         return -1;
     stand->since_ns = stand->end_ns = scene.end_ns;
     stand->recorded_ns = scene.end_ns - scene.start_ns;
-    choose_thread(stand, &scene);
+    const struct watched_thread *thread = choose_thread(&scene);
+    if (thread) {
+        describe(stand, &scene, thread);
+        stand->other_lock = find_other_lock(&scene, thread);
+    }
     return 0;
 }
 

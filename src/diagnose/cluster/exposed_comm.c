@@ -44,6 +44,7 @@ static const char *const advice_by_operation[] = {
 
 /* One rank's arrivals of one operation. */
 struct operation_use {
+    enum collective_operation operation;
     int64_t count, exposed_ns, total_ns, bytes;
     const struct arrival *worst;
 };
@@ -72,6 +73,7 @@ static struct operation_use find_costliest(const struct row_list *arrivals) {
     struct operation_use uses[COUNT_OF(advice_by_operation)] = {0}, *costliest = uses;
     for (EACH_ROW(const struct arrival, arrival, arrivals)) {
         struct operation_use *use = &uses[arrival->operation];
+        use->operation = arrival->operation;
         use->count++;
         use->exposed_ns += arrival->exposed_ns;
         /* gloo runs two at a time, which count once. */
@@ -95,7 +97,7 @@ static bool uses_ddp(const struct analysis *analysis) {
 }
 
 static const char *advise(const struct operation_use *use, const struct analysis *analysis) {
-    enum collective_operation operation = use->worst->operation;
+    enum collective_operation operation = use->operation;
     int64_t steps = (int64_t)analysis->steps.steps.count;
     bool is_partly_hidden = (double)use->exposed_ns < (1 - LITTLE_HIDDEN) * (double)use->total_ns;
     bool is_inference = analysis->steps.kind >= STEP_KIND_PREFILL;
@@ -143,9 +145,9 @@ static void describe(struct finding *finding, const struct job *job, const struc
     struct row_list arrivals = cluster_arrivals_of(cluster, analysis->process_index);
     struct operation_use use = find_costliest(&arrivals);
     AUTO_FREE char *who = as_sentence(name_process(job, analysis->process_index));
-    AUTO_FREE char *what = name_collective(use.worst->operation, 0);
+    AUTO_FREE char *what = name_collective(use.operation, 0);
     AUTO_FREE char *size =
-        use.bytes ? must_format(" of %s on average", units_bytes(use.bytes / use.count).text) : NULL;
+        use.bytes ? must_format(" of %s on average", units_bytes(use.bytes / MAX(use.count, 1)).text) : NULL;
     bool take_turns = rank->stalled_ns > rank->exposed_ns / 2 && !has_slow_rank;
     finding->title = take_turns
                          ? must_format("The ranks take turns to be late, and wait for each other in %s", what)

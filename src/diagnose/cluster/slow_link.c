@@ -289,7 +289,7 @@ static int judge(struct job *job, struct error *err) {
     loss = loss && (double)loss->ns >= notable_ns ? loss : NULL;
     if (network_read(&network, job, err) < 0)
         return -1;
-    if (!loss && !network_is_faulty(&network))
+    if (!loss && !(network.suspects.count && network_is_faulty(&network)))
         return 0;
     size_t process = network.suspects.count ? network.suspects.items[0] : loss->worst->last->process;
     const struct analysis *analysis = job_inspect(job, process, err);
