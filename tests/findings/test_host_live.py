@@ -97,7 +97,8 @@ def test_a_crowded_core_is_found(findings_of, job, start):
 
 def test_a_cpu_limit_is_found(limited_cgroup, start_job, gputap):
     job = start_job("python3", "-c", "print('ready', flush=True)\nwhile True: pass")
-    (limited_cgroup / "cpu.cfs_quota_us" if (limited_cgroup / "cpu.cfs_quota_us").exists() else limited_cgroup / "cpu.max").write_text("5000")
+    quota = limited_cgroup / "cpu.cfs_quota_us"
+    (quota if quota.exists() else limited_cgroup / "cpu.max").write_text("5000")
     (limited_cgroup / "inner/cgroup.procs").write_text(str(job.pid))
     (finding,) = gputap.record("-p", job.pid, "--only", "python,metrics", duration="1s")["findings"]
     assert finding["rule"] == "cpu_starved" and "CPU limit of 0.05 cores" in finding["title"]

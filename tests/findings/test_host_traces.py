@@ -185,10 +185,10 @@ def test_the_slow_launch_of_a_traced_graph_gives_no_finding(findings_of):
     assert not findings_of(trace)
 
 
-def syncs(wait_us, host_us):
+def syncs(wait_us, host_us, kernel="work"):
     trace = Trace()
     for start in range(0, 20 * (wait_us + host_us), wait_us + host_us):
-        trace.kernel("work", start + 1, wait_us - 1, launched=start)
+        trace.kernel(kernel, start + 1, wait_us - 1, launched=start)
         trace.python("train.py(7): check", start + 1, wait_us - 1)
         trace.operator("aten::item", start + 1, wait_us - 1)
         trace.call("cudaStreamSynchronize", start + 1, wait_us - 1)
@@ -205,6 +205,10 @@ def test_idle_time_after_a_wait_is_the_waits(findings_of):
 
 def test_a_wait_costs_no_more_than_its_own_length(findings_of):
     assert findings_of(syncs(301, 600))["host_sync"]["cost_ns"] == 19 * 300 * US
+
+
+def test_a_wait_for_a_collective_costs_no_lead(findings_of):
+    assert "host_sync" not in findings_of(syncs(1000, 600, "ncclDevKernel_AllReduce"))
 
 
 def test_the_gaps_between_a_series_of_short_waits_are_theirs(findings_of):

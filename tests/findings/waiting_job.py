@@ -1,11 +1,10 @@
-"""Trains on the CPU with the fault that the last line of its input names. A comment names each fault's line."""
+"""Trains on the CPU with the fault that the last line of its input names. Comments mark the lines."""
 
 import gc
 import itertools
 import os
 import queue
 import socket
-
 import threading
 import time
 
@@ -13,7 +12,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 torch.set_num_threads(1)
-scene = "resting"
+scenes = ["resting"]
 
 
 class Model(torch.nn.Linear):
@@ -43,7 +42,7 @@ def train(inputs=ONES):
 
 def playing():
     mine = scene
-    return itertools.takewhile(lambda _: scene == mine, itertools.count())
+    return itertools.takewhile(lambda _: scenes[-1] == mine, itertools.count())
 
 
 def healthy():
@@ -146,13 +145,13 @@ def resting():
 
 
 def listen():
-    global scene
     # A forked worker closes sys.stdin, and would wait for its lock.
     for line in os.fdopen(os.dup(0)):
-        scene = line.strip()
+        scenes.append(line.strip())
 
 
 threading.Thread(target=listen, daemon=True).start()
 while True:
+    scene = scenes[-1]
     print("playing", scene, flush=True)
     globals()[scene]()

@@ -32,7 +32,8 @@ static enum loader find_loader(const struct delay *delay) {
         return LOADER_WORKERS;
     if (delay_is_mostly(delay, delay_below(delay, LOADER_FILE, "")) || strstr(range, "SingleProcess"))
         return LOADER_IN_PROCESS;
-    if (delay_is_mostly(delay, delay_waiting(delay, WAIT_LOCK) + delay_below(delay, "multiprocessing/", "")))
+    if (delay_is_mostly(delay, delay_waiting(delay, WAIT_LOCK) +
+                                   delay_below(delay, "multiprocessing/connection.py", "")))
         return LOADER_PRODUCER;
     bool reads = delay_is_mostly(delay, delay_waiting(delay, WAIT_DISK) + delay_waiting(delay, WAIT_INPUT) +
                                             delay_waiting(delay, WAIT_SLEEP));

@@ -103,7 +103,7 @@ static void take_work(struct tallies *tallies, const struct sweep *sweep, const 
     struct work_origin origin = call_tree_origin(&sweep->host.tree, &work->place, launch ? launch->name : 0);
     origins_add(&tallies->origins, event->name, &origin, event->end_ns - event->start_ns);
     steps_add_work(tallies->steps, work, class);
-    delays_add_work(tallies->delays, work);
+    delays_add_work(tallies->delays, work, class);
     spots_add_work(tallies->spots, work, class);
     counted_calls_add_work(&tallies->flops->calls, work);
     if (class == GPU_CLASS_COMM)

@@ -327,7 +327,7 @@ static void account_gap(struct delays *delays, const struct gpu_work *work, int6
     }
 }
 
-void delays_add_work(struct delays *delays, const struct gpu_work *work) {
+void delays_add_work(struct delays *delays, const struct gpu_work *work, enum gpu_class class) {
     const struct gpu_event_row *event = work->event;
     const struct launch *launch = work->launch;
     if (launch && event->kind == GPU_EVENT_KERNEL)
@@ -348,6 +348,10 @@ void delays_add_work(struct delays *delays, const struct gpu_work *work) {
     feeder_next(&delays->feeder, INT64_MAX, event->start_ns);
     delays->now_ns = MAX(delays->now_ns, event->end_ns);
     delays->last_correlation_id = event->correlation_id;
+    if (class == GPU_CLASS_COMM) {
+        delays->lead.collective_start_ns = event->start_ns;
+        delays->lead.collective_end_ns = event->end_ns;
+    }
 }
 
 void delays_finish(struct delays *delays, struct row_list *delay_rows, struct row_list *episode_rows) {

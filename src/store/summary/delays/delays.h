@@ -14,6 +14,6 @@ struct delays *delays_start(struct sweep *sweep, const struct process_info *proc
 void delays_add_span(struct delays *delays, const struct span_row *span);
 void delays_add_call(struct delays *delays, const struct api_call_row *call);
 void delays_add_sample(struct delays *delays, const struct python_sample_row *sample);
-void delays_add_work(struct delays *delays, const struct gpu_work *work);
+void delays_add_work(struct delays *delays, const struct gpu_work *work, enum gpu_class class);
 /* Frees `delays`. The rows are host_delay_row and host_episode_row. */
 void delays_finish(struct delays *delays, struct row_list *delay_rows, struct row_list *episode_rows);

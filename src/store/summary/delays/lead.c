@@ -37,7 +37,9 @@ static void take_wait(struct lead *lead, const struct gpu_wait *wait) {
                       (wait->site.name == lead->site.name || length_ns < lead->lead_ns);
     if (!follows_at_once && !keeps_line)
         lead->site = wait->site;
-    lead->lead_ns += length_ns;
+    /* A collective waits for the slowest rank, which no lead of this one's would hurry. */
+    lead->lead_ns += length_ns - MAX(0, MIN(wait->end_ns, lead->collective_end_ns) -
+                                            MAX(wait->start_ns, lead->collective_start_ns));
     lead->work_since_wait = 0;
     lead->step = wait->step;
 }

@@ -24,6 +24,7 @@ struct lead {
     int64_t lead_ns;
     int64_t work_since_wait, waits_in_series;
     uint32_t step;
+    int64_t collective_start_ns, collective_end_ns; /* of the last; the caller sets them */
     struct sync_site site;
 };
 

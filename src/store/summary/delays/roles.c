@@ -61,7 +61,8 @@ static const struct {
     {ROLE_QUEUE, "queue.py", "get"},
     {ROLE_QUEUE, "multiprocessing/queues.py", "get"},
     {ROLE_QUEUE, "multiprocessing/connection.py", "recv"},
-    {ROLE_QUEUE, "multiprocessing/pool.py", ""},
+    {ROLE_QUEUE, "multiprocessing/pool.py", "get"},
+    {ROLE_QUEUE, "multiprocessing/pool.py", "next"},
     {ROLE_QUEUE, "concurrent/futures/_base.py", "result"},
 
     {ROLE_CHORE, "torch/serialization.py", "save"},
@@ -70,8 +71,8 @@ static const struct {
     {ROLE_CHORE, "safetensors/", "save"},
     {ROLE_CHORE, "orbax/", ""},
     {ROLE_CHORE, "logging/", ""},
-    {ROLE_CHORE, "wandb/", ""},
-    {ROLE_CHORE, "mlflow/", ""},
+    {ROLE_CHORE, "wandb/", "log"},
+    {ROLE_CHORE, "mlflow/", "log"},
     {ROLE_CHORE, "sklearn/metrics/", ""},
 
     {ROLE_PASS, "torch/nn/modules/module.py", "_call_impl"},
