@@ -95,9 +95,14 @@ static void learn(struct pace *pace) {
 
 static void see_slow_block(struct pace *pace, const struct pace_block *block, double mean, int64_t end_ns) {
     struct pace_run *run = &pace->run;
-    *run = (struct pace_run){run->blocks ? run->since_ns : block->since_ns, run->blocks + 1,
-                             run->steps + block->steps, run->step_ns + block->step_ns,
-                             MAX(run->highest_mean, mean)};
+    /* The first may begin with quick steps. */
+    if (run->blocks++) {
+        run->steps += block->steps;
+        run->step_ns += block->step_ns;
+    } else {
+        run->since_ns = block->since_ns;
+    }
+    run->highest_mean = MAX(run->highest_mean, mean);
     if (run->blocks < BLOCKS_IN_A_RUN || end_ns - run->since_ns < pace->steady_ns)
         return;
     pace->slow_ns = (double)run->step_ns / (double)run->steps;
