@@ -4,22 +4,12 @@
 #include <stdarg.h>
 #include <string.h>
 
-static struct code_line copy_code(struct code_line code) {
-    return code.function ? (struct code_line){must_strdup(code.function), must_strdup(code.file), code.line}
-                         : (struct code_line){0};
-}
-
-static void free_code(struct code_line code) {
-    free((char *)code.function);
-    free((char *)code.file);
-}
-
 void finding_free(struct finding *finding) {
     LIST_EACH (evidence, &finding->evidence) {
         free(evidence->text);
-        free_code(evidence->code);
+        code_line_free(evidence->code);
     }
-    free_code(finding->source);
+    code_line_free(finding->source);
     excerpt_free(&finding->excerpt);
     free(finding->title);
     free(finding->advice);
@@ -38,7 +28,7 @@ void finding_add_evidence(struct finding *finding, const char *name, int64_t val
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
     *LIST_APPEND(&finding->evidence) = (struct evidence){
-        name, value, must_strdup(text), copy_code(code ? *code : (struct code_line){0}), {0}};
+        name, value, must_strdup(text), code_line_copy(code ? *code : (struct code_line){0}), {0}};
 }
 
 void finding_link(struct finding *finding, size_t process, int64_t start_ns, int64_t end_ns) {
@@ -58,7 +48,7 @@ void finding_explain_everywhere(struct finding *finding, const char *rule, int64
 }
 
 void finding_set_source(struct finding *finding, struct code_line source) {
-    finding->source = copy_code(source);
+    finding->source = code_line_copy(source);
 }
 
 /* Sampling can blame another line on each rank for one cause, so only an exact source tells causes apart. */

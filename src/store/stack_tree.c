@@ -9,6 +9,16 @@
 
 enum { UNSEEN, ON_PATH, RESOLVED };
 
+struct code_line code_line_copy(struct code_line code) {
+    return code.function ? (struct code_line){must_strdup(code.function), must_strdup(code.file), code.line}
+                         : (struct code_line){0};
+}
+
+void code_line_free(struct code_line code) {
+    free((char *)code.function);
+    free((char *)code.file);
+}
+
 const char *library_relative_path(const char *file) {
     static const char *const roots[] = {"/site-packages/", "/dist-packages/", "/lib/python3",
                                         "/lib64/python3", "/torchinductor_"};

@@ -10,6 +10,10 @@ struct code_line {
     int line;
 };
 
+/* A copy owns its texts. */
+struct code_line code_line_copy(struct code_line code);
+void code_line_free(struct code_line code);
+
 struct stack_node {
     uint32_t id, parent_id;
     uint32_t function_name, file_name;

@@ -300,12 +300,6 @@ static enum stand_kind kind_of(const struct scene *scene, const struct watched_t
     return kind ?: stack && stack != stack->user ? STAND_IDLE : STAND_UNKNOWN;
 }
 
-static struct code_line copy_code(const struct stack_node *node) {
-    return node ? (struct code_line){must_strdup(node->code.function), must_strdup(node->code.file),
-                                     node->code.line}
-                : (struct code_line){0};
-}
-
 /* "[futex] ← c10d::Work::wait". The frames of the C and C++ libraries and of the interpreter would say
  * nothing. */
 static char *describe_native(const struct native_node *node) {
@@ -348,8 +342,8 @@ static void describe(struct stand *stand, const struct scene *scene, const struc
         stand->since_ns = MAX(stand->since_ns, MIN(thread->blocked_ns, scene->end_ns));
     stand->usual_ns = MAX(thread->longest_ns, scene->longest_step_ns);
     stand->is_running = is_running(thread);
-    stand->user = copy_code(stack ? stack->user : NULL);
-    stand->innermost = copy_code(stack);
+    stand->user = code_line_copy(stack && stack->user ? stack->user->code : (struct code_line){0});
+    stand->innermost = code_line_copy(stack_tree_code(&scene->stacks, thread->stack_id));
     stand->native = describe_native(native);
     stand->runs_a_task = runs_a_task(stack);
     stand->place = stand->kind;
@@ -394,7 +388,7 @@ static const struct watched_thread *choose_thread(struct scene *scene) {
 static struct code_line find_other_lock(const struct scene *scene, const struct watched_thread *chosen) {
     for (EACH_ROW(const struct watched_thread, thread, &scene->threads.rows))
         if (chosen->kind == STAND_LOCK && thread->kind == STAND_LOCK && thread->stack_id != chosen->stack_id)
-            return copy_code(stack_tree_find(&scene->stacks, thread->stack_id));
+            return code_line_copy(stack_tree_code(&scene->stacks, thread->stack_id));
     return (struct code_line){0};
 }
 
@@ -449,10 +443,8 @@ int stands_find(struct stand *stands, size_t count, struct profile *profile, str
 }
 
 void stand_free(struct stand *stand) {
-    const struct code_line *owned[] = {&stand->user, &stand->innermost, &stand->other_lock};
-    for (size_t i = 0; i < COUNT_OF(owned); i++) {
-        free((char *)owned[i]->function);
-        free((char *)owned[i]->file);
-    }
+    code_line_free(stand->user);
+    code_line_free(stand->innermost);
+    code_line_free(stand->other_lock);
     free(stand->native);
 }
