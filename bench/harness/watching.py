@@ -35,7 +35,7 @@ CPU_STEP_AT = ("--step-at", "protocol:_Lane._checked_step")
 class Watch:
     def __init__(self, program: Path, job: Job, options: tuple[str, ...]) -> None:
         self._log = job.scratch / "watch.log"
-        command = [program, "watch", "--json", "-p", str(job.pid), "-o", job.scratch / "watch", *options]
+        command = [str(program), "watch", "--json", f"-p{job.pid}", f"-o{job.scratch}/watch", *options]
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(command, stdout=log)
 

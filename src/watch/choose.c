@@ -1,5 +1,4 @@
-/* Which processes are watched: ranks and users of a GPU, or else those that run Python.
- */
+/* Which processes are watched: ranks and users of a GPU, or else those that run Python. */
 
 #include "watch/choose.h"
 
@@ -138,7 +137,10 @@ void watcher_choose(struct watcher *watcher, int64_t now_ns) {
             (relative->interest && watcher->named.count > 1 && pid_list_has(&watcher->named, relative->pid));
         if (subject)
             subject->uses_gpu = relative->interest == INTEREST_GPU;
-        if (subject && !is_wanted && !subject->called_ns)
+        /* A command that had yet to load Python is taken up anew. */
+        if (subject && !subject->called_ns &&
+            (!is_wanted ||
+             (relative->interest > INTEREST_NAMED && !subject->settings.sources.wanted[SOURCE_ID_STEPS])))
             subject->is_dismissed = true;
         if (subject || !is_wanted || relative->is_refused)
             continue;

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "observe/metrics/fields.h"
-#include "store/json.h"
 #include "wire/session.h"
 
 #include <fcntl.h>
@@ -15,6 +14,7 @@
 #define RETRY_NS (500 * MILLISECOND_NS)
 /* A thread with the probe's name may be one that a tracer has left behind, so the probe is asked too. */
 #define LONGEST_WAIT_NS (60 * SECOND_NS)
+#define LONGEST_PROBE_RETRY_NS (3600 * SECOND_NS)
 /* Past this, names and stacks are learnt afresh, which costs the last minute once. */
 #define MOST_KEPT_BYTES (8 << 20)
 /* A longer time between two looks means that the watcher itself stood still. */
@@ -176,6 +176,18 @@ static void judge_memory(struct subject *subject, struct growth *growth, const c
              units_bytes(growth->found.to_bytes).text, units_duration(growth->found.span_ns).text);
 }
 
+/* What kept the probe out may pass, as a debugger does. It is tried ever more seldom. */
+static bool is_due_for_probe(const struct subject *subject, int64_t now_ns) {
+    struct target *target = subject->target;
+    pthread_mutex_lock(&target->info_lock);
+    bool lacks_it = target->info.sources.items[SOURCE_ID_STEPS].state == SOURCE_UNAVAILABLE &&
+                    target->info.detach == DETACH_NOT_NEEDED;
+    pthread_mutex_unlock(&target->info_lock);
+    return lacks_it && now_ns - subject->stage_ns >
+                           MAX(subject->policy->steady_ns,
+                               MIN(subject->stage_ns - subject->began_ns, LONGEST_PROBE_RETRY_NS));
+}
+
 /* False if the target should be replaced. */
 static bool look(struct subject *subject, int64_t now_ns) {
     struct signs *signs = &subject->signs;
@@ -203,7 +215,7 @@ static bool look(struct subject *subject, int64_t now_ns) {
                      now_ns);
     bool has_room = signs->recent.kept_bytes < MOST_KEPT_BYTES;
     pthread_mutex_unlock(&subject->lock);
-    return has_room;
+    return has_room && !is_due_for_probe(subject, now_ns);
 }
 
 void subject_tick(struct subject *subject, int64_t now_ns) {

@@ -20,6 +20,7 @@ from support.watching import AT_HANDLE, QUICK, SERVER, Watch, tell, wait_for_ste
 BRIEF = ("--duration", "300ms", "--preset", "light")
 SLOW, USUAL = "delay = 0.1", "delay = 0.005"
 MIB = 1 << 20
+PTRACE_SEIZE = 0x4206
 
 
 @pytest.fixture
@@ -186,6 +187,20 @@ def test_a_command_s_worker_is_watched_until_it_ends_and_people_get_lines(gputap
     child.process.stdin.close()
     assert f"  ended      pid {pid}\n" in finish(child).stdout
     assert "the command exited with status 3" in child.stderr
+
+
+def test_a_probe_that_a_debugger_kept_out_is_loaded_later(gputap, job, start_job):
+    script = (
+        f"import ctypes; print('ready', ctypes.CDLL(None).ptrace({PTRACE_SEIZE}, {job.pid}, 0, 0)); input()"
+    )
+    debugger = start_job(sys.executable, "-uc", script)
+    if debugger.lines("ready") != ["0"]:
+        pytest.skip("a process may not trace its sibling here")
+    watching = Watch(gputap, "-p", job.pid, *AT_HANDLE)
+    assert "debugger" in watching.wait_for("warning")["text"]
+    debugger.end()
+    watching.wait_for("steady")
+    watching.stop()
 
 
 def test_a_job_without_steps_gets_a_warning_and_its_folder_is_its_own(gputap, job):
