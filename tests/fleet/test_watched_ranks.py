@@ -10,7 +10,18 @@ from ports import reserve_port
 from support import proc
 from support.gputap import finish
 from support.waiting import wait_for
-from support.watching import JOB, QUICK, Watch, rank_variables, stuck_line, tell, trainer, wait_for_steps
+from support.watching import (
+    AT_HANDLE,
+    JOB,
+    QUICK,
+    SERVER,
+    Watch,
+    rank_variables,
+    stuck_line,
+    tell,
+    trainer,
+    wait_for_steps,
+)
 
 RANKS = 3
 OVER_A_STALL_S = 2.5
@@ -57,6 +68,14 @@ def assert_names_the_stuck_rank(findings, rank):
     assert (findings[0]["source"]["file"], findings[0]["source"]["line"]) == (str(JOB), stuck_line())
 
 
+def wait_for_incident(fleet):
+    def done():
+        captures = fleet.get("/captures")["captures"]
+        return [capture["state"] for capture in captures] == ["done", "done"] and captures
+
+    return wait_for(done, "the capture and its minute before")
+
+
 def test_one_rank_s_evaluation_is_no_stall_but_its_hang_is_and_it_is_named(gputap, ranks):
     watching = Watch(gputap, "-p", pids(ranks), "--on", "stall")
     watching.wait_for("steady")
@@ -90,11 +109,7 @@ def test_agents_wait_out_another_node_s_checkpoint_and_record_a_hang_on_both(fle
     agents[0].wait_until(lambda: "may only be waiting for b" in agents[0].stderr, "it was told to wait")
     tell(ranks[2], "aside, is_stuck = None, True")
 
-    def done():
-        captures = fleet.get("/captures")["captures"]
-        return [capture["state"] for capture in captures] == ["done", "done"] and captures
-
-    before, capture = wait_for(done, "the capture and its minute before")
+    before, capture = wait_for_incident(fleet)
     assert (capture["trigger"], capture["instances"]) == ("stall", ["a", "b"])
     assert before["precedes"] == capture["id"] and before["reason"] == capture["reason"]
     assert fleet.get(f"/captures/{capture['id']}")["minute_before"] == before["id"]
@@ -111,6 +126,36 @@ def test_agents_wait_out_another_node_s_checkpoint_and_record_a_hang_on_both(fle
         agent.signal(signal.SIGTERM)
         finish(agent)
     assert len(fleet.get("/captures")["captures"]) == 2
+
+
+def test_a_slowdown_while_the_server_is_down_is_recorded_once_it_is_back(start_fleet, start_job):
+    fleet, job = start_fleet(), start_job(*SERVER)
+    options = (
+        "-p",
+        job.pid,
+        *AT_HANDLE,
+        *QUICK,
+        "--on",
+        "slowdown",
+        "--preset",
+        "light",
+        "--duration",
+        "500ms",
+    )
+    agent = fleet.start_agent("a", "--watch", "--", *options)
+    agent.wait_until(lambda: "watch: steady" in agent.stderr, "it knew the pace")
+    fleet.kill()
+    tell(job, "delay = 0.1")
+    agent.wait_until(lambda: "watch: slowdown" in agent.stderr, "it had seen the slowdown")
+    before, capture = (
+        fleet.get(f"/profiles/{each['id']}/report")["processes"][0]
+        for each in wait_for_incident(fleet.start())
+    )
+    assert min(step["duration_ns"] for step in before["steps"]) < 100e6 <= capture["steps"][0]["duration_ns"]
+    agent.signal(signal.SIGKILL)
+    finish(agent, -signal.SIGKILL)
+    proc.assert_let_go(job.pid)
+    wait_for_steps(job)
 
 
 def test_an_alarm_reaches_only_what_nodes_have_listed_under_its_key(start_fleet):
