@@ -11,6 +11,8 @@
 #define MIN_SLOW_COUNT 3
 /* Slow transfers are three quarters of their kind, or so many in a row. */
 #define MIN_SLOW_RUN 8
+/* gloo's threads need cores, and without them are this much slower on a good link. */
+#define STARVED_TIMES 3
 
 enum yardstick { BY_OTHER_GROUPS, BY_FLOOR, BY_OWN_BEST, YARDSTICKS };
 
@@ -46,6 +48,7 @@ struct survey_of_links {
     const struct cluster *cluster;
     struct row_list series;
     struct loss *losses; /* by group */
+    bool is_starved;     /* a host is short of cores, and no connection stands out */
 };
 
 static void survey_free(struct survey_of_links *survey) {
@@ -144,7 +147,8 @@ static int64_t expect_ns(const struct series *series, enum yardstick yardstick) 
 }
 
 /* A good link is far above the floor, so all of such a transfer may be won. */
-static struct loss judge_series(const struct series *series, enum yardstick yardstick) {
+static struct loss judge_series(const struct series *series, enum yardstick yardstick, bool is_starved) {
+    double times = times_slower[yardstick] * (is_starved && series->first->last->on_host ? STARVED_TIMES : 1);
     struct loss loss = {
         .series = series, .yardstick = yardstick, .expected_ns = expect_ns(series, yardstick)};
     int64_t run = 0, longest_run = 0;
@@ -152,9 +156,7 @@ static struct loss judge_series(const struct series *series, enum yardstick yard
         const struct collective *collective = *item;
         int64_t transfer_ns = collective->traffic.transfer_ns;
         int64_t sure_ns = series->follows_kernels ? collective->exposed_ns : transfer_ns;
-        run = loss.expected_ns && (double)sure_ns > times_slower[yardstick] * (double)loss.expected_ns
-                  ? run + 1
-                  : 0;
+        run = loss.expected_ns && (double)sure_ns > times * (double)loss.expected_ns ? run + 1 : 0;
         longest_run = MAX(longest_run, run);
         if (!run)
             continue;
@@ -181,7 +183,7 @@ static const struct loss *find_losses(struct survey_of_links *survey) {
     for (EACH_ROW(const struct series, series, &survey->series)) {
         struct loss loss = {0}, *sum = &survey->losses[group_of(series->first)];
         for (enum yardstick yardstick = 0; !loss.ns && yardstick < YARDSTICKS; yardstick++)
-            loss = judge_series(series, yardstick);
+            loss = judge_series(series, yardstick, survey->is_starved);
         int64_t ns = sum->ns + loss.ns, excess_ns = sum->excess_ns + loss.excess_ns,
                 count = sum->count + loss.count;
         if (loss.ns > sum->series_ns)
@@ -284,11 +286,12 @@ static int judge(struct job *job, struct error *err) {
         return 0;
     AUTO(survey_free) struct survey_of_links survey = {.cluster = cluster};
     AUTO(network_free) struct network network = {0};
+    if (network_read(&network, job, err) < 0)
+        return -1;
+    survey.is_starved = !network.suspects.count && find_finding(job->findings, SIZE_MAX, "cpu_starved");
     gather_series(&survey);
     const struct loss *loss = find_losses(&survey);
     loss = loss && (double)loss->ns >= notable_ns ? loss : NULL;
-    if (network_read(&network, job, err) < 0)
-        return -1;
     if (!loss && !(network.suspects.count && network_is_faulty(&network)))
         return 0;
     size_t process = network.suspects.count ? network.suspects.items[0] : loss->worst->last->process;
