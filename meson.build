@@ -12,6 +12,10 @@ src_include = include_directories('src')
 threads = dependency('threads')
 # Static, so that the executable needs nothing on a GPU node but libduckdb.so beside it.
 jansson = dependency('jansson', static: true)
+# Debian 13's libelf.a lacks two of its own functions, so there libbpf and libelf are shared.
+if not cc.has_function('elf_end', dependencies: dependency('libelf', static: true))
+  meson.override_dependency('libbpf', declare_dependency(dependencies: cc.find_library('bpf')), static: true)
+endif
 
 duckdb_dir = meson.project_source_root() / '.deps' / 'duckdb'
 configure_file(input: duckdb_dir / 'libduckdb.so', output: 'libduckdb.so', copy: true)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import platform
 import re
 import shutil
 import subprocess
@@ -30,7 +31,8 @@ def run(*command, **options):
 @pytest.fixture(scope="module")
 def products(tmp_path_factory):
     """A folder with prefix/ and dist/. The clone that made them is gone."""
-    tool("dpkg-deb")
+    if platform.freedesktop_os_release().get("VERSION_CODENAME") != "bookworm":
+        pytest.skip("make dist needs Debian 12")
     folder = tmp_path_factory.mktemp("package")
     origin, clone = folder / "origin.git", folder / "clone"
     # A repository of its own, so that changes which are not committed are tested too.
