@@ -41,8 +41,11 @@ COMPLETIONS = {
     "gputap agent --rol": "gputap agent --rol",
 }
 SHELLS = {
-    "bash": ("--norc -i", "XDG_DATA_DIRS={share}; source /usr/share/bash-completion/bash_completion"),
-    "zsh": ("-f -i", "bindkey -e; fpath+=({share}/zsh/site-functions); autoload compinit; compinit -uD"),
+    "bash": ("--norc -i", "XDG_DATA_HOME={share}; source /usr/share/bash-completion/bash_completion"),
+    "zsh": (
+        "-f -i",
+        "bindkey -e; fpath=({share}/zsh/site-functions $fpath); autoload compinit; compinit -uD",
+    ),
 }
 
 
