@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -208,3 +209,16 @@ def test_the_driver_leaks_only_if_it_goes_on(gputap, memory_job, taking_steps, r
     step = f"(c10.release(tensor(1)), i < {taking_steps} and from_driver('cuMemAlloc_v2', 3).value)"
     report = record(gputap, job, f"[{step} for i in range(40)]")
     assert [finding["rule"] for finding in report["findings"]] == rules
+
+
+def test_a_library_that_sets_itself_up_does_not_leak(gputap, memory_job):
+    job = memory_job()
+    recording = gputap.begin("-p", job.pid, *ONLY).wait_until_recording()
+    began = time.monotonic()
+    job.do("[from_driver('cuMemAlloc_v2', 2).value for _ in range(40)]")
+    time.sleep(4 * (time.monotonic() - began))
+    report = recording.stop()
+    assert (
+        report["findings"] == [] and report.only["memory"]["account"]["outside_pytorch"]["bytes"] == 80 * MIB
+    )
+    assert "tensors took at most 20.0 MiB" in gputap.run("report", report.folder).stdout

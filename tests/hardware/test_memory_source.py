@@ -191,7 +191,7 @@ def test_a_jobs_own_history_is_left_as_it_was(gputap, scenes):
     assert_totals(report, stats)
     assert "its own allocator history" in report.only["sources"]["memory"]["reason"]
     job.play("one_tensor")
-    assert job.play("history") == ["segment_alloc", "alloc", "segment_alloc", "alloc", "snapshot"]
+    assert job.play("history") == ["segment_alloc", "alloc", "segment_alloc", "alloc"]
 
 
 def test_the_asynchronous_back_end_is_seen_at_the_driver(gputap, scenes):

@@ -56,14 +56,15 @@ void memory_tell(const struct page *page, const struct overview *overview) {
     const struct heap_view *fullest = NULL;
     LIST_EACH (heap, &view.heaps) {
         tell_oom(page, &view, heap, where);
-        fullest = !fullest || heap->row->peak_bytes > fullest->row->peak_bytes ? heap : fullest;
+        if (heap->row->space == MEMORY_ALLOCATOR)
+            fullest = !fullest || heap->row->peak_bytes > fullest->row->peak_bytes ? heap : fullest;
     }
     size_t failed = 0;
     LIST_EACH (other, &overview->processes)
         failed += other != digest && other->ooms > 0;
     if (failed)
         page_paragraph(page, 0, PAGE_ALERT, "%zu more of the processes ran out of memory too.", failed);
-    if (fullest && process_is_snapshot(analysis->process))
+    if (fullest && (process_is_snapshot(analysis->process) || !analysis->process->origin_file))
         tell_peak(page, fullest, where);
 }
 

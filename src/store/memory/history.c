@@ -58,7 +58,8 @@ static int find_timing(struct memory_history *history, struct profile *profile, 
 
 int memory_history_load(struct memory_history *history, struct profile *profile, size_t process,
                         const struct names *names, struct error *err) {
-    *history = (struct memory_history){0};
+    *history = (struct memory_history){
+        .duration_ns = process_duration_ns(&profile_manifest(profile)->processes.items[process])};
     struct cursor *events = cursor_open(profile, process, TABLE_MEMORY_EVENTS, CURSOR_ANY_ORDER);
     bool has_events = cursor_next(events);
     if (cursor_close(events, err) < 0)

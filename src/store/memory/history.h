@@ -65,6 +65,7 @@ struct memory_history {
     LIST(struct memory_heap) heaps; /* by space, then device */
     struct native_tree stacks;      /* the profile's, and those made of spans */
     bool has_times;                 /* else times only give the order */
+    int64_t duration_ns;            /* of the process's recording */
 };
 
 /* Reads all the process's memory events, in time and memory that are linear in them. The history points into

@@ -12,6 +12,8 @@
 #define MAX_DEVIATION 0.75
 /* What recurs this much less often than the loop's own lines is its logging or evaluation. */
 #define RARE_FACTOR 8
+/* Calls to the driver that recur in less than this part of a capture set a library up, as NCCL's do. */
+#define BRIEF_PART 4
 
 enum { IN_PYTHON = 1, IN_FORWARD = 2, IN_ONE_PASS = 4 };
 
@@ -171,7 +173,15 @@ struct memory_steps memory_steps_find(const struct memory_history *history, cons
         LIST_EACH (bound, &steps.bounds)
             bound->moment = memory_moment_at(heap, bound->time_ns - 1);
     }
-    return steps.bounds.count ? steps : cut_by_allocations(heap, &history->stacks);
+    if (steps.bounds.count)
+        return steps;
+    steps = cut_by_allocations(heap, &history->stacks);
+    if (heap->space == MEMORY_ALLOCATOR || !steps.bounds.count ||
+        steps.bounds.items[steps.bounds.count - 1].time_ns - steps.bounds.items[0].time_ns >=
+            history->duration_ns / BRIEF_PART)
+        return steps;
+    free(steps.bounds.items);
+    return (struct memory_steps){0};
 }
 
 size_t memory_steps_passed(const struct memory_steps *steps, uint32_t moment) {
