@@ -143,6 +143,11 @@ def test_a_rank_alone_cannot_tell_waiting_from_transfer(find):
         (Training(size=8, groups=GRID, transfer=150, slow_groups={1: 20}), [2, 3], "like groups"),
         (Training(size=8, groups=GRID, transfer=150, slow_groups={1: 12, 5: 12}), [3], "like groups"),
         (Training(steps=12, slow_groups={0: 12}, slow_from_step=6), [0, 1, 2, 3], "at other times"),
+        (
+            Training(steps=8, transfer=50, slow_groups={0: 100}, slow_from_step=6),
+            [0, 1, 2, 3],
+            "at other times",
+        ),
         (Training(floats=MIB_OF_FLOATS, slow_groups={0: 30}), [0, 1, 2, 3], "10 Gbit Ethernet"),
     ],
 )

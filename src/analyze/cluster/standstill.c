@@ -306,7 +306,7 @@ static char *describe_native(const struct native_node *node) {
     char *text = NULL;
     for (int shown = 0; node && node->row.kind != NATIVE_FRAME_PYTHON && shown < NATIVE_FRAMES_SHOWN;
          node = node->parent) {
-        const char *file = node->code.file ?: "";
+        const char *path = node->code.file ?: "", *file = strrchr(path, '/') ?: path;
         if (!native_node_has_name(node) || strstr(file, "libc.so") || strstr(file, "libstdc++") ||
             strstr(file, "python3") || text_starts_with(node->code.function, "std::") ||
             text_starts_with(node->code.function, "pybind11::"))

@@ -35,6 +35,11 @@ char *name_collective(enum collective_operation operation, int64_t bytes);
 int64_t traffic_span_ns(const struct analysis *analysis);
 /* The user's line behind most of a process's exposed communication; perhaps none. */
 struct code_line find_communicating_line(const struct cluster *cluster, const struct analysis *analysis);
+/* A slow step of the process is the finding's doing where `lost_ns`, summed over its matched arrivals, has
+ * risen by half of the step's excess. */
+void explain_slow_steps(struct finding *finding, const struct cluster *cluster,
+                        const struct analysis *analysis,
+                        int64_t (*lost_ns)(const struct arrival *, const struct collective *));
 /* Lets the last evidence open the timeline there. */
 void link_arrival(struct finding *finding, const struct arrival *arrival);
 /* The first so far, or NULL. A `process` of SIZE_MAX is any. */

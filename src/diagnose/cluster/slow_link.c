@@ -259,9 +259,8 @@ static void describe(struct finding *finding, const struct job *job, const struc
     size_t count = finding->processes.count;
     AUTO_FREE char *who = name_processes(job, finding->processes.items, count);
     const char *fault = network->lossiest ? "loses packets" : network->port_errors ? "has errors" : "is slow";
-    finding->title = must_format(count == 1 ? "The link of %s %s, and the collectives wait for it"
-                                            : "A link %s among %s, and the collectives wait for it",
-                                 count == 1 ? who : fault, count == 1 ? fault : who);
+    finding->title = must_format("%s %s %s, and the collectives wait for it",
+                                 count == 1 ? "The link of" : "A link among", who, fault);
     finding->advice = must_format(
         "Check the speed and the error counts of the port, cable and switch (`ethtool`, `ibstat`), and any "
         "traffic "
@@ -273,6 +272,10 @@ static void describe(struct finding *finding, const struct job *job, const struc
               "host.",
         count > 2 && !network->wires.count ? " Over TCP, a capture with `--with net` names the connection."
                                            : "");
+}
+
+static int64_t transfer_of(const struct arrival *arrival, const struct collective *collective) {
+    return MIN(arrival->exposed_ns, collective->traffic.transfer_ns);
 }
 
 static int judge(struct job *job, struct error *err) {
@@ -316,6 +319,7 @@ static int judge(struct job *job, struct error *err) {
     finding.span_ns = traffic_span_ns(analysis);
     finding.source = find_communicating_line(cluster, analysis);
     finding_explain_everywhere(&finding, exposed_comm_rule.name, finding.cost_ns);
+    explain_slow_steps(&finding, cluster, analysis, transfer_of);
     findings_add(job->findings, &slow_link_rule, process, &finding);
     return 0;
 }

@@ -273,40 +273,8 @@ static bool find_reason(struct inquiry *inquiry) {
     return true;
 }
 
-static size_t step_at(const struct analysis *analysis, int64_t time_ns) {
-    return rows_last_until(analysis->summary.tables[TABLE_STEP_SUMMARY].items, analysis->steps.steps.count,
-                           sizeof(struct step_summary_row), offsetof(struct step_summary_row, start_ns),
-                           time_ns);
-}
-
-/* A slow step is this rank's doing where it kept a peer waiting for half of the excess, more than in other
- * steps. */
-static void explain_slow_steps(struct inquiry *inquiry) {
-    const struct step_view *view = &inquiry->own->steps;
-    if (!view->outliers)
-        return;
-    AUTO_FREE int64_t *caused_ns = must_calloc(view->steps.count, sizeof *caused_ns);
-    int64_t usual_ns = 0, explained_ns = 0;
-    const struct cluster *cluster = inquiry->job->overview->cluster;
-    struct row_list arrivals = cluster_arrivals_of(cluster, inquiry->peer->process_index);
-    for (EACH_ROW(const struct arrival, arrival, &arrivals)) {
-        const struct arrival *last =
-            arrival->stalled_ns ? cluster->collectives.items[arrival->collective].last : NULL;
-        if (!last || last->process != inquiry->own->process_index)
-            continue;
-        size_t step = step_at(inquiry->own, last->start_ns);
-        caused_ns[step] += arrival->stalled_ns;
-        usual_ns += view->steps.items[step].outlier ? 0 : arrival->stalled_ns;
-    }
-    usual_ns /= (int64_t)MAX(view->steps.count - view->outliers, 1);
-    for (size_t i = 0; i < view->steps.count; i++) {
-        int64_t extra_ns = view->steps.items[i].row->duration_ns - view->median.duration_ns;
-        if (view->steps.items[i].outlier && caused_ns[i] - usual_ns > extra_ns / 2) {
-            explained_ns += extra_ns;
-            *LIST_APPEND(&inquiry->finding.steps) = (int64_t)i;
-        }
-    }
-    finding_explain_everywhere(&inquiry->finding, "slow_step", explained_ns);
+static int64_t caused_ns(const struct arrival *arrival, const struct collective *collective) {
+    return collective->last == arrival ? collective->max_wait_ns : 0;
 }
 
 static void add_doubts(struct inquiry *inquiry) {
@@ -342,7 +310,7 @@ static int investigate(struct job *job, const struct ranking *ranking, struct er
         return 0;
     inquiry.finding.span_ns = traffic_span_ns(inquiry.own);
     add_doubts(&inquiry);
-    explain_slow_steps(&inquiry);
+    explain_slow_steps(&inquiry.finding, cluster, inquiry.own, caused_ns);
     findings_add(job->findings, &slow_rank_rule, process_of(cluster, own), &inquiry.finding);
     return 0;
 }
