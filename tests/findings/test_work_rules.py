@@ -270,9 +270,20 @@ def test_slow_steps_cost_their_excess_and_name_the_line(diagnose):
     assert finding["cost_ns"] == pytest.approx(3 * 60_000 * US, rel=0.01)
 
 
-def test_a_step_with_more_gpu_work_is_told_as_that(diagnose):
+@pytest.mark.parametrize(("usual", "rule"), [(5000, "pageable_copy"), (0, "slow_step")])
+def test_copies_that_make_steps_slow_are_one_finding(diagnose, usual, rule):
+    def body(job, index):
+        job.launch(TENSOR_GEMM, 20_000)
+        if duration := 60_000 if index in (5, 15) else usual:
+            job.copy("DtoH", 64 * MIB, duration)
+        job.synchronise()
+
+    assert list(diagnose(steps_of(body, steps=20))) == [rule]
+
+
+def test_a_step_with_slower_kernels_is_told_as_that(diagnose):
     [finding] = diagnose(with_slow_steps({7}, 60_000, on_gpu=True)).values()
-    assert "the GPU has more work" in finding["title"] and finding["source"] is None
+    assert "kernels take longer" in finding["title"] and finding["source"] is None
 
 
 def test_the_slow_step_is_the_gpus_and_not_the_one_in_which_the_host_notices(diagnose):

@@ -74,6 +74,17 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
                              "The GPU stood idle for another %s, because such a copy blocks the host",
                              units_duration(idle_ns).text);
     finding_explain(&finding, "host_sync", idle_ns);
+    const struct step_view *view = &analysis->steps;
+    int64_t uneven_ns = 0;
+    LIST_EACH (step, &view->steps)
+        uneven_ns += step->outlier ? step->row->exposed_memory_ns - view->median.exposed_memory_ns : 0;
+    if (spot_is_in_most_steps(&sum) && uneven_ns > 0) {
+        finding.cost_ns -= MIN(uneven_ns, finding.cost_ns / 2);
+        finding_add_evidence(&finding, "uneven_ns", uneven_ns, NULL,
+                             "A few slow steps add %s of that, which may not recur",
+                             units_duration(uneven_ns).text);
+        finding_explain(&finding, "slow_step", uneven_ns);
+    }
     findings_add(findings, &pageable_copy_rule, analysis->process_index, &finding);
 }
 

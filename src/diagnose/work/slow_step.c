@@ -14,7 +14,7 @@
 #define STARK_EXCESS_NS (50 * MILLISECOND_NS)
 #define STARK_PERCENT 2
 
-enum part { PART_HOST, PART_COMPUTE, PART_COMM, PART_MEMORY, PART_COUNT };
+enum part { PART_HOST, PART_COMPUTE, PART_SLOWER_KERNELS, PART_COMM, PART_MEMORY, PART_COUNT };
 
 struct slowness {
     const struct analysis *analysis;
@@ -51,7 +51,8 @@ static void add_step(struct slowness *slow, const struct step *step, int64_t exc
     slow->duration_ns += row->duration_ns;
     slow->worst = !slow->worst || excess_ns > excess_of(slow, slow->worst) ? step : slow->worst;
     slow->parts_ns[PART_HOST] += row->gpu_events ? row->idle_ns - usual->idle_ns : excess_ns;
-    slow->parts_ns[PART_COMPUTE] += row->compute_ns - usual->compute_ns;
+    bool has_more = row->gpu_events > usual->gpu_events + usual->gpu_events / 10;
+    slow->parts_ns[has_more ? PART_COMPUTE : PART_SLOWER_KERNELS] += row->compute_ns - usual->compute_ns;
     slow->parts_ns[PART_COMM] += row->exposed_comm_ns - usual->exposed_comm_ns;
     slow->parts_ns[PART_MEMORY] += row->exposed_memory_ns - usual->exposed_memory_ns;
 }
@@ -211,9 +212,13 @@ static struct finding describe(const struct slowness *slow) {
              "Move what only these steps do out of their way: write checkpoints and logs from a background "
              "thread, evaluate less often or in another process, and prefetch across the end of an epoch."},
         [PART_COMPUTE] =
-            {"the GPU has more work", "kernel time",
-             "Look for an evaluation, or an unusually long input, in these steps. `gputap compare PROFILE "
-             "--steps I,J` names the kernels. Cap or bucket the inputs' lengths, or evaluate less often."},
+            {"the GPU runs more kernels", "kernel time",
+             "Look for an evaluation, or another chore on the GPU, in these steps, and do it less often or "
+             "on another card. `gputap compare PROFILE --steps I,J` names the kernels."},
+        [PART_SLOWER_KERNELS] =
+            {"kernels take longer", "kernel time, in as many kernels as usual",
+             "If these steps have longer inputs, cap or bucket their lengths. If not, look in `nvidia-smi` "
+             "for another process on the card. `gputap compare PROFILE --steps I,J` names the kernels."},
         [PART_COMM] = {"a collective waits", "communication",
                        "Another rank or the network was slow then. Record all ranks together, and gputap "
                        "names the rank."},
@@ -247,7 +252,9 @@ static struct finding describe(const struct slowness *slow) {
                              parts[part].time);
     if (part == PART_HOST)
         tell_of_phase(&finding, slow);
-    blame_host(&finding, slow);
+    /* Else the lines only tell where the host waited for the GPU. */
+    if (part != PART_SLOWER_KERNELS)
+        blame_host(&finding, slow);
     return finding;
 }
 
@@ -265,7 +272,10 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
         LIST_EACH (index, &slow.steps)
             *LIST_APPEND(&finding.steps) = *index;
         int64_t copy_ns = slow.parts_ns[PART_MEMORY];
-        finding_explain(&finding, "pageable_copy", copy_ns + MIN(MAX(slow.parts_ns[PART_HOST], 0), copy_ns));
+        struct spot_sum copies = spot_sum_of(analysis, 1U << SPOT_PAGEABLE_COPY);
+        if (!spot_is_in_most_steps(&copies))
+            finding_explain(&finding, "pageable_copy",
+                            copy_ns + MIN(MAX(slow.parts_ns[PART_HOST], 0), copy_ns));
         finding_explain(&finding, "exposed_comm", slow.parts_ns[PART_COMM]);
         findings_add(findings, &slow_step_rule, analysis->process_index, &finding);
     }

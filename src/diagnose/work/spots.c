@@ -40,6 +40,12 @@ struct spot_sum spot_sum_of(const struct analysis *analysis, unsigned kinds) {
     return worst;
 }
 
+bool spot_is_in_most_steps(const struct spot_sum *sum) {
+    const struct step_view *view = &sum->analysis->steps;
+    return sum->total.count > (int64_t)view->steps.count / 2 &&
+           view->median.exposed_memory_ns > sum->total.critical_ns / (int64_t)MAX(view->steps.count, 1) / 10;
+}
+
 bool spot_matters(const struct analysis *analysis, int64_t ns, int percent) {
     return ns >= MIN_COST_NS && ns >= analysis_span_ns(analysis) / 100 * percent;
 }

@@ -14,6 +14,7 @@ struct spot_sum {
 
 struct spot_sum spot_sum_of(const struct analysis *analysis, unsigned kinds);
 bool spot_sum_holds(const struct spot_sum *sum, const struct work_spot_row *row);
+bool spot_is_in_most_steps(const struct spot_sum *sum);
 /* Whether `ns` is that much of the process's time. */
 bool spot_matters(const struct analysis *analysis, int64_t ns, int percent);
 
