@@ -151,8 +151,9 @@ static bool python_is_main_subject(const struct analysis *analysis) {
 }
 
 static bool findings_explain_idle_time(const struct page *page) {
-    static const char *const rules[] = {"data_loading",   "launch_bound", "host_sync",     "gc_pause",
-                                        "gil_contention", "cpu_starved",  "between_steps", "recompile"};
+    static const char *const rules[] = {"data_loading",  "launch_bound",   "host_sync",
+                                        "gc_pause",      "gil_contention", "cpu_starved",
+                                        "between_steps", "recompile",      "unbatched"};
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         if (findings_tell_of(page, rules[i]))
             return true;

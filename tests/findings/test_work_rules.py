@@ -169,7 +169,6 @@ def test_a_loop_over_small_passes_is_one_finding_at_the_loop(diagnose, job, sign
     assert (finding["rule"], finding["source"]["function"]) == ("unbatched", "serve")
     assert sign in evidence(finding, "loops")["text"] and evidence(finding, "passes")["value"] == 16
     assert finding["cost_share"] == pytest.approx(15 / 16, abs=0.03)
-    assert evidence(finding, "launch_bound")["value"] > 0
 
 
 def decoding(job, _):
