@@ -19,6 +19,12 @@ STANDARD_ERRORS = 2.5
 RULES_WITHOUT_GAIN = ("gpu_throttled", "loss_spike", "hang")
 
 
+def _error_of_median(times: list[float]) -> float:
+    """From the median deviation, so that one disturbed block does not excuse any estimate."""
+    middle = statistics.median(times)
+    return 1.858 * statistics.median(abs(time - middle) for time in times) / math.sqrt(len(times))
+
+
 @dataclass(frozen=True)
 class Score:
     name: str
@@ -60,17 +66,17 @@ class Score:
         """The job's and its twin's, while nothing recorded them. Empty where they show no gain."""
         if self.job["altered"] or self.job["rule"] in RULES_WITHOUT_GAIN:
             return []
-        return [statistics.fmean(self.job[f"{variant}_step_ns"]) for variant in VARIANTS]
+        return [statistics.median(self.job[f"{variant}_step_ns"]) for variant in VARIANTS]
 
     @property
     def noise_ns(self) -> float:
-        blocks = [self.job[f"{variant}_step_ns"] for variant in VARIANTS]
-        error = math.sqrt(sum(statistics.variance(times) / len(times) for times in blocks))
+        error = math.hypot(*(_error_of_median(self.job[f"{variant}_step_ns"]) for variant in VARIANTS))
         return max(STANDARD_ERRORS * error, NOISE_FLOOR * self.step_ns[0])
 
     @property
     def gain_is_as_estimated(self) -> bool | None:
-        if self.estimate_ns is None or not self.step_ns:
+        """None also where the noise is too large to tell."""
+        if self.estimate_ns is None or not self.step_ns or self.noise_ns > self.estimate_ns / 2:
             return None
         gain_ns = self.step_ns[0] - self.step_ns[1]
         return self.estimate_ns / 2 - self.noise_ns <= gain_ns <= self.estimate_ns + self.noise_ns
