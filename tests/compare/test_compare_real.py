@@ -27,7 +27,7 @@ def test_fuller_tracing_of_one_job_shows_as_gaps_and_not_as_kernel_time(gputap):
 
 
 def test_a_capture_against_itself_has_every_part_and_no_difference(gputap):
-    result = compare(gputap, FULL, FULL, "--fail-over", "10%", "--kind", "training")
+    result = compare(gputap, FULL, FULL, "--fail-over", "25%", "--kind", "training")
     assert [part["difference_ns"] for part in result["parts"]] == [0] * 6
     assert (result["gate"]["result"], result["a"]["data_type"]) == ("passed", "bfloat16")
 

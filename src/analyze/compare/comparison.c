@@ -23,21 +23,33 @@ bool side_lacks(const struct side *side, enum part part) {
     return part == PART_BETWEEN ? side->lacks_pauses : part != PART_HOST && side->lacks_gpu;
 }
 
+/* `host_ns` is how much of it the host takes on both sides. */
 static struct change judge(const struct comparison *comparison, const struct series *const series[2],
-                           const bool is_known[2], bool is_row) {
+                           const bool is_known[2], bool is_row, double host_ns) {
     struct estimate estimates[2];
     for (size_t i = 0; i < 2; i++) {
         const struct side *side = &comparison->sides[i];
         estimates[i] = series_estimate(series[i], is_row ? &side->sizes_read : &side->sizes);
         estimates[i].mean = is_known[i] ? estimates[i].mean : NAN;
     }
-    return change_judge(estimates, is_row ? CONFIDENCE_99_9 : CONFIDENCE_99, comparison->floor_ns);
+    return change_judge(estimates, is_row ? CONFIDENCE_99_9 : CONFIDENCE_99,
+                        fmax(comparison->floor_ns, comparison->host_drift * host_ns));
 }
 
 static struct change judge_part(const struct comparison *comparison, const struct series series[2],
-                                bool is_known) {
+                                bool is_known, double host_ns) {
     return judge(comparison, (const struct series *[]){series, series + 1}, (bool[]){is_known, is_known},
-                 false);
+                 false, host_ns);
+}
+
+static double least_of(const struct side sides[2], enum figure figure) {
+    return fmin(sides[0].figures[figure].mean, sides[1].figures[figure].mean);
+}
+
+static double find_host_drift(const struct side sides[2], const struct series totals[2]) {
+    double recorded_ns = fmin(totals[0].mean * (double)sides[0].sizes.most_of_a_process,
+                              totals[1].mean * (double)sides[1].sizes.most_of_a_process);
+    return HOST_DRIFT * sqrt(HOST_DRIFT_NS / fmax(recorded_ns, HOST_DRIFT_NS));
 }
 
 static void split(struct comparison *comparison) {
@@ -57,7 +69,9 @@ static void split(struct comparison *comparison) {
                 series_add(&parts[parts_of[figure]][i], &sides[i].figures[figure], 1);
         }
     comparison->floor_ns = NOISE_FLOOR * rest[0].mean;
-    comparison->total = judge_part(comparison, rest, true);
+    comparison->host_drift = find_host_drift(sides, rest);
+    comparison->total =
+        judge_part(comparison, rest, true, least_of(sides, FIGURE_REST) + least_of(sides, FIGURE_BETWEEN));
     struct series own[] = {rest[0], rest[1]};
     int64_t left_ns[] = {comparison->total.ns[0], comparison->total.ns[1]};
     comparison->rest = sides[0].lacks_gpu || sides[1].lacks_gpu ? PART_HOST : PART_LAUNCH_GAPS;
@@ -65,7 +79,9 @@ static void split(struct comparison *comparison) {
         bool is_known =
             part < PART_LAUNCH_GAPS && !side_lacks(&sides[0], part) && !side_lacks(&sides[1], part);
         struct change *change = &comparison->parts[part];
-        *change = judge_part(comparison, parts[part], is_known);
+        bool is_hosts = part == PART_OS_DELAY || part == PART_BETWEEN;
+        *change = judge_part(comparison, parts[part], is_known,
+                             is_hosts ? fmin(parts[part][0].mean, parts[part][1].mean) : 0);
         for (size_t i = 0; is_known && i < 2; i++) {
             change->ns[i] = MIN(change->ns[i], left_ns[i]);
             left_ns[i] -= change->ns[i];
@@ -74,8 +90,9 @@ static void split(struct comparison *comparison) {
                 series_add(&own[i], &parts[part][i], -1);
         }
     }
-    comparison->own_work = judge_part(comparison, own, true);
-    comparison->parts[comparison->rest] = judge_part(comparison, rest, true);
+    double rest_ns = fmin(rest[0].mean, rest[1].mean);
+    comparison->own_work = judge_part(comparison, own, true, rest_ns);
+    comparison->parts[comparison->rest] = judge_part(comparison, rest, true, rest_ns);
     /* It takes what rounding left over, so that the parts add up exactly. */
     memcpy(comparison->parts[comparison->rest].ns, left_ns, sizeof left_ns);
 }
@@ -133,10 +150,10 @@ static void judge_pairings(struct comparison *comparison) {
         struct measures own = {0},
                         *has = pairing->name.kind == WORK_STAGE ? &own : &kinds[pairing->name.kind];
         note_measures(&own, pairing);
-        pairing->host =
-            judge(comparison, (const struct series *[]){&sums[0].host_ns, &sums[1].host_ns}, has->host, true);
+        pairing->host = judge(comparison, (const struct series *[]){&sums[0].host_ns, &sums[1].host_ns},
+                              has->host, true, fmin(sums[0].host_ns.mean, sums[1].host_ns.mean));
         pairing->gpu =
-            judge(comparison, (const struct series *[]){&sums[0].gpu_ns, &sums[1].gpu_ns}, has->gpu, true);
+            judge(comparison, (const struct series *[]){&sums[0].gpu_ns, &sums[1].gpu_ns}, has->gpu, true, 0);
         for (size_t i = 0; i < 2; i++)
             pairing->counts[i] = has->count[i] ? sums[i].count.mean : NAN;
     }

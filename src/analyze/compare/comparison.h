@@ -103,8 +103,9 @@ struct comparison {
     bool is_whole; /* a side has no steps, so each recording counts as one */
     struct change total;
     struct change
-        own_work;    /* the total less the waits for others: communication, and the pause between steps */
-    double floor_ns; /* of any noise */
+        own_work;      /* the total less the waits for others: communication, and the pause between steps */
+    double floor_ns;   /* of any noise */
+    double host_drift; /* the least noise of a time on the host, as a share of it */
     /* On each side, the known ones add up to the total. One that a side lacks is unknown on both, and its
      * time is in `rest`. */
     struct change parts[PART_COUNT];

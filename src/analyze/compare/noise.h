@@ -12,6 +12,10 @@
 #define MIN_STEPS_FOR_NOISE 3
 /* Of a step. Two runs differ by so much for reasons that the steps of neither show. */
 #define NOISE_FLOOR 0.01
+/* Of the time that the host takes, in a recording up to HOST_DRIFT_NS long. A host's speed wanders too slowly
+ * for the steps of such a recording to show it, and a longer one averages that out. */
+#define HOST_DRIFT 0.25
+#define HOST_DRIFT_NS 1e8
 
 /* It gathers sums in `blocks`, which series_average turns into means. */
 struct series {
