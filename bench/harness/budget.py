@@ -17,18 +17,18 @@ from harness.lineup import Lineup, Role
 from harness.recorder import Capture, Gputap, ProcessReport
 from harness.steps import Step
 from harness.table import Row
-from harness.trials import measure_capture, measure_window
+from harness.trials import measure_window
 
 BUDGET_PERCENT = 2
 SHARE_LIMIT_POINTS = 2
 TOP_KERNELS = 10
 FULL_CAPTURE_MS = 2000
-AROUND_S = 4
+AROUND_S = 3
 # A burst is switched on well before its first kept step, and off soon after its last.
 LEAD_NS, TRAIL_NS = 450_000_000, 150_000_000
 NEIGHBOUR_NS = 1_000_000_000
-RESTING_SOURCES = "steps,metrics"
-RESTING_MS = 500
+# So small a budget over so long a time that a capture which is ended at once is all rest.
+RESTING_BUDGET, RESTING_MS = "0.01%", 100 * 3_600_000
 RESTING_TURNS_A_ROUND = 4
 
 
@@ -62,7 +62,12 @@ def _resting_percents(gputap: Gputap, job: Job, turns: int) -> list[float]:
     percents = []
     before_ns = measure_window(job)
     for _ in range(turns):
-        _, during_ns = measure_capture(gputap, job, RESTING_MS)
+        with gputap.recording(job, RESTING_MS) as recording:
+            recording.await_start()
+            time.sleep(LEAD_NS / 1e9)  # attaching counts with the bursts
+            during_ns = measure_window(job)
+            recording.interrupt()
+            recording.await_end()
         after_ns = measure_window(job)
         percents.append(100 * (1 - statistics.mean((before_ns, after_ns)) / during_ns))
         before_ns = after_ns
@@ -80,7 +85,7 @@ def _throughput_row(name: str, capture: Capture, steps: Sequence[Step], resting:
         {"start_ns": end_ns, "end_ns": end_ns},
     ]
     in_bursts = 100 * _lost_in_bursts_ns(steps, bursts) / (end_ns - start_ns)
-    between = statistics.median(resting)
+    between, error = statistics.fmean(resting), statistics.stdev(resting) / len(resting) ** 0.5
     before_ns = _mean_ns(_ending_in(steps, 0, capture.launch_ns))
     after_ns = _mean_ns(_ending_in(steps, capture.exit_ns, steps[-1].end_ns))
     plain = 100 * (1 - statistics.mean((before_ns, after_ns)) / _mean_ns(_ending_in(steps, start_ns, end_ns)))
@@ -90,7 +95,8 @@ def _throughput_row(name: str, capture: Capture, steps: Sequence[Step], resting:
         name,
         f"fall in throughput over {(end_ns - start_ns) / 1e9:.0f} s with --budget {BUDGET_PERCENT}%",
         f"{in_bursts + between:.2f}%: {in_bursts:.2f} in {len(budget['bursts'])} bursts (gputap says "
-        f"{reported:.2f}) and {between:.2f} between them; {plain:.2f}% against the time around the capture; "
+        f"{reported:.2f}) and {between:.2f} ± {error:.2f} between them; "
+        f"{plain:.2f}% against the time around the capture; "
         f"{kept:,} of {budget['steps']:,} steps kept",
         f"≤ {BUDGET_PERCENT}%",
         in_bursts + between <= BUDGET_PERCENT,
@@ -116,11 +122,9 @@ def _measure(bench: Bench, lineup: Lineup) -> None:
     if not (step_at := lineup.workload.step_at):
         return
     job = lineup.job(Role.GPUTAP)
-    marks = ("--step-at", step_at)
-    sampling = replace(
-        bench.gputap, options=(*bench.gputap.options, *marks, "--budget", f"{BUDGET_PERCENT}%")
-    )
-    resting = replace(bench.gputap, options=("--only", RESTING_SOURCES, *marks))
+    options = (*bench.gputap.options, "--step-at", step_at, "--budget")
+    sampling = replace(bench.gputap, options=(*options, f"{BUDGET_PERCENT}%"))
+    resting = replace(bench.gputap, options=(*options, RESTING_BUDGET))
     with job.running():
         first = job.log.count()
         time.sleep(AROUND_S)

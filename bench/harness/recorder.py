@@ -55,8 +55,8 @@ class ProcessReport:
 
     @property
     def all_on_ns(self) -> tuple[int, int] | None:
-        """When every source that came on was on."""
-        on = [source for source in self.sources.values() if source["state"] == "on"]
+        """When every source that came on was on. `code` has no times."""
+        on = [source for source in self.sources.values() if source["state"] == "on" and source["start_ns"]]
         if not on:
             return None
         return max(source["start_ns"] for source in on), min(source["end_ns"] for source in on)

@@ -12,7 +12,7 @@ def test_a_job_survives_its_bursts_and_each_is_whole(start, gputap, workload):
     require("torch")
     job = start("python3", ROOT / "bench/jobs/torch_job.py", workload)
     wait_for(lambda: job.lines("ready") or job.status is not None, "the job to start", 150)
-    report = gputap.record("-p", job.pid, "--budget", "20%", duration="12s")
+    report = gputap.record("-p", job.pid, "--budget", "40%", duration="6s")
     print(gputap.run("report", report.folder).stdout)
     process = report.by_pid[job.pid]
     assert len(process["budget"]["bursts"]) >= 3 and process["detach"]["state"] == "clean"

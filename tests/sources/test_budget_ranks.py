@@ -26,5 +26,9 @@ def test_ranks_keep_the_same_steps_and_no_operator_outlasts_its_burst(start_job,
     # One that was open as a burst ended would show in the next.
     assert all(rank["steps"] <= rank["ranges"] <= rank["steps"] + 2 for rank in ranks)
     for process in report["processes"]:
+        # Modules are not watched in the rests, and are again in each burst.
+        third = process["budget"]["bursts"][2]
+        steps = [step for step in process["steps"] if step["start_ns"] < third["end_ns"]]
+        assert steps[-1]["start_ns"] >= third["start_ns"] and steps[-1]["phases"]["forward"]["host_ns"] > 0
         assert process["sources"]["torch"]["dropped"] == 0 and process["detach"]["state"] == "clean"
     assert job.status is None

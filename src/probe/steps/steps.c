@@ -8,6 +8,7 @@
 #include "probe/steps/chosen.h"
 #include "probe/steps/entry_points.h"
 #include "probe/steps/loss.h"
+#include "probe/steps/modules.h"
 #include "probe/steps/objects.h"
 #include "probe/steps/optimizers.h"
 #include "probe/steps/records.h"
@@ -63,6 +64,8 @@ static void enter(const struct watch_call *call) {
             entry->on_enter(call);
         return;
     }
+    if (entry->role == ROLE_FORWARD && !modules_enter(call->index))
+        return;
     if (entry->role != ROLE_NONE) {
         thread->open[entry->role] = call->frame;
         thread->iteration_gives_loss |= entry->role == ROLE_ITERATION && entry->on_leave;
@@ -88,6 +91,8 @@ static void leave(const struct watch_call *call) {
     if (entry->role == ROLE_NONE)
         return;
     thread->open[entry->role] = NULL;
+    if (entry->role == ROLE_FORWARD)
+        modules_leave();
     loss_end_call(entry->role);
     step_send((struct step_record){.event = call->result ? STEP_LEAVE : STEP_RAISE,
                                    .role = entry->role,
@@ -127,6 +132,7 @@ static void tick(void) {
         prepare();
     char why_off[SESSION_TEXT_SIZE] = "";
     enum watch_state state = watch_tick(&watched, why_off);
+    modules_tick();
     peek_prepare();
     loss_collect();
     struct source_status *status = &session->sources[PROBE_SOURCE_STEPS];

@@ -14,6 +14,8 @@
 #include <sys/stat.h>
 
 #define POLL_NS (20 * MILLISECOND_NS)
+/* Meters run through the rests too, where no pace can show what they cost. */
+#define BUDGET_INTERVAL_NS SECOND_NS
 /* For the last readings, while the other sources are stopping too. */
 #define LAST_READING_LIMIT_NS (150 * MILLISECOND_NS)
 
@@ -60,6 +62,8 @@ static void subscribe(struct metrics_state *state, const struct meter_kind *kind
 static void start(struct metrics_state *state, int64_t now_ns) {
     AUTO_FREE char *pid = must_format("%d", state->target->process.pid);
     state->start_ns = now_ns;
+    if (state->target->settings->budget_ppm)
+        meters_slow_down(BUDGET_INTERVAL_NS);
     subscribe(state, &process_meter, pid);
     subscribe(state, &cgroup_meter, state->cgroup_key);
     subscribe(state, &tcp_meter, state->network_key);
