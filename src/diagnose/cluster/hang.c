@@ -4,8 +4,6 @@
 
 #include "analyze/cluster/standstill.h"
 
-#include <inttypes.h>
-
 /* A shorter stand must fill half of the capture, and the work that it waits for must have been traced. */
 #define SURE_STAND_NS (2500 * MILLISECOND_NS)
 #define TIMES_USUAL 3
@@ -138,9 +136,10 @@ static process_list list_members(const struct job *job) {
 
 static int compare_crowds(const void *left, const void *right) {
     const struct crowd *a = left, *b = right;
-    return waits_for_others(b->first) - waits_for_others(a->first)
-               ?: compare_numbers((int64_t)b->processes.count, (int64_t)a->processes.count)
-                      ?: compare_numbers(b->first->kind, a->first->kind) ?: (a->first > b->first) - (a->first < b->first);
+    int order = waits_for_others(b->first) - waits_for_others(a->first);
+    order = order ?: compare_numbers((int64_t)b->processes.count, (int64_t)a->processes.count);
+    order = order ?: compare_numbers(b->first->kind, a->first->kind);
+    return order ?: compare_numbers(a->first - b->first, 0);
 }
 
 /* A process without a rank that just rests is a launcher or a helper. */

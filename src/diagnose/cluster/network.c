@@ -4,8 +4,6 @@
 #include "store/io/rows.h"
 #include "store/metrics/rows.h"
 
-#include <inttypes.h>
-
 /* Fewer errors, retransmits or segments than this may be chance. */
 #define MIN_EVENTS 10
 #define LOSSY_PERCENT 1

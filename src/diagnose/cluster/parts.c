@@ -95,14 +95,19 @@ struct code_line find_communicating_line(const struct cluster *cluster, const st
     return line_tally_finish_top(&lines, &samples).user;
 }
 
+/* Wider than an outlier, which one rank's step may be and another's not. */
+static bool is_slow(const struct step_view *view, size_t step) {
+    return view->steps.items[step].row->duration_ns - view->median.duration_ns > view->median.duration_ns / 5;
+}
+
 void explain_slow_steps(struct finding *finding, const struct cluster *cluster,
                         const struct analysis *analysis,
                         int64_t (*lost_ns)(const struct arrival *, const struct collective *)) {
     const struct step_view *view = &analysis->steps;
-    if (!view->outliers)
+    if (view->comparable < MIN_STEPS_TO_JUDGE)
         return;
     AUTO_FREE int64_t *sums_ns = must_calloc(view->steps.count, sizeof *sums_ns);
-    int64_t usual_ns = 0, explained_ns = 0;
+    int64_t usual_ns = 0, usual_count = 0, explained_ns = 0;
     struct row_list arrivals = cluster_arrivals_of(cluster, analysis->process_index);
     for (EACH_ROW(const struct arrival, arrival, &arrivals)) {
         if (arrival->collective == NO_COLLECTIVE)
@@ -110,14 +115,16 @@ void explain_slow_steps(struct finding *finding, const struct cluster *cluster,
         size_t step = rows_last_until(analysis->summary.tables[TABLE_STEP_SUMMARY].items, view->steps.count,
                                       sizeof(struct step_summary_row),
                                       offsetof(struct step_summary_row, start_ns), arrival->start_ns);
-        int64_t ns = lost_ns(arrival, &cluster->collectives.items[arrival->collective]);
-        sums_ns[step] += ns;
-        usual_ns += view->steps.items[step].outlier ? 0 : ns;
+        sums_ns[step] += lost_ns(arrival, &cluster->collectives.items[arrival->collective]);
     }
-    usual_ns /= (int64_t)MAX(view->steps.count - view->outliers, 1);
+    for (size_t i = 0; i < view->steps.count; i++) {
+        usual_ns += is_slow(view, i) ? 0 : sums_ns[i];
+        usual_count += !is_slow(view, i);
+    }
+    usual_ns /= MAX(usual_count, 1);
     for (size_t i = 0; i < view->steps.count; i++) {
         int64_t excess_ns = view->steps.items[i].row->duration_ns - view->median.duration_ns;
-        if (view->steps.items[i].outlier && sums_ns[i] - usual_ns > excess_ns / 2) {
+        if (is_slow(view, i) && sums_ns[i] - usual_ns > excess_ns / 2) {
             explained_ns += excess_ns;
             *LIST_APPEND(&finding->steps) = (int64_t)i;
         }

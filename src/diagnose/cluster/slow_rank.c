@@ -40,7 +40,8 @@ static size_t process_of(const struct cluster *cluster, const struct rank_totals
 static int compare_waiting(const void *left, const void *right) {
     const struct rank_totals *a = *(const struct rank_totals *const *)left,
                              *b = *(const struct rank_totals *const *)right;
-    return compare_numbers(a->stalled_ns, b->stalled_ns) ?: compare_numbers(b->delay_ns, a->delay_ns) ?: (a > b) - (a < b);
+    int order = compare_numbers(a->stalled_ns, b->stalled_ns) ?: compare_numbers(b->delay_ns, a->delay_ns);
+    return order ?: compare_numbers(a - b, 0);
 }
 
 /* Cuts the ranks in two where their waiting differs most. */
