@@ -22,7 +22,7 @@ def loss_of(weights: jax.Array, rows: int) -> jax.Array:
     return x.mean()
 
 
-@jax.jit
+@jax.jit  # type: ignore[untyped-decorator]
 def update(weights: jax.Array, row_weights: jax.Array) -> jax.Array:
     return weights - row_weights.mean() * jax.grad(loss_of)(weights, len(row_weights))
 
