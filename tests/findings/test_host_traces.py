@@ -219,6 +219,17 @@ def test_the_gaps_between_a_series_of_short_waits_are_theirs(findings_of):
     assert list(findings_of(trace)) == ["host_sync"]
 
 
+def test_a_read_after_every_kernel_costs_the_whole_round_trip(findings_of):
+    trace = Trace()
+    for start in range(0, 20_000, 50):
+        if start % 2000 == 0:
+            trace.annotation(f"ProfilerStep#{start}", start, 2000)
+        trace.kernel("sweep", start + 7, 32, launched=start)
+        copy = trace.call("cudaMemcpy", start + 5, 43)
+        trace.gpu("Memcpy DtoH (Device -> Pinned)", start + 43, 2, copy, category="gpu_memcpy")
+    assert findings_of(trace)["host_sync"]["cost_ns"] == pytest.approx(400 * 16 * US, rel=0.1)
+
+
 def test_a_long_wait_does_not_answer_for_gaps_after_later_waits(findings_of):
     trace = Trace()
     trace.kernel("prefill", 2, 5000)

@@ -18,9 +18,9 @@ static const char *advise(const struct gc_summary_row *generation) {
     if (generation->count && generation->collected / MIN_FREED_PER_MS > generation->total_ns / MILLISECOND_NS)
         return "The job makes many objects that refer to each other. Break those cycles or reuse the "
                "objects, or keep the data in arrays, which the collector does not walk.";
-    return "Call `gc.freeze()` once the model and data are loaded, so that collections skip those objects. "
-           "Then call `gc.disable()`, and `gc.collect()` only every few hundred steps, on all ranks in the "
-           "same step.";
+    return "If the loop calls `gc.collect()` itself, drop that. Call `gc.freeze()` once the model and data "
+           "are loaded, so that collections skip those objects. Then call `gc.disable()`, and `gc.collect()` "
+           "only every few hundred steps, on all ranks in the same step.";
 }
 
 static void inspect(const struct analysis *analysis, struct findings *findings) {

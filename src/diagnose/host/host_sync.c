@@ -44,8 +44,6 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
     };
     struct delay delay = delay_of(analysis, DELAY_SYNC);
     int64_t unrecorded_ns = (int64_t)((double)delay.total_ns / recording_slowdown(analysis));
-    if (delay.episodes < 2 && analysis->steps.steps.count > 2)
-        return;
     int64_t waits = 0, waited_ns = 0;
     for (EACH_ROW(const struct api_call, call, &analysis->api_calls))
         if (call->kind == API_CALL_SYNC) {

@@ -286,6 +286,10 @@ void delays_add_sample(struct delays *delays, const struct python_sample_row *sa
 /* Tracing makes the launch of a graph slow, and the time within a copy's call is the copy's own. */
 static int64_t find_host_end(const struct delays *delays, const struct gpu_work *work) {
     const struct gpu_event_row *event = work->event;
+    /* In a series, the way to the GPU and back is paid for each read. */
+    if (work->launch && lead_is_in_series(&delays->lead) &&
+        event->start_ns - delays->now_ns <= MAX_SERIES_GAP_NS && !event->graph_id)
+        return event->start_ns;
     if (work->launch && gap_is_hosts(work->device_gap.cause)) {
         bool is_plain = work->launch->kind != API_CALL_GRAPH_LAUNCH && work->launch->kind != API_CALL_MEMCPY;
         return MIN(event->start_ns, is_plain ? work->launch->end_ns : work->launch->start_ns);
