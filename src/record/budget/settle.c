@@ -15,7 +15,8 @@
 struct settlement {
     struct stretch common; /* in which every process that sets the pace recorded */
     int64_t step_ns;       /* if `common` is cut to a process's steps: their mean */
-    int64_t felt_ns, lost_ns, usual_step_ns;
+    struct stretch felt;   /* in which any of them could be slowed */
+    int64_t length_ns, lost_ns, usual_step_ns;
     bool has_pacer, is_measured;
 };
 
@@ -70,11 +71,25 @@ static int64_t cut_to_steps(const stretch_list *steps, struct step_range range, 
     return step_ns;
 }
 
-static void narrow(struct target *target, struct settlement *all) {
-    struct stretch own = recorded_by(target);
+static void find_pacer(struct target *target, struct settlement *all) {
     all->has_pacer |= sets_pace(target);
-    if (sets_pace(target) && length_of(own) > 0)
-        all->common = overlap(all->common, own);
+}
+
+static bool counts(const struct target *target, const struct settlement *all) {
+    return target->burst.times.began_ns && (sets_pace(target) || !all->has_pacer);
+}
+
+static void find_extent(struct target *target, struct settlement *all) {
+    if (!counts(target, all))
+        return;
+    const struct burst_times *times = &target->burst.times;
+    all->felt = (struct stretch){MIN(all->felt.start_ns ?: INT64_MAX, times->began_ns),
+                                 MAX(all->felt.end_ns, MAX(times->began_ns, times->off_ns))};
+    struct stretch own = recorded_by(target);
+    if (length_of(own) <= 0)
+        return;
+    all->common = overlap(all->common, own);
+    all->length_ns = MAX(0, length_of(all->common));
 }
 
 /* The first process that has steps chooses them, so that ranks in lockstep keep the same. */
@@ -121,13 +136,12 @@ static void forget_steps(stretch_list *steps, size_t count) {
 /* With no pace to go by, all the time in which the job could feel the burst counts as lost. */
 static void find_cost(struct target *target, struct settlement *all) {
     const struct burst_times *times = &target->burst.times;
-    if (!times->began_ns || (all->has_pacer && !sets_pace(target)))
+    if (!counts(target, all))
         return;
-    int64_t felt_ns = MAX(0, times->off_ns - times->began_ns);
+    int64_t felt_ns = length_of(all->felt);
     struct pace pace;
     bool has_pace =
         pace_measure(&target->steps, (struct stretch){target->burst.ordered_ns, times->off_ns}, &pace);
-    all->felt_ns = MAX(all->felt_ns, felt_ns);
     all->lost_ns = MAX(all->lost_ns, has_pace ? MIN(pace.lost_ns, felt_ns) : felt_ns);
     all->is_measured |= has_pace;
     if (has_pace && target->burst.is_listed)
@@ -150,10 +164,9 @@ static void book_cost(struct target *target, struct settlement *all) {
 }
 
 void burst_settle(const struct roster *roster, uint32_t order, struct plan *plan) {
-    static void (*const passes[])(struct target *, struct settlement *) = {narrow, choose_steps, keep_window,
-                                                                           find_cost, book_cost};
+    static void (*const passes[])(struct target *, struct settlement *) = {
+        find_pacer, find_extent, choose_steps, keep_window, find_cost, book_cost};
     struct settlement all = {.common = {0, INT64_MAX}};
-    int64_t length_ns = 0;
     for (size_t i = 0; i < COUNT_OF(passes); i++)
         LIST_EACH (each, &roster->targets) {
             struct target *target = *each;
@@ -161,9 +174,7 @@ void burst_settle(const struct roster *roster, uint32_t order, struct plan *plan
                 continue;
             pthread_mutex_lock(&target->info_lock);
             passes[i](target, &all);
-            length_ns =
-                MAX(length_ns, sets_pace(target) || !all.has_pacer ? length_of(recorded_by(target)) : 0);
             pthread_mutex_unlock(&target->info_lock);
         }
-    plan_learn(plan, length_ns, all.felt_ns, all.lost_ns, all.usual_step_ns);
+    plan_learn(plan, all.length_ns, length_of(all.felt), all.lost_ns, all.usual_step_ns);
 }
