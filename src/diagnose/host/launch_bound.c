@@ -6,6 +6,7 @@
 /* A step of few launches is mostly its own start, from an empty queue. */
 #define FEW_LAUNCHES 100
 #define MIN_PERCENT_OF_FEW 30
+#define MAX_LATENCY_NS 5000
 #define MIN_LAUNCHES 50
 /* What an eager framework takes for one launch, of which recording adds its share. */
 #define USUAL_LAUNCH_NS 17000
@@ -61,8 +62,12 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
     struct finding finding =
         delay_finding(&delay, must_strdup("The GPU runs kernels faster than the host launches them"),
                       must_strdup(advise(&delay)));
+    /* Work that finds its queue empty also starts later after its launch than a graph's next kernel would. */
+    int64_t latency_ns = MIN(analysis->gpu.total.queued_idle_ns, launches * MAX_LATENCY_NS);
+    int64_t unclaimed_ns = MAX(0, delay_of(analysis, DELAY_NONE).total_ns - analysis->gpu.total.busy_ns);
+    int64_t idle_ns = delay.total_ns + MIN(latency_ns, unclaimed_ns);
     /* So that the fix wins at least half of it, even if recording cost all that it can. */
-    finding.cost_ns = MIN(delay.total_ns, 2 * (delay.total_ns - overhead_ns));
+    finding.cost_ns = MIN(idle_ns, 2 * (delay.total_ns - overhead_ns));
     struct delay inner = delay_of(analysis, DELAY_INNER_WORK);
     int64_t longer_ns = delay_has_one_place(&inner) || inner.episodes < 2
                             ? 0
@@ -82,7 +87,7 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
     delay_blame(&finding, &delay, SIDE_OWN, "of the idle time was spent");
     finding_add_evidence(&finding, "overhead_ns", overhead_ns, NULL,
                          "Recording slows the host, and caused up to %s of the %s of idle time",
-                         units_duration(overhead_ns).text, units_duration(delay.total_ns).text);
+                         units_duration(overhead_ns).text, units_duration(idle_ns).text);
     if (!gpu->linked_events)
         finding_add_evidence(&finding, "linked_events", 0, NULL,
                              "Without the source `cuda`, waits such as `.item()` look the same");
