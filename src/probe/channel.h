@@ -26,6 +26,11 @@ void channel_send_gpu_record(const struct gpu_record *record);
 
 /* Takes the page faults of a part of the session now, and not on the job's threads. */
 void channel_prefault(void *part, size_t size);
+/* The time between two chores. A watch stays for days, so it disturbs the job more seldom. */
+static inline int64_t channel_pace_ns(int64_t usual_ns) {
+    return session->orders.gives_way ? 8 * usual_ns : usual_ns;
+}
+
 static inline bool channel_counts_ticks(void) {
     return atomic_load_explicit(&session->counts_ticks, memory_order_relaxed);
 }

@@ -87,7 +87,7 @@ static bool capture_goes_on(void) {
 /* Each returns whether GPU tracing is still to be stopped. */
 static bool record_throughout(void) {
     bool traces_gpu = true;
-    for (; capture_goes_on(); clock_sleep_ns(TICK_NS)) {
+    for (; capture_goes_on(); clock_sleep_ns(channel_pace_ns(TICK_NS))) {
         if (traces_gpu && !gpu_tracing_tick()) {
             traces_gpu = false;
             gpu_tracing_stop();

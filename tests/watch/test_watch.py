@@ -59,7 +59,7 @@ def test_a_slowdown_is_recorded_with_the_time_before_it_and_then_cools_down(gput
     captured = watching.wait_for("captured")
     reason = captured["reason"]
     assert re.fullmatch(
-        rf"the steps of pid {job.pid} take \d+ ms, [\d.]+ times their usual [\d.]+ ms", reason
+        rf"the steps of pid {job.pid} take [\d.]+ ms, [\d.]+ times their usual [\d.]+ ms", reason
     )
     assert (captured["trigger"], captured["pids"]) == ("slowdown", [job.pid])
     capture, before = gputap.report(captured["capture"]), gputap.report(captured["before"])

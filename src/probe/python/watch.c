@@ -140,8 +140,9 @@ static bool is_search_due(void) {
         any_is_lacking |= is_sought(i) && watch.lacking_modules[i];
     }
     int64_t waited_ns = clock_now_ns() - watch.searched_ns;
-    return (any_is_lacking && waited_ns > SLOW_SEARCH_NS) ||
-           (any_is_sought && waited_ns > FAST_SEARCH_NS && size_of_namespaces() != watch.searched_size);
+    return (any_is_lacking && waited_ns > channel_pace_ns(SLOW_SEARCH_NS)) ||
+           (any_is_sought && waited_ns > channel_pace_ns(FAST_SEARCH_NS) &&
+            size_of_namespaces() != watch.searched_size);
 }
 
 static void run_pending_task(void) {
