@@ -13,7 +13,7 @@ version=$("$build/gputap" --version | cut -d ' ' -f 2)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# Where Debian and Red Hat keep libstdc++. A GPU vendor's library may need the host's, which can be newer than ours.
+# Where Debian and Red Hat keep libstdc++. A GPU vendor's library may need the host's newer one.
 # shellcheck disable=SC2016
 duckdb_search_path='/usr/lib/x86_64-linux-gnu:/usr/lib64:$ORIGIN'
 glibc_library='/(ld-linux|lib(c|m|dl|pthread|resolv|rt)\.so)'
@@ -39,7 +39,8 @@ retarget() {
     local missing
     missing=$("$build/packaging/retarget" "$@" | sort -u | comm -23 - "$work/provided")
     [[ -z $missing ]] && return
-    echo "dist: glibc 2.28 lacks ${missing//$'\n'/, }; build on Debian 12, or add each to packaging/glibc_gaps.c" >&2
+    echo "dist: glibc 2.28 lacks ${missing//$'\n'/, };" \
+        "build on Debian 12, or add each to packaging/glibc_gaps.c" >&2
     exit 1
 }
 
@@ -79,8 +80,10 @@ pack_deb() {
     ./licences.sh "$build" "$doc" "$(host_library libisal.so.2)"
     install -m 644 debian/copyright "$doc"
     install -D -m 644 debian/lintian-overrides "$root/usr/share/lintian/overrides/gputap"
-    sed "s/@VERSION@/$version/; s/@DATE@/$(date -R -r "$build/gputap")/" debian/changelog | gzip -9n >"$doc/changelog.gz"
-    sed "s/@VERSION@/$version/; s/@SIZE@/$(du -sk "$root/usr" | cut -f 1)/" debian/control >"$root/DEBIAN/control"
+    sed "s/@VERSION@/$version/; s/@DATE@/$(date -R -r "$build/gputap")/" debian/changelog |
+        gzip -9n >"$doc/changelog.gz"
+    sed "s/@VERSION@/$version/; s/@SIZE@/$(du -sk "$root/usr" | cut -f 1)/" debian/control \
+        >"$root/DEBIAN/control"
     install debian/prerm "$root/DEBIAN"
     (cd "$root" && find usr -type f -exec md5sum {} + | sort -k 2 >DEBIAN/md5sums)
     dpkg-deb --root-owner-group -Zgzip -z6 --build "$root" "$work/gputap_${version}_amd64.deb" >/dev/null

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Writes FOLDER/licenses: the terms of all that the build linked or bundled, and of the given shared libraries.
+# Writes FOLDER/licenses: the terms of all that the build linked or bundled, and of each shared LIBRARY.
 # Usage: packaging/licences.sh BUILD FOLDER LIBRARY...
 set -euo pipefail
 export LC_ALL=C
@@ -37,7 +37,8 @@ web_rows() {
     ninja -C "$build" -t deps web/web_paths.h | grep -oP '^ +\K.*/node_modules/(@[^/]+/)?[^/]+' | sort -u |
         while read -r folder; do
             cat "$folder"/LICEN[SC]E* >"$licenses/${folder##*/}.txt"
-            row "web-page" static npm "${folder##*/}" "$(node -p 'require(process.argv[1]).version' "$folder/package.json")"
+            row "web-page" static npm "${folder##*/}" \
+                "$(node -p 'require(process.argv[1]).version' "$folder/package.json")"
         done
 }
 
@@ -63,7 +64,8 @@ for package in libicu-dev libjemalloc2 libpq5; do
     cp "/usr/share/doc/$package/copyright" "$licenses/duckdb-${package%[-0-9]*}.txt"
 done
 # Debian's files give the common licences only by their path. The eBPF programs are under the GPL 2.
-for name in Apache-2.0 BSD GPL-2 GPL-3 LGPL-2.1 LGPL-3 $(grep -ohP 'common-licenses/\K[\w.-]*\w' "$licenses"/*.txt | sort -u); do
+for name in Apache-2.0 BSD GPL-2 GPL-3 LGPL-2.1 LGPL-3 \
+    $(grep -ohP 'common-licenses/\K[\w.-]*\w' "$licenses"/*.txt | sort -u); do
     if [[ -f /usr/share/common-licenses/$name ]]; then
         install -D -m 644 "/usr/share/common-licenses/$name" "$licenses/common-licenses/$name"
     fi
