@@ -28,6 +28,7 @@ def twins(gputap):
         ("shared_core", "os_delay", "waiting for a CPU"),
         ("scored_samples", "between_steps", "Python is at <module> (jobs/scored_samples.py:18)"),
         ("blocking_upload", "between_steps", "Python is at upload (jobs/blocking_upload.py:17)"),
+        ("shaped_link", "communication", "that no other work hides"),
         ("decode_in_loop", "launch_gaps", "The stage that grew most is data_loading"),
     ],
 )
@@ -48,6 +49,11 @@ def test_a_slow_step_gets_the_finding_that_names_it(gputap):
     usual = (slow + 5) % 10
     assert "blocking_checkpoint.py" in compare(gputap, profile, "--steps", f"{usual},{slow}").finding
     assert compare(gputap, profile, "--steps", f"{usual},{usual + 10}").finding is None
+
+
+def test_of_two_ranks_in_lockstep_the_late_one_is_explained(gputap):
+    result = compare(gputap, ZOO / "loading_rank/faulty", "--ranks", "0,1")
+    assert "B's own work" in result["answer"] and "Shard.__iter__" in result["reasons"][0]["text"]
 
 
 def test_two_processes_that_run_the_same_job_do_not_differ(gputap):
