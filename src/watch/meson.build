@@ -1,5 +1,6 @@
 watch_sources = files(
-  'choose.c', 'growth.c', 'job.c', 'local.c', 'pace.c', 'recent.c', 'shelf.c', 'signs.c', 'subject.c', 'task.c', 'watcher.c')
+  'choose.c', 'growth.c', 'job.c', 'local.c', 'pace.c', 'recent.c', 'shelf.c', 'signs.c', 'subject.c',
+  'task.c', 'watcher.c')
 
 watch = declare_dependency(
   dependencies: [record, serve, cc.find_library('m')],
