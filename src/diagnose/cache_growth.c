@@ -14,12 +14,20 @@ static int64_t cached_growth(const struct memory_summary_row *row) {
     return row->reserved_growth_bytes - MAX(row->floor_growth_bytes, 0);
 }
 
+/* A tensor that keeps growing leaves a trail of segments that are too small for it. */
+static bool follows_leak(const struct heap_view *heap) {
+    const struct memory_holder_row *leaking = heap_holders(heap, heap->end, MEASURE_LEAKED, false).items;
+    const struct memory_holder_row *reserving = heap_holders(heap, heap->end, MEASURE_RESERVING, false).items;
+    return heap_keeps_blocks(heap) && leaking && reserving && leaking->stack_id == reserving->stack_id;
+}
+
 static bool cache_grows(const struct heap_view *heap) {
     const struct memory_summary_row *row = heap->row;
     /* It has not settled, unless the card's size has stopped it. */
     bool goes_on = row->last_reserving_step - row->first_step >= row->steps * 2 / 3 || heap->failures.count;
     return row->reserving_steps >= MIN_STEPS && goes_on &&
-           cached_growth(row) >= MAX(MIN_BYTES, row->reserved_growth_bytes / 2) && !heap_is_fragmented(heap);
+           cached_growth(row) >= MAX(MIN_BYTES, row->reserved_growth_bytes / 2) &&
+           !heap_is_fragmented(heap) && !follows_leak(heap);
 }
 
 static char *advise(const struct memory_view *view, const struct heap_view *heap) {

@@ -12,6 +12,8 @@ bool memory_any_heap(const struct summary *summary, heap_test *test) {
 
 void memory_examine(const struct rule *rule, heap_test *test, heap_describer *describe,
                     const struct survey_row *row, struct findings *findings) {
+    if (memory_dropped_events(row->info))
+        return;
     AUTO(memory_view_free) struct memory_view view = memory_view_build(&row->summary, &row->names);
     LIST_EACH (heap, &view.heaps) {
         if (!test(heap))

@@ -5,15 +5,33 @@ import ctypes
 import gc
 import json
 import os
+import random
+import re
+import signal
+import struct
 import sys
 import threading
 import time
 import types
 from ctypes import byref, c_int64, c_void_p
+from pathlib import Path
 
 MIB = 1 << 20
-cuda = ctypes.CDLL("libcuda.so.1")
+# `import torch` loads the allocator long before torch.cuda and the driver, and holds the GIL meanwhile.
+import_holds_gil_ms = os.environ.get("IMPORT_HOLDS_GIL_MS")
+if import_holds_gil_ms:
+    print("ready", flush=True)
+    input()
+    sys.modules["torch"] = types.ModuleType("torch")
+    sys.setswitchinterval(10)
 c10, c10_with_gil = ctypes.CDLL(sys.argv[1]), ctypes.PyDLL(sys.argv[1])
+if import_holds_gil_ms:
+    ctypes.PyDLL(None).usleep(1000 * int(import_holds_gil_ms))
+    sys.setswitchinterval(0.005)
+cuda = ctypes.CDLL("libcuda.so.1")
+if import_holds_gil_ms:
+    print("importing", flush=True)
+    input()
 c10.allocate.restype = c_void_p
 cuda.cuInit()
 kept, snapshots, has_history, claimed_blocks = [], [], False, 1
@@ -135,6 +153,61 @@ def in_child():
     return os.wait()[1]
 
 
+def fork_beside_unwinding():
+    """Once a JIT has registered frames, the unwinder takes a lock; the first time, while it sorts them."""
+    unwinder, libc = ctypes.CDLL("libgcc_s.so.1"), ctypes.CDLL(None)
+    libc.backtrace((c_void_p * 4)(), 4)
+    for _ in range(5000):
+        unwinder.__register_frame(frame_table)
+    threading.Thread(target=from_driver, args=("cuMemAlloc_v2", 1)).start()
+    time.sleep(0.005)
+    if os.fork() == 0:
+        signal.alarm(10)
+        libc.backtrace((c_void_p * 4)(), 4)
+        os._exit(0)
+    return os.wait()[1]
+
+
+def overflow_ring():
+    """With calls that leave no block."""
+    for _ in range(140_000):
+        cuda.cuMemRelease(c_int64(1))
+
+
+def scribble(count, absurd):
+    """Appends seeded records to the ring, which is found by the record of a call that this makes."""
+    mark, size, counters = 0x5EED5EED5EED5EED, 80, 128
+    cuda.cuMemRelease(c_int64(mark))
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        start, end = (int(text, 16) for text in line.split()[0].split("-"))
+        if "memfd:" in line and " rw-s " in line:
+            session = (ctypes.c_char * (end - start)).from_address(start)
+            found = start + re.search(re.escape(struct.pack("Q", mark)), session).start() - 24
+    stamp = c_int64.from_address(found).value
+    dice, now = random.Random(1), time.monotonic_ns()
+    for i in range(1, count + 1):
+        words = [
+            dice.choice((dice.randrange(8), dice.randrange(64) * MIB, 2**46 - 1, 2**64 - 1, mark))
+            for _ in range(7)
+        ]
+        kinds = (dice.randrange(21), dice.randrange(16), dice.choice((0, 0, 1, 255, 999)), dice.randrange(3))
+        if i > count - absurd:  # allocations of 64 TiB
+            kinds, words[1] = (3, 0, 0, 0), 2**46
+        record = struct.pack("BBHiq7Q", *kinds, now + dice.randrange(10**6), *words)
+        ctypes.memmove(found + i * size + 8, record, size - 8)
+        c_int64.from_address(found + i * size).value = stamp + i
+    c_int64.from_address(found - (stamp - 1) * size - counters).value += count
+
+
+def on_smallest_stack():
+    threading.stack_size(32 << 10)
+    thread = threading.Thread(target=lambda: (step(), from_driver("cuMemAlloc_v2", 3)))
+    thread.start()
+    thread.join()
+
+
+# One CIE, which describes no code.
+frame_table = ctypes.create_string_buffer(b"\x0c\0\0\0" + bytes(4) + b"\x01\0\x01\x78\x10", 32)
 quiet = threading.Lock()
 weights, older = tensor(20), from_driver("cuMemAlloc_v2", 14)
 c10.release(tensor(30))

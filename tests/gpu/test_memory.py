@@ -1,6 +1,7 @@
 """The source `memory` on real interpreters, over the doubles. tests/hardware has it on the real allocator."""
 
 import json
+import signal
 import sys
 import time
 from pathlib import Path
@@ -90,7 +91,18 @@ def test_the_account_adds_up_to_the_drivers_total(gputap, memory_job, nvml):
     assert parts == {"live": 22, "cached": 33, "outside_pytorch": 4, "context_or_unknown": 441}
     assert report.only["memory"]["devices"][0]["allocator_options"] == "max_split_size_mb:64"
     assert report.only["sources"]["kernels"]["state"] == "on"
+    # The source `cpu` writes to the same table of stacks.
+    lines = "SELECT DISTINCT line FROM allocations WHERE space = 'allocator' AND start_ns IS NOT NULL"
+    assert gputap.query(report.folder, lines) == [{"line": LINES["tensor"]}]
     assert_let_go(report, job)
+
+
+def test_without_gpu_tracing_a_card_has_the_jobs_number(gputap, memory_job, nvml):
+    job = memory_job()
+    recording = gputap.begin("-p", job.pid, *ONLY, env=nvml({job.pid: 500 * MIB})).wait_until_recording()
+    job.do("step()")
+    (heap,) = recording.stop().only["memory"]["devices"]
+    assert (heap["device"], heap["process_bytes"]) == (0, 500 * MIB)
 
 
 def test_each_kind_of_driver_allocation_is_a_block(gputap, memory_job):
@@ -211,6 +223,25 @@ def test_the_driver_leaks_only_if_it_goes_on(gputap, memory_job, taking_steps, r
     assert [finding["rule"] for finding in report["findings"]] == rules
 
 
+def test_the_drivers_rounding_is_told(gputap, memory_job):
+    report = record(gputap, memory_job(), "from_driver('cuMemAlloc_v2', 3).value")
+    text = " ".join(gputap.run("report", report.folder).stdout.split())
+    assert (
+        "outside PyTorch 4.00 MiB" in text
+        and "3.00 MiB at the end, which the driver rounds up to 4.00" in text
+    )
+
+
+def test_a_session_full_of_garbage_still_gives_a_profile(gputap, memory_job):
+    job = memory_job()
+    recording = gputap.begin("-p", job.pid, *ONLY).wait_until_recording()
+    job.do("[steps(2), scribble(23000, absurd=17000)]")
+    report = recording.stop()
+    assert report.only["sources"]["memory"]["events"] > 1000
+    assert gputap.query(report.folder, "SELECT count(*) AS blocks FROM allocations")[0]["blocks"] > 100
+    assert_let_go(report, job)
+
+
 def test_a_library_that_sets_itself_up_does_not_leak(gputap, memory_job):
     job = memory_job()
     recording = gputap.begin("-p", job.pid, *ONLY).wait_until_recording()
@@ -222,3 +253,53 @@ def test_a_library_that_sets_itself_up_does_not_leak(gputap, memory_job):
         report["findings"] == [] and report.only["memory"]["account"]["outside_pytorch"]["bytes"] == 80 * MIB
     )
     assert "tensors took at most 20.0 MiB" in gputap.run("report", report.folder).stdout
+
+
+@pytest.mark.parametrize("holds_gil_ms", [0, 1300])
+def test_a_job_that_imports_pytorch_during_the_capture_is_known_whole(gputap, memory_job, holds_gil_ms):
+    job = memory_job(IMPORT_HOLDS_GIL_MS=str(holds_gil_ms))
+    recording = gputap.begin("-p", job.pid, "--only", "memory,python").wait_until_recording()
+    job.ask("", "importing")
+    job.wait_until(lambda: len(proc.threads(job.pid)) > 2, "the probe had found the allocator")
+    time.sleep(0.3)  # as a real cuInit takes, in which the probe finds the driver
+    job.ask("", "ready")
+    report = recording.stop()
+    assert_totals(report, job)
+    assert (report.only["memory"]["segments"], report.only["sources"]["memory"]["reason"]) == (2, "")
+
+
+def test_a_child_does_not_inherit_the_unwinders_lock(gputap, memory_job):
+    job = memory_job()
+    recording = gputap.begin("-p", job.pid, *ONLY).wait_until_recording()
+    assert job.do("fork_beside_unwinding()") == 0
+    recording.child.signal(signal.SIGKILL)
+    job.wait_until(lambda: not proc.probe_leftovers(job.pid), "the probe had removed itself")
+
+
+def test_the_smallest_thread_that_python_allows_has_room(gputap, memory_job):
+    job = memory_job()
+    report = record(gputap, job, "on_smallest_stack()")
+    assert_totals(report, job)
+    assert_let_go(report, job)
+
+
+def test_segments_that_were_not_seen_leave_reserved_bytes_true(gputap, memory_job):
+    job = memory_job()
+    unseen = f"setattr(counter('reserved'), 'value', counter('reserved').value + {64 * MIB})"
+    report = record(gputap, job, "steps(2)", unseen, "steps(4)")
+    assert_totals(report, job)
+    assert report.only["memory"]["segments"] is None
+
+
+def test_dropped_frees_are_no_leak_and_no_account(gputap, memory_job):
+    job = memory_job()
+    recording = gputap.begin("-p", job.pid, *ONLY).wait_until_recording()
+    job.do("steps(12)")
+    recording.child.signal(signal.SIGSTOP)
+    job.do("[overflow_ring(), [c10.release(block) for block in kept]]")
+    recording.child.signal(signal.SIGCONT)
+    report = recording.stop()
+    assert report.only["sources"]["memory"]["dropped"] > 0 and report["findings"] == []
+    live = report.only["memory"]["account"]["live"]
+    assert live["bytes"] is None and "dropped" in live["reason"]
+    assert "memory events were dropped" in " ".join(gputap.run("report", report.folder).stdout.split())

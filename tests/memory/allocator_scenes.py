@@ -47,9 +47,9 @@ def training(steps=12, each_step=None, keeps_graph=False, marks=False, layers=6,
     return heap
 
 
-def leaking(size=5 * MIB, every=1, **options):
+def leaking(size=5 * MIB, every=1, since=0, **options):
     def keep(heap, step):
-        if step % every == 0:
+        if step >= since and step % every == 0:
             heap.malloc(size, in_loop(48, f"{TORCH}nn/functional.py:2140:softmax"))
 
     return training(each_step=keep, **options)
@@ -63,6 +63,42 @@ def with_queue(length, steps):
         queue.append(heap.malloc(5 * MIB, in_loop(48)))
         if len(queue) > length:
             heap.free(queue.popleft())
+
+    return training(steps, keep, layers=1)
+
+
+def replacing_by(sizes):
+    """Each step's tensor takes the place of the last one's."""
+    held = []
+
+    def replace(heap, step):
+        held.append(heap.malloc(sizes[step], in_loop(48)))
+        heap.free(*held[:-1])
+        del held[:-1]
+
+    return training(len(sizes), replace, layers=1)
+
+
+def evaluating(steps, every):
+    """Each evaluation gathers its outputs, and the recording ends in one."""
+
+    def evaluate(heap, step):
+        if step % every == every - 1:
+            outputs = [heap.malloc(5 * MIB, in_loop(52)) for _ in range(20)]
+            heap.free(*outputs if step < steps - 1 else [])
+
+    return training(steps, evaluate, layers=1)
+
+
+def accumulating(steps, micro_batches):
+    """Each micro-batch's output stays until the optimizer's step."""
+    outputs = []
+
+    def keep(heap, step):
+        if step % micro_batches == 0:
+            heap.free(*outputs)
+            outputs.clear()
+        outputs.append(heap.malloc(5 * MIB, in_loop(48)))
 
     return training(steps, keep, layers=1)
 

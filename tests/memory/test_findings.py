@@ -16,6 +16,13 @@ HEALTHY = {
     "a queue that fills late": lambda: scenes.with_queue(30, steps=36),
     "a queue that replaces tensors of another line": scenes.replacing,
     "a full queue": lambda: scenes.with_queue(5, steps=30),
+    "batches of any length": lambda: scenes.replacing_by(
+        [size * MIB for size in random.Random(2).choices(range(2, 60), k=60)]
+    ),
+    "a warm-up of the length": lambda: scenes.replacing_by([min(2 * i + 2, 50) * MIB for i in range(60)]),
+    "evaluation at the end": lambda: scenes.evaluating(60, every=20),
+    "a first evaluation at the end": lambda: scenes.evaluating(60, every=60),
+    "gradient accumulation": lambda: scenes.accumulating(63, micro_batches=32),
     "activations that do not fit": scenes.one_forward_pass,
     "torch.load": lambda: scenes.loading(f"{TORCH}serialization.py:1500:load", f"{TORCH}_utils.py:80:_to"),
     "safetensors": lambda: scenes.loading("/env/site-packages/safetensors/torch.py:315:load_file"),
@@ -74,6 +81,20 @@ def test_a_leak_is_found_where_steps_are_cut_in_the_middle_of_requests(report_on
     growth = report.only["memory"]["devices"][0]["growth"]
     assert (growth["bytes_per_step"], growth["floor_bytes"]) == (-9 * MIB, growth["steps"] * MIB)
     only_finding(report, "memory_leak", 26)
+
+
+@pytest.mark.parametrize("since", [35, 45])
+def test_a_leak_that_starts_late_is_found(report_on, since):
+    report = report_on(scenes.leaking(since=since, steps=60, layers=1, marks=True).snapshot())
+    finding = only_finding(report, "memory_leak", 48)
+    assert values(finding)["leaked_bytes_per_step"] == 5 * MIB
+
+
+@pytest.mark.parametrize("mib", [1, 8])
+def test_a_tensor_that_training_extends_in_each_step_is_a_leak(report_on, mib):
+    heap = scenes.replacing_by([mib * step * MIB for step in range(1, 41)])
+    finding = only_finding(report_on(heap.snapshot()), "memory_leak", 48)
+    assert values(finding)["leaked_bytes_per_step"] == mib * MIB and "torch.cat" in finding["advice"]
 
 
 def test_rare_evaluation_does_not_set_the_period(report_on):

@@ -5,7 +5,6 @@ import gzip
 import json
 import pickle
 import random
-import shutil
 
 import pytest
 
@@ -227,10 +226,7 @@ def test_sql_and_exports_agree_with_the_report(gputap, tmp_path):
     assert "no events for" in gputap.run("export", profile, "--format", "csv", "-o", "-", status=1).stderr
 
 
-def test_a_profile_from_before_these_tables_is_not_derived_again(gputap, tmp_path):
-    profile = shutil.copytree(ROOT / "tests/fixtures/format-1-h100-full", tmp_path / "profile")
-    for part in profile.glob("gpu_events/*/*"):
-        part.write_bytes(bytes(part.stat().st_size))
-    memory = gputap.report(profile).only["memory"]
+def test_a_profile_from_before_these_tables_has_only_the_drivers_total(gputap):
+    memory = gputap.report(ROOT / "tests/fixtures/format-1-h100-full").only["memory"]
     assert pick(memory, "reserved_bytes", "devices") == (None, [])
     assert memory["account"]["context_or_unknown"]["bytes"] == memory["process_bytes"] > 0

@@ -73,6 +73,11 @@ int64_t memory_process_bytes(const struct process_info *process, int64_t device)
     return held;
 }
 
+int64_t memory_dropped_events(const struct process_info *process) {
+    const struct source_info *source = process_find_source(process, "memory");
+    return source && !process->origin_file ? MAX(source->dropped, 0) : 0;
+}
+
 struct account memory_view_account(const struct memory_view *view, const struct process_info *process,
                                    int64_t device) {
     static const char no_events[] = "no allocator events were recorded",
@@ -96,6 +101,8 @@ struct account memory_view_account(const struct memory_view *view, const struct 
     }
     int64_t held = memory_process_bytes(process, device), rest = held;
     for (enum account_part part = 0; part < ACCOUNT_CONTEXT; part++) {
+        if (!account.unknown[part] && memory_dropped_events(process))
+            account.unknown[part] = "memory events were dropped";
         rest -= account.unknown[part] ? 0 : account.bytes[part];
         account.bytes[part] = account.unknown[part] ? UNKNOWN_NUMBER : account.bytes[part];
     }

@@ -47,5 +47,7 @@ struct account {
 /* At the end of the recording. */
 struct account memory_view_account(const struct memory_view *view, const struct process_info *process,
                                    int64_t device);
+/* By a capture. Each may have been a free, whose block then seems to live on. */
+int64_t memory_dropped_events(const struct process_info *process);
 /* UNKNOWN_NUMBER if the driver was not asked. */
 int64_t memory_process_bytes(const struct process_info *process, int64_t device);

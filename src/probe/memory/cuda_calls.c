@@ -1,7 +1,9 @@
 /* The CUDA driver's allocations, seen at the pointers behind its functions. That needs no CUPTI. */
 
+#include "base/clock.h"
 #include "probe/gpu/nvidia/abi.h"
 #include "probe/gpu/nvidia/dispatch.h"
+#include "probe/gpu/nvidia/driver.h"
 #include "probe/hook.h"
 #include "probe/libraries.h"
 #include "probe/memory/driver.h"
@@ -13,6 +15,7 @@
 /* The driver serves large requests in whole pages, and packs small ones into such pages. */
 #define PAGE_BYTES (UINT64_C(2) << 20)
 #define SMALL_UNIT 512
+#define NAMING_INTERVAL_NS (100 * MILLISECOND_NS)
 
 enum { ERROR_OUT_OF_MEMORY = 2, LOCATION_DEVICE = 1, ATTRIBUTE_DEVICE = 9, ATTRIBUTE_RANGE_SIZE = 12 };
 enum { PROPERTY_LOCATION_TYPE = 2, PROPERTY_LOCATION_ID }; /* in ints, of a CUmemAllocationProp */
@@ -58,6 +61,20 @@ static _Thread_local bool is_inside;
 int64_t memory_cuda_free_bytes(void) {
     size_t free_bytes, total;
     return cuda.memory_info && cuda.memory_info(&free_bytes, &total) == NV_SUCCESS ? (int64_t)free_bytes : -1;
+}
+
+bool memory_cuda_is_initialised(void) {
+    return cuda.memory_info && driver_can_be_asked() && driver_is_initialised();
+}
+
+void memory_cuda_name_devices(void) {
+    static uint32_t generation;
+    static int64_t next_ns;
+    if ((generation == channel_generation && clock_now_ns() < next_ns) || !memory_cuda_is_initialised())
+        return;
+    driver_describe_devices(session->status.devices);
+    generation = channel_generation;
+    next_ns = clock_now_ns() + NAMING_INTERVAL_NS;
 }
 
 /* A free need not be of the thread's own card, nor of a block that was seen to begin. */

@@ -123,7 +123,8 @@ static bool send_snapshot(py_object *bindings) {
 
 static const char *send_listing(void) {
     py_object *bindings = py_module_names("torch._C");
-    if (!py_module_names("torch.cuda"))
+    /* The allocator is loaded early in `import torch`, long before torch.cuda. */
+    if (!py_module_names("torch") && !py_module_names("torch.cuda"))
         return "the job does not use PyTorch from Python, so " ONE_TOTAL;
     /* Asking anything more would set CUDA up. Until then, the allocator holds nothing. */
     bool is_initialised = as_number(entry(py_module_names("torch.cuda"), "_initialized"));

@@ -12,6 +12,7 @@ _Atomic bool memory_is_on;
 
 static _Atomic(const char *) listing_problem;
 static _Atomic bool is_listing;
+static bool is_allocator_new; /* the job loaded it during the capture */
 
 static void list(void) {
     is_listing = true;
@@ -39,7 +40,10 @@ static void switch_on(void) {
 /* Without Python's help, the allocator's own totals stand for what it held before. */
 static void tend_python(void) {
     const char *problem = keeper_tick(&memory_tenant);
-    if (problem && *problem && allocator_begin())
+    /* An import holds the GIL for seconds, and allocates nothing. */
+    bool is_importing =
+        is_allocator_new && memory_tenant.wanted && !memory_tenant.refusal && !memory_cuda_is_initialised();
+    if (problem && *problem && !is_importing && allocator_begin())
         listing_problem = "older tensors are one total, and segments are unknown: only a job that runs an "
                           "ordinary CPython, and lets go of its GIL, can be asked for them";
 }
@@ -50,6 +54,7 @@ static void tick(void) {
                                  : gpu_tracing_serves_memory() ? session->status.gpu_reason
                                                                : memory_cuda_hook();
     bool has_allocator = allocator_hook();
+    is_allocator_new |= !has_allocator;
     if (driver_problem && !has_allocator) {
         channel_explain(status->reason, "%s", driver_problem);
         return;
@@ -60,6 +65,8 @@ static void tick(void) {
     if (!memory_is_on)
         switch_on();
     tend_python();
+    if (!session->orders.wanted[PROBE_SOURCE_KERNELS] && !session->orders.wanted[PROBE_SOURCE_CALLS])
+        memory_cuda_name_devices();
     if (!status->start_ns && !allocator_is_awaited() && !is_listing)
         channel_source_started(PROBE_SOURCE_MEMORY);
     if (status->start_ns && listing_problem && !*status->reason)
@@ -67,7 +74,7 @@ static void tick(void) {
 }
 
 static void switch_off(void) {
-    memory_is_on = false;
+    memory_is_on = is_allocator_new = false;
     allocator_forget();
     memory_driver_forget();
 }

@@ -8,7 +8,7 @@
 
 /* A listing ends long before these; without one, they keep memory flat. */
 #define MAX_EARLY_BLOCKS 200000
-#define MAX_EARLY_SEGMENTS 8192
+#define MAX_EARLY_SEGMENTS 1024
 
 static void add_block_event(struct allocator_rows *rows, const struct memory_record *record,
                             struct memory_event_row row) {
@@ -51,7 +51,8 @@ static void add_driver_call(struct allocator_rows *rows, const struct memory_rec
         device->has_given_up = true;
         device->given_up_for = record->event.caller_stack;
         if (kind != MEMORY_RECORD_REFUSED)
-            store_segment_event(rows, row, kind == MEMORY_RECORD_UNMAP ? MEMORY_SEGMENT_UNMAP : MEMORY_SEGMENT_FREE);
+            store_segment_event(rows, row,
+                                kind == MEMORY_RECORD_UNMAP ? MEMORY_SEGMENT_UNMAP : MEMORY_SEGMENT_FREE);
     }
 }
 
@@ -61,7 +62,8 @@ static int compare_addresses(const void *left, const void *right) {
 }
 
 /* Only the parts of it that are older than the recording. */
-static void list_segment(struct allocator_rows *rows, struct memory_event_row row, enum memory_action action) {
+static void list_segment(struct allocator_rows *rows, struct memory_event_row row,
+                         enum memory_action action) {
     uint64_t end = row.address + row.bytes;
     rows_sort(rows->early_segments.items, rows->early_segments.count, sizeof row, compare_addresses);
     LIST_EACH (early, &rows->early_segments) {
@@ -78,7 +80,8 @@ static void list_segment(struct allocator_rows *rows, struct memory_event_row ro
         memory_store(rows->target, row, action);
 }
 
-static void add_listed(struct allocator_rows *rows, const struct memory_record *record, struct memory_event_row row) {
+static void add_listed(struct allocator_rows *rows, const struct memory_record *record,
+                       struct memory_event_row row) {
     row.time_ns = rows->begin_ns;
     if (record->kind == MEMORY_RECORD_HAS_BLOCK) {
         if (!intern_find(&rows->early_blocks, &row.address, sizeof row.address))
@@ -86,13 +89,16 @@ static void add_listed(struct allocator_rows *rows, const struct memory_record *
         return;
     }
     const uint64_t *ids = record->event.pool;
-    AUTO_FREE char *pool = ids[0] || ids[1] ? must_format(MEMORY_POOL_FORMAT, (int64_t)ids[0], (int64_t)ids[1]) : NULL;
+    AUTO_FREE char *pool =
+        ids[0] || ids[1] ? must_format(MEMORY_POOL_FORMAT, (int64_t)ids[0], (int64_t)ids[1]) : NULL;
     row.pool = pool ? spool_intern_plain(rows->target->stream, pool) : 0;
     row.size_class = record->flags & MEMORY_FLAG_SMALL ? MEMORY_CLASS_SMALL : MEMORY_CLASS_LARGE;
-    list_segment(rows, row, record->kind == MEMORY_RECORD_HAS_MAPPING ? MEMORY_HAS_MAPPING : MEMORY_HAS_SEGMENT);
+    list_segment(rows, row,
+                 record->kind == MEMORY_RECORD_HAS_MAPPING ? MEMORY_HAS_MAPPING : MEMORY_HAS_SEGMENT);
 }
 
-void allocator_rows_add(struct allocator_rows *rows, const struct memory_record *record, struct memory_event_row row) {
+void allocator_rows_add(struct allocator_rows *rows, const struct memory_record *record,
+                        struct memory_event_row row) {
     if (record->kind == MEMORY_RECORD_BEGIN) {
         rows->begin_ns = row.time_ns;
     } else if (record->kind == MEMORY_RECORD_LISTED) {

@@ -6,11 +6,14 @@
 
 #define BATCH 4096
 #define MAX_SETTINGS 64
+/* Past the store's limit the whole profile would be refused, and a record may make several rows. */
+#define MAX_TOTAL_BYTES (MAX_MEMORY_TOTAL_BYTES / 4)
 
 struct memory_state {
     struct probe_rows *rows;
     uint64_t position;
     int settings;
+    int64_t total_bytes;
     struct memory_stacks stacks;
     struct allocator_rows allocator;
     struct driver_rows driver;
@@ -30,7 +33,8 @@ static void store_setting(struct memory_state *state, const struct memory_record
     AUTO_FREE char *value = probe_rows_text(state->rows, record->setting.value);
     if (state->settings++ < MAX_SETTINGS)
         spool_add_row(stream, TABLE_MEMORY_SETTINGS,
-                      &(struct memory_setting_row){spool_intern_plain(stream, name), spool_intern_plain(stream, value)});
+                      &(struct memory_setting_row){spool_intern_plain(stream, name),
+                                                   spool_intern_plain(stream, value)});
 }
 
 static bool store_event(struct memory_state *state, const struct memory_record *record) {
@@ -42,6 +46,12 @@ static bool store_event(struct memory_state *state, const struct memory_record *
         (event->bytes > MAX_MEMORY_BYTES && !has_failed) ||
         !(is_listed || probe_times_are_valid(event->time_ns, event->time_ns)))
         return false;
+    bool is_drivers = record->kind > MEMORY_RECORD_LISTED;
+    int64_t bytes =
+        has_failed ? 0 : (int64_t)(event->bytes + is_drivers * (event->footprint_bytes % MAX_MEMORY_BYTES));
+    if (state->total_bytes + bytes > MAX_TOTAL_BYTES)
+        return false;
+    state->total_bytes += bytes;
     struct memory_event_row row = {
         .time_ns = is_listed ? 0 : event->time_ns - state->rows->clock_offset_ns,
         .address = has_failed ? 0 : event->address,
@@ -65,7 +75,8 @@ static bool drain(void *context) {
     struct memory_state *state = context;
     struct memory_record record;
     int count = 0;
-    for (; count < BATCH && ring_read(RING_OF(state->rows->session->memory.ring), &state->position, &record); count++) {
+    for (; count < BATCH && ring_read(RING_OF(state->rows->session->memory.ring), &state->position, &record);
+         count++) {
         if (record.kind <= MEMORY_RECORD_NATIVE_FRAME)
             memory_stacks_add(&state->stacks, &record);
         else if (record.kind == MEMORY_RECORD_SETTING)
@@ -87,8 +98,9 @@ static void close_reader(void *context, int64_t end_ns) {
 
 static void check(const struct process *process, check_list *checks) {
     (void)process;
-    check_add(checks, "memory", true,
-              must_strdup("for PyTorch's caching allocator and the GPU's driver, once the job has loaded them"));
+    check_add(
+        checks, "memory", true,
+        must_strdup("for PyTorch's caching allocator and the GPU's driver, once the job has loaded them"));
 }
 
 const struct probe_reader memory_reader = {open_reader, drain, close_reader, check, NULL};

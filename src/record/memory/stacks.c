@@ -21,8 +21,9 @@ static uint32_t store_name(const struct memory_stacks *stacks, uint32_t offset) 
 static uint32_t find_function(struct memory_stacks *stacks, uint64_t address) {
     struct code_place place;
     code_map_find(&stacks->code, address, &place);
-    const uint64_t key[] = {place.binary ? place.binary->id : 0,
-                            place.rules ? place.rules->function : place.binary ? place.address : 0};
+    const uint64_t key[] = {place.binary ? place.binary->id : 0, place.rules    ? place.rules->function
+                                                                 : place.binary ? place.address
+                                                                                : 0};
     bool is_new;
     uint32_t id = intern_add(&stacks->function_keys, key, sizeof key, &is_new);
     if (is_new)
@@ -37,12 +38,14 @@ static uint32_t find_function(struct memory_stacks *stacks, uint64_t address) {
 
 /* The probe tells apart each instruction that calls, and this only each line or native function. */
 void memory_stacks_add(struct memory_stacks *stacks, const struct memory_record *record) {
-    if (stacks->ids.rows.count >= MEMORY_KNOWN_STACKS || memory_stacks_find(stacks, record->frame.stack))
+    if (!record->frame.stack || stacks->ids.rows.count >= MEMORY_KNOWN_STACKS ||
+        memory_stacks_find(stacks, record->frame.stack))
         return;
     bool is_python = record->kind == MEMORY_RECORD_PYTHON_FRAME, is_new;
     struct native_stack_row row = {
         .parent_id = memory_stacks_find(stacks, record->frame.parent),
-        .function = is_python ? store_name(stacks, record->frame.function) : find_function(stacks, record->frame.address),
+        .function = is_python ? store_name(stacks, record->frame.function)
+                              : find_function(stacks, record->frame.address),
         .file = is_python ? store_name(stacks, record->frame.file) : 0,
         .line = is_python ? MAX(record->frame.line, 0) : 0,
         .kind = is_python ? NATIVE_FRAME_PYTHON : NATIVE_FRAME_CODE,

@@ -64,7 +64,13 @@ void memory_tell(const struct page *page, const struct overview *overview) {
         failed += other != digest && other->ooms > 0;
     if (failed)
         page_paragraph(page, 0, PAGE_ALERT, "%zu more of the processes ran out of memory too.", failed);
-    if (fullest && (process_is_snapshot(analysis->process) || !analysis->process->origin_file))
+    int64_t dropped = memory_dropped_events(analysis->process);
+    if (dropped)
+        page_paragraph(page, 0, PAGE_ALERT,
+                       "%s memory events%s were dropped, so blocks are missing or seem to live on. Record "
+                       "fewer sources, or give gputap a core of its own.",
+                       units_count(dropped).text, where);
+    else if (fullest && (process_is_snapshot(analysis->process) || !analysis->process->origin_file))
         tell_peak(page, fullest, where);
 }
 

@@ -4,6 +4,7 @@
 #include "report/wording.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/param.h>
 
 #define TEXT_LINES 8
@@ -158,6 +159,15 @@ static bool is_first_of_device(const struct memory_view *view, const struct heap
     return first == heap;
 }
 
+/* Peaks and growth count what was asked for, and the account what the driver took. */
+static char *describe_held(const struct heap_view *heap) {
+    struct units_text asked = units_bytes(heap->end->live_bytes),
+                      taken = units_bytes(heap->end->allocated_bytes);
+    return strcmp(asked.text, taken.text) == 0
+               ? must_format("%s at the end", asked.text)
+               : must_format("%s at the end, which the driver rounds up to %s", asked.text, taken.text);
+}
+
 void memory_print(const struct page *page, const struct analysis *analysis) {
     static const char *const spaces[] = {"Memory of", "Memory outside PyTorch on", "Pinned host memory for"};
     AUTO(memory_view_free) struct memory_view view = memory_view_build(&analysis->summary, &analysis->names);
@@ -167,8 +177,8 @@ void memory_print(const struct page *page, const struct analysis *analysis) {
         AUTO_FREE char *title = must_format(
             "%s GPU %u", spaces[has_account ? 0 : labels_known(&memory_space_labels, heap->row->space)],
             heap->row->device);
-        AUTO_FREE char *held = must_format("%s at the end", units_bytes(heap->end->live_bytes).text);
-        page_heading(page, title, has_account ? "at the end" : held);
+        AUTO_FREE char *held = describe_held(heap);
+        page_heading(page, title, has_account && heap->row->space == MEMORY_ALLOCATOR ? "at the end" : held);
         if (has_account)
             print_account(page, &view, heap, analysis->process);
         if (heap->row->unmatched > 0)

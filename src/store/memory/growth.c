@@ -9,6 +9,13 @@
 #define WARM_UP_DIVISOR 4
 /* One to warm up, and one for each part. */
 #define MIN_STEPS (1 + PARTS)
+/* A leak that begins late, or is one growing tensor, has less to show for itself, and so must be larger. */
+#define MIN_DOUBTFUL_BYTES (INT64_C(16) << 20)
+#define MIN_LATE_STEPS 12
+#define LATE_FACTOR 4
+#define MIN_EXTENSIONS 8
+/* The allocator leaves so much of a block unsplit. */
+#define BLOCK_SLACK (INT64_C(1) << 20)
 
 /* Steps are places in `bounds`. */
 struct window {
@@ -24,7 +31,16 @@ struct stack_growth {
     bool allocates;               /* in the window */
     bool frees_old;               /* it freed a block that had lasted several steps */
     bool keeps[PARTS];            /* a block that was born then, and never freed */
+    /* Of its blocks in the window that outlast their step: */
+    int64_t lasting, later_bytes;
+    bool shrinks;
 };
+
+static void place_edges(struct window *window, const struct memory_steps *steps) {
+    for (size_t i = 0; i <= PARTS; i++)
+        window->edges[i] =
+            steps->bounds.items[window->first + (window->end - window->first) * i / PARTS].moment;
+}
 
 /* A job that ran out of memory may have dropped everything afterwards. */
 static struct window choose_window(const struct memory_heap *heap, const struct memory_steps *steps) {
@@ -39,8 +55,7 @@ static struct window choose_window(const struct memory_heap *heap, const struct 
     }
     /* A cache that has had to be given up may have filled the card early on. */
     window.first = heap->actions[MEMORY_RETRY] ? 1 : MAX(1, window.end / WARM_UP_DIVISOR);
-    for (size_t i = 0; i <= PARTS; i++)
-        window.edges[i] = steps->bounds.items[window.first + (window.end - window.first) * i / PARTS].moment;
+    place_edges(&window, steps);
     return window;
 }
 
@@ -70,6 +85,11 @@ static struct row_list follow_stacks(const struct memory_heap *heap, const struc
             stack->bytes[freed] -= block->bytes;
             stack->older_freed[freed] += block->born ? 0 : block->bytes;
         }
+        if (steps->trains && born < PARTS &&
+            memory_steps_passed(steps, block->freed) > memory_steps_passed(steps, block->born)) {
+            stack->shrinks |= stack->lasting++ && block->bytes > stack->later_bytes + BLOCK_SLACK;
+            stack->later_bytes = block->bytes;
+        }
         if (block->freed > window->horizon) {
             if (born < PARTS && !block->is_pending)
                 stack->keeps[born] = true;
@@ -82,11 +102,51 @@ static struct row_list follow_stacks(const struct memory_heap *heap, const struc
     return tally_take_rows(&stacks);
 }
 
+static int64_t total_growth(const struct stack_growth *stack) {
+    int64_t bytes = 0;
+    for (size_t part = 0; part < PARTS; part++)
+        bytes += stack->bytes[part];
+    return bytes;
+}
+
+/* As by `all = torch.cat([all, new])`. Outside training, that is how a request's KV cache grows. */
+static bool extends_a_tensor(const struct stack_growth *stack) {
+    return !stack->blocks && stack->lasting >= MIN_EXTENSIONS && !stack->shrinks &&
+           total_growth(stack) >= MIN_DOUBTFUL_BYTES;
+}
+
 static bool leaks(const struct stack_growth *stack) {
     for (size_t part = 0; part < PARTS; part++)
-        if (!stack->keeps[part] || stack->bytes[part] <= 0)
+        if (!(stack->keeps[part] || extends_a_tensor(stack)) || stack->bytes[part] <= 0)
             return false;
     return stack->bytes[PARTS - 1] >= stack->bytes[0] / 2;
+}
+
+static int64_t total_leak(const struct row_list *stacks) {
+    int64_t bytes = 0;
+    for (EACH_ROW(const struct stack_growth, stack, stacks))
+        bytes += leaks(stack) ? total_growth(stack) : 0;
+    return bytes;
+}
+
+/* Narrows the window to its last part, if that alone has a leak. */
+static void prefer_late_leak(const struct memory_heap *heap, const struct memory_steps *steps,
+                             struct window *window, struct row_list *stacks) {
+    struct window late = *window;
+    int64_t all_steps = (int64_t)(window->end - window->first), late_steps = all_steps / PARTS;
+    if (late_steps < MIN_LATE_STEPS || steps->ends_in_evaluation)
+        return;
+    late.first = late.end - (size_t)late_steps;
+    place_edges(&late, steps);
+    struct row_list late_stacks = follow_stacks(heap, steps, &late);
+    int64_t bytes = total_leak(&late_stacks);
+    if (bytes < MIN_DOUBTFUL_BYTES || bytes / late_steps / LATE_FACTOR <= total_leak(stacks) / all_steps) {
+        free(late_stacks.items);
+        return;
+    }
+    free(stacks->items);
+    *stacks = late_stacks;
+    *window = late;
 }
 
 static void measure_stacks(const struct row_list *stacks, struct memory_summary_row *summary,
@@ -94,11 +154,9 @@ static void measure_stacks(const struct row_list *stacks, struct memory_summary_
     struct tally grown = {0}, leaked = {0};
     int64_t given_up[PARTS] = {0};
     for (EACH_ROW(const struct stack_growth, stack, stacks)) {
-        int64_t bytes = 0;
-        for (size_t part = 0; part < PARTS; part++) {
-            bytes += stack->bytes[part];
+        int64_t bytes = total_growth(stack);
+        for (size_t part = 0; part < PARTS; part++)
             given_up[part] += stack->allocates ? stack->older_freed[part] : -stack->bytes[part];
-        }
         if (bytes)
             holders_add(&grown, stack->stack_id, bytes, stack->blocks);
         if (leaks(stack)) {
@@ -157,6 +215,8 @@ void memory_measure_growth(const struct memory_heap *heap, const struct memory_s
     if (steps->bounds.count < 3)
         return;
     struct window window = choose_window(heap, steps);
+    struct row_list stacks = follow_stacks(heap, steps, &window);
+    prefer_late_leak(heap, steps, &window, &stacks);
     summary->first_step = steps->first + (int64_t)window.first;
     summary->steps = (int64_t)(window.end - window.first);
     summary->window_ns = steps->bounds.items[window.end].time_ns - steps->bounds.items[window.first].time_ns;
@@ -164,7 +224,6 @@ void memory_measure_growth(const struct memory_heap *heap, const struct memory_s
         heap->levels.items[window.edges[PARTS]].live_bytes - heap->levels.items[window.edges[0]].live_bytes;
     summary->floor_growth_bytes =
         summary->steps < PARTS ? summary->growth_bytes : measure_floor(heap, &window);
-    struct row_list stacks = follow_stacks(heap, steps, &window);
     measure_stacks(&stacks, summary, holders, moment_id);
     free(stacks.items);
     struct tally reserving = {0};

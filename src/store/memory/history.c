@@ -10,8 +10,6 @@
 
 #define MAX_HEAPS 1024
 #define MAX_EVENTS 100000000
-/* Of the sizes of all events together, so that no sum of them overflows. */
-#define MAX_TOTAL_BYTES (INT64_C(1) << 60)
 
 static int compare_heaps(const void *left, const void *right) {
     const struct memory_heap *a = left, *b = right;
@@ -32,12 +30,14 @@ static int replay_events(struct tally *replays, struct span_stacks *stacks, stru
         if (!event.stack_id && event.tid && event.action != MEMORY_FREE)
             event.stack_id = span_stacks_find(stacks, event.tid, event.time_ns);
         replay_add(replay, &event);
-        total_bytes += MIN(MAX(MAX(event.bytes, event.requested_bytes), 0), MAX_MEMORY_BYTES);
-        fits = ++count <= MAX_EVENTS && replays->rows.count <= MAX_HEAPS && total_bytes <= MAX_TOTAL_BYTES;
+        if (event.action != MEMORY_OOM)
+            total_bytes += MIN(MAX(MAX(event.bytes, event.requested_bytes), 0), MAX_MEMORY_BYTES);
+        fits = ++count <= MAX_EVENTS && replays->rows.count <= MAX_HEAPS &&
+               total_bytes <= MAX_MEMORY_TOTAL_BYTES;
     }
     if (cursor_close(cursor, err) < 0)
         return -1;
-    if (total_bytes > MAX_TOTAL_BYTES)
+    if (total_bytes > MAX_MEMORY_TOTAL_BYTES)
         return error_set(err, "the sizes of a process's memory events add up to more than 1 EiB, which is "
                               "the limit; record less, or save the file again if it is damaged");
     return fits ? 0

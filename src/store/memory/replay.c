@@ -9,6 +9,9 @@
 
 /* The caching allocator rounds every request up to a multiple of this. */
 #define BLOCK_UNIT 512
+/* One thread may take a segment while another reports a total, so a few totals may differ from the segments.
+ */
+#define MISSES_OF_NO_RACE 8
 
 struct range {
     uint64_t start, end;
@@ -276,17 +279,27 @@ static void sum_live_bytes(struct memory_heap *heap) {
         levels[i].live_bytes += levels[i - 1].live_bytes;
 }
 
-static void sum_segments(struct memory_heap *heap) {
-    struct memory_level *levels = heap->levels.items;
-    LIST_EACH (level, &heap->levels)
-        level->reserved_bytes = 0;
+/* A capture learns of segments from the driver, whose calls may go unseen. The allocator's own totals show
+ * that, and then this changes nothing. */
+static bool sum_segments(struct memory_heap *heap) {
+    AUTO_FREE int64_t *sums = must_calloc(heap->levels.count, sizeof *sums);
     LIST_EACH (segment, &heap->segments) {
-        levels[segment->born].reserved_bytes += segment->bytes;
+        sums[segment->born] += segment->bytes;
         if (segment->freed != MEMORY_NEVER)
-            levels[segment->freed].reserved_bytes -= segment->bytes;
+            sums[segment->freed] -= segment->bytes;
     }
-    for (size_t i = 1; i < heap->levels.count; i++)
-        levels[i].reserved_bytes += levels[i - 1].reserved_bytes;
+    size_t totals = 0, last_misses = 0;
+    for (size_t i = 1; i < heap->levels.count; i++) {
+        sums[i] += sums[i - 1];
+        int64_t total = heap->levels.items[i].reserved_bytes;
+        totals += total >= 0;
+        last_misses = total < 0 ? last_misses : total == sums[i] ? 0 : last_misses + 1;
+    }
+    if (totals && last_misses >= MIN(totals, MISSES_OF_NO_RACE))
+        return false;
+    for (size_t i = 0; i < heap->levels.count; i++)
+        heap->levels.items[i].reserved_bytes = sums[i];
+    return true;
 }
 
 /* The first total also stands for the time before it. */
@@ -304,9 +317,13 @@ void replay_finish(struct replay *replay) {
     add_remainder(replay);
     put_older_blocks_first(heap);
     sum_live_bytes(heap);
-    if (replay->listed_at && heap->space == MEMORY_ALLOCATOR)
-        sum_segments(heap);
-    else
+    bool lists_segments = replay->listed_at && heap->space == MEMORY_ALLOCATOR;
+    if (lists_segments && !sum_segments(heap)) {
+        lists_segments = false;
+        heap->segments.count = 0;
+        heap->actions[MEMORY_HAS_NO_MORE] = 0;
+    }
+    if (!lists_segments)
         spread_totals(heap, replay->total_moment);
     tally_free(&replay->latest);
     free(replay->below.items);

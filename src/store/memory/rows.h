@@ -36,6 +36,8 @@ enum memory_action {
 #define MEMORY_TRACE_ACTIONS MEMORY_RETRY
 /* No size or total is larger, so that sums cannot overflow. */
 #define MAX_MEMORY_BYTES (INT64_C(1) << 46)
+/* Nor are the sizes of all a process's events together, its failed requests aside. */
+#define MAX_MEMORY_TOTAL_BYTES (INT64_C(1) << 60)
 
 enum memory_size_class { MEMORY_CLASS_UNKNOWN, MEMORY_CLASS_SMALL, MEMORY_CLASS_LARGE };
 

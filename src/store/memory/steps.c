@@ -163,8 +163,8 @@ static struct memory_steps cut_by_process(const struct memory_heap *heap, const 
     return steps;
 }
 
-struct memory_steps memory_steps_find(const struct memory_history *history, const struct memory_heap *heap,
-                                      const struct row_list *process_steps) {
+static struct memory_steps cut(const struct memory_history *history, const struct memory_heap *heap,
+                               const struct row_list *process_steps) {
     struct memory_steps steps = cut_by_process(heap, process_steps);
     /* A few calls to the driver in a row are no steps of a job whose tensors show many. */
     const struct memory_heap *first = history->heaps.items;
@@ -182,6 +182,21 @@ struct memory_steps memory_steps_find(const struct memory_history *history, cons
         return steps;
     free(steps.bounds.items);
     return (struct memory_steps){0};
+}
+
+struct memory_steps memory_steps_find(const struct memory_history *history, const struct memory_heap *heap,
+                                      const struct row_list *process_steps) {
+    struct memory_steps steps = cut(history, heap, process_steps);
+    size_t training = 0, of_known_kind = 0;
+    for (EACH_ROW(const struct step_summary_row, step, process_steps)) {
+        training += step->kind == STEP_KIND_TRAINING;
+        of_known_kind += step->kind != STEP_KIND_UNKNOWN;
+        steps.ends_in_evaluation = training && step->kind != STEP_KIND_TRAINING;
+    }
+    steps.trains = training > of_known_kind / 2;
+    LIST_EACH (node, &history->stacks.nodes)
+        steps.trains |= !of_known_kind && node->code.file && strstr(node->code.file, "torch/optim/");
+    return steps;
 }
 
 size_t memory_steps_passed(const struct memory_steps *steps, uint32_t moment) {

@@ -10,6 +10,8 @@ struct memory_steps {
     int64_t first;
     enum memory_step_origin origin;
     uint32_t stack_id; /* of the allocation that begins each */
+    bool trains;       /* so that no request's state lasts from step to step */
+    bool ends_in_evaluation;
 };
 
 struct step_bound {

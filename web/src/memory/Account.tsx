@@ -49,14 +49,19 @@ const PARTS = {
   context_or_unknown: ["idle", "Context or unknown"],
 };
 
-function Parts({ report: { account, process_bytes } }: { report: HeapReport }) {
+function Parts({ report: { account, process_bytes, space, end } }: { report: HeapReport }) {
   const all = Object.entries(PARTS).map(([key, [name, label]]) => ({
     name,
     label,
     ...account[key as keyof typeof PARTS],
   }));
   const known = all.flatMap((part) => (part.bytes === null ? [] : { ...part, value: part.bytes }));
+  const [asked, taken] = [end.live_bytes, account.outside_pytorch.bytes].map(formatBytes);
   const notes = [
+    space === "driver" &&
+      account.outside_pytorch.bytes !== null &&
+      asked !== taken &&
+      `The chart counts the ${asked} that was asked for, which the driver rounds up to ${taken}.`,
     process_bytes != null && `The driver counts ${formatBytes(process_bytes)} for this process at the end.`,
     ...[...new Set(all.map(({ reason }) => reason))].map((reason) => {
       const labels = all.flatMap((part) => (part.reason === reason ? `“${part.label}”` : []));

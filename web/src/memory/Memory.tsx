@@ -27,10 +27,17 @@ type Props = PageProps & { process: number };
 
 const RULES = ["memory_leak", "cache_growth", "fragmentation"];
 const NO_EVENTS =
-  "This process has no events of GPU memory. PyTorch's profiler records them with `profile_memory=True`, and `torch.cuda.memory._dump_snapshot` writes a snapshot that gputap opens.";
+  "This process has no events of GPU memory. `gputap record --with memory` records them in a running job, PyTorch's profiler with `profile_memory=True`, and `torch.cuda.memory._dump_snapshot` writes a snapshot that gputap opens.";
+
+// As src/analyze/memory/view.c has it.
+const DROPPED = "memory events were dropped";
 
 /** Only what the data could have shown is ruled out. */
 function describeNoFinding(heaps: HeapReport[]): string {
+  if (
+    heaps.some(({ account }) => account.outside_pytorch.reason === DROPPED || account.live.reason === DROPPED)
+  )
+    return "Memory events were dropped, so nothing is ruled out, and blocks are missing or seem to live on.";
   const stepped = heaps.filter(({ growth }) => growth);
   const hasTotals = stepped.some(({ reserved_bytes }) => reserved_bytes != null);
   const hasSegments = heaps.some(({ end }) => end.largest_free_bytes != null);

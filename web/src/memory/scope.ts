@@ -5,6 +5,7 @@ import { labelOfFrame } from "../process/flameTree";
 import { around, between, clamp, lengthOf, type Span, within } from "../timeline/span";
 import { formatInstant } from "../timeline/words";
 import { formatCount, type PageProps, route, setParams, timelineLink, useParam } from "../ui";
+import { shortOperatorName } from "../ui/wording";
 import type { Heap, Instant, Site } from "./api";
 import { useLatest } from "./useLatest";
 
@@ -13,7 +14,7 @@ const MARGIN_PART = 50;
 
 export const NO_STACK = "[no stack]";
 
-export const describeSite = ({ code }: Site) => (code ? labelOfFrame(code) : NO_STACK);
+export const describeSite = ({ code }: Site) => (code ? shortOperatorName(labelOfFrame(code)) : NO_STACK);
 
 const numberIn = (text: string | null) => (text && Number.isFinite(Number(text)) ? Number(text) : null);
 

@@ -43,6 +43,11 @@ bool driver_is_loaded(void) {
     return library;
 }
 
+bool driver_can_be_asked(void) {
+    static bool is_bound;
+    return is_bound = is_bound || (driver_is_loaded() && !libraries_bind(library, functions, &driver));
+}
+
 /* If one of these cannot be gated, tracing cannot be stopped safely. */
 static const char *const essential_prefixes[] = {"cuLaunch", "cuGraphExec", "cuMemcpy", "cuMemset"};
 /* These only read, and a framework makes several for each launch. */

@@ -28,6 +28,8 @@ struct driver {
 extern struct driver driver;
 
 bool driver_is_loaded(void);
+/* Fills in `driver` without the gate. */
+bool driver_can_be_asked(void);
 bool driver_install_gate(char *why);
 bool driver_is_initialised(void);
 /* The newest CUDA that the driver can run: 12, 13. */
