@@ -16,4 +16,8 @@ __asm__(".symver dlopen, dlopen@GLIBC_2.2.5\n"
         ".symver pthread_getcpuclockid, pthread_getcpuclockid@GLIBC_2.2.5\n"
         ".symver pthread_sigmask, pthread_sigmask@GLIBC_2.2.5\n"
         ".symver pthread_mutex_timedlock, pthread_mutex_timedlock@GLIBC_2.2.5\n");
+/* From 2.38 the headers give these other names. The old ones differ only in not reading "0b" as binary. */
+__asm__(".symver __isoc23_strtol, strtol@GLIBC_2.2.5\n"
+        ".symver __isoc23_strtoul, strtoul@GLIBC_2.2.5\n"
+        ".symver __isoc23_strtoull, strtoull@GLIBC_2.2.5\n");
 #endif

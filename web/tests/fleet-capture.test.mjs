@@ -8,7 +8,7 @@ import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { bootNetwork } from "./fleet-network.mjs";
 import { box, button, row, Server, shoot } from "./fleet-server.mjs";
-import { browserTest, GPUTAP, ROOT, scratch } from "./harness.mjs";
+import { browserTest, dependency, GPUTAP, ROOT, scratch } from "./harness.mjs";
 import { assertShows, card, rowsOf } from "./shown.mjs";
 
 const STEPS = 6;
@@ -43,7 +43,7 @@ async function startAgent(machine, server, url) {
 /** Once it has taken a step. `steps` goes on growing with what it prints. */
 async function startRank(machine, rank, master) {
   const words = `--nnodes 2 --node-rank ${rank} --master-addr ${master.address} lagging_job.py`.split(" ");
-  const torchrun = [join(ROOT, ".deps/torch/bin/torchrun"), ...words];
+  const torchrun = [dependency("torch/bin/torchrun"), ...words];
   const job = machine.spawn(["env", "-C", join(ROOT, "tests/fleet"), ...torchrun], {
     stdio: ["ignore", "pipe", "pipe"],
     env: { ...process.env, GLOO_SOCKET_IFNAME: "eth0", OMP_NUM_THREADS: "1", TMPDIR: scratch },

@@ -31,6 +31,13 @@ export function trace(name) {
   return path;
 }
 
+/** A path under .deps. Without it the test is skipped. */
+export function dependency(name) {
+  const path = join(ROOT, ".deps", name);
+  if (!existsSync(path)) throw new Missing(`.deps/${name} is missing; scripts/setup.sh test installs it`);
+  return path;
+}
+
 /** Runs gputap to its end, and gives its standard output. */
 export async function gputap(...words) {
   return (await promisify(execFile)(GPUTAP, words, { maxBuffer: 1 << 30 })).stdout;

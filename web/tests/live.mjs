@@ -3,7 +3,7 @@
 import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { gputap, ROOT, scratch } from "./harness.mjs";
+import { dependency, gputap, ROOT, scratch } from "./harness.mjs";
 
 export const LIVE_STEPS = 8;
 export const NVTX = ".deps/nvtx12/targets/x86_64-linux/lib/libnvToolsExt.so.1";
@@ -11,7 +11,7 @@ export const NVTX = ".deps/nvtx12/targets/x86_64-linux/lib/libnvToolsExt.so.1";
 /** Gives the profile's folder. The job's words are paths in the repository. */
 export async function recordJob(name, words, options) {
   const job = spawn(
-    join(ROOT, ".deps/torch/bin/python"),
+    dependency("torch/bin/python"),
     words.map((word) => join(ROOT, word)),
     { stdio: ["ignore", "pipe", "inherit"], env: { ...process.env, OMP_NUM_THREADS: "1" } },
   );

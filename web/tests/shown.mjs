@@ -43,7 +43,7 @@ export async function rowsOf(page, table) {
 /** Compares each of these columns with the key of the same name, in the report's rows by `order`. */
 export async function assertTable(page, table, expected, order, keys) {
   const rows = await rowsOf(page, table);
-  const sorted = order ? expected.toSorted((a, b) => b[order] - a[order]) : expected;
+  const sorted = order ? [...expected].sort((a, b) => b[order] - a[order]) : expected;
   assert.ok(rows.length >= Math.min(expected.length, 8) && rows.length <= expected.length, table);
   for (const [at, row] of rows.entries())
     for (const key of keys.split(" ")) assertShows(row[key], sorted[at][key], `${table}[${at}].${key}`);
