@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from gpu_jobs import DOUBLES
+import hooks
+from gpu_jobs import DOUBLES, JOBS
 from support import proc
 from support.paths import dependency
 
@@ -260,12 +261,14 @@ def test_a_job_that_imports_pytorch_during_the_capture_is_known_whole(gputap, me
     job = memory_job(IMPORT_HOLDS_GIL_MS=str(holds_gil_ms))
     recording = gputap.begin("-p", job.pid, "--only", "memory,python").wait_until_recording()
     job.ask("", "importing")
-    job.wait_until(lambda: len(proc.threads(job.pid)) > 2, "the probe had found the allocator")
-    time.sleep(0.3)  # as a real cuInit takes, in which the probe finds the driver
+    for library in ("/libc10_cuda.so", "/libcuda.so"):
+        job.wait_until(lambda name=library: hooks.hooked_slots(job.pid, name), f"{library} was hooked")
     job.ask("", "ready")
+    job.wait_until(lambda: job.do("atexit._ncallbacks()"), "the probe had had the GIL")
+    job.do("steps(3)")
     report = recording.stop()
     assert_totals(report, job)
-    assert (report.only["memory"]["segments"], report.only["sources"]["memory"]["reason"]) == (2, "")
+    assert report.only["memory"]["segments"] and report.only["sources"]["memory"]["reason"] == ""
 
 
 def test_a_child_does_not_inherit_the_unwinders_lock(gputap, memory_job):
@@ -303,3 +306,16 @@ def test_dropped_frees_are_no_leak_and_no_account(gputap, memory_job):
     live = report.only["memory"]["account"]["live"]
     assert live["bytes"] is None and "dropped" in live["reason"]
     assert "memory events were dropped" in " ".join(gputap.run("report", report.folder).stdout.split())
+
+
+def test_the_driver_is_watched_on_after_gpu_tracing_has_handed_over(gputap, gpu_job):
+    job = gpu_job(f"init load-profiler={JOBS}/profiler-now.so")
+    recording = gputap.begin("-p", job.pid, "--with", "memory").wait_until_recording()
+    job.do(f"move-memory={MIB} start-profiler move-memory={MIB}")
+    report = recording.stop()
+    assert "handed CUPTI over" in report.only["sources"]["kernels"]["reason"]
+    blocks = "SELECT count(end_ns) AS freed FROM allocations WHERE space = 'driver'"
+    assert gputap.query(report.folder, blocks) == [{"freed": 2}]
+    assert not hooks.hooked_slots(job.pid, "/libcuda.so")
+    job.do("stop-profiler")
+    job.assert_as_before()

@@ -67,12 +67,14 @@ def with_queue(length, steps):
     return training(steps, keep, layers=1)
 
 
-def replacing_by(sizes):
+def replacing_by(sizes, activations=0):
     """Each step's tensor takes the place of the last one's."""
     held = []
 
     def replace(heap, step):
+        passing = [heap.malloc(sizes[step], in_loop(47)) for _ in range(activations)]
         held.append(heap.malloc(sizes[step], in_loop(48)))
+        heap.free(*passing)
         heap.free(*held[:-1])
         del held[:-1]
 

@@ -97,6 +97,11 @@ def test_a_tensor_that_training_extends_in_each_step_is_a_leak(report_on, mib):
     assert values(finding)["leaked_bytes_per_step"] == mib * MIB and "torch.cat" in finding["advice"]
 
 
+def test_training_on_ever_longer_inputs_is_no_leak(report_on):
+    heap = scenes.replacing_by([8 * step * MIB for step in range(1, 41)], activations=4)
+    only_finding(report_on(heap.snapshot()), "cache_growth", 47)
+
+
 def test_rare_evaluation_does_not_set_the_period(report_on):
     device = report_on(scenes.leaking(every=10, steps=60, layers=1).snapshot()).only["memory"]["devices"][0]
     assert (len(device["steps"]), device["step_source"]["line"]) == (59, 41)

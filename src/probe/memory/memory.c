@@ -80,6 +80,9 @@ static void switch_off(void) {
 }
 
 static void stop(void) {
+    /* The listing may have come since the last tick. */
+    if (allocator_is_recorded() && !session->sources[PROBE_SOURCE_MEMORY].start_ns)
+        channel_source_started(PROBE_SOURCE_MEMORY);
     switch_off();
     hook_stop_observing();
     keeper_stop(&memory_tenant, session->sources[PROBE_SOURCE_MEMORY].remains);

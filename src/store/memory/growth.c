@@ -14,6 +14,8 @@
 #define MIN_LATE_STEPS 12
 #define LATE_FACTOR 4
 #define MIN_EXTENSIONS 8
+/* Extending a tensor takes the old one and the new. Where the peak rises far more, the inputs are growing. */
+#define EXTENSION_PEAK_FACTOR 2
 /* The allocator leaves so much of a block unsplit. */
 #define BLOCK_SLACK (INT64_C(1) << 20)
 
@@ -33,7 +35,7 @@ struct stack_growth {
     bool keeps[PARTS];            /* a block that was born then, and never freed */
     /* Of its blocks in the window that outlast their step: */
     int64_t lasting, later_bytes;
-    bool shrinks;
+    bool shrinks, is_extended;
 };
 
 static void place_edges(struct window *window, const struct memory_steps *steps) {
@@ -65,6 +67,32 @@ static size_t part_of(const struct window *window, uint32_t moment) {
     while (part < PARTS && !(window->edges[part] < moment && moment <= window->edges[part + 1]))
         part++;
     return part;
+}
+
+struct live_range {
+    int64_t lowest, highest;
+};
+
+static struct live_range range_of(const struct memory_heap *heap, const struct window *window, size_t part) {
+    struct live_range range = {INT64_MAX, 0};
+    for (uint32_t moment = window->edges[part]; moment <= window->edges[part + 1]; moment++) {
+        range.lowest = MIN(range.lowest, heap->levels.items[moment].live_bytes);
+        range.highest = MAX(range.highest, heap->levels.items[moment].live_bytes);
+    }
+    return range;
+}
+
+static int64_t total_growth(const struct stack_growth *stack) {
+    int64_t bytes = 0;
+    for (size_t part = 0; part < PARTS; part++)
+        bytes += stack->bytes[part];
+    return bytes;
+}
+
+/* As by `all = torch.cat([all, new])`. Outside training, that is how a request's KV cache grows. */
+static bool extends_a_tensor(const struct stack_growth *stack, int64_t peak_rise) {
+    return !stack->blocks && stack->lasting >= MIN_EXTENSIONS && !stack->shrinks &&
+           total_growth(stack) >= MAX(MIN_DOUBTFUL_BYTES, peak_rise / EXTENSION_PEAK_FACTOR);
 }
 
 /* A queue or a request's state holds blocks for many steps too, but frees the oldest first. So where a stack
@@ -99,25 +127,15 @@ static struct row_list follow_stacks(const struct memory_heap *heap, const struc
             stack->keeps[0] = stack->keeps[1] = false;
         }
     }
+    int64_t peak_rise = range_of(heap, window, PARTS - 1).highest - range_of(heap, window, 0).highest;
+    for (EACH_ROW(struct stack_growth, stack, &stacks.rows))
+        stack->is_extended = extends_a_tensor(stack, peak_rise);
     return tally_take_rows(&stacks);
-}
-
-static int64_t total_growth(const struct stack_growth *stack) {
-    int64_t bytes = 0;
-    for (size_t part = 0; part < PARTS; part++)
-        bytes += stack->bytes[part];
-    return bytes;
-}
-
-/* As by `all = torch.cat([all, new])`. Outside training, that is how a request's KV cache grows. */
-static bool extends_a_tensor(const struct stack_growth *stack) {
-    return !stack->blocks && stack->lasting >= MIN_EXTENSIONS && !stack->shrinks &&
-           total_growth(stack) >= MIN_DOUBTFUL_BYTES;
 }
 
 static bool leaks(const struct stack_growth *stack) {
     for (size_t part = 0; part < PARTS; part++)
-        if (!(stack->keeps[part] || extends_a_tensor(stack)) || stack->bytes[part] <= 0)
+        if (!(stack->keeps[part] || stack->is_extended) || stack->bytes[part] <= 0)
             return false;
     return stack->bytes[PARTS - 1] >= stack->bytes[0] / 2;
 }
@@ -169,17 +187,10 @@ static void measure_stacks(const struct row_list *stacks, struct memory_summary_
     holders_store(holders, &leaked, moment_id, MEASURE_LEAKED);
 }
 
-static int64_t floor_of(const struct memory_heap *heap, const struct window *window, size_t part) {
-    int64_t lowest = INT64_MAX;
-    for (uint32_t moment = window->edges[part]; moment <= window->edges[part + 1]; moment++)
-        lowest = MIN(lowest, heap->levels.items[moment].live_bytes);
-    return lowest;
-}
-
 /* From the first part to the last, and scaled to the whole window. */
 static int64_t measure_floor(const struct memory_heap *heap, const struct window *window) {
     int64_t steps = (int64_t)(window->end - window->first), between = steps * (PARTS - 1) / PARTS;
-    return (floor_of(heap, window, PARTS - 1) - floor_of(heap, window, 0)) / between * steps;
+    return (range_of(heap, window, PARTS - 1).lowest - range_of(heap, window, 0).lowest) / between * steps;
 }
 
 /* A new segment is for the block that comes next. */
