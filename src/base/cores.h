@@ -1,7 +1,9 @@
 #pragma once
 
-#include <pthread.h>
+#include "base/error.h"
+
 #include <sched.h>
+#include <stddef.h>
 #include <sys/param.h>
 
 /* The cores that this process may run on, up to `limit`. The call fails only on a host with very many. */
@@ -10,13 +12,9 @@ static inline int cores_up_to(int limit) {
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? MIN(CPU_COUNT(&cores), limit) : limit;
 }
 
-/* Runs `work` on this thread, and beside it on as many more as there are cores for, up to `limit` in all. */
-static inline void run_on_cores(int limit, void *(*work)(void *), void *argument) {
-    pthread_t helpers[16];
-    int wanted = MIN(cores_up_to(limit) - 1, (int)(sizeof helpers / sizeof *helpers)), started = 0;
-    while (started < wanted && pthread_create(&helpers[started], NULL, work, argument) == 0)
-        started++;
-    work(argument);
-    while (started)
-        pthread_join(helpers[--started], NULL);
-}
+typedef int indexed_work(void *context, size_t index, struct error *err);
+
+/* Calls `work` for each index below `count`, on this thread and on as many more as there are cores for, up to
+ * `limit` in all. Indices are taken in order, and each that is taken is worked on. None is taken after a
+ * failure, and `err` gets the first. */
+int run_on_cores(int limit, size_t count, indexed_work *work, void *context, struct error *err);

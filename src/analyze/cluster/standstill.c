@@ -12,7 +12,6 @@
 #include "store/summary/steps/rows.h"
 #include "store/summary/summary.h"
 
-#include <stdatomic.h>
 #include <sys/param.h>
 
 #define NATIVE_FRAMES_SHOWN 3
@@ -419,27 +418,16 @@ static int find_stand(struct stand *stand, struct profile *profile, struct error
 
 struct search {
     struct stand *stands;
-    size_t count;
     struct profile *profile;
-    atomic_size_t next;
-    atomic_bool failed;
-    struct error *err; /* for the first to fail */
 };
 
-static void *find_each(void *argument) {
-    struct search *search = argument;
-    struct error err;
-    for (size_t at; !search->failed && (at = atomic_fetch_add(&search->next, 1)) < search->count;)
-        if (find_stand(&search->stands[at], search->profile, &err) < 0 &&
-            !atomic_exchange(&search->failed, true))
-            *search->err = err;
-    return NULL;
+static int find_one(void *context, size_t index, struct error *err) {
+    const struct search *search = context;
+    return find_stand(&search->stands[index], search->profile, err);
 }
 
 int stands_find(struct stand *stands, size_t count, struct profile *profile, struct error *err) {
-    struct search search = {.stands = stands, .count = count, .profile = profile, .err = err};
-    run_on_cores((int)MIN(count, SUMMARY_WORKERS), find_each, &search);
-    return search.failed ? -1 : 0;
+    return run_on_cores(SUMMARY_WORKERS, count, find_one, &(struct search){stands, profile}, err);
 }
 
 void stand_free(struct stand *stand) {

@@ -121,19 +121,11 @@ struct fetching {
     struct cache *cache;
     const char *capture;
     const json_t *parts;
-    atomic_size_t next;
-    atomic_bool has_failed;
-    struct error *err;
 };
 
-static void *fetch_parts(void *context) {
-    struct fetching *work = context;
-    struct error err;
-    for (json_t *part; !work->has_failed && (part = json_array_get(work->parts, work->next++));)
-        if (fetch_part(work->cache, work->capture, part, &err) < 0 &&
-            !atomic_exchange(&work->has_failed, true))
-            *work->err = err;
-    return NULL;
+static int fetch_one(void *context, size_t index, struct error *err) {
+    const struct fetching *work = context;
+    return fetch_part(work->cache, work->capture, json_array_get(work->parts, index), err);
 }
 
 static int join_parts(struct cache *cache, const char *capture, const json_t *record,
@@ -216,9 +208,9 @@ static bool count_holders(struct cache *cache, const char *capture, int change) 
 static int build(struct cache *cache, const char *capture, json_t *record, struct manifest *manifest,
                  struct error *err) {
     struct cached profile = {.holders = 1};
-    struct fetching work = {cache, capture, json_object_get(record, "parts"), .err = err};
-    run_on_cores((int)MIN(json_array_size(work.parts), MAX_FETCHES_AT_ONCE), fetch_parts, &work);
-    if (work.has_failed || join_parts(cache, capture, record, manifest, err) < 0)
+    struct fetching work = {cache, capture, json_object_get(record, "parts")};
+    if (run_on_cores(MAX_FETCHES_AT_ONCE, json_array_size(work.parts), fetch_one, &work, err) < 0 ||
+        join_parts(cache, capture, record, manifest, err) < 0)
         return -1;
     snprintf(profile.capture, sizeof profile.capture, "%s", capture);
     profile.bytes = record_bytes(record) + archive_file_count(manifest) * OVERHEAD_BYTES_PER_FILE;

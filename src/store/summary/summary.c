@@ -5,7 +5,6 @@
 #include "store/cursor.h"
 #include "store/profile_internal.h"
 
-#include <stdatomic.h>
 #include <string.h>
 
 static bool is_stored(const struct profile *profile, size_t process) {
@@ -49,24 +48,22 @@ static int keep(struct profile *profile, size_t process, const struct names *nam
 
 struct prefetch {
     struct profile *profile;
-    atomic_size_t next;
-    size_t end;
+    size_t first;
 };
 
-static void *keep_each(void *argument) {
-    struct prefetch *work = argument;
-    struct error ignored;
-    for (size_t process; (process = atomic_fetch_add(&work->next, 1)) < work->end;)
-        keep(work->profile, process, NULL, &ignored);
-    return NULL;
+/* One that fails does not stop the others. */
+static int prefetch_one(void *context, size_t index, struct error *err) {
+    const struct prefetch *work = context;
+    keep(work->profile, work->first + index, NULL, err);
+    return 0;
 }
 
 void summary_prefetch(struct profile *profile, struct process_range range) {
     struct error ignored;
     if (range.count < 2 || (!profile->database && database_open(&profile->database, &ignored) < 0))
         return;
-    struct prefetch work = {profile, range.first, range.first + range.count};
-    run_on_cores(SUMMARY_WORKERS, keep_each, &work);
+    run_on_cores(SUMMARY_WORKERS, range.count, prefetch_one, &(struct prefetch){profile, range.first},
+                 &ignored);
 }
 
 int summary_load_table(struct profile *profile, size_t process, enum table_id table, struct row_list *rows,

@@ -4,18 +4,15 @@
 #include "store/profile_internal.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 
 struct progress {
     struct profile *profile;
     const struct summary_survey *survey;
-    atomic_size_t next;
-    size_t end;
+    size_t first;
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t turn_changed;
     size_t turn;
     bool failed;
-    struct error *err;
 };
 
 static int load_row(const struct progress *progress, struct survey_row *row, struct error *err) {
@@ -28,34 +25,30 @@ static int load_row(const struct progress *progress, struct survey_row *row, str
     return needs_names ? names_load(profile, row->process, &row->names, err) : 0;
 }
 
-/* Returns whether to go on. */
-static bool hand_over(struct progress *progress, const struct survey_row *row, const struct error *failure) {
+/* Only the first process that is not loaded fails, so the error does not depend on the threads' pace. */
+static int hand_over(struct progress *progress, const struct survey_row *row, bool is_loaded) {
     pthread_mutex_lock(&progress->lock);
     while (progress->turn != row->process)
         pthread_cond_wait(&progress->turn_changed, &progress->lock);
-    if (!progress->failed && failure)
-        *progress->err = *failure;
-    else if (!progress->failed)
+    int status = is_loaded || progress->failed ? 0 : -1;
+    progress->failed |= !is_loaded;
+    if (!progress->failed)
         progress->survey->take(row, progress->survey->context);
-    bool failed = progress->failed |= failure != NULL;
     progress->turn++;
     pthread_cond_broadcast(&progress->turn_changed);
     pthread_mutex_unlock(&progress->lock);
-    return !failed;
+    return status;
 }
 
-static void *survey_each(void *argument) {
-    struct progress *progress = argument;
-    bool goes_on = true;
-    for (size_t process; goes_on && (process = atomic_fetch_add(&progress->next, 1)) < progress->end;) {
-        struct survey_row row = {.process = process,
-                                 .info = &progress->profile->manifest.processes.items[process]};
-        struct error err;
-        goes_on = hand_over(progress, &row, load_row(progress, &row, &err) < 0 ? &err : NULL);
-        summary_free(&row.summary);
-        names_free(&row.names);
-    }
-    return NULL;
+static int survey_one(void *context, size_t index, struct error *err) {
+    struct progress *progress = context;
+    size_t process = progress->first + index;
+    struct survey_row row = {.process = process,
+                             .info = &progress->profile->manifest.processes.items[process]};
+    int status = hand_over(progress, &row, load_row(progress, &row, err) >= 0);
+    summary_free(&row.summary);
+    names_free(&row.names);
+    return status;
 }
 
 int summary_survey(struct profile *profile, struct process_range range, const struct summary_survey *survey,
@@ -65,13 +58,10 @@ int summary_survey(struct profile *profile, struct process_range range, const st
     struct progress progress = {
         .profile = profile,
         .survey = survey,
-        .next = range.first,
-        .end = range.first + range.count,
+        .first = range.first,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .turn_changed = PTHREAD_COND_INITIALIZER,
         .turn = range.first,
-        .err = err,
     };
-    run_on_cores(MIN(range.count, SUMMARY_WORKERS), survey_each, &progress);
-    return progress.failed ? -1 : 0;
+    return run_on_cores(SUMMARY_WORKERS, range.count, survey_one, &progress, err);
 }

@@ -5,7 +5,6 @@
 #include "store/zoom/internal.h"
 #include "store/zoom/layout.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -174,18 +173,16 @@ struct reading {
     const struct zoom_page_row *rows[MAX_PAGES_AHEAD];
     struct held_page *pages[MAX_PAGES_AHEAD];
     size_t count;
-    atomic_size_t next;
 };
 
-static void *fill_each(void *argument) {
-    struct reading *reading = argument;
-    struct error ignored;
-    for (size_t i; (i = atomic_fetch_add(&reading->next, 1)) < reading->count;)
-        if (fill_page(reading->pages[i], reading->rows[i], &ignored) < 0) {
-            free_page(reading->pages[i]);
-            reading->pages[i] = NULL;
-        }
-    return NULL;
+/* One that fails does not stop the others. */
+static int fill_ahead(void *context, size_t index, struct error *err) {
+    struct reading *reading = context;
+    if (fill_page(reading->pages[index], reading->rows[index], err) < 0) {
+        free_page(reading->pages[index]);
+        reading->pages[index] = NULL;
+    }
+    return 0;
 }
 
 void pages_read_ahead(struct zoom_process *process, const page_choice *rows) {
@@ -199,7 +196,7 @@ void pages_read_ahead(struct zoom_process *process, const page_choice *rows) {
             break;
         reading.count++;
     }
-    run_on_cores(MIN(reading.count, MAX_READERS), fill_each, &reading);
+    run_on_cores(MAX_READERS, reading.count, fill_ahead, &reading, &ignored);
     for (size_t i = 0; i < reading.count; i++)
         if (reading.pages[i])
             keep_page(reading.pages[i]);
