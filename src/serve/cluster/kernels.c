@@ -72,9 +72,9 @@ static json_t *kernel_json(const struct matrix *matrix, const struct job_kernel 
 
 json_t *cluster_kernels_json(struct request *request, struct error *err) {
     AUTO(matrix_free) struct matrix matrix = {0};
-    size_t processes = profile_manifest(request->profile)->processes.count;
+    struct process_range all = manifest_all_processes(profile_manifest(request->profile));
     struct summary_survey survey = {SURVEY_TABLES(TABLE_KERNEL_SUMMARY), has_kernels, add_process, &matrix};
-    if (summary_survey(request->profile, (struct process_range){0, processes}, &survey, err) < 0)
+    if (summary_survey(request->profile, all, &survey, err) < 0)
         return NULL;
     struct row_list *rows = &matrix.kernels.rows;
     rows_sort(rows->items, rows->count, sizeof(struct job_kernel), compare_most);
@@ -83,7 +83,7 @@ json_t *cluster_kernels_json(struct request *request, struct error *err) {
     for (EACH_ROW(const struct job_kernel, kernel, rows)) {
         total_ns += kernel->total_ns;
         if (json_array_size(kernels) < MAX_KERNELS)
-            json_array_append_new(kernels, kernel_json(&matrix, kernel, processes));
+            json_array_append_new(kernels, kernel_json(&matrix, kernel, all.count));
     }
     return json_pack("{sI sI so}", "kernel_count", (json_int_t)rows->count, "total_ns", total_ns, "kernels",
                      kernels);

@@ -10,11 +10,8 @@
 static bool is_stored(const struct profile *profile, size_t process) {
     bool stored = profile->state == PROFILE_COMPLETE;
     const struct table_info *tables = profile->manifest.processes.items[process].tables;
-    for (enum table_id table = FIRST_SUMMARY_TABLE; table < FIRST_ZOOM_TABLE; table++) {
-        /* A profile from before these summaries has no events for them either. */
-        bool is_memorys = table >= TABLE_MEMORY_SUMMARY && table <= TABLE_MEMORY_FRAMES;
-        stored &= tables[table].listed || (is_memorys && !tables[TABLE_MEMORY_EVENTS].rows);
-    }
+    for (enum table_id table = FIRST_SUMMARY_TABLE; table < FIRST_ZOOM_TABLE; table++)
+        stored &= tables[table].listed;
     return stored;
 }
 
