@@ -1,12 +1,9 @@
 #include "export/gzip.h"
 
+#include "base/isal.h"
 #include "base/memory.h"
 
-#include <dlfcn.h>
-#include <isa-l/igzip_lib.h>
 #include <stdlib.h>
-
-#define ISAL_LIBRARY "libisal.so.2"
 
 struct gzip {
     FILE *out;
@@ -43,16 +40,14 @@ static int gzip_close(void *context) {
 }
 
 FILE *gzip_open(FILE *out, struct error *err) {
-    void *library = dlopen(ISAL_LIBRARY, RTLD_NOW);
-    __typeof__(isal_deflate_init) *init = library ? dlsym(library, "isal_deflate_init") : NULL;
+    __typeof__(isal_deflate_init) *init = ISAL_FUNCTION(isal_deflate_init);
     if (!init) {
-        error_set(err, "writing gzip needs " ISAL_LIBRARY
-                       "; put the one that came with gputap beside libduckdb.so");
+        error_set(err, "writing gzip needs " ISAL_NEEDED);
         return NULL;
     }
     struct gzip *gzip = must_calloc(1, sizeof *gzip);
     gzip->out = out;
-    gzip->deflate = dlsym(library, "isal_deflate");
+    gzip->deflate = ISAL_FUNCTION(isal_deflate);
     init(&gzip->stream);
     gzip->stream.gzip_flag = IGZIP_GZIP;
     gzip->stream.level = 1;

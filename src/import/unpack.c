@@ -1,9 +1,8 @@
 #include "import/unpack.h"
 
+#include "base/isal.h"
 #include "base/memory.h"
 
-#include <dlfcn.h>
-#include <isa-l/igzip_lib.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -17,21 +16,16 @@ static void advance(struct unpack_buffers *buffers, size_t read, size_t written)
     buffers->out_size -= written;
 }
 
-#define ISAL_LIBRARY "libisal.so.2"
-
-/* Loaded on demand, so that a node which only records does not need the library. */
 static struct {
     __typeof__(isal_inflate_init) *init;
     __typeof__(isal_inflate) *inflate;
 } isal;
 
 static void *gzip_start(struct error *err) {
-    void *library = dlopen(ISAL_LIBRARY, RTLD_NOW);
-    isal.init = library ? dlsym(library, "isal_inflate_init") : NULL;
-    isal.inflate = library ? dlsym(library, "isal_inflate") : NULL;
+    isal.init = ISAL_FUNCTION(isal_inflate_init);
+    isal.inflate = ISAL_FUNCTION(isal_inflate);
     if (!isal.init || !isal.inflate) {
-        error_set(err, "it is gzip, which needs " ISAL_LIBRARY
-                       "; put the one that came with gputap beside libduckdb.so, or unpack the file");
+        error_set(err, "it is gzip, which needs " ISAL_NEEDED ", or unpack the file");
         return NULL;
     }
     struct inflate_state *state = must_calloc(1, sizeof *state);
