@@ -6,7 +6,7 @@
 #define MAX_LONGEST_WAITS 50
 
 static void set_number(json_t *object, const char *key, int64_t number, bool is_known) {
-    json_object_set_new(object, key, is_known ? json_integer(number) : json_null());
+    json_object_set_new(object, key, json_number_if(is_known, number));
 }
 
 static json_t *traffic_json(const struct traffic *traffic) {

@@ -61,12 +61,6 @@ static json_t *devices_json(const struct gpu_time_view *view) {
     return devices;
 }
 
-static json_t *dimensions_json(const uint32_t sizes[3]) {
-    if (!sizes[0])
-        return json_null();
-    return json_pack("[III]", (json_int_t)sizes[0], (json_int_t)sizes[1], (json_int_t)sizes[2]);
-}
-
 static json_t *work_json(const struct kernel *kernel) {
     const struct kernel_summary_row *times = kernel->times;
     return json_pack("{ss sI sI sI sI sI sI ss sI}", "name", kernel->name, "count", times->count, "total_ns",
@@ -84,7 +78,7 @@ static json_t *kernels_json(const struct analysis *analysis) {
         json_t *json = work_json(kernel);
         json_object_update_new(
             json, json_pack("{so so so so so}", "share", share(kernel->times->total_ns, view->kernel_ns),
-                            "grid", dimensions_json(shape->grid), "block", dimensions_json(shape->block),
+                            "grid", json_dimensions(shape->grid), "block", json_dimensions(shape->block),
                             "registers", json_nonzero_or_null(shape->registers), "shared_bytes",
                             shape->block[0] ? json_integer(shape->shared_bytes)
                                             : json_nonzero_or_null(shape->shared_bytes)));

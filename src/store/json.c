@@ -9,12 +9,22 @@ json_t *json_text_or_null(const char *text) {
     return json_string_nocheck(valid);
 }
 
+json_t *json_number_if(bool is_known, int64_t number) {
+    return is_known ? json_integer(number) : json_null();
+}
+
 json_t *json_number_or_null(int64_t number) {
-    return number == UNKNOWN_NUMBER ? json_null() : json_integer(number);
+    return json_number_if(number != UNKNOWN_NUMBER, number);
 }
 
 json_t *json_nonzero_or_null(int64_t number) {
-    return number ? json_integer(number) : json_null();
+    return json_number_if(number != 0, number);
+}
+
+json_t *json_dimensions(const uint32_t sizes[3]) {
+    if (!sizes[0])
+        return json_null();
+    return json_pack("[III]", (json_int_t)sizes[0], (json_int_t)sizes[1], (json_int_t)sizes[2]);
 }
 
 json_t *json_origin(const struct process_info *process) {

@@ -2,6 +2,7 @@
 
 #include "report/json_parts.h"
 #include "serve/process/routes.h"
+#include "store/json.h"
 #include "store/summary/kernel_rows.h"
 
 #include <string.h>
@@ -36,17 +37,12 @@ static void group_by_name(struct tally *groups, const struct summary *summary) {
     }
 }
 
-static json_t *sizes_json(const uint32_t sizes[3]) {
-    return sizes[0] ? json_pack("[III]", (json_int_t)sizes[0], (json_int_t)sizes[1], (json_int_t)sizes[2])
-                    : json_null();
-}
-
 static json_t *shape_json(const struct launch_shape *shape, int64_t count, int64_t total_ns) {
     bool knows_shared = shape->block[0] || shape->shared_bytes;
     return json_pack("{sI sI so so so so}", "count", count, "total_ns", total_ns, "grid",
-                     sizes_json(shape->grid), "block", sizes_json(shape->block), "registers",
+                     json_dimensions(shape->grid), "block", json_dimensions(shape->block), "registers",
                      json_nonzero_or_null(shape->registers), "shared_bytes",
-                     knows_shared ? json_integer(shape->shared_bytes) : json_null());
+                     json_number_if(knows_shared, shape->shared_bytes));
 }
 
 static json_t *kernel_json(const struct analysis *analysis, const struct kernel *kernel,

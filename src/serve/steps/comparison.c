@@ -2,6 +2,7 @@
 
 #include "analyze/compare/typical.h"
 #include "serve/steps/routes.h"
+#include "store/json.h"
 
 #include <sys/param.h>
 
@@ -40,16 +41,13 @@ static int hold_steps(struct steps_state *state, const size_t chosen[2], struct 
     return -1;
 }
 
-static json_t *number_if(bool is_known, int64_t number) {
-    return is_known ? json_integer(number) : json_null();
-}
-
 static json_t *amount_json(enum work_kind kind, const struct step *step, const struct work_amount *amount) {
     bool on_host = kind != WORK_KERNEL, on_gpu = kind != WORK_PYTHON_SAMPLE && !step->row->lacks_gpu;
-    return json_pack("{so so so so so}", "count", number_if(on_host || on_gpu, amount->count), "self_ns",
-                     number_if(on_host, amount->self_ns), "total_ns", number_if(on_host, amount->total_ns),
-                     "gpu_events", number_if(on_gpu, amount->gpu_events), "gpu_ns",
-                     number_if(on_gpu, amount->gpu_ns));
+    return json_pack("{so so so so so}", "count", json_number_if(on_host || on_gpu, amount->count), "self_ns",
+                     json_number_if(on_host, amount->self_ns), "total_ns",
+                     json_number_if(on_host, amount->total_ns), "gpu_events",
+                     json_number_if(on_gpu, amount->gpu_events), "gpu_ns",
+                     json_number_if(on_gpu, amount->gpu_ns));
 }
 
 static json_t *sides_json(const struct difference *row, const struct step *const steps[2]) {
