@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/environment.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -122,8 +123,7 @@ int cli_terminal_width(int fd) {
 }
 
 bool cli_wants_colour(int fd) {
-    const char *refusal = getenv("NO_COLOR");
-    return isatty(fd) && !(refusal && *refusal);
+    return isatty(fd) && !environment_value("NO_COLOR");
 }
 
 struct report_options cli_report_options(bool json) {

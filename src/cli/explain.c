@@ -1,5 +1,6 @@
 #include "assist/inquiry.h"
 #include "base/clock.h"
+#include "base/environment.h"
 #include "base/log.h"
 #include "cli/inputs.h"
 #include "cli/tool_options.h"
@@ -20,11 +21,6 @@ struct explain {
     char *baseline;
     bool json, is_dry_run;
 };
-
-static const char *from_environment(const char *variable) {
-    const char *value = getenv(variable);
-    return value && *value ? value : NULL;
-}
 
 static void take_option(struct explain *explain, int option, char *text) {
     const struct subcommand *command = &explain_command;
@@ -131,8 +127,8 @@ static int run(int argc, char **argv) {
     };
     struct explain explain = {
         .toolbox.page_bytes = USUAL_PAGE_BYTES,
-        .inquiry = {.model = from_environment(MODEL_VARIABLE), .max_turns = 20, .time_ns = 600 * SECOND_NS},
-        .chat = {.link.server = from_environment(URL_VARIABLE), .max_bytes = 2 << 20}};
+        .inquiry = {.model = environment_value(MODEL_VARIABLE), .max_turns = 20, .time_ns = 600 * SECOND_NS},
+        .chat = {.link.server = environment_value(URL_VARIABLE), .max_bytes = 2 << 20}};
     for (int option; (option = cli_next_option(&explain_command, argc, argv, ":h", options)) != -1;)
         take_option(&explain, option, optarg);
     if (optind == argc)

@@ -1,6 +1,7 @@
 #include "cli/inputs.h"
 
 #include "base/cleanup.h"
+#include "base/environment.h"
 #include "cli/cli.h"
 #include "cli/progress.h"
 #include "store/folder.h"
@@ -40,8 +41,7 @@ static void start_janitor(void) {
 const char *cli_scratch(struct error *err) {
     if (scratch_path)
         return scratch_path;
-    const char *parent = getenv("TMPDIR");
-    parent = parent && *parent ? parent : P_tmpdir;
+    const char *parent = environment_value("TMPDIR") ?: P_tmpdir;
     char *path = must_format("%s/gputap-XXXXXX", parent);
     if (!mkdtemp(path)) {
         error_set(err, "cannot make a temporary folder in %s: %s; set TMPDIR to a folder where you can write",

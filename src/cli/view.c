@@ -1,4 +1,5 @@
 #include "base/cleanup.h"
+#include "base/environment.h"
 #include "cli/cli.h"
 #include "cli/inputs.h"
 #include "serve/guard.h"
@@ -18,11 +19,6 @@ struct view {
     struct guard guard;
     const struct listener *listener;
 };
-
-static bool is_set(const char *variable) {
-    const char *value = getenv(variable);
-    return value && *value;
-}
 
 /* It gets a session of its own, or Ctrl-C would end the user's browser too. */
 static void open_browser(const char *url) {
@@ -46,7 +42,7 @@ static void announce(void *context) {
         AUTO_FREE char *url = must_format("%s" TICKET_PATH "?token=%s%s", listener->origin,
                                           guard_hand_out_ticket(&view->guard), page);
         open_browser(url);
-    } else if (is_set("SSH_CONNECTION")) {
+    } else if (environment_value("SSH_CONNECTION")) {
         fprintf(stderr, "To reach it from your own machine: ssh -L %d:127.0.0.1:%d HOST\n", listener->port,
                 listener->port);
     }
@@ -88,7 +84,8 @@ static int run(int argc, char **argv) {
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    struct view view = {.opens_browser = is_set("BROWSER") || is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")};
+    struct view view = {.opens_browser = environment_value("BROWSER") || environment_value("DISPLAY") ||
+                                         environment_value("WAYLAND_DISPLAY")};
     for (int option; (option = cli_next_option(&view_command, argc, argv, ":h", options)) != -1;) {
         if (option == 'P')
             view.port = cli_parse_port(&view_command, optarg);

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/environment.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "fleet/storage/digest.h"
@@ -28,19 +29,14 @@ static const struct {
     {"RequestTimeTooSkewed", "set this machine's clock"},
 };
 
-static const char *variable(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 static bool is_plain_path(const char *path) {
     return *path && *path != '/' && *path != '.' && !path[strspn(path, PLAIN_CHARACTERS "/")] &&
            !strstr(path, "//") && !strstr(path, "/.") && strlen(path) < MAX_PLACE_BYTES;
 }
 
 static int find_endpoint(struct s3_bucket *bucket, struct error *err) {
-    const char *region = variable("AWS_REGION") ?: variable("AWS_DEFAULT_REGION") ?: "us-east-1";
-    const char *endpoint = variable("AWS_ENDPOINT_URL_S3") ?: variable("AWS_ENDPOINT_URL");
+    const char *region = environment_value("AWS_REGION") ?: environment_value("AWS_DEFAULT_REGION") ?: "us-east-1";
+    const char *endpoint = environment_value("AWS_ENDPOINT_URL_S3") ?: environment_value("AWS_ENDPOINT_URL");
     if (region[strspn(region, PLAIN_CHARACTERS)])
         return error_set(err, "AWS_REGION is no region's name; set it to one such as us-east-1");
     bucket->sigv4 = must_format("aws:amz:%s:s3", region);
@@ -57,7 +53,7 @@ static int find_endpoint(struct s3_bucket *bucket, struct error *err) {
 
 int s3_bucket_configure(struct s3_bucket *bucket, const char *place, struct error *err) {
     *bucket = (struct s3_bucket){.place = must_strdup(place)};
-    const char *name = place + strlen("s3://"), *session = variable("AWS_SESSION_TOKEN");
+    const char *name = place + strlen("s3://"), *session = environment_value("AWS_SESSION_TOKEN");
     if (!is_plain_path(name))
         return error_set(err,
                          "--data takes s3://BUCKET/PREFIX, of letters, digits, dots, dashes and underscores");
@@ -69,10 +65,10 @@ int s3_bucket_configure(struct s3_bucket *bucket, const char *place, struct erro
     bucket->prefix = must_format("%s%s", prefix, *prefix && !text_ends_with(prefix, "/") ? "/" : "");
     bucket->session_header = session ? must_format("x-amz-security-token: %s", session) : NULL;
     bucket->client = (struct http_client){.url = bucket->url,
-                                          .ca_file = variable("AWS_CA_BUNDLE"),
+                                          .ca_file = environment_value("AWS_CA_BUNDLE"),
                                           .sigv4 = bucket->sigv4,
-                                          .access_key = variable("AWS_ACCESS_KEY_ID"),
-                                          .secret_key = variable("AWS_SECRET_ACCESS_KEY")};
+                                          .access_key = environment_value("AWS_ACCESS_KEY_ID"),
+                                          .secret_key = environment_value("AWS_SECRET_ACCESS_KEY")};
     if (!bucket->client.access_key || !bucket->client.secret_key)
         return error_set(err, "%s needs credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY", place);
     return 0;
