@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "observe/bpf_log.h"
 #include "observe/cpu/bpf/snapshot.h"
 #include "observe/python/walker.h"
 #include "proc/descriptors.h"
@@ -38,14 +39,8 @@ static int keep_snapshot(void *context, void *data, size_t size) {
     return 0;
 }
 
-static void quiet_libbpf(void) {
-    if (!getenv("GPUTAP_BPF_LOG"))
-        libbpf_set_print(NULL);
-}
-
 static int load(struct snapshots *snapshots) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, quiet_libbpf);
+    bpf_log_quiet();
     const struct python_layout *python = python_sampler_layout(snapshots->sampler);
     const struct python_offsets *at = &python->at;
     struct snapshot_layout layout = {

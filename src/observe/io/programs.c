@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "observe/bpf_log.h"
 #include "observe/io/uprobes.h"
 
 #include <bpf/libbpf.h>
@@ -53,14 +54,8 @@ static int explain_refusal(struct error *err) {
                      strerror(number));
 }
 
-static void quiet_libbpf(void) {
-    if (!getenv("GPUTAP_BPF_LOG"))
-        libbpf_set_print(NULL);
-}
-
 int programs_load(struct tracer *tracer, struct error *err) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, quiet_libbpf);
+    bpf_log_quiet();
     LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "gputap");
     tracer->object = bpf_object__open_mem(tracer->image, tracer->image_size, &options);
     if (!tracer->object)
