@@ -5,13 +5,13 @@
 #include "base/environment.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "report/page.h"
 
 #include <ctype.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
-#define DEFAULT_WIDTH 110
 #define LONGEST_DURATION_NS (7 * 86400 * SECOND_NS)
 
 int cli_usage_error(const struct subcommand *command, const char *format, ...) {
@@ -119,7 +119,7 @@ int cli_terminal_width(int fd) {
     struct winsize size;
     if (!isatty(fd))
         return 0;
-    return ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : DEFAULT_WIDTH;
+    return ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : PAGE_USUAL_WIDTH;
 }
 
 bool cli_wants_colour(int fd) {
@@ -131,7 +131,7 @@ struct report_options cli_report_options(bool json) {
     return (struct report_options){
         .json = json,
         .colour = cli_wants_colour(STDOUT_FILENO),
-        .width = width ? width : DEFAULT_WIDTH,
+        .width = width ? width : PAGE_USUAL_WIDTH,
         .warnings = stderr,
     };
 }

@@ -6,9 +6,17 @@
 #include <ctype.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/param.h>
+
+#define MIN_WIDTH 60
+#define MAX_WIDTH 200
 
 /* A name from the job can be thousands of characters long. */
 #define MAX_PARAGRAPH_WIDTH 1500
+
+int page_width_for(int columns) {
+    return MAX(MIN_WIDTH, MIN(MAX_WIDTH, columns));
+}
 
 void page_put(const struct page *page, enum page_style style, const char *text) {
     static const char *const codes[] = {[PAGE_STRONG] = "1", [PAGE_FAINT] = "2", [PAGE_ALERT] = "1;33"};

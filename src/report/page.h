@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #define PAGE_INDENT 2
+#define PAGE_USUAL_WIDTH 110
 
 struct page {
     FILE *out;
@@ -14,6 +15,9 @@ struct page {
     bool colour;
     const struct findings *findings; /* that open it; or NULL */
 };
+
+/* The nearest width that the tables are laid out for. */
+int page_width_for(int columns);
 
 enum page_style { PAGE_PLAIN, PAGE_STRONG, PAGE_FAINT, PAGE_ALERT };
 

@@ -5,13 +5,10 @@
 #include "report/findings.h"
 #include "report/json_report.h"
 #include "report/layers.h"
+#include "report/page.h"
 #include "report/text_report.h"
 
 #include <sys/param.h>
-
-#define DEFAULT_WIDTH 110
-#define MIN_WIDTH 60
-#define MAX_WIDTH 200
 
 const struct report_layer *const report_layers[] = {&memory_layer, &flops_layer, &pycalls_layer, &nvtx_layer,
                                                     &cpu_layer,    &io_layer,    &metrics_layer, NULL};
@@ -23,7 +20,7 @@ static int print_text(struct profile *profile, struct process_range range,
         return -1;
     struct page page = {
         .out = out,
-        .width = options->width > 0 ? MAX(MIN_WIDTH, MIN(MAX_WIDTH, options->width)) : DEFAULT_WIDTH,
+        .width = options->width > 0 ? page_width_for(options->width) : PAGE_USUAL_WIDTH,
         .colour = options->colour,
     };
     AUTO(findings_free) struct findings findings = {0};

@@ -5,8 +5,6 @@
 #include <sys/param.h>
 
 #define USUAL_ROWS 5
-#define MIN_WIDTH 60
-#define MAX_WIDTH 200
 
 static struct units_text describe_time(int64_t ns) {
     return ns < 0 ? (struct units_text){"unknown"} : units_duration(ns);
@@ -102,7 +100,7 @@ void account_print_text(const struct account *account, FILE *out) {
                   {WORK_PYTHON_CALL, "Python calls"},
                   {WORK_PYTHON_SAMPLE, "Python samples"}};
     const struct report_options *options = &account->options->report;
-    struct page page = {out, MAX(MIN_WIDTH, MIN(MAX_WIDTH, options->width)), .colour = options->colour};
+    struct page page = {out, page_width_for(options->width), .colour = options->colour};
     page_paragraph(&page, 0, PAGE_STRONG, "%s", account->answer);
     page_paragraph(&page, 0, PAGE_PLAIN, "%s", account->certainty);
     if (account->gate != GATE_OFF)
