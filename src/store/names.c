@@ -13,9 +13,8 @@ static int compare_ids(const void *left, const void *right) {
     return compare_numbers(((const struct name_row *)left)->id, ((const struct name_row *)right)->id);
 }
 
-int names_load_table(struct profile *profile, size_t process, enum table_id table, struct names *names,
-                     struct error *err) {
-    struct cursor *cursor = cursor_open(profile, process, table, CURSOR_ANY_ORDER);
+int names_load(struct profile *profile, size_t process, struct names *names, struct error *err) {
+    struct cursor *cursor = cursor_open(profile, process, TABLE_NAMES, CURSOR_ANY_ORDER);
     size_t bytes = 0;
     for (const struct name_row *row; bytes <= MAX_TEXTS_BYTES && (row = cursor_next(cursor));) {
         *LIST_APPEND(&names->rows) = (struct name_row){row->id, text_valid_utf8(row->text)};
@@ -24,16 +23,12 @@ int names_load_table(struct profile *profile, size_t process, enum table_id tabl
     if (cursor_close(cursor, err) < 0)
         return -1;
     if (bytes > MAX_TEXTS_BYTES) {
-        error_set(err, "its %s take more than %d MiB; use a shorter capture or trace", schema[table].name,
+        error_set(err, "its names take more than %d MiB; use a shorter capture or trace",
                   MAX_TEXTS_BYTES >> 20);
         return profile_error(profile, err);
     }
     rows_sort(names->rows.items, names->rows.count, sizeof *names->rows.items, compare_ids);
     return 0;
-}
-
-int names_load(struct profile *profile, size_t process, struct names *names, struct error *err) {
-    return names_load_table(profile, process, TABLE_NAMES, names, err);
 }
 
 const char *names_text(const struct names *names, uint32_t id) {

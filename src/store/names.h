@@ -9,9 +9,6 @@ struct names {
 
 /* The names need freeing even if it fails. */
 int names_load(struct profile *profile, size_t process, struct names *names, struct error *err);
-/* The same for either table of texts. */
-int names_load_table(struct profile *profile, size_t process, enum table_id table, struct names *names,
-                     struct error *err);
 /* Valid UTF-8; "(unknown)" for an id that the profile lacks. */
 const char *names_text(const struct names *names, uint32_t id);
 /* NULL for the id 0. */

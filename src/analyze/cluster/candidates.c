@@ -8,7 +8,8 @@
 #define CLEAR_SCATTER 2
 #define CLEARLY_NEARER 3
 
-bool fit_is_better(const struct fit_question *question, const struct fit *fit, const struct fit *other) {
+static bool fit_is_better(const struct fit_question *question, const struct fit *fit,
+                          const struct fit *other) {
     return fit_doubt(fit) != fit_doubt(other)
                ? fit_doubt(fit) < fit_doubt(other)
                : fit_surprise_ns(question, fit) < fit_surprise_ns(question, other);

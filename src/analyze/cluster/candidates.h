@@ -11,7 +11,6 @@ struct candidates {
     size_t count;
 };
 
-bool fit_is_better(const struct fit_question *question, const struct fit *fit, const struct fit *other);
 /* Of two with the same offset, the better stays. */
 void candidates_add(struct candidates *candidates, const struct fit_question *question,
                     const struct fit *fit);

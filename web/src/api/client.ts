@@ -89,10 +89,6 @@ export async function fetchJson<Reply>(path: string, options: Options = {}): Pro
   return (await send(path, options)).json();
 }
 
-export async function fetchBytes(path: string, options: Options = {}): Promise<ArrayBuffer> {
-  return (await send(path, options)).arrayBuffer();
-}
-
 /** Has the browser save the reply as a file. A plain link would need the token in its URL. */
 export async function download(path: string, name: string, options: Options = {}) {
   const href = URL.createObjectURL(await (await send(path, options)).blob());
