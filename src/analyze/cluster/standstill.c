@@ -1,5 +1,6 @@
 #include "analyze/cluster/standstill.h"
 
+#include "analyze/cluster/wait_marks.h"
 #include "base/cleanup.h"
 #include "base/cores.h"
 #include "base/hash.h"
@@ -15,79 +16,6 @@
 #include <sys/param.h>
 
 #define NATIVE_FRAMES_SHOWN 3
-
-struct mark {
-    const char *text;
-    enum stand_kind kind;
-};
-
-/* How the files of libraries' frames begin. */
-static const struct mark library_marks[] = {
-    {"torch/distributed/elastic/", STAND_IDLE},
-    {"torch/distributed/launch", STAND_IDLE},
-    {"torch/distributed/run.py", STAND_IDLE},
-    {"torch/distributed/rpc/", STAND_IDLE},
-    {"torch/distributed/", STAND_COLLECTIVE},
-    {"torch/nn/parallel/distributed.py", STAND_COLLECTIVE},
-    {"deepspeed/comm/", STAND_COLLECTIVE},
-    {"horovod/torch/mpi_ops.py", STAND_COLLECTIVE},
-    {"torch/autograd/", STAND_BACKWARD},
-    {"torch/cuda/", STAND_GPU},
-    {0},
-};
-
-/* These count however far out they are. */
-static const struct mark outer_marks[] = {
-    {"torch/utils/data/_utils/worker.py", STAND_IDLE},
-    {"torch/utils/data/dataloader.py", STAND_DATA},
-    {"torch/nn/modules/module.py", STAND_MODEL},
-    {0},
-};
-
-/* In a line of the user's that calls native code. */
-static const struct mark line_marks[] = {
-    {".wait()", STAND_COLLECTIVE},
-    {".Barrier(", STAND_COLLECTIVE},
-    {"llreduce(", STAND_COLLECTIVE},
-    {".item()", STAND_GPU},
-    {".cpu()", STAND_GPU},
-    {".tolist()", STAND_GPU},
-    {".acquire(", STAND_LOCK},
-    {".accept(", STAND_IDLE},
-    {".recv(", STAND_IDLE},
-    {".get(", STAND_IDLE},
-    {"input(", STAND_IDLE},
-    {"stdin", STAND_IDLE},
-    {0},
-};
-
-/* In the names of native functions. */
-static const struct mark native_marks[] = {
-    {"c10d::", STAND_COLLECTIVE},
-    {"gloo::", STAND_COLLECTIVE},
-    {"ncclGroupEnd", STAND_COLLECTIVE},
-    {"MPI_All", STAND_COLLECTIVE},
-    {"MPI_Barrier", STAND_COLLECTIVE},
-    {"MPI_Wait", STAND_COLLECTIVE},
-    {"MPI_Recv", STAND_RECEIVE},
-    {"MPI_Bcast", STAND_RECEIVE},
-    {"StreamSynchronize", STAND_GPU},
-    {"EventSynchronize", STAND_GPU},
-    {"DeviceSynchronize", STAND_GPU},
-    {"cuCtxSynchronize", STAND_GPU},
-    {"cuMemcpy", STAND_GPU},
-    {"cudaMemcpy", STAND_GPU},
-    {"hipMemcpy", STAND_GPU},
-    {0},
-};
-
-/* STAND_WORKING if none fits. */
-static enum stand_kind find_mark(const struct mark *marks, const char *text, bool at_start) {
-    for (; text && marks->text; marks++)
-        if (at_start ? text_starts_with(text, marks->text) : strstr(text, marks->text) != NULL)
-            return marks->kind;
-    return STAND_WORKING;
-}
 
 struct watched_thread {
     uint32_t tid, stack_id;
@@ -218,35 +146,6 @@ static const struct native_node *find_native(const struct scene *scene, uint32_t
     return longest;
 }
 
-static enum stand_kind kind_by_native(const struct native_node *node) {
-    enum stand_kind kind = STAND_WORKING;
-    for (; node && !kind && node->row.kind != NATIVE_FRAME_PYTHON; node = node->parent)
-        kind = find_mark(native_marks, node->code.function, false);
-    return kind;
-}
-
-static bool only_receives(const char *function) {
-    return strstr(function, "broadcast") || strstr(function, "recv") || text_starts_with(function, "scatter");
-}
-
-/* By the libraries' frames within the user's innermost. */
-static enum stand_kind kind_by_library(const struct stack_node *stack) {
-    for (const struct stack_node *node = stack; node && node != stack->user; node = node->parent) {
-        const char *file = library_relative_path(node->code.file);
-        enum stand_kind kind = find_mark(library_marks, file, true);
-        if (kind || find_mark(outer_marks, file, true))
-            return kind == STAND_COLLECTIVE && only_receives(node->code.function) ? STAND_RECEIVE : kind;
-    }
-    return STAND_WORKING;
-}
-
-static enum stand_kind kind_by_outer(const struct stack_node *node) {
-    enum stand_kind kind = STAND_WORKING;
-    for (; node && !kind; node = node->parent)
-        kind = find_mark(outer_marks, library_relative_path(node->code.file), true);
-    return kind;
-}
-
 /* Source lines are a bonus: without them the line is just unknown. */
 static enum stand_kind kind_by_line(const struct scene *scene, const struct stack_node *stack) {
     AUTO(excerpt_free) struct excerpt excerpt = {0};
@@ -255,10 +154,7 @@ static enum stand_kind kind_by_line(const struct scene *scene, const struct stac
         excerpt_load(&excerpt, scene->profile, scene->process, &stack->code, 0, &ignored) < 0 ||
         !excerpt.lines.count || excerpt.is_newer)
         return STAND_WORKING;
-    const char *line = excerpt.lines.items[0] + strspn(excerpt.lines.items[0], " \t");
-    if (text_starts_with(line, "with ") && !strchr(line, '('))
-        return STAND_LOCK;
-    enum stand_kind kind = strstr(line, "sleep(") ? STAND_WORKING : find_mark(line_marks, line, false);
+    enum stand_kind kind = wait_by_line(excerpt.lines.items[0]);
     return (kind == STAND_COLLECTIVE && scene->info->world_size < 2 &&
             profile_manifest(scene->profile)->processes.count < 2) ||
                    (kind == STAND_GPU && !process_has_gpu(scene->info))
@@ -286,14 +182,14 @@ static enum stand_kind kind_of(const struct scene *scene, const struct watched_t
     if (scene->end_ns - MAX(thread->since_ns, scene->progress_ns) < MIN_STAND_NS)
         return STAND_WORKING;
     const struct stack_node *stack = stack_tree_find(&scene->stacks, thread->stack_id);
-    enum stand_kind kind = kind_by_library(stack) ?: kind_by_native(find_native(scene, thread->tid, stack));
+    enum stand_kind kind = wait_by_library(stack) ?: wait_by_native(find_native(scene, thread->tid, stack));
     kind = kind ?: kind_by_line(scene, stack);
     /* Waits for a GPU spin. Anything else that runs is at work on a long operator. */
     if (is_running(thread) && kind < STAND_RECEIVE) {
         bool waits = process_has_gpu(scene->info) && (kind >= STAND_GPU || gpu_is_stuck(scene->info));
         return waits ? MAX(kind, STAND_GPU) : STAND_WORKING;
     }
-    kind = kind > STAND_UNKNOWN ? kind : kind_by_outer(stack) ?: kind;
+    kind = kind > STAND_UNKNOWN ? kind : wait_by_outer(stack) ?: kind;
     if (!kind && scene->has_open_collective && thread->tid == scene->info->pid)
         return STAND_COLLECTIVE;
     return kind ?: stack && stack != stack->user ? STAND_IDLE : STAND_UNKNOWN;
@@ -337,7 +233,7 @@ static void describe(struct stand *stand, const struct scene *scene, const struc
     /* Samples can miss the moment between two collectives. The wait for one, unless it polls, is a single
      * one. */
     if (stand->kind >= STAND_BACKWARD && native && strcmp(native->code.function, "[futex]") == 0 &&
-        kind_by_native(native) == STAND_COLLECTIVE)
+        wait_by_native(native) == STAND_COLLECTIVE)
         stand->since_ns = MAX(stand->since_ns, MIN(thread->blocked_ns, scene->end_ns));
     stand->usual_ns = MAX(thread->longest_ns, scene->longest_step_ns);
     stand->is_running = is_running(thread);
