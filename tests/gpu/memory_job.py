@@ -34,7 +34,7 @@ if import_holds_gil_ms:
     input()
 c10.allocate.restype = c_void_p
 cuda.cuInit()
-kept, snapshots, has_history, claimed_blocks = [], [], False, 1
+kept, snapshots, has_history, claimed_blocks, segments_during_listing = [], [], False, 1, 0
 
 
 def counter(name):
@@ -45,6 +45,10 @@ def snapshot(_pool):
     snapshots.append(_pool)
     assert not gc.isenabled()
     time.sleep(0.002)  # other threads go on, before and after
+    if segments_during_listing:
+        thread = threading.Thread(target=take_and_give_back, args=(segments_during_listing,))
+        thread.start()
+        thread.join()
     table = (c_int64 * 3 * 4096)()
     c10_with_gil.copy_segments(table)
     time.sleep(0.002)
@@ -132,6 +136,12 @@ def driver_calls():
         cuda.cuMemMap(c_int64(at.value + (mib - 10) * 5 * MIB), c_int64(mib * MIB), None, handle, 0)
         cuda.cuMemRelease(handle)
     cuda.cuMemUnmap(at, c_int64(10 * MIB))
+
+
+def take_and_give_back(count):
+    for _ in range(count):
+        c10.release(tensor(1))
+        c10.empty_cache()
 
 
 def churn():

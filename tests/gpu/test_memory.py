@@ -178,6 +178,14 @@ def test_without_a_listing_the_totals_still_hold(gputap, memory_job, change, why
     assert report.only["memory"]["segments"] is None
 
 
+def test_a_listing_that_too_many_changes_overtake_is_not_used(gputap, memory_job):
+    job = memory_job()
+    job.do("globals().update(segments_during_listing=4200)")
+    report = record(gputap, job, "steps(3)")
+    assert_totals(report, job)
+    assert report.only["memory"]["segments"] is None
+
+
 def test_a_forked_child_records_nothing(gputap, memory_job):
     job = memory_job()
     recording = gputap.begin("-p", job.pid, *ONLY).wait_until_recording()

@@ -81,11 +81,14 @@ static void switch_off(void) {
 
 static void stop(void) {
     /* The listing may have come since the last tick. */
-    if (allocator_is_recorded() && !session->sources[PROBE_SOURCE_MEMORY].start_ns)
+    struct source_status *status = &session->sources[PROBE_SOURCE_MEMORY];
+    if (allocator_is_recorded() && !status->start_ns) {
         channel_source_started(PROBE_SOURCE_MEMORY);
+        status->end_ns = status->start_ns;
+    }
     switch_off();
     hook_stop_observing();
-    keeper_stop(&memory_tenant, session->sources[PROBE_SOURCE_MEMORY].remains);
+    keeper_stop(&memory_tenant, status->remains);
 }
 
 static void forget(void) {

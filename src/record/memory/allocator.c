@@ -8,7 +8,7 @@
 
 /* A listing ends long before these; without one, they keep memory flat. */
 #define MAX_EARLY_BLOCKS 200000
-#define MAX_EARLY_SEGMENTS 1024
+#define MAX_EARLY_SEGMENTS 8192
 
 static void add_block_event(struct allocator_rows *rows, const struct memory_record *record,
                             struct memory_event_row row) {
@@ -97,11 +97,19 @@ static void add_listed(struct allocator_rows *rows, const struct memory_record *
                  record->kind == MEMORY_RECORD_HAS_MAPPING ? MEMORY_HAS_MAPPING : MEMORY_HAS_SEGMENT);
 }
 
+/* So much changed during the listing that it cannot be told what is older. */
+static bool is_overtaken(const struct allocator_rows *rows) {
+    return rows->early_segments.count == MAX_EARLY_SEGMENTS ||
+           rows->early_blocks.keys.count == MAX_EARLY_BLOCKS;
+}
+
 void allocator_rows_add(struct allocator_rows *rows, const struct memory_record *record,
                         struct memory_event_row row) {
     if (record->kind == MEMORY_RECORD_BEGIN) {
         rows->begin_ns = row.time_ns;
     } else if (record->kind == MEMORY_RECORD_LISTED) {
+        if (is_overtaken(rows))
+            return;
         rows->is_listed = rows->begin_ns;
         LIST_EACH (early, &rows->early_segments)
             memory_store(rows->target, *early, early->action);
@@ -112,7 +120,7 @@ void allocator_rows_add(struct allocator_rows *rows, const struct memory_record 
             add_block_event(rows, record, row);
         else if (record->kind > MEMORY_RECORD_LISTED)
             add_driver_call(rows, record, row);
-        else if (rows->begin_ns)
+        else if (rows->begin_ns && !is_overtaken(rows))
             add_listed(rows, record, row);
     }
 }
