@@ -46,5 +46,7 @@ struct sink *sink_open(struct spool_stream *stream);
 /* Stores what is held back, gives the warnings, moves the process out, and frees the sink. */
 void sink_close(struct sink *sink, struct import *import, struct process_info *process_ret);
 
+/* Stores or leaves out the rows that are held, and warns of all that were left out. */
+void sink_rows_finish(struct sink *sink, struct import *import);
 /* Stores them, and frees them. */
 void sink_threads_finish(struct sink *sink);
