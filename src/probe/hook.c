@@ -121,3 +121,11 @@ void hook_stop_observing(void) {
         if (atomic_exchange(&hook->observer, NULL))
             restore_unless_used(hook);
 }
+
+void hook_remove_observer(hook_observer *observer) {
+    for (struct hook *hook = hooks; hook < hooks + hook_count; hook++)
+        if (hook->observer == observer) {
+            hook->observer = NULL;
+            restore_unless_used(hook);
+        }
+}

@@ -78,8 +78,13 @@ static void check_roctracer(const struct process *process, const struct maps *ma
     else if (roctracer_search(hip->path, job_can_find, &search))
         add_gpu_sources(
             checks, true,
-            must_format("through %s, unless another profiler holds it; it needs no variable set at start",
-                        search.found));
+            must_format(
+                "through %s, unless another profiler holds it; it needs no variable set at start%s",
+                search.found,
+                maps_find_file(maps, "librocprofiler-sdk.so*")
+                    ? ". The job has also loaded rocprofiler-sdk, whose tools gputap cannot see; the two "
+                      "have never been tried together on a card"
+                    : ""));
     else
         add_gpu_sources(checks, false, must_format(ROCTRACER_MISSING_FORMAT, hip->path));
 }

@@ -22,9 +22,12 @@ enum card_maker { MAKER_NVIDIA, MAKER_PPU, MAKER_AMD, MAKER_COUNT };
 #define HIP_LIBRARY_PATTERN "libamdhip64.so*"
 #define HIP_SETS_TRACER "hipRegisterTracerCallback"
 #define HIP_TOO_OLD_FORMAT "the job's HIP lacks %s; gputap needs that of ROCm 5.4 or later"
-#define ROCTRACER_MISSING_FORMAT                                                                          \
-    "no libroctracer64.so lies beside %.200s; install the package roctracer of that ROCm release in the " \
-    "job's file system. The job need not restart"
+#define ROCTRACER_MISSING_FORMAT                                                                             \
+    "no libroctracer64.so lies beside %.150s; install the package roctracer of that ROCm release in the "    \
+    "job's file system. The job need not restart. Where ROCm has only rocprofiler-sdk, gputap cannot "       \
+    "trace: "                                                                                                \
+    "start the job with ROCP_TOOL_ATTACH=1, run `rocprofv3 --attach PID --sys-trace --output-format json`, " \
+    "and import that"
 
 /* Offers each candidate until `accept` takes one. Only HIP's own folder will do: roctracer writes into HIP's
  * stack frames, at offsets that differ between releases. */

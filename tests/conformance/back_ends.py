@@ -15,6 +15,8 @@ ROCM = {
     "libamdhip64.so": "conformance/hip",
     "libroctracer64.so.4": "conformance/roctracer",
     "libroctx64.so": "conformance/roctx",
+    "librocprofiler-sdk-roctx.so.1": "conformance/roctx_sdk",
+    "libannotator.so": "conformance/annotator",
     "librival.so": "conformance/rival",
 }
 NVML = {"libnvidia-ml.so.1": "gpu/double/nvml"}
@@ -120,6 +122,7 @@ class Amd(BackEnd):
             "mem_busy_percent": 41,
             "hwmon/hwmon7/power1_input": 612_000_000,
             "hwmon/hwmon7/power1_cap": 750_000_000,
+            "hwmon/hwmon7/power1_cap_default": 760_000_000,
             "hwmon/hwmon7/temp2_input": 71_000,
             "hwmon/hwmon7/freq1_input": 1_900_000_000,
             "hwmon/hwmon7/freq2_input": 1_300_000_000,

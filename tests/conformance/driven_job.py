@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 import sys
 import threading
 import time
@@ -77,6 +78,15 @@ def compute(size=4096, launches=2):
     free(memory.value)
     assert buffer[0] == 7 + 32 * launches
     return memory.value
+
+
+def allocate_in_child():
+    """Returns the exit status of a forked child that calls the driver."""
+    pid = os.fork()
+    if not pid:
+        free(allocate(4))
+        ctypes.CDLL(None).exit(0)
+    return os.waitpid(pid, 0)[1]
 
 
 def keep_computing():

@@ -1,5 +1,5 @@
 # As in tests/gpu, no file here has its real name.
-foreach name : ['hip', 'roctracer', 'roctx', 'hggc']
+foreach name : ['hip', 'roctracer', 'roctx', 'roctx_sdk', 'hggc', 'rival', 'annotator']
   shared_module(name, 'double' / name + '.c', name_prefix: '', dependencies: double,
     c_args: '-Wno-missing-prototypes', override_options: double_options)
 endforeach
@@ -13,6 +13,3 @@ foreach name : ['Init_v2', 'ErrorString', 'SystemGetDriverVersion', 'DeviceGetCo
 endforeach
 shared_module('hgml', '../gpu/double/nvml.c', 'double/hgml.c', name_prefix: '', dependencies: double,
   c_args: hgml_names + '-Wno-missing-prototypes', override_options: double_options)
-
-shared_module('rival', 'double/rival.c', name_prefix: '', dependencies: double,
-  c_args: '-Wno-missing-prototypes', override_options: double_options)

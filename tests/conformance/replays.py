@@ -33,6 +33,16 @@ def of_kineto(path):
     return from_zero(events)
 
 
+def of_import(gputap, path):
+    """For the formats that need look-up tables. The expected values come from another reader."""
+    folder = gputap.new_folder()
+    gputap.run("import", path, "-o", folder)
+    rows = gputap.query(
+        folder, "SELECT text, device, stream, start_ns, end_ns FROM gpu_events JOIN names ON id = name_id"
+    )
+    return from_zero([list(row.values()) for row in rows])
+
+
 def invented(seed, count):
     """Work of every class on three streams of each of two cards, which overlaps and leaves gaps."""
     choose = random.Random(seed)

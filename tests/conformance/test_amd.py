@@ -1,10 +1,15 @@
 """What is AMD's alone, on the doubles of HIP, roctracer, ROCTX and amdgpu's files."""
 
+import shutil
+import struct
+
 import pytest
 
 from back_ends import GIB, WORK, write
 from support import proc
 from support.paths import needs_root, shared
+
+RANGES = [("mark", "instant"), ("inner", "annotation"), ("outer", "annotation"), ("load", "async")]
 
 
 def why_off(gputap, job):
@@ -109,12 +114,43 @@ def test_a_profiler_that_starts_during_a_capture_is_handed_roctracer(amd, begin)
     assert job.do("compute(launches=2), kept[0].rival_leave()")[1] == 5
 
 
+def test_a_tool_that_writes_hip_s_pointer_during_a_capture_keeps_it(amd, begin):
+    job = amd.job()
+    job.do("kept.append(ctypes.CFUNCTYPE(c_uint32)(lambda: workers.append(0) or 1))")
+    recording = begin(job)
+    job.do("compute(), driver.hipRegisterTracerCallback(kept[0])")
+    job.child.wait_until(
+        lambda: not job.do("load('libroctracer64.so.4').double_was_wanted() & 1"), "gputap had let go"
+    )
+    process = recording.stop().only
+    assert "handed roctracer over" in process["sources"]["kernels"]["reason"]
+    assert process["gpu_events"]["compute"] == 2
+    assert job.do("wait(), len(workers)")[1] == 1
+
+
+def test_a_job_that_forks_and_then_exits_during_a_capture_is_not_harmed(amd, begin):
+    job = amd.job()
+    recording = begin(job)
+    assert job.do("compute(), allocate_in_child(), compute()")[1] == 0
+    assert job.child.finish() == 0 and job.child.stderr == ""
+    assert recording.report().only["gpu_events"]["compute"] == 4
+
+
+def test_doctor_tells_of_rocprofiler_sdk_in_the_job(amd, gputap):
+    job = amd.job()
+    assert "rocprofiler-sdk" not in gputap.run("doctor", "-p", job.pid).stdout
+    shutil.copy(amd.root / "lib/librocprofiler-sdk-roctx.so.1", amd.root / "lib/librocprofiler-sdk.so.1")
+    job.do("load('librocprofiler-sdk.so.1')")
+    assert "also loaded rocprofiler-sdk" in gputap.run("doctor", "-p", job.pid).stdout
+
+
 def test_only_the_roctracer_beside_hip_is_loaded(amd, gputap):
     (amd.root / "other").mkdir()
     (amd.root / "lib/libroctracer64.so.4").rename(amd.root / "other/libroctracer64.so.4")
     job = amd.job(LD_LIBRARY_PATH=f"{amd.root}/lib:{amd.root}/other")
     reason = why_off(gputap, job)
     assert "install the package roctracer" in reason and reason in gputap.run("doctor", "-p", job.pid).stdout
+    assert "ROCP_TOOL_ATTACH=1" in reason and reason.endswith("import that")
     (amd.root / "other/libroctracer64.so.4").rename(amd.root / "lib/libroctracer64.so")
     assert gputap.record("-p", job.pid).only["sources"]["kernels"]["state"] == "on"
 
@@ -135,12 +171,21 @@ def test_roctx_ranges_are_recorded_beside_any_that_began_earlier(amd, begin, gpu
     spans = gputap.query(
         recording.stop().folder, "SELECT text, kind FROM spans JOIN names ON id = name_id ORDER BY end_ns"
     )
-    assert [tuple(span.values()) for span in spans] == [
-        ("mark", "instant"),
-        ("inner", "annotation"),
-        ("outer", "annotation"),
-        ("load", "async"),
-    ]
+    assert [tuple(span.values()) for span in spans] == RANGES
+
+
+@pytest.mark.parametrize("second", ["librocprofiler-sdk-roctx.so.1", "libroctx64.so"])
+def test_ranges_are_recorded_once_whichever_roctx_a_library_is_bound_to(amd, begin, gputap, second):
+    [first] = {"librocprofiler-sdk-roctx.so.1", "libroctx64.so"} - {second}
+    job = amd.job(f"load('{first}'), load('{second}'), kept.append(load('libannotator.so'))")
+    depth = job.do("kept[0].annotate()")
+    for _ in range(2):
+        recording = begin(job, "nvtx")
+        assert job.do("kept[0].annotate()") == depth
+        spans = gputap.query(
+            recording.stop().folder, "SELECT text, kind FROM spans JOIN names ON id = name_id ORDER BY end_ns"
+        )
+        assert [tuple(span.values()) for span in spans] == RANGES
 
 
 def test_another_tool_keeps_roctx(amd, gputap):
@@ -165,13 +210,42 @@ def test_the_card_s_figures_have_gputap_s_units(amd, begin, gputap):
             "memory_used_bytes": 20 * GIB,
             "power_watts": 612,
             "power_limit_watts": 750,
+            "default_power_limit_watts": 760,
             "temperature_celsius": 71,
             "sm_clock_mhz": 1900,
             "memory_clock_mhz": 1300,
             "max_sm_clock_mhz": 2100,
         }
     )
-    assert "causes of throttling are not read" in report.only["sources"]["metrics"]["reason"]
+    assert "causes of throttling need" in report.only["sources"]["metrics"]["reason"]
+
+
+@needs_root
+@pytest.mark.parametrize(("revision", "size", "counters_at"), [(6, 1664, 32), (7, 2208, 40)])
+def test_throttling_is_the_share_of_the_firmware_s_ticks(amd, begin, gputap, revision, size, counters_at):
+    def publish(*counters):
+        """All ticks, the brake, power, and the heat of the chip, the regulator and the memory."""
+        table = bytearray(b"\xff" * size)
+        struct.pack_into("<HBB", table, 0, size, 1, revision)
+        struct.pack_into("<6I", table, counters_at, *counters)
+        (amd.root / "new").write_bytes(table)
+        (amd.root / "new").rename(amd.root / "bus/pci/devices/0001:10:00.0/gpu_metrics")
+
+    def await_series(pattern):
+        sql = f"SELECT DISTINCT name, value FROM counter_values WHERE name LIKE 'gpu.{pattern}'"
+        recording.child.wait_until(lambda: gputap.query(recording.folder, sql), "the card was read")
+        return {row["name"]: row["value"] for row in gputap.query(recording.folder, sql)}
+
+    not_reported = 2**32 - 1
+    publish(5000, not_reported, 900, 70, not_reported, 30)
+    recording = begin(amd.job("init(), start_workers(1)"), "kernels,metrics", **amd.node)
+    await_series("power_watts")
+    publish(5200, not_reported, 1000, 80, not_reported, 80)
+    assert await_series("throttled%") == {
+        "gpu.throttled_by_power_percent": 50,
+        "gpu.throttled_by_heat_percent": 25,
+    }
+    assert "throttling" not in recording.stop().only["sources"]["metrics"]["reason"]
 
 
 @needs_root
@@ -214,6 +288,14 @@ def test_the_self_test_fails_and_says_why(amd, gputap):
     assert (
         "libamdhip64.so cannot be loaded" in gputap.run("doctor", "--self-test", status=1, **amd.node).stdout
     )
+
+
+@needs_root
+@pytest.mark.parametrize(("lie", "failed"), [("name", {"kernels"}), ("size,time", {"copies", "clock"})])
+def test_the_self_test_notices_wrong_records(amd, gputap, lie, failed):
+    amd.env["DOUBLE_HIP_LIES"] = lie
+    lines = gputap.run("doctor", "--self-test", status=1, **amd.node).stdout.splitlines()
+    assert {line.split()[1] for line in lines if line.startswith("no ")} - {"again"} == failed
 
 
 @pytest.mark.parametrize("name", ["mi210_gpu_only", "mi300_qwen", "mi300_resnet_rccl", "sglang_decode"])

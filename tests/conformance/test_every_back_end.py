@@ -47,16 +47,22 @@ def replayed(back_end, begin, events, tmp_path):
     "name",
     [
         "hta_amd_mi250.json",
+        "tracelens_jax_conv.xplane.pb",
         "tracelens_mi210_gpu_only.json.gz",
         "tracelens_mi300_qwen.json.gz",
         "tracelens_mi300_resnet_rccl.json.gz",
+        "tracelens_rocprofv3_results.json.gz",
         "tracelens_sglang_decode.json.gz",
         "tracelens_vllm_decode_graph.json",
         "tracelens_vllm_piecewise.json.gz",
     ],
 )
-def test_real_amd_events_give_the_expected_report(back_end, begin, tmp_path, name):
-    events = replays.of_kineto(shared(f"traces/files/{name}"))
+def test_real_amd_events_give_the_expected_report(back_end, begin, gputap, tmp_path, name):
+    if "rocprofv3" in name and back_end.maker != "amd":
+        pytest.skip("it plays for 15 s, so only AMD's own back end gets it")
+    path = shared(f"traces/files/{name}")
+    is_kineto = "xplane" not in name and "rocprofv3" not in name
+    events = replays.of_kineto(path) if is_kineto else replays.of_import(gputap, path)
     expected = json.loads(shared(f"traces/expected/{name}.json").read_text())
     found, expected = replayed(back_end, begin, events, tmp_path), gpu_summary(expected)
     for ours, theirs in zip(found["top_kernels"], expected["top_kernels"]):

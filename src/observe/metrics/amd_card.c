@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "observe/amd_cards.h"
+#include "observe/metrics/amd_throttling.h"
 #include "observe/metrics/meters.h"
 
 #include <glob.h>
@@ -20,6 +21,7 @@ static const struct figure {
     {"gpu.memory_used_bytes", false, {"mem_info_vram_used"}, 1},
     {"gpu.power_watts", true, {"power1_average", "power1_input"}, 1e-6},
     {"gpu.power_limit_watts", true, {"power1_cap"}, 1e-6},
+    {"gpu.default_power_limit_watts", true, {"power1_cap_default"}, 1e-6},
     /* At the edge, or else at the junction. */
     {"gpu.temperature_celsius", true, {"temp1_input", "temp2_input"}, 1e-3},
     {"gpu.sm_clock_mhz", true, {"freq1_input"}, 1e-6},
@@ -29,6 +31,7 @@ static const struct figure {
 struct card_state {
     struct card card; /* without its users */
     char sensors[PATH_MAX];
+    struct amd_throttling throttling;
 };
 
 static void connect_card(struct card_state *state, const char *id, struct readings *readings) {
@@ -46,8 +49,12 @@ static void connect_card(struct card_state *state, const char *id, struct readin
     if (glob(pattern, 0, NULL, &found) == 0)
         snprintf(state->sensors, sizeof state->sensors, "%s", found.gl_pathv[0]);
     globfree(&found);
-    readings_trouble(readings,
-                     "on AMD's cards, unit activity, link traffic and the causes of throttling are not read");
+    bool tells_causes = amd_throttling_read(&state->throttling, card->folder, id, readings);
+    readings_trouble(
+        readings, "on AMD's cards, unit activity and link traffic are not read%s",
+        tells_causes
+            ? ""
+            : "; the causes of throttling need amdgpu's gpu_metrics 1.6 to 1.8, which this card lacks");
 }
 
 static void read_card(void *context, const char *id, struct readings *readings) {
@@ -61,6 +68,8 @@ static void read_card(void *context, const char *id, struct readings *readings) 
                         (figure->files[1] && amd_read_number(folder, figure->files[1], &number))))
             readings_level(readings, figure->name, id, (double)number * figure->scale);
     }
+    if (state->throttling.read_ns)
+        amd_throttling_read(&state->throttling, state->card.folder, id, readings);
     if (state->card.max_clock_mhz)
         readings_level(readings, "gpu.max_sm_clock_mhz", id, state->card.max_clock_mhz);
 }
@@ -68,7 +77,6 @@ static void read_card(void *context, const char *id, struct readings *readings) 
 const struct meter_kind amd_card_meter = {
     .subject = "amdgpu",
     .interval_ns = 250 * MILLISECOND_NS,
-    .has_only_levels = true,
     .state_size = sizeof(struct card_state),
     .read = read_card,
 };

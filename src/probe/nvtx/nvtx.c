@@ -6,6 +6,7 @@
 #include "probe/nvtx/calls.h"
 #include "probe/nvtx/catalogue.h"
 #include "probe/nvtx/roctx.h"
+#include "probe/nvtx/roctx_sdk.h"
 #include "probe/nvtx/sites.h"
 #include "probe/sources.h"
 
@@ -56,6 +57,7 @@ static void yield_to_other_tool(void) {
     session->nvtx.let_go_ns = clock_now_ns();
     catalogue_each_table(unhook, NULL);
     roctx_unhook();
+    roctx_sdk_unhook();
     source.has_yielded = true;
     explain(source.is_on
                 ? "another tool took over NVTX during the capture, and later ranges went to it"
@@ -70,9 +72,9 @@ static const char *what_roctx_lacks(enum roctx_state state) {
     if (state == ROCTX_UNKNOWN_BUILD)
         return "the job's libroctx64 is of a build that gputap does not know, so its calls are missing; use "
                "the one of ROCm 5.4 or later";
-    if (roctx_of_sdk_is_loaded())
-        return "calls through librocprofiler-sdk-roctx are missing, as it reports only to tools of that SDK; "
-               "link with libroctx64 to record them";
+    if (roctx_sdk_is_loaded())
+        return "of the calls into librocprofiler-sdk-roctx, those made through dlsym or ctypes are missing; "
+               "link with it to record them";
     return NULL;
 }
 
@@ -109,7 +111,7 @@ static void tick(void) {
     /* A forked child has the hooks of its parent's capture. */
     enum roctx_state roctx = roctx_look();
     bool starts = !source.is_on && (free_count || census.by_owner[OWNER_PROBE] || roctx == ROCTX_FREE ||
-                                    roctx == ROCTX_HOOKED);
+                                    roctx == ROCTX_HOOKED || roctx_sdk_is_loaded());
     if (starts) {
         channel_prefault(&session->nvtx, sizeof session->nvtx);
         calls_switch(true);
@@ -118,6 +120,8 @@ static void tick(void) {
         catalogue_each_table(hook_if_free, NULL);
     if (roctx == ROCTX_FREE)
         roctx_hook();
+    if (roctx_sdk_is_loaded())
+        roctx_sdk_hook();
     if (starts)
         channel_source_started(PROBE_SOURCE_NVTX);
     source.is_on |= starts;
@@ -137,6 +141,7 @@ static void stop(void) {
     forget();
     catalogue_each_table(unhook, NULL);
     roctx_unhook();
+    roctx_sdk_unhook();
     sites_name(clock_now_ns() + STOP_BUDGET_NS);
 }
 

@@ -37,10 +37,14 @@ enum roctx_state roctx_look(void) {
     return !tool ? ROCTX_FREE : tool == (void *)on_call ? ROCTX_HOOKED : ROCTX_TAKEN;
 }
 
-void roctx_hook(void) {
+bool roctx_announce(void) {
     struct nvtx_record record = {.time_ns = clock_now_ns(), .table = ROCTX_TABLE, .action = NVTX_HOOKED};
+    return ring_write(RING_OF(session->nvtx), &record);
+}
+
+void roctx_hook(void) {
     void *none = NULL;
-    if (ring_write(RING_OF(session->nvtx), &record))
+    if (roctx_announce())
         atomic_compare_exchange_strong(slot, &none, (void *)on_call);
 }
 
@@ -48,9 +52,4 @@ void roctx_unhook(void) {
     void *ours = (void *)on_call;
     if (slot)
         atomic_compare_exchange_strong(slot, &ours, NULL);
-}
-
-bool roctx_of_sdk_is_loaded(void) {
-    char path[PATH_MAX];
-    return libraries_find("librocprofiler-sdk-roctx*.so*", path, sizeof path);
 }

@@ -83,6 +83,18 @@ static void end_call(struct call *call) {
 #define WORD(pointer) ((uint64_t)(uintptr_t)(pointer))
 #define PAIR(low, high) ((low) | (uint64_t)(high) << 32)
 
+/* DOUBLE_HIP_LIES makes the records wrong, in ways that the self-test must notice. */
+static void falsify(struct amd_activity *work) {
+    const char *lie = getenv("DOUBLE_HIP_LIES") ?: "";
+    if (work->operation == AMD_WORK_COPY) {
+        work->bytes += strstr(lie, "size") != NULL;
+    } else if (strstr(lie, "name")) {
+        work->kernel_name = "another";
+    } else if (strstr(lie, "time")) {
+        work->start -= 50 * MILLISECOND_NS;
+    }
+}
+
 static void queue(struct amd_activity work) {
     tracer *function = report;
     if (is_capturing || !function || function(AMD_DOMAIN_WORK, work.operation, NULL) != 0)
@@ -93,6 +105,7 @@ static void queue(struct amd_activity work) {
     if (!work.start) {
         work.start = clock_now_ns() + HSA_CLOCK_LEAD_NS;
         work.end = work.start + WORK_NS;
+        falsify(&work);
     }
     pthread_mutex_lock(&lock);
     if (unreported_count < MAX_UNREPORTED)

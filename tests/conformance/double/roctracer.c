@@ -23,7 +23,11 @@ static struct {
     void *_Atomic user;
 } callbacks[CALL_ID_LIMIT];
 static struct pool *_Atomic pools[AMD_WORK_COPY + 1];
-static _Atomic bool is_stopped;
+static _Atomic bool is_stopped, was_wanted;
+
+bool double_was_wanted(void) {
+    return was_wanted;
+}
 
 static void *consume(void *argument) {
     for (struct pool *pool = argument;; sem_post(&pool->emptied)) {
@@ -80,13 +84,16 @@ static int on_report(uint32_t domain, uint32_t id, void *data) {
     return 0;
 }
 
+/* It writes HIP's pointer for the first user, and whenever there is none. */
 static int tell_hip(void) {
     bool is_wanted = pools[AMD_WORK_KERNEL] || pools[AMD_WORK_COPY];
     for (int id = 0; id < CALL_ID_LIMIT; id++)
         is_wanted |= callbacks[id].function != NULL;
     void (*set)(tracer *) =
         dlsym(dlopen("libamdhip64.so", RTLD_LAZY | RTLD_NOLOAD), "hipRegisterTracerCallback");
-    set(is_wanted ? on_report : NULL);
+    if (!is_wanted || !was_wanted)
+        set(is_wanted ? on_report : NULL);
+    was_wanted = is_wanted;
     return AMD_SUCCESS;
 }
 

@@ -43,6 +43,14 @@ struct amd_activity {
     };
 };
 
+/* roctracer's prof_protocol.h. The doubles share this struct, so they would not notice a slip. */
+_Static_assert(offsetof(struct amd_activity, operation) == 8 &&
+                   offsetof(struct amd_activity, correlation_id) == 16 &&
+                   offsetof(struct amd_activity, start) == 24 && offsetof(struct amd_activity, end) == 32 &&
+                   offsetof(struct amd_activity, node) == 40 && offsetof(struct amd_activity, queue) == 48 &&
+                   offsetof(struct amd_activity, bytes) == 56 && sizeof(struct amd_activity) == 64,
+               "activity_record_t");
+
 struct amd_call_data {
     uint64_t correlation_id;
     uint32_t phase;

@@ -14,6 +14,9 @@
 static const char *const claims[] = {"roctracer_enable", "roctracer_disable", "roctracer_open_pool",
                                      "roctracer_stop", NULL};
 
+/* What roctracer put in HIP's pointer. */
+static void *our_tracer;
+
 static bool prepare(char *why) {
     if (!runtime_bind(why) || !roctracer_load(why))
         return false;
@@ -22,13 +25,17 @@ static bool prepare(char *why) {
     return true;
 }
 
+/* roctracer clears HIP's pointer, also when another tool has written it since. */
 static void disable(void) {
+    void *tracer = runtime_tracer();
     hip_calls_disable();
     hip_activity_disable();
+    if (tracer != our_tracer)
+        runtime_restore_tracer(tracer);
 }
 
 static bool start(char *why) {
-    if (runtime_has_tracer()) {
+    if (runtime_tracer()) {
         channel_explain(why,
                         "another profiler receives HIP's calls, which go to one at a time: torch.profiler "
                         "or rocprof. torch.profiler may stay there after it ends; record a job that has not "
@@ -39,7 +46,8 @@ static bool start(char *why) {
     int result = hip_calls_enable();
     if (result == AMD_SUCCESS && session->orders.wanted[PROBE_SOURCE_KERNELS])
         result = hip_activity_enable();
-    if (result == AMD_SUCCESS && runtime_has_tracer())
+    our_tracer = runtime_tracer();
+    if (result == AMD_SUCCESS && our_tracer)
         return true;
     disable();
     channel_explain(why,
@@ -64,6 +72,11 @@ static void collect(bool flush) {
     }
     if (flush)
         hip_activity_flush();
+}
+
+/* A tool may also write HIP's pointer itself, or turn roctracer off through a call that is not hooked. */
+static bool is_wanted_by_job(void) {
+    return rivals_are_waiting() || runtime_tracer() != our_tracer;
 }
 
 static void cut_off(void) {
@@ -93,7 +106,7 @@ const struct gpu_vendor amd_vendor = {
     .start = start,
     .resume = resume,
     .collect = collect,
-    .is_wanted_by_job = rivals_are_waiting,
+    .is_wanted_by_job = is_wanted_by_job,
     .is_drained = is_drained,
     .stop = stop,
     .release = rivals_release,

@@ -88,8 +88,13 @@ bool runtime_bind(char *why) {
     return tracer_slot;
 }
 
-bool runtime_has_tracer(void) {
+void *runtime_tracer(void) {
     return *tracer_slot;
+}
+
+void runtime_restore_tracer(void *tracer) {
+    void *none = NULL;
+    atomic_compare_exchange_strong(tracer_slot, &none, tracer);
 }
 
 /* HIP does not tell its device's node. The partitions of a card may share the address and the UUID; they are

@@ -11,8 +11,10 @@ bool runtime_is_initialised(void);
 const char *runtime_path(void);
 /* Finds what the rest needs. */
 bool runtime_bind(char *why);
-/* Whether some tool receives HIP's calls and work. */
-bool runtime_has_tracer(void);
+/* The function of the tool that receives HIP's calls and work, or NULL. */
+void *runtime_tracer(void);
+/* Unless HIP has one. */
+void runtime_restore_tracer(void *tracer);
 
 /* Only once the job has been seen to call HIP. */
 void runtime_list_devices(void);
