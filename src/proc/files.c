@@ -70,6 +70,15 @@ static bool is_in_group(const struct process_files *files, gid_t gid) {
     return gid == files->gid;
 }
 
+bool process_files_gained_rights(const struct process_files *now, const struct process_files *before) {
+    if (before->capabilities & READING_CAPABILITIES)
+        return false;
+    bool has_new_group = !is_in_group(before, now->gid);
+    LIST_EACH (group, &now->groups)
+        has_new_group |= !is_in_group(before, *group);
+    return has_new_group || now->uid != before->uid || now->capabilities & READING_CAPABILITIES;
+}
+
 /* Without CAP_SETGID our own groups stay, which will do if it has them all. */
 static bool adopt_groups(const struct process_files *files) {
     if (syscall(SYS_setgroups, files->groups.count, files->groups.items) == 0)

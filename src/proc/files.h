@@ -17,6 +17,8 @@ struct process_files {
 
 /* They need closing even if it fails. */
 int process_files_open(struct process_files *files, const struct process *process, struct error *err);
+/* Whether it now may read anything that it could not `before`, as after running a set-user-ID program. */
+bool process_files_gained_rights(const struct process_files *now, const struct process_files *before);
 /* Lowers the calling thread's rights to the process's, for good. Other threads keep theirs. */
 int process_files_adopt_rights(const struct process_files *files, struct error *err);
 /* A whole regular file, followed by a NUL; or NULL and errno. It may block for as long as the file system

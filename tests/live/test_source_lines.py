@@ -100,6 +100,25 @@ def test_files_are_read_with_the_rights_of_the_jobs_user(start_job, gputap, publ
 
 
 @needs_root
+@pytest.mark.parametrize(("first", "then", "names"), [(NOBODY, 0, set()), (0, NOBODY, {"public.py"})])
+def test_rights_that_a_job_gains_are_not_used_and_those_that_it_drops_are_lost(
+    start_job, gputap, public_folder, first, then, names
+):
+    modes = {"public.py": 0o644, "roots.py": 0o600}
+    files = [write(public_folder / name, "a\nb\n", mode) for name, mode in modes.items()]
+    change = f"import os; os.seteuid({first}); print('ready', flush=True); input(); os.seteuid({then})"
+    job = start_job(sys.executable, "-c", change + POSER.replace("ready", "changed"), *files)
+    recording = gputap.begin("-p", job.pid, *ONLY).wait_until_recording()
+    job.ask("go", "changed")
+    recording.child.wait_until(
+        lambda: len(gputap.report(recording.folder).only["top_python"]) > 1, "it had sampled the files"
+    )
+    report = recording.stop()
+    assert set(kept(gputap, report)) == names
+    assert ("Permission denied" if names else "gained rights") in report.only["sources"]["code"]["reason"]
+
+
+@needs_root
 def test_paths_and_links_stay_within_the_jobs_root(start_job, gputap, tmp_path):
     root = tmp_path / "root"
     root.mkdir()

@@ -31,12 +31,25 @@ struct file {
 
 struct code_state {
     struct target *target;
+    struct process_files least; /* the job, when it had least rights; no user's if that is not known */
     struct tally files;
     size_t settled; /* the first so many files are read or given up, and the next is being read */
     size_t bytes, failures;
     int64_t deadline_ns;
     char *first_failure;
 };
+
+/* A job that starts as root may drop its rights later. */
+static void note_rights(struct code_state *state, bool is_first) {
+    struct process_files now;
+    bool is_known = process_files_open(&now, &state->target->process, &(struct error){0}) == 0;
+    if (is_known && (is_first || !process_files_gained_rights(&now, &state->least))) {
+        process_files_close(&state->least);
+        state->least = now;
+    } else {
+        process_files_close(&now);
+    }
+}
 
 static void store_around(struct code_state *state, struct file *file, int64_t line) {
     struct target *target = state->target;
@@ -50,8 +63,8 @@ static void store_around(struct code_state *state, struct file *file, int64_t li
             target->dropped[SOURCE_ID_CODE]++;
             continue;
         }
-        uint32_t text = spool_intern_bytes(target->stream, each->text,
-                                           MIN(strcspn(each->text, "\r"), MAX_LINE_BYTES));
+        uint32_t text =
+            spool_intern_bytes(target->stream, each->text, MIN(strcspn(each->text, "\r"), MAX_LINE_BYTES));
         spool_add_row(target->stream, TABLE_SOURCE_LINES,
                       &(struct source_line_row){file->name, (int32_t)number, text, file->fetch->is_newer});
         target->events[SOURCE_ID_CODE]++;
@@ -68,6 +81,7 @@ void code_note_frame(struct code_state *state, const struct python_stack_row *fr
             return;
         file = TALLY_ROW(&state->files, struct file, frame->file);
         file->name = frame->file;
+        note_rights(state, false);
     }
     if (file < (struct file *)state->files.rows.items + state->settled)
         store_around(state, file, frame->line);
@@ -96,7 +110,8 @@ static bool read_on(struct code_state *state, int64_t now_ns) {
         struct file *file = (struct file *)state->files.rows.items + state->settled;
         bool is_late = state->deadline_ns && now_ns > state->deadline_ns;
         if (!file->fetch && !is_late)
-            file->fetch = fetch_start(&state->target->process, spool_name_text(state->target->stream, file->name),
+            file->fetch = fetch_start(&state->target->process, &state->least,
+                                      spool_name_text(state->target->stream, file->name),
                                       MIN(MAX_FILE_BYTES, MAX_BYTES - MIN(state->bytes, MAX_BYTES)));
         if (file->fetch && file->fetch->is_done)
             settle(state, file, file->fetch->text ? NULL : file->fetch->err.message);
@@ -114,6 +129,8 @@ static void *open_code(struct target *target) {
     target_set_source(target, SOURCE_ID_CODE, SOURCE_ON, NULL, 0, 0);
     target->code = must_calloc(1, sizeof *target->code);
     target->code->target = target;
+    target->code->least = (struct process_files){.root_fd = -1, .cwd_fd = -1, .uid = -1};
+    note_rights(target->code, true);
     return target->code;
 }
 
@@ -139,9 +156,11 @@ static void close_code(void *context) {
         free(file->lines.items);
     }
     state->target->code = NULL;
+    process_files_close(&state->least);
     tally_free(&state->files);
     free(state->first_failure);
     free(state);
 }
 
-const struct feed code_feed = {.open = open_code, .poll = poll_code, .close = close_code, .reads_any_process = true};
+const struct feed code_feed = {
+    .open = open_code, .poll = poll_code, .close = close_code, .reads_any_process = true};

@@ -2,7 +2,6 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "proc/files.h"
 
 #include <pthread.h>
 
@@ -48,11 +47,20 @@ static void *run(void *argument) {
     return NULL;
 }
 
-struct fetch *fetch_start(const struct process *process, const char *path, size_t limit) {
+static int open_files(struct task *task, const struct process *process, const struct process_files *least) {
+    if (process_files_open(&task->files, process, &task->fetch.err) < 0)
+        return -1;
+    if (process_files_gained_rights(&task->files, least))
+        return error_set(&task->fetch.err, "the job has gained rights since the capture began");
+    return 0;
+}
+
+struct fetch *fetch_start(const struct process *process, const struct process_files *least, const char *path,
+                          size_t limit) {
     struct task *task = must_calloc(1, sizeof *task);
     *task = (struct task){.owners = 2, .path = must_strdup(path), .limit = limit};
     pthread_t thread;
-    if (process_files_open(&task->files, process, &task->fetch.err) == 0) {
+    if (open_files(task, process, least) == 0) {
         errno = pthread_create(&thread, NULL, run, task);
         if (errno == 0) {
             pthread_detach(thread);

@@ -3,7 +3,7 @@
 /* Reads one of the job's source files on a thread of its own, which has the job's rights and may be left
  * behind in a file system that hangs. */
 
-#include "proc/process.h"
+#include "proc/files.h"
 
 #include <stdatomic.h>
 
@@ -14,6 +14,8 @@ struct fetch {
     struct error err;
 };
 
-struct fetch *fetch_start(const struct process *process, const char *path, size_t limit);
+/* `least` has the least rights that the process was seen with. The path was chosen with those. */
+struct fetch *fetch_start(const struct process *process, const struct process_files *least, const char *path,
+                          size_t limit);
 /* Whether it is done or not. Takes NULL too. */
 void fetch_release(struct fetch *fetch);
