@@ -23,6 +23,7 @@ class Training:
     floats: int = 25 * MIB_OF_FLOATS
     groups: list | None = None
     late_host: dict = field(default_factory=dict)
+    late_loader: dict = field(default_factory=dict)
     late_steps: range | None = None
     late_profiler: dict = field(default_factory=dict)
     slower_kernels: dict = field(default_factory=dict)
@@ -64,6 +65,7 @@ class Training:
             late = self.late_host.get(rank, 0) if step in (self.late_steps or [step]) else 0
             self._host(rank, "train.py(10): prepare", HOST_US + self._random.randint(0, self.jitter))
             self._host(rank, "train.py(20): write_log", late)
+            self._host(rank, "train.py(25): load_batch", self.late_loader.get(rank, 0))
             if self.copy:
                 args, time = {"bytes": 1 << 20}, self.copy.get(rank, 100)
                 name = "Memcpy HtoD (Pinned -> Device)"

@@ -53,6 +53,7 @@ def test_a_healthy_job_gets_no_finding(find, job):
     ("fault", "ranks", "reason", "function"),
     [
         ({"late_host": {2: 4000}}, [2], "its host is late, in `write_log`", "write_log"),
+        ({"late_host": {2: 4000}, "late_loader": {2: 5000}}, [2], "in `load_batch`", "load_batch"),
         ({"slower_kernels": {1: 1.4}}, [1], "the same kernels run slower", None),
         ({"extra_kernel": {3: 3000}}, [3], "its GPU has more work", "rank_samples"),
         ({"copy": {0: 3000}}, [0], "its copies are slower", None),
@@ -123,6 +124,11 @@ def test_exposed_communication_counts_without_what_compute_hides(find, overlap, 
     assert finding["source"]["function"] == "average"
     assert advice in finding["advice"]
     assert finding["cost_ns"] == pytest.approx((job.run() - replace(job, transfer=0).run()) * US, rel=0.03)
+
+
+def test_a_few_small_messages_are_not_to_be_made_smaller(find):
+    (finding,) = find(Training(overlap=False, transfer=500, floats=1000))
+    assert finding["rule"] == "exposed_comm" and "Meet less often" in finding["advice"]
 
 
 def test_ranks_that_take_turns_to_be_late_are_no_slow_rank(find):

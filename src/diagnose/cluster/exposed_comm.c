@@ -6,6 +6,8 @@
 
 /* The last bucket of gradients is exposed in any job, and takes a few percent. */
 #define MIN_SHARE 0.1
+/* On the host, a collective also waits for cores that the compute holds. */
+#define MIN_SHARE_WITHOUT_GPU 0.2
 /* Below this size, a collective's time is mostly latency. */
 #define SMALL_BYTES (1 << 20)
 #define MANY_A_STEP 16
@@ -105,11 +107,18 @@ static const char *advise(const struct operation_use *use, const struct analysis
         return "Each layer waits for its `all_reduce`. Split the model over fewer GPUs, all on one NVLink, "
                "and run "
                "more copies of it; larger batches spread the latency over more tokens.";
-    if (use->bytes && use->bytes / use->count < SMALL_BYTES && steps && use->count / steps >= MANY_A_STEP &&
-        operation == COLLECTIVE_ALL_REDUCE)
+    bool are_small =
+        operation == COLLECTIVE_ALL_REDUCE && use->bytes && use->bytes / use->count < SMALL_BYTES;
+    if (are_small && steps && use->count / steps >= MANY_A_STEP)
         return "Each of these small messages pays the network's latency. Join them into buckets of some MiB, "
                "and "
                "overlap those with compute: `DistributedDataParallel` does both for gradients.";
+    if (are_small)
+        return "These messages are small, so their time is latency, and sending less would not help. Meet "
+               "less "
+               "often: give each rank a larger batch, or accumulate under `no_sync()`. If it is a call of "
+               "your "
+               "own, start it with `async_op=True`, and wait later.";
     if (operation == COLLECTIVE_ALL_REDUCE && (is_partly_hidden || uses_ddp(analysis)))
         return "It outlasts the compute that could hide it. Send less, with `bf16_compress_hook` or by "
                "accumulating "
@@ -197,7 +206,8 @@ static int judge(struct job *job, struct error *err) {
                                          (int64_t)count_communicating_devices(analysis),
                               .names_processes = true};
     finding.span_ns = traffic_span_ns(analysis);
-    if ((double)finding.cost_ns < MIN_SHARE * (double)finding.span_ns ||
+    double least_share = analysis->gpu.total.all_events ? MIN_SHARE : MIN_SHARE_WITHOUT_GPU;
+    if ((double)finding.cost_ns < least_share * (double)finding.span_ns ||
         !shows_compute(analysis, cluster->ranks.items[least].count))
         return 0;
     describe(&finding, job, analysis, has_slow_rank);

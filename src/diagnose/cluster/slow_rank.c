@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "diagnose/cluster/excess.h"
+#include "diagnose/host/delay.h"
 
 #include <inttypes.h>
 
@@ -163,19 +164,34 @@ static void blame_link(struct inquiry *inquiry, int64_t extra_ns) {
         "`NCCL_DEBUG=INFO` shows the same transport as on the others. `--with net` records each connection.");
 }
 
-/* What all ranks suffer from does not make one of them late. */
-static const struct finding *find_own_cause(const struct inquiry *inquiry, int64_t *extra_ret) {
-    const struct findings *findings = inquiry->job->findings;
+/* What all ranks suffer from does not make one of them late. On a crowded host the peer lacks a CPU too, even
+ * if by too little for a finding. */
+static int64_t find_extra_ns(const struct inquiry *inquiry, const struct finding *finding) {
+    const struct finding *shared =
+        find_finding(inquiry->job->findings, inquiry->peer->process_index, finding->rule);
+    if (!shared && finding->rule == cpu_starved_rule.name)
+        return finding->cost_ns - delay_of(inquiry->peer, DELAY_NO_CPU).total_ns;
+    return finding->cost_ns - (shared ? shared->cost_ns : 0);
+}
+
+/* Of the findings that make it late, the one at the line where it differs most, or else the largest. */
+static const struct finding *find_own_cause(struct inquiry *inquiry, int64_t *extra_ret) {
+    const struct code_line *line = &inquiry->finding.source;
     const struct finding *cause = NULL;
-    *extra_ret = inquiry->lateness_ns / REASON_PARTS;
-    LIST_EACH (finding, &findings->list) {
+    int64_t most_ns = 0;
+    LIST_EACH (finding, &inquiry->job->findings->list) {
         if (finding->process != inquiry->own->process_index || strcmp(finding->rule, "slow_step") == 0 ||
             finding->rule == hang_rule.name || finding->rule == slow_link_rule.name)
             continue;
-        const struct finding *shared = find_finding(findings, inquiry->peer->process_index, finding->rule);
-        int64_t extra_ns = finding->cost_ns - (shared ? shared->cost_ns : 0);
-        if (extra_ns > *extra_ret) {
+        int64_t extra_ns = find_extra_ns(inquiry, finding);
+        if (extra_ns <= inquiry->lateness_ns / REASON_PARTS)
+            continue;
+        finding_explain(&inquiry->finding, finding->rule, extra_ns);
+        bool is_there = line->function && finding->source.function && finding->source.line == line->line &&
+                        strcmp(finding->source.file, line->file) == 0;
+        if (is_there || extra_ns > most_ns) {
             cause = finding;
+            most_ns = is_there ? INT64_MAX : extra_ns;
             *extra_ret = extra_ns;
         }
     }
@@ -197,7 +213,7 @@ static void blame_host(struct inquiry *inquiry) {
             break;
         }
     }
-    int64_t extra_ns;
+    int64_t extra_ns = 0;
     const struct finding *cause = find_own_cause(inquiry, &extra_ns);
     const char *function = cause && cause->source.function ? cause->source.function : named.name;
     AUTO_FREE char *shown = text_fit(function, KERNEL_NAME_WIDTH, TEXT_CUT_END);
