@@ -48,7 +48,9 @@ void finding_explain_everywhere(struct finding *finding, const char *rule, int64
 }
 
 void finding_set_source(struct finding *finding, struct code_line source) {
-    finding->source = code_line_copy(source);
+    /* A trace's built-in function is no place to look at. */
+    bool has_file = source.function && *source.file && strcmp(source.file, "<built-in>") != 0;
+    finding->source = code_line_copy(has_file ? source : (struct code_line){0});
 }
 
 /* Sampling can blame another line on each rank for one cause, so only an exact source tells causes apart. */

@@ -67,6 +67,41 @@ def test_traced_collections_tell_their_generation(findings_of):
     assert finding["evidence"][0]["text"].startswith("Generation 2 was collected")
 
 
+def test_a_pause_is_found_in_training_that_marks_no_steps(findings_of):
+    finding = findings_of("pause_without_optimizer", steps=None)["between_steps"]
+    assert finding["source"]["line"] == line_marked("pause_without_optimizer")
+
+
+PLAIN = """
+import threading, time
+def load_batch():
+    time.sleep(0.02)
+def hog():
+    while True: pass
+def step():
+    {wait}
+    sum(range(200_000))
+{thread}
+print("ready", flush=True)
+while True:
+    step()
+"""
+
+
+@pytest.mark.parametrize(
+    ("wait", "thread", "options", "rule", "line"),
+    [
+        ("load_batch()", "", ("--step-at", "__main__:step"), "data_loading", 4),
+        ("load_batch()", "", ("--only", "python"), "data_loading", 4),
+        ("pass", "threading.Thread(target=hog).start()", ("--only", "python"), "gil_contention", 6),
+    ],
+)
+def test_plain_python_needs_no_framework(start_job, gputap, wait, thread, options, rule, line):
+    job = start_job("python3", "-c", PLAIN.format(wait=wait, thread=thread))
+    findings = gputap.record("-p", job.pid, *options, duration="1s")["findings"]
+    assert [(f["rule"], f["source"]["line"]) for f in findings if f["rule"] in RULES] == [(rule, line)]
+
+
 def test_a_sleep_is_no_wait_for_the_gil(findings_of):
     findings = findings_of("pause_beside_a_busy_thread", steps=4)
     assert findings["between_steps"]["source"]["line"] == line_marked("pause_beside_a_busy_thread")

@@ -57,12 +57,24 @@ def in_function(name, length=4000):
     return lambda trace, start, _: trace.python(f"train.py(5): {name}", start, length)
 
 
+def in_built_in(name):
+    def host_work(trace, start, _):
+        trace.python("train.py(5): tidy", start, 4000)
+        trace.python(f"<built-in function {name}>", start + 1, 3999)
+
+    return host_work
+
+
 @pytest.mark.parametrize(
     ("host_work", "rule", "line"),
     [
         (in_range(LOADER), "data_loading", None),
         (in_function("read_batch"), "data_loading", 5),
         (in_range("Python GC"), "gc_pause", None),
+        (in_range("gc.collect"), "gc_pause", None),
+        (in_built_in("collect"), "gc_pause", 5),
+        (lambda trace, start, _: trace.python("Python GC", start, 4000), "gc_pause", None),
+        (in_range("entire_frame_compile"), "recompile", None),
         (in_range("compile_inner (dynamo_timed)"), "recompile", None),
         (in_function("score"), "between_steps", 5),
     ],
@@ -75,7 +87,7 @@ def test_exposed_host_work_costs_its_time_once(findings_of, host_work, rule, lin
     assert finding["cost_ns"] == pytest.approx((STEPS - (rule != "recompile")) * 4000 * US, rel=0.001)
     assert (finding["source"] or {}).get("line") == line
     links = [evidence["link"] for evidence in finding["evidence"] if evidence["link"]]
-    assert len(links) == 3 and all((link["start_ns"] - at_ns(0)) % (14_001 * US) == 0 for link in links)
+    assert len(links) == 3 and all((link["start_ns"] - at_ns(0)) % (14_001 * US) <= US for link in links)
 
 
 def test_a_collection_while_compiling_is_the_compilers(findings_of):
@@ -144,6 +156,91 @@ def test_a_pause_between_unmarked_requests_is_rest(findings_of):
     assert not findings_of(loop(lambda *_: None, 40_000, 10_000, marked=False))
 
 
+def test_a_traced_sleep_is_rest_between_unmarked_requests_and_a_pause_between_steps(findings_of):
+    assert not findings_of(loop(in_built_in("sleep"), 4000, 10_000, marked=False))
+    assert (
+        "Drop the sleep" in findings_of(loop(in_built_in("sleep"), 4000, 10_000))["between_steps"]["advice"]
+    )
+
+
+def loop_without_gpu(host_work, host_us=4000):
+    trace, now = Trace(), 0
+    for step in range(STEPS):
+        length = host_us(step) if callable(host_us) else host_us
+        trace.operator("aten::mm", now, 3000)
+        trace.annotation("Optimizer.step#SGD.step", now + 3000, 100)
+        trace.operator("aten::add_", now + 3000, 100)
+        host_work(trace, now + 3100, step)
+        trace.operator("aten::zero_", now + 3100 + length, 10)
+        trace.annotation(f"ProfilerStep#{step}", now, 3110 + length)
+        now += 3110 + length
+    return trace
+
+
+@pytest.mark.parametrize(
+    ("host_work", "rule", "line", "words"),
+    [
+        (in_range(LOADER), "data_loading", None, "has no workers"),
+        (
+            in_range(LOADER.replace("SingleProcess", "MultiProcessing")),
+            "data_loading",
+            None,
+            "do not keep up",
+        ),
+        (in_function("read_batch"), "data_loading", 5, "made only when"),
+        (in_function("tidy"), "between_steps", 5, "other work"),
+        (lambda *_: None, "between_steps", None, "record with Python stacks"),
+        (in_built_in("sleep"), "between_steps", 5, "Drop the sleep"),
+        (in_built_in("collect"), "gc_pause", 5, "garbage"),
+    ],
+)
+def test_a_trace_without_a_gpu_gives_cause_and_line(findings_of, host_work, rule, line, words):
+    findings = findings_of(loop_without_gpu(host_work))
+    assert list(findings) == [rule]
+    finding = findings[rule]
+    assert finding["cost_ns"] == pytest.approx(STEPS * 4000 * US, rel=0.001)
+    assert (finding["source"] or {}).get("line") == line and words in finding["title"] + finding["advice"]
+
+
+def after_an_operator(trace, start, _):
+    trace.operator("aten::embedding", start, 10)
+
+
+@pytest.mark.parametrize(
+    ("host_work", "host_us"),
+    [(after_an_operator, 4000), (in_function("forward"), 4000), (in_range(LOADER, 500), 500)],
+)
+def test_without_a_gpu_the_model_and_a_little_loading_are_healthy(findings_of, host_work, host_us):
+    assert not findings_of(loop_without_gpu(host_work, host_us))
+
+
+def test_a_slow_step_of_a_trace_without_a_gpu_has_its_line(gputap, tmp_path):
+    def host_work(trace, start, step):
+        if step == 4:
+            trace.python("train.py(5): tidy", start, 60_000)
+
+    trace = loop_without_gpu(host_work, lambda step: 60_000 * (step == 4))
+    (finding,) = gputap.report(trace.save(tmp_path / "trace.json"))["findings"]
+    assert (finding["rule"], finding["steps"], finding["source"]["line"]) == ("slow_step", [4], 5)
+
+
+def test_long_pauses_among_short_ones_are_one_finding(gputap, tmp_path):
+    trace = loop_without_gpu(lambda *_: None, lambda step: 200_000 if step in (2, 5) else 1000)
+    (finding,) = gputap.report(trace.save(tmp_path / "trace.json"))["findings"]
+    assert (finding["rule"], finding["cost_ns"]) == ("slow_step", 2 * 199_000 * US)
+
+
+def test_a_short_step_is_slow_if_its_kernels_are(gputap, tmp_path):
+    trace, now = Trace(), 0
+    for step in range(STEPS):
+        length = 6000 if step == 4 else 1000
+        trace.annotation(f"ProfilerStep#{step}", now, length)
+        trace.kernel("work", now + 2, length - 2)
+        now += length
+    (finding,) = gputap.report(trace.save(tmp_path / "trace.json"))["findings"]
+    assert (finding["rule"], finding["cost_ns"]) == ("slow_step", 5000 * US)
+
+
 def test_waiting_for_another_rank_is_not_the_hosts_fault(findings_of):
     assert not findings_of(loop(in_range("gloo:all_reduce", tid=PID + 1), 4000, 10_000))
 
@@ -162,6 +259,14 @@ def test_short_kernels_with_long_gaps_are_bound_by_their_launches(findings_of):
     # Without the profiler the host takes 20 / 1.85 µs a launch. The estimate is at most twice the gain.
     gain_ns = 400 * (20 / 1.85 - 2) * US
     assert gain_ns <= findings["launch_bound"]["cost_ns"] <= 2 * gain_ns
+
+
+def test_a_fast_host_is_too_slow_for_still_shorter_kernels(findings_of):
+    trace = Trace()
+    for at in range(0, 20_000, 10):
+        trace.operator("aten::add", at, 9)
+        trace.kernel("add", at + 8, 4, launched=at + 5)
+    assert list(findings_of(trace)) == ["launch_bound"]
 
 
 def test_gaps_that_lost_work_leaves_give_no_finding(findings_of):
@@ -217,6 +322,14 @@ def test_the_gaps_between_a_series_of_short_waits_are_theirs(findings_of):
         launches(2, 20, 4, trace, start)
         trace.call("cudaStreamSynchronize", start + 85, 2)
     assert list(findings_of(trace)) == ["host_sync"]
+
+
+@pytest.mark.parametrize(("wait_us", "host_us"), [(2000, 1500), (1500, 2000)])
+def test_stalls_in_a_series_are_its_waits_as_far_as_those_last(findings_of, wait_us, host_us):
+    trace, step_us = syncs(wait_us, host_us), 5 * (wait_us + host_us)
+    for step in range(4):
+        trace.annotation(f"ProfilerStep#{step}", step * step_us, step_us)
+    assert findings_of(trace)["host_sync"]["cost_ns"] == pytest.approx(16 * 1500 * US, rel=0.01)
 
 
 def test_a_read_after_every_kernel_costs_the_whole_round_trip(findings_of):

@@ -110,6 +110,12 @@ def pause_beside_a_busy_thread():
         time.sleep(0.15)  # pause_beside_a_busy_thread
 
 
+def pause_without_optimizer():
+    for _ in playing():
+        model(ONES).sum().backward()
+        time.sleep(0.02)  # pause_without_optimizer
+
+
 def computing():
     """Operators outside any module are the model too."""
     for _ in playing():

@@ -88,7 +88,8 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
         /* What only some steps do is `slow_step`'s. */
         int64_t cost_ns = delay.total_ns - delay_in_slow_steps(&delay, NULL);
         cost_ns -= delay.cause == DELAY_INNER_WORK ? starved_backward_ns(analysis) : 0;
-        if (cost_ns > best_ns && is_lasting(&delay) && delay_matters(&delay, cost_ns, MIN_PERCENT)) {
+        if (cost_ns > best_ns && is_lasting(&delay) &&
+            delay_matters(&delay, cost_ns, delay.on_gpu ? MIN_PERCENT : MIN_PERCENT_WITHOUT_GPU)) {
             best = delay;
             best_ns = cost_ns;
         }

@@ -4,8 +4,6 @@
 #include "store/cpu/rows.h"
 
 #define MIN_PERCENT 10
-/* A job that computes on every core has to share one with the recorder. */
-#define MIN_PERCENT_WITHOUT_GPU 20
 #define MIN_THROTTLED_SHARE 0.1
 
 /* The cgroup that ran out of quota most often. */

@@ -142,10 +142,13 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
         [LOADER_OWN] = "each batch is made only when it is wanted",
     };
     struct delay delay = delay_of(analysis, DELAY_DATA);
-    if (!delay_matters(&delay, delay.total_ns, MIN_PERCENT) ||
+    if (!delay_matters(&delay, delay.total_ns, delay.on_gpu ? MIN_PERCENT : MIN_PERCENT_WITHOUT_GPU) ||
         (!delay.on_gpu && !analysis->steps.steps.count && delay.total_ns > delay.span_ns / 10 * 9))
         return;
     enum loader loader = find_loader(&delay);
+    /* Without a GPU nothing pins, and every loader with workers pays for this. */
+    if (loader == LOADER_HANDS_OVER && !delay.on_gpu && delay.total_ns < delay.span_ns / 2)
+        return;
     struct finding finding = delay_finding(
         &delay, must_format("%s waits for data: %s", delay.on_gpu ? "The GPU" : "The job", causes[loader]),
         advise(&delay, loader));

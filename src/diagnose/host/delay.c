@@ -158,19 +158,33 @@ void delay_blame(struct finding *finding, const struct delay *delay, enum delay_
     free(lines.items);
 }
 
+static int64_t find_within_ns(const struct delay *delay, const struct step *step) {
+    int64_t start_ns = step->row->start_ns, end_ns = start_ns + step->row->duration_ns, within_ns = 0;
+    EACH_EPISODE (row, delay)
+        within_ns += MIN(row->delay_ns, MAX(0, MIN(end_ns, row->end_ns) - MAX(start_ns, row->start_ns)));
+    return within_ns;
+}
+
+/* What every step loses does not make one of them slow. */
+static int64_t find_usual_ns(const struct delay *delay) {
+    const struct step_view *view = &delay->analysis->steps;
+    int64_t steps = (int64_t)view->steps.count, left_ns = delay->total_ns;
+    if (delay->episodes <= steps / 2)
+        return 0;
+    LIST_EACH (step, &view->steps) {
+        left_ns -= step->outlier ? find_within_ns(delay, step) : 0;
+        steps -= step->outlier;
+    }
+    return MAX(left_ns, 0) / MAX(steps, 1);
+}
+
 int64_t delay_in_slow_steps(const struct delay *delay, struct finding *finding) {
     const struct step_view *view = &delay->analysis->steps;
-    int64_t sum_ns = 0;
+    int64_t sum_ns = 0, usual_ns = find_usual_ns(delay);
     LIST_EACH (step, &view->steps) {
         if (!step->outlier)
             continue;
-        int64_t start_ns = step->row->start_ns, end_ns = start_ns + step->row->duration_ns, within_ns = 0;
-        EACH_EPISODE (row, delay)
-            within_ns += MIN(row->delay_ns, MAX(0, MIN(end_ns, row->end_ns) - MAX(start_ns, row->start_ns)));
-        /* What every step loses does not make this one slow. */
-        int64_t usual_ns = delay->episodes > (int64_t)view->steps.count / 2
-                               ? delay->total_ns / (int64_t)view->steps.count
-                               : 0;
+        int64_t within_ns = find_within_ns(delay, step);
         int64_t excess_ns = step->row->duration_ns - view->median.duration_ns;
         sum_ns += MAX(0, MIN(within_ns - usual_ns, excess_ns));
         if (finding && within_ns - usual_ns > excess_ns / 2)

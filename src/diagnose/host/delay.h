@@ -21,6 +21,8 @@ struct delay {
 };
 
 struct delay delay_of(const struct analysis *analysis, enum delay_cause cause);
+/* A job without a GPU does everything on its host, and shares its cores with the recorder. */
+#define MIN_PERCENT_WITHOUT_GPU 20
 /* Whether `ns` is this much of the span, and long enough to be more than chance. */
 bool delay_matters(const struct delay *delay, int64_t ns, int percent);
 /* The head of a loop over its rows. */

@@ -21,11 +21,19 @@ static void name_holder(struct finding *finding, const struct delay *delay) {
                              "%zu threads took turns at the GIL", sums.rows.count);
 }
 
+/* Threads that all do the job's work may share the GIL as they like, and so may one that mostly sleeps. */
+static bool holds_up_a_loop(const struct delay *delay) {
+    const struct analysis *analysis = delay->analysis;
+    if (delay->on_gpu || analysis->steps.steps.count || process_has_events(analysis->process, "torch"))
+        return true;
+    return !delay_is_mostly(delay, delay_below(delay, "threading.py", "_bootstrap")) &&
+           delay_of(analysis, DELAY_NONE).total_ns >= delay->span_ns / 10 &&
+           delay_matters(delay, delay->total_ns, MIN_PERCENT_WITHOUT_GPU);
+}
+
 static void inspect(const struct analysis *analysis, struct findings *findings) {
     struct delay delay = delay_of(analysis, DELAY_GIL);
-    /* Threads that all do the job's work may share the GIL as they like. */
-    if (!delay_matters(&delay, delay.total_ns, MIN_PERCENT) ||
-        (!delay.on_gpu && !analysis->steps.steps.count && !process_has_events(analysis->process, "torch")))
+    if (!delay_matters(&delay, delay.total_ns, MIN_PERCENT) || !holds_up_a_loop(&delay))
         return;
     struct finding finding = delay_finding(
         &delay,

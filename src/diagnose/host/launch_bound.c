@@ -56,18 +56,21 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
     struct delay delay = delay_of(analysis, DELAY_LAUNCHING);
     int64_t launches = count_launches(analysis), overhead_ns = find_overhead_ns(&delay, launches);
     bool are_few = launches < FEW_LAUNCHES * (int64_t)analysis->steps.steps.count;
+    /* Work that finds its queue empty also starts later after its launch than a graph's next kernel would. */
+    int64_t latency_ns =
+        MIN(MIN(analysis->gpu.total.queued_idle_ns, delay.total_ns), launches * MAX_LATENCY_NS);
+    int64_t unclaimed_ns = MAX(0, delay_of(analysis, DELAY_NONE).total_ns - analysis->gpu.total.busy_ns);
+    int64_t idle_ns = delay.total_ns + MIN(latency_ns, unclaimed_ns);
+    struct delay unrecorded = delay;
+    unrecorded.span_ns -= overhead_ns;
     if (launches < MIN_LAUNCHES ||
-        !delay_matters(&delay, delay.total_ns - overhead_ns, are_few ? MIN_PERCENT_OF_FEW : MIN_PERCENT))
+        !delay_matters(&unrecorded, idle_ns - overhead_ns, are_few ? MIN_PERCENT_OF_FEW : MIN_PERCENT))
         return;
     struct finding finding =
         delay_finding(&delay, must_strdup("The GPU runs kernels faster than the host launches them"),
                       must_strdup(advise(&delay)));
-    /* Work that finds its queue empty also starts later after its launch than a graph's next kernel would. */
-    int64_t latency_ns = MIN(analysis->gpu.total.queued_idle_ns, launches * MAX_LATENCY_NS);
-    int64_t unclaimed_ns = MAX(0, delay_of(analysis, DELAY_NONE).total_ns - analysis->gpu.total.busy_ns);
-    int64_t idle_ns = delay.total_ns + MIN(latency_ns, unclaimed_ns);
     /* So that the fix wins at least half of it, even if recording cost all that it can. */
-    finding.cost_ns = MIN(idle_ns, 2 * (delay.total_ns - overhead_ns));
+    finding.cost_ns = MIN(idle_ns, 2 * (idle_ns - overhead_ns));
     struct delay inner = delay_of(analysis, DELAY_INNER_WORK);
     int64_t longer_ns = delay_has_one_place(&inner) || inner.episodes < 2
                             ? 0
@@ -87,7 +90,7 @@ static void inspect(const struct analysis *analysis, struct findings *findings) 
     delay_blame(&finding, &delay, SIDE_OWN, "of the idle time was spent");
     finding_add_evidence(&finding, "overhead_ns", overhead_ns, NULL,
                          "Recording slows the host, and caused up to %s of the %s of idle time",
-                         units_duration(overhead_ns).text, units_duration(idle_ns).text);
+                         units_duration(overhead_ns).text, units_duration(idle_ns + longer_ns).text);
     if (!gpu->linked_events)
         finding_add_evidence(&finding, "linked_events", 0, NULL,
                              "Without the source `cuda`, waits such as `.item()` look the same");

@@ -1,5 +1,6 @@
 /* Some steps take far longer than the others. */
 
+#include "diagnose/host/delay.h"
 #include "diagnose/work/spots.h"
 #include "store/summary/families.h"
 
@@ -13,6 +14,8 @@
 #define STARK_FACTOR 2.5
 #define STARK_EXCESS_NS (50 * MILLISECOND_NS)
 #define STARK_PERCENT 2
+/* No busy host makes kernels run longer. */
+#define MIN_KERNEL_EXCESS_NS MILLISECOND_NS
 
 enum part { PART_HOST, PART_COMPUTE, PART_SLOWER_KERNELS, PART_COMM, PART_MEMORY, PART_COUNT };
 
@@ -37,7 +40,9 @@ static int64_t excess_of(const struct slowness *slow, const struct step *step) {
                      (double)ns / step->row->batch_size <=
                          (double)slow->usual_ns / MAX(view->kinds[view->kind].min_batch_size, 1);
     bool stands_out = step_is_comparable(view, step) && ns > view->outlier_above_ns;
-    return stands_out && !is_larger && excess_ns >= MIN_EXCESS_NS &&
+    bool is_in_kernels = (double)(step->row->compute_ns - view->median.compute_ns) >=
+                         (STARK_FACTOR - 1) * (double)slow->usual_ns;
+    return stands_out && !is_larger && excess_ns >= (is_in_kernels ? MIN_KERNEL_EXCESS_NS : MIN_EXCESS_NS) &&
                    (double)ns >= MIN_FACTOR * (double)slow->usual_ns
                ? excess_ns
                : 0;
@@ -155,9 +160,22 @@ static const struct gap *add_gap_lines(struct line_tally *lines, const struct sl
     return longest;
 }
 
+/* A trace without a GPU has no gaps either, but says where its steps did something other than compute. */
+static void add_traced_lines(struct line_tally *lines, const struct slowness *slow) {
+    const struct analysis *analysis = slow->analysis;
+    struct delay delay = delay_of(analysis, DELAY_HOST_WORK);
+    if (delay.on_gpu || analysis->python.threads.count ||
+        !delay_is_mostly(&delay, delay_in_slow_steps(&delay, NULL)))
+        return;
+    EACH_DELAY (row, &delay)
+        line_tally_add(lines, stack_tree_find(&analysis->stacks, row->place.stack_id), 1,
+                       MIN(row->delay_ns, slow->excess_ns), 0);
+}
+
 static void blame_host(struct finding *finding, const struct slowness *slow) {
     struct line_tally tally = {0};
     add_sampled_lines(&tally, slow);
+    add_traced_lines(&tally, slow);
     const struct gap *gap = add_gap_lines(&tally, slow);
     struct row_list lines = line_tally_finish(&tally);
     for (EACH_ROW(const struct python_line, line, &lines)) {

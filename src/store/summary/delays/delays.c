@@ -16,12 +16,13 @@
 #define MAX_SERIES_GAP_NS 200000
 #define MIN_UPLOAD_BYTES 4096
 
-/* Traced ranges that say more than a sample can. The first four stand for roles. */
+/* Traced ranges that say more than a sample can. The first five stand for roles. */
 enum track {
     TRACK_GC,
     TRACK_COMPILING,
     TRACK_LOADER,
     TRACK_COLLECTIVE,
+    TRACK_SLEEP,
     TRACK_STEPS,
     TRACK_BETWEEN_STEPS,
     TRACK_UNRECORDED,
@@ -29,7 +30,7 @@ enum track {
 };
 
 static const unsigned track_roles[TRACK_COUNT] = {ROLE_COLLECTS, ROLE_COMPILES, ROLE_LOADER,
-                                                  ROLE_COMMUNICATES};
+                                                  ROLE_COMMUNICATES, ROLE_SLEEPS};
 
 struct stretch {
     int64_t start_ns, end_ns;
@@ -49,6 +50,7 @@ struct delays {
     int64_t now_ns;          /* all before it is accounted for, or the GPU worked */
     int64_t host_end_ns;     /* of the last sample or step */
     int64_t operator_end_ns; /* of the operator that ends last; 0 if none is traced */
+    int64_t update_end_ns;   /* of the last range of the backward pass or the optimizer */
     int64_t first_step_ns, step_end_ns;
     uint32_t steps, step_tid;
     uint64_t last_correlation_id;
@@ -62,6 +64,8 @@ struct part {
     struct sync_site site;
     struct host_activity activity; /* where there are no samples */
     bool has_own_launcher;
+    bool is_followed; /* without a GPU: its activity was looked up */
+    bool is_quiet;    /* as a sighting's */
 };
 
 static void add_stretch(struct delays *delays, enum track track, int64_t start_ns, int64_t end_ns) {
@@ -106,6 +110,21 @@ static struct delay_place place_of(const struct part *part, const struct instant
     return place;
 }
 
+/* A job that trains has a model, and so the rest can be told from it. Of any other only its input can. */
+static bool is_aside(struct delays *delays, const struct instant *instant, bool is_quiet, int64_t time_ns,
+                     int64_t *until_ns) {
+    bool is_blocked = !instant->in_operator && instant->wait != WAIT_NONE;
+    bool is_input = instant->roles & ROLE_MAKES_BATCH || (instant->roles & ROLE_INPUT && is_blocked);
+    bool is_no_model = is_quiet || is_blocked || (!instant->in_operator && instant->roles & ROLE_CHORE);
+    if (is_on_track(delays, TRACK_BETWEEN_STEPS, time_ns, until_ns))
+        return true;
+    if (delays->steps && !is_on_track(delays, TRACK_STEPS, time_ns, until_ns))
+        return false;
+    if (delays->job_roles & ROLE_TRAINS)
+        return is_input || is_no_model;
+    return delays->steps ? is_input : instant->roles & ROLE_MAKES_BATCH;
+}
+
 static struct delay_place place_of_sighting(struct delays *delays, const struct part *part,
                                             const struct sighting *seen) {
     struct instant instant = part->instant;
@@ -119,12 +138,7 @@ static struct delay_place place_of_sighting(struct delays *delays, const struct 
      * that. */
     if (instant.pace == PACE_STALL && instant.roles & ROLE_TRAINS && seen->holder_tid)
         instant.wait = WAIT_GIL;
-    int64_t ignored = 0;
-    bool is_no_model = seen->is_quiet || instant.roles & ROLE_MAKES_BATCH ||
-                       (!seen->in_operator && (instant.roles & ROLE_CHORE || seen->wait != WAIT_NONE));
-    instant.is_aside = is_on_track(delays, TRACK_BETWEEN_STEPS, seen->time_ns, &ignored) ||
-                       (is_no_model && delays->job_roles & ROLE_TRAINS &&
-                        is_on_track(delays, TRACK_STEPS, seen->time_ns, &ignored));
+    instant.is_aside = is_aside(delays, &instant, seen->is_quiet, seen->time_ns, &(int64_t){0});
     struct delay_place place = place_of(part, &instant);
     place.stack_id = seen->stack_id;
     place.name = part->instant.pace == PACE_SHORT_GAP ? 0 : seen->operator_name;
@@ -160,14 +174,21 @@ static void share_by_samples(struct delays *delays, const struct part *part) {
     delay_ledger_add_episode(&delays->ledger, cause, time_ns, part->end_ns, part->end_ns - time_ns);
 }
 
-static void share_by_activity(struct delays *delays, const struct part *part) {
+/* It may end the part early. */
+static void share_by_activity(struct delays *delays, struct part *part) {
     const struct host_activity *activity = &part->activity;
     struct instant instant = part->instant;
     unsigned named = roles_of_range(&delays->roles, activity->annotation, false);
     instant.roles |= named | roles_of_stack(&delays->roles, activity->frame) |
                      roles_of_range(&delays->roles, activity->operator_name, true);
     instant.in_operator = activity->operator_name || activity->call;
+    instant.wait = instant.roles & ROLE_SLEEPS ? WAIT_SLEEP : WAIT_NONE;
     instant.in_range = activity->annotation && !(named & ROLE_LOOP);
+    /* A hole that nothing names may be a model that was not traced, unless the step's update is over. */
+    bool is_named = instant.in_range || (activity->frame && !(instant.roles & ROLE_LOOP));
+    bool is_quiet = part->is_quiet && (is_named || delays->update_end_ns >= delays->operator_end_ns);
+    instant.is_aside =
+        part->is_followed && is_aside(delays, &instant, is_quiet, part->start_ns, &part->end_ns);
     struct delay_place place = place_of(part, &instant);
     place.stack_id = activity->frame;
     place.name = activity->operator_name ?: activity->annotation ?: activity->call;
@@ -186,8 +207,12 @@ static void account(struct delays *delays, const struct part *whole) {
         for (enum track track = 0; track_roles[track]; track++)
             part.instant.roles |=
                 is_on_track(delays, track, part.start_ns, &part.end_ns) ? track_roles[track] : 0;
-        if (!is_on_track(delays, TRACK_UNRECORDED, part.start_ns, &part.end_ns))
-            (delays->feeder.tid ? share_by_samples : share_by_activity)(delays, &part);
+        if (is_on_track(delays, TRACK_UNRECORDED, part.start_ns, &part.end_ns))
+            continue;
+        if (delays->feeder.tid)
+            share_by_samples(delays, &part);
+        else
+            share_by_activity(delays, &part);
     }
 }
 
@@ -228,24 +253,49 @@ static void add_step(struct delays *delays, const struct span_row *span) {
     feeder_offer(&delays->feeder, span->tid);
 }
 
+/* With neither samples nor a GPU's gaps to go by, the thread of the steps is followed through its ranges. */
+static void follow_steps(struct delays *delays, int64_t end_ns) {
+    if (!delays->steps || delays->feeder.tid || delays->has_gpu || process_has_gpu(delays->process))
+        return;
+    reach(delays, end_ns);
+    struct host *host = &delays->sweep->host;
+    struct history_reader reader =
+        history_read_from(host_history(host, delays->step_tid, end_ns), delays->now_ns);
+    struct part part = {.instant.pace = PACE_NO_GPU, .is_followed = true};
+    for (; delays->now_ns < end_ns; delays->now_ns = part.end_ns) {
+        part.start_ns = delays->now_ns;
+        part.end_ns = end_ns;
+        part.is_quiet = delays->operator_end_ns && part.start_ns >= delays->operator_end_ns &&
+                        end_ns - delays->operator_end_ns >= STALL_NS;
+        part.activity = history_at(&reader, part.start_ns, &part.end_ns);
+        account(delays, &part);
+    }
+    host->horizon_ns = end_ns;
+}
+
 void delays_add_span(struct delays *delays, const struct span_row *span) {
     if (!row_times_are_valid(span->start_ns, span->end_ns) || span->kind >= SPAN_INSTANT ||
         span->kind == SPAN_MODULE)
         return;
     if (span->kind == SPAN_STEP) {
         add_step(delays, span);
+        follow_steps(delays, span->start_ns);
         return;
     }
-    if (span->kind == SPAN_OPERATOR)
+    if (span->kind == SPAN_OPERATOR) {
+        follow_steps(delays, span->start_ns);
         delays->operator_end_ns = MAX(delays->operator_end_ns, span->end_ns);
+    }
     unsigned roles = span->kind == SPAN_PYTHON
                          ? roles_of_stack(&delays->roles, span->stack_id)
                          : roles_of_range(&delays->roles, span->name, span->kind == SPAN_OPERATOR);
     delays->job_roles |= roles;
+    if (roles & ROLE_TRAINS && span->kind != SPAN_PYTHON)
+        delays->update_end_ns = MAX(delays->update_end_ns, span->end_ns);
     /* A loader on a thread of its own holds nothing up, and a function that is named for one may run the
      * model too. */
     if (roles & ROLE_BY_NAME || span->tid != (delays->step_tid ?: delays->feeder.tid ?: delays->sweep->host.main_tid))
-        roles &= ~ROLE_LOADER;
+        roles &= ~(ROLE_LOADER | ROLE_SLEEPS);
     for (enum track track = 0; track_roles[track]; track++)
         if (roles & track_roles[track])
             add_stretch(delays, track, span->start_ns, span->end_ns);
@@ -308,8 +358,8 @@ static void account_gap(struct delays *delays, const struct gpu_work *work, int6
     /* One read in place of a series would do away with the launches between its waits. */
     int64_t hidden_ns =
         in_series && length_ns <= MAX_SERIES_GAP_NS ? length_ns : lead_spend(&delays->lead, length_ns);
-    /* A stall that outlasts the lead would be there without the wait too. */
-    if (is_stall)
+    /* A stall that outlasts the lead would be there without the wait too, unless it is one of a series. */
+    if (is_stall && !(delays->steps && in_series))
         hidden_ns = hidden_ns >= length_ns - length_ns / 10 ? length_ns : 0;
     struct part part = {
         .instant.pace = is_stall ? PACE_STALL : PACE_SHORT_GAP,

@@ -29,8 +29,11 @@ static void take_wait(struct lead *lead, const struct gpu_wait *wait) {
     int64_t length_ns = wait->end_ns - wait->start_ns;
     if (lead->work_since_wait > MAX_WORK_WITHIN_LEAD || wait->step != lead->step)
         lead->lead_ns = 0;
-    if (lead->work_since_wait > MAX_WORK_WITHIN_SERIES || wait->step != lead->step)
+    bool is_far = lead->work_since_wait > MAX_WORK_WITHIN_SERIES;
+    if (is_far || wait->step != lead->step) {
+        lead->follows_series = !is_far && lead->waits_in_series >= MIN_SERIES;
         lead->waits_in_series = 0;
+    }
     lead->waits_in_series += lead->work_since_wait > 0;
     bool follows_at_once = !lead->work_since_wait && length_ns < lead->lead_ns;
     bool keeps_line = !wait->site.stack_id && lead->site.stack_id &&
@@ -53,7 +56,8 @@ void lead_advance(struct lead *lead, int64_t launched_ns, uint32_t tid, uint32_t
 }
 
 bool lead_is_in_series(const struct lead *lead) {
-    return lead->waits_in_series >= MIN_SERIES && lead->work_since_wait <= MAX_WORK_WITHIN_SERIES;
+    return (lead->waits_in_series >= MIN_SERIES || lead->follows_series) &&
+           lead->work_since_wait <= MAX_WORK_WITHIN_SERIES;
 }
 
 int64_t lead_spend(struct lead *lead, int64_t idle_ns) {

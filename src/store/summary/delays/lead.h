@@ -23,6 +23,7 @@ struct lead {
     QUEUE(struct gpu_wait) waits;
     int64_t lead_ns;
     int64_t work_since_wait, waits_in_series;
+    bool follows_series; /* the step before ended in one, so this step's is known from its first wait */
     uint32_t step;
     int64_t collective_start_ns, collective_end_ns; /* of the last; the caller sets them */
     struct sync_site site;

@@ -15,6 +15,9 @@ static const struct {
     const char *file, *function;
 } libraries[] = {
     {ROLE_COLLECTS, GC_FILE, ""},
+    {ROLE_COLLECTS, "", "Python GC"},
+    {ROLE_COLLECTS, "<built-in>", "<built-in function collect>"},
+    {ROLE_SLEEPS, "<built-in>", "<built-in function sleep>"},
     {ROLE_IMPORTS, "<frozen importlib", ""},
     {ROLE_COMPILES, "torch/_dynamo/convert_frame.py", ""},
     {ROLE_COMPILES, "torch/_inductor/compile_fx.py", "compile_fx"},
@@ -39,6 +42,7 @@ static const struct {
     {ROLE_LOADER, "torch/utils/data/", ""},
     {ROLE_LOADER, "torchdata/", "__"},
     {ROLE_LOADER, "datasets/", "__"},
+    {ROLE_LOADER, "datasets/", "iter"},
     {ROLE_LOADER, "webdataset/", ""},
     {ROLE_LOADER, "streaming/", "__"},
     {ROLE_LOADER, "litdata/", "__"},
@@ -149,12 +153,20 @@ static unsigned judge_range(const char *name, bool is_operator) {
         {ROLE_LOADER, "enumerate(DataLoader)"},
         {ROLE_PASS | ROLE_TRAINS, "Optimizer.|autograd::engine::"},
         {ROLE_COMPILES, "(dynamo_timed)|backend_compile|XlaCompile"},
-        {ROLE_COLLECTS, "Python GC"},
         {ROLE_COMMUNICATES, "c10d::|gloo:|mpi:"},
+    };
+    /* A function of such a name does other things too, and its frames say which. */
+    static const struct meaning pauses[] = {
+        {ROLE_COLLECTS, " python gc | gc collect| gc pause| gc gen| garbage collect"},
+        {ROLE_COMPILES, " recompil| compile inner | frame compile | convert frame | compile fx "},
     };
     if (strcmp(name, "prefill") == 0 || strcmp(name, "decode") == 0)
         return ROLE_SERVES;
-    return (unsigned)meaning_of(name, frameworks, COUNT_OF(frameworks), 0)
+    if (strcasecmp(name, "gc") == 0)
+        return ROLE_COLLECTS;
+    AUTO_FREE char *text = words_of(name);
+    return (unsigned)(meaning_of(name, frameworks, COUNT_OF(frameworks), 0)
+                          ?: meaning_of(text, pauses, COUNT_OF(pauses), 0))
                ?: (is_operator ? 0 : roles_of_words(name));
 }
 

@@ -21,6 +21,7 @@ enum role {
     ROLE_BY_NAME = 1 << 13,     /* the name of one of the user's functions gave a role */
     ROLE_PREPARES = 1 << 14,    /* input, if a copy to the GPU follows */
     ROLE_IMPORTS = 1 << 15,
+    ROLE_SLEEPS = 1 << 16,
 };
 
 /* Set the first two. The rest remembers the answers. */

@@ -10,7 +10,7 @@ static bool may_be_resting(const struct instant *instant) {
         return true;
     if (instant->roles & (ROLE_INPUT | ROLE_CHORE) || (instant->has_steps && !serves))
         return false;
-    if (instant->is_sampled)
+    if (instant->is_sampled || instant->wait == WAIT_SLEEP)
         return instant->wait == WAIT_SLEEP;
     return instant->pace == PACE_STALL && !instant->in_range;
 }
@@ -23,7 +23,7 @@ static bool is_input(const struct instant *instant) {
 }
 
 static enum delay_cause cause_without_gpu(const struct instant *instant) {
-    if (instant->roles & ROLE_PASS || !instant->is_sampled)
+    if (instant->roles & ROLE_PASS || !(instant->is_sampled || instant->is_aside))
         return DELAY_NONE;
     if (!instant->in_operator && may_be_resting(instant))
         return DELAY_RESTING;
