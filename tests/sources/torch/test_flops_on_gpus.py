@@ -99,6 +99,12 @@ def test_an_amd_card_s_peak_depends_on_its_compute_units(look, name, units, peak
     assert look(trace)["arithmetic"]["operators"][0]["peak_flops_per_second"] == pytest.approx(peak)
 
 
+def test_an_mi300x_has_twice_the_peak_in_float8(look):
+    trace = Trace(deviceProperties=[{"id": 0, "name": "AMD Instinct MI300X", "numSms": 304}])
+    multiply(trace, 10, 100, 200, data_type="c10::Float8_e4m3fnuz")
+    assert look(trace)["arithmetic"]["operators"][0]["peak_flops_per_second"] == pytest.approx(2614.9e12)
+
+
 def test_an_operator_whose_gpu_work_is_missing_is_not_timed_on_the_host(look):
     trace = card()
     multiply(trace, 0, 100, 200)
