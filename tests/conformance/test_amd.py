@@ -221,6 +221,7 @@ def test_the_card_s_figures_have_gputap_s_units(amd, begin, gputap):
 
 
 @needs_root
+@pytest.mark.soak
 @pytest.mark.parametrize(("revision", "size", "counters_at"), [(6, 1664, 32), (7, 2208, 40)])
 def test_throttling_is_the_share_of_the_firmware_s_ticks(amd, begin, gputap, revision, size, counters_at):
     def publish(*counters):
