@@ -200,3 +200,12 @@ def test_the_asynchronous_back_end_is_seen_at_the_driver(gputap, scenes):
     blocks = gputap.query(report.folder, "SELECT space, function, bytes FROM allocations")
     assert blocks == [{"space": "driver", "function": "one_tensor", "bytes": 38 * MIB}]
     assert job.finish() == 0
+
+
+def test_a_command_is_seen_from_its_first_tensor(gputap):
+    require("torch")
+    code = "import torch; kept = torch.ones(40 << 20, dtype=torch.uint8, device='cuda'); kept.sum().item()"
+    report = gputap.record("--with", "memory", "--", "python3", "-c", code, duration=None)
+    (heap,) = [heap for process in report["processes"] for heap in process["memory"]["devices"][:1]]
+    assert heap["segments"] and heap["baseline_bytes"] == heap["unmatched"] == 0
+    assert all(line["source"] for line in heap["peak"]["lines"]) and heap["peak"]["live_bytes"] >= 40 * MIB
