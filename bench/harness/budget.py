@@ -2,7 +2,8 @@
 
 A job that is bound by its host drifts by more than the budget within a minute. So the fall in throughput is
 taken in two parts, each against the nearest undisturbed time: that in the bursts, and that of what stays on
-between them. The plain figure, against the time before and after the capture, is given too.
+between them. The plain figure, against the time before and after the capture, is given too, and
+the two must agree for a verdict.
 """
 
 import statistics
@@ -17,7 +18,6 @@ from harness.lineup import Lineup, Role
 from harness.recorder import Capture, Gputap, ProcessReport
 from harness.steps import Step
 from harness.table import Row
-from harness.trials import measure_window
 
 BUDGET_PERCENT = 2
 SHARE_LIMIT_POINTS = 2
@@ -29,6 +29,7 @@ LEAD_NS, TRAIL_NS = 450_000_000, 150_000_000
 NEIGHBOUR_NS = 1_000_000_000
 # So small a budget over so long a time that a capture which is ended at once is all rest.
 RESTING_BUDGET, RESTING_MS = "0.01%", 100 * 3_600_000
+RESTING_WINDOW_S = 0.5
 RESTING_TURNS_A_ROUND = 4
 
 
@@ -58,17 +59,24 @@ def _lost_in_bursts_ns(steps: Sequence[Step], bursts: Sequence[dict[str, int]]) 
     return lost_ns
 
 
+def _mean_window_ns(job: Job) -> float:
+    """Not the median, which would miss a rare stall."""
+    first = job.log.count()
+    time.sleep(RESTING_WINDOW_S)
+    return _mean_ns(job.log.since(first))
+
+
 def _resting_percents(gputap: Gputap, job: Job, turns: int) -> list[float]:
     percents = []
-    before_ns = measure_window(job)
+    before_ns = _mean_window_ns(job)
     for _ in range(turns):
         with gputap.recording(job, RESTING_MS) as recording:
             recording.await_start()
             time.sleep(LEAD_NS / 1e9)  # attaching counts with the bursts
-            during_ns = measure_window(job)
+            during_ns = _mean_window_ns(job)
             recording.interrupt()
             recording.await_end()
-        after_ns = measure_window(job)
+        after_ns = _mean_window_ns(job)
         percents.append(100 * (1 - statistics.mean((before_ns, after_ns)) / during_ns))
         before_ns = after_ns
     return percents
@@ -89,6 +97,7 @@ def _throughput_row(name: str, capture: Capture, steps: Sequence[Step], resting:
     before_ns = _mean_ns(_ending_in(steps, 0, capture.launch_ns))
     after_ns = _mean_ns(_ending_in(steps, capture.exit_ns, steps[-1].end_ns))
     plain = 100 * (1 - statistics.mean((before_ns, after_ns)) / _mean_ns(_ending_in(steps, start_ns, end_ns)))
+    verdicts = {in_bursts + between <= BUDGET_PERCENT, plain <= BUDGET_PERCENT}
     reported = 100 * budget["lost_ns"] / (end_ns - start_ns)
     kept = sum(burst["steps"] for burst in budget["bursts"])
     return Row(
@@ -99,7 +108,7 @@ def _throughput_row(name: str, capture: Capture, steps: Sequence[Step], resting:
         f"{plain:.2f}% against the time around the capture; "
         f"{kept:,} of {budget['steps']:,} steps kept",
         f"≤ {BUDGET_PERCENT}%",
-        in_bursts + between <= BUDGET_PERCENT,
+        verdicts.pop() if len(verdicts) == 1 else None,
         {Role.CONTROL.value: f"after over before {100 * (1 - before_ns / after_ns):+.2f}%"},
         {"in_bursts": in_bursts, "resting": resting, "plain": plain, "budget": budget},
     )

@@ -150,7 +150,7 @@ static void do_chores(struct capture *capture, int64_t now) {
     /* For a job that exits before the capture ends. */
     if (capture->progress.stage == CAPTURE_RECORDING && now >= capture->next_cards_ns) {
         read_card_memory(capture);
-        capture->next_cards_ns = now + CARDS_INTERVAL_NS;
+        capture->next_cards_ns = now + (capture->options->budget_ppm ? 10 : 1) * CARDS_INTERVAL_NS;
     }
 }
 

@@ -26,8 +26,8 @@ void tell_budget(const struct page *page, const struct overview *overview) {
                    units_duration(process_duration_ns(process)).text, units_duration(all_ns).text,
                    budget->bursts.count, plural(budget->bursts.count, "burst", "bursts"), of_steps,
                    budget->is_measured
-                       ? "By its own pace, recording slowed the job by"
-                       : "No pace could be taken from steps; recording slowed the job by at most",
+                       ? "By its own pace, the bursts slowed the job by"
+                       : "No pace could be taken from steps; the bursts slowed the job by at most",
                    lost, lost > limit ? "which is over" : "within", limit);
 }
 

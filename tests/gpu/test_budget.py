@@ -145,7 +145,7 @@ def test_a_capture_that_ends_before_its_first_burst_says_so(gputap, cuda):
     ("options", "complaint"),
     [
         *((f"--budget {text}", "a percentage from 0.01% to 50%") for text in ("2", "%", "0%", "51%", "nan%")),
-        ("--budget 0.1% -d 10s", "give --duration 102s or more"),
+        ("--budget 0.1% -d 10s", "give --duration 191s or more"),
         ("--budget 2% --steps 3", "give --duration with --budget"),
         ("--budget 2% --preset full", "cannot pause the source pycalls"),
         ("--budget 2% --only steps,metrics", "nothing to pause"),

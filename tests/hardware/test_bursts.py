@@ -20,5 +20,6 @@ def test_a_job_survives_its_bursts_and_each_is_whole(start, gputap, workload):
     assert process["gpu_events_linked"] >= 0.99 * process["gpu_events"]["all"] > 0
     if workload == "train":
         assert process["budget"]["measured"]
-        assert len({step["gpu_events"] for step in process["steps"]}) == 1
+        counts = [step["gpu_events"] for step in process["steps"]]
+        assert min(counts) >= 0.98 * max(counts)  # some steps also put the weights back
     assert job.finish() == 0, job

@@ -5,8 +5,11 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* The remainder is for a wrong forecast, and for following steps, whose cost no pace can show. */
-#define SPENT_SHARE 0.75
+/* What the bursts leave is for a wrong forecast, and for what stays on in the rests: no pace can show that
+ * cost, which is about 1 % for a job that is bound by its host. */
+#define RESERVE 0.012
+#define LEAST_SPENT_SHARE 0.4
+#define MOST_SPENT_SHARE 0.75
 /* Enough bursts for a fair sample, and no more: each has its price, and leaves some of the tracer's memory in
  * the job. */
 #define USUAL_SLOTS 12
@@ -25,7 +28,8 @@
 #define REST_STEPS 5
 
 static double spending_rate(const struct plan *plan) {
-    return SPENT_SHARE * (double)plan->limit_ppm / WHOLE_PPM;
+    double limit = (double)plan->limit_ppm / WHOLE_PPM;
+    return MAX(LEAST_SPENT_SHARE * limit, MIN(MOST_SPENT_SHARE * limit, limit - RESERVE));
 }
 
 /* Of the time in which the job feels a burst. */
