@@ -4,6 +4,7 @@
 #include "fleet/dispatch/members.h"
 #include "fleet/dispatch/nodes.h"
 #include "fleet/dispatch/plan.h"
+#include "fleet/hub/capture_list.h"
 #include "fleet/link.h"
 
 static json_t *source_names(const char *preset) {
@@ -57,7 +58,7 @@ static int resume(struct fleet *fleet, const json_t *row, struct error *err) {
     int is_past =
         json_is_true(json_object_get(row, "is_collecting")) ? storage_yield_to_record(fleet, id, err) : 0;
     if (is_past)
-        return is_past < 0 ? -1 : dispatch_forget(fleet, id, err);
+        return is_past < 0 ? -1 : capture_list_remove(fleet, id, err);
     return live_capture_begin(fleet, id, json_is_true(json_object_get(row, "is_stale")), err);
 }
 

@@ -25,9 +25,3 @@ bool dispatch_take_part(struct fleet *fleet, const char *capture, const char *in
 
 /* Shows why the capture waits for storage, until that next takes a part or the profile. */
 void dispatch_note_delay(struct fleet *fleet, const char *id, const struct error *cause);
-/* Lists a stored profile in the history, unless it is there. `kind` is "upload" or "capture". */
-int dispatch_add_upload(struct fleet *fleet, const char *id, const char *name, const char *created_by,
-                        const char *kind, int64_t created_s, const struct manifest *manifest, int64_t bytes,
-                        struct error *err);
-/* Takes a capture that has ended out of the history. Its profile is the caller's to remove. */
-int dispatch_forget(struct fleet *fleet, const char *id, struct error *err);

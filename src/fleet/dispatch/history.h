@@ -42,9 +42,6 @@ int64_t history_store(struct fleet *fleet, const char *id, struct checkpoint che
 int history_settle(struct fleet *fleet, const char *id, struct checkpoint checkpoint,
                    const struct outcome *outcome, struct error *err);
 
-/* The caller frees. */
-char *json_texts_joined(const json_t *texts, const char *separator);
-
 int reply_capture(struct request *request, const char *id, struct error *err);
 int answer_captures(struct request *request, struct error *err);
 int answer_capture(struct request *request, struct error *err);

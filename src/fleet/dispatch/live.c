@@ -4,6 +4,7 @@
 #include "fleet/dispatch/history.h"
 #include "fleet/dispatch/members.h"
 #include "fleet/dispatch/nodes.h"
+#include "fleet/hub/capture_list.h"
 #include "fleet/link.h"
 #include "fleet/storage/storage.h"
 

@@ -3,6 +3,7 @@
 #include "fleet/dispatch/history.h"
 #include "fleet/dispatch/live.h"
 #include "fleet/dispatch/nodes.h"
+#include "fleet/hub/capture_list.h"
 #include "fleet/kube/kube.h"
 #include "serve/gate.h"
 
@@ -188,7 +189,7 @@ int plan_start(struct request *request, const struct plan *plan, struct error *e
         return plan->trigger ? reply_json(request, json_pack("{ss}", "id", id.text), err)
                              : reply_capture(request, id.text, err);
     /* Else it would begin at the next restart, when nobody expects it. */
-    dispatch_forget(request->fleet, id.text, &(struct error){0});
+    capture_list_remove(request->fleet, id.text, &(struct error){0});
     return -1;
 }
 

@@ -1,6 +1,6 @@
 fleet_sources += files(
-  'access.c', 'audit.c', 'catalogue.c', 'door.c', 'hub.c', 'local_agent.c', 'metrics.c', 'migrations.c', 'parts.c',
-  'posts.c', 'routes.c', 'state_folder.c', 'token_file.c')
+  'access.c', 'audit.c', 'capture_list.c', 'catalogue.c', 'door.c', 'hub.c', 'local_agent.c', 'metrics.c',
+  'migrations.c', 'parts.c', 'posts.c', 'routes.c', 'state_folder.c', 'token_file.c')
 
 fleet_sources += custom_target('openapi_bytes.h',
   input: 'openapi.json',

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "fleet/dispatch/dispatch.h"
+#include "fleet/hub/capture_list.h"
 
 #include <semaphore.h>
 #include <string.h>
@@ -50,7 +50,7 @@ static int expire(struct storage *storage, const char *capture, const char *reas
     struct fleet *fleet = storage->fleet;
     if (catalogue_begin(fleet->catalogue, err) < 0)
         return -1;
-    bool failed = dispatch_forget(fleet, capture, err) < 0 || storage_remove(fleet, capture, err) < 0 ||
+    bool failed = capture_list_remove(fleet, capture, err) < 0 || storage_remove(fleet, capture, err) < 0 ||
                   audit_write(fleet, NULL, "capture.expire",
                               json_pack("{ss ss}", "capture", capture, "reason", reason), err) < 0;
     return catalogue_end(fleet->catalogue, failed ? -1 : 0, err);

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "fleet/dispatch/dispatch.h"
+#include "fleet/hub/capture_list.h"
 #include "fleet/storage/archive.h"
 #include "serve/gate.h"
 
@@ -86,9 +86,9 @@ int profiles_list(struct storage *storage, const char *capture, const json_t *re
         return -1;
     const char *name = text_in(record, "name") ?: capture;
     bool failed = reveal(storage, capture, record, err) < 0 ||
-                  dispatch_add_upload(fleet, capture, name, text_in(record, "created_by") ?: "",
-                                      text_in(record, "kind") ?: "capture", integer_in(record, "published_s"),
-                                      manifest, record_bytes(record), err) < 0 ||
+                  capture_list_add(fleet, capture, name, text_in(record, "created_by") ?: "",
+                                   text_in(record, "kind") ?: "capture", integer_in(record, "published_s"),
+                                   manifest, record_bytes(record), err) < 0 ||
                   audit_write(fleet, caller, caller ? "capture.upload" : "capture.recover",
                               json_pack("{ss ss}", "capture", capture, "name", name), err) < 0;
     return catalogue_end(fleet->catalogue, failed ? -1 : 0, err);

@@ -21,7 +21,8 @@ extern const char storage_tables[];
 /* Before dispatch opens, and after it closes. */
 int storage_open(struct fleet *fleet, struct error *err);
 void storage_close(struct fleet *fleet);
-/* The work in the background, which calls dispatch: after it opens, and before it closes. */
+/* The work in the background, which changes the list of captures: after dispatch opens, and before it closes.
+ */
 int storage_start(struct fleet *fleet, struct error *err);
 void storage_stop(struct fleet *fleet);
 void storage_measure(struct fleet *fleet);
