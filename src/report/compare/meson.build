@@ -1,1 +1,1 @@
-report_sources += files('cautions.c', 'compare.c', 'findings.c', 'json.c', 'reasons.c', 'text.c', 'words.c')
+report_sources += files('cautions.c', 'compare.c', 'findings.c', 'json.c', 'parts.c', 'reasons.c', 'text.c', 'words.c')
