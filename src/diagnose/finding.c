@@ -78,14 +78,6 @@ void findings_add(struct findings *findings, const struct rule *rule, size_t pro
     *LIST_APPEND(&findings->list) = *finding;
 }
 
-const struct finding *findings_costliest(const struct findings *findings, size_t process) {
-    const struct finding *costliest = NULL;
-    LIST_EACH (finding, &findings->list)
-        if (finding->process == process && finding->cost_ns > (costliest ? costliest->cost_ns : 0))
-            costliest = finding;
-    return costliest;
-}
-
 void findings_lead_with_danger(struct findings *findings) {
     struct finding *all = findings->list.items;
     for (size_t i = 0, leading = 0; i < findings->list.count; i++) {

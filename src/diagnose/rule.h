@@ -83,5 +83,3 @@ struct counter_summary_row analysis_counter(const struct analysis *analysis, con
 /* For `judge`. Runs the rules that inspect on any process of the range, unless they have run. The analysis
  * holds while the job is diagnosed. NULL on failure. */
 const struct analysis *job_inspect(struct job *job, size_t process, struct error *err);
-/* Of those that a process has so far, or NULL. It holds until the next findings_add or job_inspect. */
-const struct finding *findings_costliest(const struct findings *findings, size_t process);

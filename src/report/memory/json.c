@@ -33,17 +33,13 @@ static json_t *holders_json(const struct memory_view *view, const struct heap_vi
     return list;
 }
 
-static json_t *if_known(bool is_known, int64_t number) {
-    return is_known ? json_integer(number) : json_null();
-}
-
 static json_t *moment_json(const struct memory_view *view, const struct heap_view *heap,
                            const struct memory_moment_row *moment) {
     bool knows = heap->row->knows_baseline;
     json_t *json = json_pack(
         "{so so sI so so so so so so so so so so}", "time_ns",
-        if_known(heap->row->has_times, moment->time_ns), "step", json_number_or_null(moment->step), "blocks",
-        moment->blocks, "live_bytes", if_known(knows, moment->live_bytes), "reserved_bytes",
+        json_number_if(heap->row->has_times, moment->time_ns), "step", json_number_or_null(moment->step),
+        "blocks", moment->blocks, "live_bytes", json_number_if(knows, moment->live_bytes), "reserved_bytes",
         json_number_or_null(moment->reserved_bytes), "free_bytes", json_number_or_null(moment->free_bytes),
         "split_free_bytes", json_number_or_null(moment->split_free_bytes), "private_free_bytes",
         json_number_or_null(moment->private_free_bytes), "largest_free_bytes",
@@ -66,11 +62,11 @@ static json_t *growth_json(const struct memory_view *view, const struct heap_vie
     if (row->steps <= 0)
         return json_null();
     return json_pack("{sI sI so sI sI sI sI sI so so so so}", "first_step", row->first_step, "steps",
-                     row->steps, "duration_ns", if_known(row->has_times, row->window_ns), "bytes",
+                     row->steps, "duration_ns", json_number_if(row->has_times, row->window_ns), "bytes",
                      row->growth_bytes, "bytes_per_step", row->growth_bytes / row->steps, "floor_bytes",
                      row->floor_growth_bytes, "leaked_bytes", row->leaked_bytes, "peak_bytes",
                      row->peak_growth_bytes, "reserved_bytes",
-                     if_known(row->peak_reserved_bytes >= 0, row->reserved_growth_bytes), "lines",
+                     json_number_if(row->peak_reserved_bytes >= 0, row->reserved_growth_bytes), "lines",
                      holders_json(view, heap, heap->end, MEASURE_GROWTH, true), "stacks",
                      holders_json(view, heap, heap->end, MEASURE_GROWTH, false), "reserving_lines",
                      holders_json(view, heap, heap->end, MEASURE_RESERVING, true));
@@ -80,13 +76,13 @@ static json_t *steps_json(const struct summary *summary, const struct memory_sum
     json_t *steps = json_array();
     for (EACH_ROW(const struct memory_step_row, row, &summary->tables[TABLE_MEMORY_STEPS]))
         if (row->device == heap->device && row->space == heap->space)
-            json_array_append_new(steps,
-                                  json_pack("{sI so so so so so}", "index", row->step, "start_ns",
-                                            if_known(heap->has_times, row->start_ns), "end_ns",
-                                            if_known(heap->has_times, row->end_ns), "live_bytes",
-                                            if_known(heap->knows_baseline, row->live_bytes), "peak_bytes",
-                                            if_known(heap->knows_baseline, row->peak_bytes), "reserved_bytes",
-                                            json_number_or_null(row->reserved_bytes)));
+            json_array_append_new(
+                steps, json_pack("{sI so so so so so}", "index", row->step, "start_ns",
+                                 json_number_if(heap->has_times, row->start_ns), "end_ns",
+                                 json_number_if(heap->has_times, row->end_ns), "live_bytes",
+                                 json_number_if(heap->knows_baseline, row->live_bytes), "peak_bytes",
+                                 json_number_if(heap->knows_baseline, row->peak_bytes), "reserved_bytes",
+                                 json_number_or_null(row->reserved_bytes)));
     return steps;
 }
 
@@ -94,7 +90,7 @@ static json_t *steps_json(const struct summary *summary, const struct memory_sum
 static void add_to(json_t *json, const char *key, int64_t number) {
     json_t *sum = json_object_get(json, key);
     bool is_known = number != UNKNOWN_NUMBER && !json_is_null(sum);
-    json_object_set_new(json, key, if_known(is_known, json_integer_value(sum) + number));
+    json_object_set_new(json, key, json_number_if(is_known, json_integer_value(sum) + number));
 }
 
 /* Without a heap, all are unknown. */
