@@ -88,21 +88,26 @@ def streams_and_graphs():
 
 
 def churn():
-    """A daemon thread takes and gives back segments until the job ends."""
+    """A daemon thread takes and gives back segments until it is held."""
 
     def loop():
         while True:
             blocks = [torch.empty(size * MIB, dtype=torch.uint8, device="cuda") for size in range(1, 60, 7)]
             del blocks
             torch.cuda.empty_cache()
-            with quiet:
-                pass
+            if must_rest.is_set():
+                rests.set()
+                threading.Event().wait()
 
     threading.Thread(target=loop, daemon=True).start()
 
 
-quiet = threading.Lock()
-hold = quiet.acquire
+must_rest, rests = threading.Event(), threading.Event()
+
+
+def hold():
+    must_rest.set()
+    rests.wait()
 
 
 def start_history():
