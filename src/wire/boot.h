@@ -6,7 +6,6 @@
 #define BOOT_BLOCKED_SIGNALS 0xfffffffebffffb27
 
 #define BOOT_MAILBOX_SIZE 4096
-#define BOOT_VECTOR_AREA_SIZE 16384
 /* The mailbox, the saved vector registers, then a stack. */
 #define BOOT_SCRATCH_SIZE 262144
 #define BOOT_RED_ZONE 128
