@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "probe/channel.h"
+#include "probe/python/keeper.h"
 #include "probe/python/watch.h"
 #include "probe/sources.h"
 #include "probe/thread.h"
@@ -11,6 +12,7 @@
 #include <sys/mman.h>
 
 _Thread_local struct probe_thread this_thread;
+struct tenant memory_tenant; /* never wanted here */
 
 static struct watched_function functions[WATCH_CAPACITY];
 static struct watch_list list = {.functions = functions};
