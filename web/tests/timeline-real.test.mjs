@@ -179,21 +179,27 @@ browserTest("the time between a budget's bursts is veiled", async (page) => {
   );
   const timeline = await Timeline.open(page, folder);
   const origin = BigInt(await originOf(timeline));
+  // A view that reached before the recording would be moved, so it takes the longest pair of rest and burst.
   const [burst] = await select(
     folder,
-    `SELECT start_ns - ${origin} AS start, end_ns - start_ns AS ns FROM bursts`,
+    `SELECT start_ns - ${origin} AS start,
+       least(end_ns - start_ns, start_ns - lag(end_ns, 1, ${origin}) OVER (ORDER BY start_ns)) AS ns
+     FROM bursts ORDER BY ns DESC`,
   );
   await timeline.follow({ from: burst.start - burst.ns / 2, to: burst.start + burst.ns / 2 });
   const box = await timeline.canvas.boundingBox();
-  const lane = await page.locator('[data-lane^="0.thread"]').first().boundingBox();
-  // Along the lane's top edge, where no event is drawn.
-  const shades = await timeline.canvas.evaluate((canvas, y) => {
-    const { data } = canvas.getContext("2d").getImageData(0, y * devicePixelRatio, canvas.width, 1);
-    const commonest = (from, to) => {
-      const reds = data.filter((_, at) => at % 4 === 0).slice(from * canvas.width, to * canvas.width);
-      return reds.sort()[reds.length >> 1];
-    };
-    return [commonest(0.1, 0.45), commonest(0.55, 0.9)];
-  }, lane.y - box.y);
+  const lane = await page.locator("[data-lane]", { hasText: "Operators" }).first().boundingBox();
+  // Just within the lane's top edge, where no event is drawn.
+  const shades = await timeline.canvas.evaluate(
+    (canvas, y) => {
+      const { data } = canvas.getContext("2d").getImageData(0, y * devicePixelRatio, canvas.width, 1);
+      const commonest = (from, to) => {
+        const reds = data.filter((_, at) => at % 4 === 0).slice(from * canvas.width, to * canvas.width);
+        return reds.sort()[reds.length >> 1];
+      };
+      return [commonest(0.1, 0.45), commonest(0.55, 0.9)];
+    },
+    lane.y - box.y + 1,
+  );
   assert.ok(Math.abs(shades[0] - shades[1]) > 12, String(shades));
 });
