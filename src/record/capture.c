@@ -174,6 +174,18 @@ static int64_t find_elapsed_ns(const struct capture *capture, int64_t now) {
     return since_ns ? now - since_ns : 0;
 }
 
+static bool has_recorded_enough(struct capture *capture, int64_t now) {
+    struct capture_progress *progress = &capture->progress;
+    progress->elapsed_ns = find_elapsed_ns(capture, now);
+    if (progress->duration_ns && progress->elapsed_ns >= progress->duration_ns)
+        return true;
+    if (progress->steps_wanted && iterations_poll(&capture->iterations, now))
+        return true;
+    progress->steps_done = capture->iterations.done;
+    return capture->options->budget_ppm && progress->stage == CAPTURE_RECORDING &&
+           budget_poll(&capture->budget, now, progress->elapsed_ns);
+}
+
 static void record(struct capture *capture) {
     struct capture_progress *progress = &capture->progress;
     for (; !*capture->options->interruptions; clock_sleep_ns(TICK_NS)) {
@@ -198,14 +210,7 @@ static void record(struct capture *capture) {
             if (capture->options->rendezvous && !progress->steps_wanted)
                 capture->options->rendezvous->armed_ns = now;
         } else if (progress->stage == CAPTURE_RECORDING || capture->command_pid) {
-            progress->elapsed_ns = find_elapsed_ns(capture, now);
-            if (progress->duration_ns && progress->elapsed_ns >= progress->duration_ns)
-                return;
-            if (progress->steps_wanted && iterations_poll(&capture->iterations, now))
-                return;
-            progress->steps_done = capture->iterations.done;
-            if (capture->options->budget_ppm && progress->stage == CAPTURE_RECORDING &&
-                budget_poll(&capture->budget, now, progress->elapsed_ns))
+            if (has_recorded_enough(capture, now))
                 return;
         }
         do_chores(capture, now);

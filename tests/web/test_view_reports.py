@@ -93,7 +93,8 @@ def test_processes_of_different_days_each_start_at_zero(view, tmp_path):
 
 
 def test_the_headline_is_the_text_reports(view, gputap):
-    opening = gputap.run("report", TRAINING).stdout.split("\n\n")[0]
+    paragraphs = gputap.run("report", TRAINING).stdout.split("\n\n")
+    opening = next(text for text in paragraphs if text.startswith("The GPU was"))  # after the findings
     for route in "headline", "processes/0/headline":
         sentences = view(TRAINING).get(route)["sentences"]
         assert " ".join(sentence["text"] for sentence in sentences).split() == opening.split()

@@ -92,8 +92,8 @@ static uint64_t observe(const struct hook_call *call, hook_handler *forward, con
             send_block(change < 0 ? MEMORY_RECORD_BLOCK_FREE : MEMORY_RECORD_BLOCK_ALLOC, words[0],
                        llabs(change), words + 2);
     }
-    ((void (*)(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t))function)(words[0], words[1], words[2], words[3],
-                                                                          words[4]);
+    ((void (*)(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t))function)(words[0], words[1], words[2],
+                                                                           words[3], words[4]);
     return 0;
 }
 

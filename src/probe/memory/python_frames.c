@@ -11,8 +11,8 @@
 #define EXIT_PATIENCE_MS 200
 
 static _Atomic bool is_allowed, is_exiting;
-/* Sequentially consistent: a reader counts itself in and then looks at `is_exiting`, and the exit the other way
- * round. */
+/* Sequentially consistent: a reader counts itself in and then looks at `is_exiting`, and the exit the other
+ * way round. */
 static _Atomic int readers;
 static py_object *exit_module, *exit_callback;
 
@@ -57,9 +57,10 @@ void stack_unguard_python_exit(void) {
 static struct stack_frame read_frame(py_frame *frame) {
     const struct python_offsets *at = &python_layout.at;
     py_object *code = frame_code(frame);
-    int64_t offset = python_layout.has_frame_objects
-                         ? (int64_t)FIELD(int32_t, frame, at->frame_instruction) * python_layout.instruction_size
-                         : FIELD(char *, frame, at->frame_instruction) - ((char *)code + at->code_bytecode);
+    int64_t offset =
+        python_layout.has_frame_objects
+            ? (int64_t)FIELD(int32_t, frame, at->frame_instruction) * python_layout.instruction_size
+            : FIELD(char *, frame, at->frame_instruction) - ((char *)code + at->code_bytecode);
     /* New code may come to lie where other code was freed. */
     uint64_t where = hash_word((uintptr_t)code, (uint64_t)offset << 32 | (uint32_t)code_first_line(code));
     uint64_t what = (uintptr_t)code_name(code) + ((uintptr_t)code_file(code) << 16);
@@ -83,14 +84,16 @@ void stack_take_python(struct stack *stack) {
 
 static uint32_t intern_text(py_object *string) {
     char text[PYTHON_TEXT_SIZE];
-    return python_text_read(&own_memory, &python_layout, (uintptr_t)string, text) ? code_names_intern(text) : 0;
+    return python_text_read(&own_memory, &python_layout, (uintptr_t)string, text) ? code_names_intern(text)
+                                                                                  : 0;
 }
 
 static int find_line(py_object *code, int64_t offset) {
     const struct python_offsets *at = &python_layout.at;
     uint8_t *table = FIELD(uint8_t *, code, at->code_line_table);
-    struct python_line_cursor cursor = python_lines_start(
-        python_layout.line_format, table + at->bytes_data, FIELD(size_t, table, at->object_size), code_first_line(code));
+    struct python_line_cursor cursor =
+        python_lines_start(python_layout.line_format, table + at->bytes_data,
+                           FIELD(size_t, table, at->object_size), code_first_line(code));
     for (struct python_line_range range; offset >= 0 && python_lines_next(&cursor, &range);)
         if (offset < range.end)
             return range.line;

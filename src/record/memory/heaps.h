@@ -1,7 +1,7 @@
 #pragma once
 
-/* Turns checked records into rows of memory_events. `row` has what every kind shares: the time, device, thread,
- * stack, address, bytes and stream. */
+/* Turns checked records into rows of memory_events. `row` has what every kind shares: the time, device,
+ * thread, stack, address, bytes and stream. */
 
 #include "record/target.h"
 #include "store/memory/rows.h"
@@ -10,7 +10,8 @@
 
 #define MEMORY_MOST_DEVICES 256
 
-static inline void memory_store(struct target *target, struct memory_event_row row, enum memory_action action) {
+static inline void memory_store(struct target *target, struct memory_event_row row,
+                                enum memory_action action) {
     row.action = action;
     spool_add_row(target->stream, TABLE_MEMORY_EVENTS, &row);
     target->events[SOURCE_ID_MEMORY]++;
@@ -30,7 +31,8 @@ struct allocator_rows {
     } devices[MEMORY_MOST_DEVICES];
 };
 
-void allocator_rows_add(struct allocator_rows *rows, const struct memory_record *record, struct memory_event_row row);
+void allocator_rows_add(struct allocator_rows *rows, const struct memory_record *record,
+                        struct memory_event_row row);
 void allocator_rows_close(struct allocator_rows *rows);
 
 /* What the job takes from the driver itself. Set `target` and zero the rest. */
@@ -40,5 +42,6 @@ struct driver_rows {
 };
 
 bool driver_rows_have_room(const struct driver_rows *rows);
-void driver_rows_add(struct driver_rows *rows, const struct memory_record *record, struct memory_event_row row);
+void driver_rows_add(struct driver_rows *rows, const struct memory_record *record,
+                     struct memory_event_row row);
 void driver_rows_close(struct driver_rows *rows);
